@@ -10,9 +10,6 @@ from agents.models import Agent
 from projects.access import Actor
 from projects.errors import Forbidden, NotFound
 from projects.intake import clean_name
-from projects.prebuilt import Prebuilt
-
-_agent_with_key = Prebuilt(lambda project, key: Agent.objects.filter(project=project, key=key))
 
 
 def name_key(name: str) -> str:
@@ -20,7 +17,8 @@ def name_key(name: str) -> str:
 
 
 def find_agent(actor: Actor, name: str) -> Agent | None:
-    return _agent_with_key.first(actor.project.pk, name_key(clean_name(name, "agent")))
+    key = name_key(clean_name(name, "agent"))
+    return Agent.objects.filter(project=actor.project, key=key).first()
 
 
 def not_found_among(names: Mapping[str, str], typed: str, message: str, *, code: str) -> NotFound:

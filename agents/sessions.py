@@ -14,15 +14,10 @@ from agents.roster import ensure_agent
 from projects.access import Actor
 from projects.errors import NotFound
 from projects.intake import Redactor, check_not_blank, quoted
-from projects.prebuilt import Prebuilt
 from thyma.text import ids
 
 TITLE_LENGTH = 200
 ACTIVITY_PRECISION = timedelta(seconds=10)
-
-_open_session = Prebuilt(
-    lambda agent, key: WorkSession.objects.filter(agent=agent, key=key, closed_at=None)
-)
 
 
 @dataclass(frozen=True)
@@ -44,9 +39,7 @@ def _update_unless_locked(row: QuerySet[Any], **values: Any) -> None:
 
 def current_session(actor: Actor, agent: Agent) -> WorkSession:
     """The agent's open session, which begins with its first call."""
-    session = _open_session.first(agent.pk, actor.session_key)
-    if session is None:
-        session, _ = agent.sessions.get_or_create(key=actor.session_key, closed_at=None)
+    session, _ = agent.sessions.get_or_create(key=actor.session_key, closed_at=None)
     if session.ended_at:
         agent.sessions.filter(pk=session.pk, closed_at=None).update(closed_at=session.ended_at)
         return current_session(actor, agent)

@@ -8,7 +8,7 @@ from inbox.delivery import mailbox_of
 from inbox.models import WAITING, Mailbox, Message, Request
 from inbox.reading import BATCH, mark_delivered, pending_requests
 from inbox.requests import plan_refusal
-from projects import prebuilt
+from projects import sql
 from projects.access import Actor
 from thyma.text.display import counted, listed, one_line
 from thyma.text.mail import command_for, describe_withheld, work_asked
@@ -29,7 +29,7 @@ _ANYTHING_WAITS = f"""
 
 
 def _anything_waits(agent: Agent, *, told_before: bool) -> bool:
-    ((waits,),) = prebuilt.rows(_ANYTHING_WAITS, [agent.pk, told_before, told_before, agent.pk])
+    ((waits,),) = sql.rows(_ANYTHING_WAITS, [agent.pk, told_before, told_before, agent.pk])
     return bool(waits)
 
 

@@ -10,13 +10,9 @@ from memories.models import Memory, MemoryType, Origin
 from projects.access import Actor, Caller, actor_for, memberships_of
 from projects.errors import Forbidden, NotFound
 from projects.intake import quoted
-from projects.prebuilt import Prebuilt
 from thyma.text import ids
 
 SHARED = Q(private=False) & ~Q(type=MemoryType.EPISODIC)
-
-# The memories of a queryset, in no order, with their agents and sessions.
-load_memories = Prebuilt(lambda among: Memory.objects.filter(pk__in=among), "agent", "session")
 
 
 def _open_to(agent_id: int | None) -> Q:
@@ -89,7 +85,12 @@ def by_any_id(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
 def access_memory(actor: Actor, memory_id: str) -> Memory:
     """The memory with exactly this ID, even if it is in the trash or was replaced."""
     public_id = ids.normalise_id(ids.MEMORY, memory_id)
-    if memory := load_memories.first(visible(actor).filter(public_id=public_id)):
+    if (
+        memory := visible(actor)
+        .select_related("agent", "session")
+        .filter(public_id=public_id)
+        .first()
+    ):
         return memory
     if memory := by_any_id(actor, [public_id]).get(public_id):
         return memory

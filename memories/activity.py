@@ -13,7 +13,7 @@ from memories.access import live, visible
 from memories.models import Change, Memory, MemoryType, Revision
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
-from projects.prebuilt import rows
+from projects.sql import rows
 
 # A session may have written any number; past this, its count reads "more than".
 MOST_LESSONS_COUNTED = 100

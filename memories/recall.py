@@ -19,7 +19,7 @@ from memories.prompt_block import build_prompt_block, headline
 from projects.access import Actor
 from projects.intake import check_not_blank, check_size, is_blank
 from projects.outages import unless_disk_full
-from projects.prebuilt import array, rows
+from projects.sql import array, rows
 from thyma.text.limits import QUERY_BYTES
 from thyma.text.prompt_block import DEFAULT_BUDGET as DEFAULT_BUDGET
 from thyma.text.prompt_block import DEFAULT_LIMIT as DEFAULT_LIMIT

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.roster import ensure_agent
@@ -18,7 +16,6 @@ from memories.models import Action, Memory
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
 from projects.intake import Redactor, clean_name
-from projects.prebuilt import Prebuilt
 
 RepeatKey = tuple[int, str, bool, str]
 
@@ -99,22 +96,17 @@ def repeat_key(memory: Memory) -> RepeatKey:
     return (memory.agent_id, memory.type, memory.private, memory.content_hash)
 
 
-def _holding(agents: Any, types: Any, privacies: Any, hashes: Any) -> QuerySet[Memory]:
+def with_same_words(memories: Sequence[Memory]) -> list[Memory]:
+    """Every live or trashed memory with the repeat key of one of these, and perhaps a few more."""
+    if not memories:
+        return []
+    agents, types, privacies, hashes = map(set, zip(*map(repeat_key, memories), strict=True))
     same_words = Memory.objects.filter(
         agent__in=agents, type__in=types, private__in=privacies, content_hash__in=hashes
     )
     # A union, because live and trashed memories each have an index of their own.
     in_trash = same_words.filter(deleted_at__isnull=False, successor=None)
-    return in_trash.union(same_words.filter(deleted_at=None), all=True)
-
-
-_memories_holding = Prebuilt(_holding)
-
-
-def with_same_words(memories: Sequence[Memory]) -> list[Memory]:
-    """Every live or trashed memory with the repeat key of one of these, and perhaps a few more."""
-    keys = [repeat_key(memory) for memory in memories]
-    return _memories_holding(*map(set, zip(*keys, strict=True))) if keys else []
+    return list(in_trash.union(same_words.filter(deleted_at=None), all=True))
 
 
 def _earlier_writings(memories: Sequence[Memory]) -> dict[RepeatKey, Memory]:

@@ -7,7 +7,6 @@ from django.db.models import Q, QuerySet
 from projects.errors import Conflict, Forbidden, NotFound
 from projects.intake import quoted
 from projects.models import Membership, Project, Role, Token, User
-from projects.prebuilt import Prebuilt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,17 +81,12 @@ def memberships_of(caller: Caller) -> QuerySet[Membership]:
     return memberships
 
 
-_memberships_named = Prebuilt(
-    lambda user, name, public_id: Membership.objects.filter(
-        Q(project__public_id=public_id) | Q(project__name__iexact=name), user=user
-    ),
-    "project",
-)
-
-
 def access_project(caller: Caller, name_or_id: str) -> Actor:
     """Another team's project must look exactly like a missing one."""
-    named = _memberships_named(caller.user.pk, name_or_id, name_or_id.lower())
+    named = Membership.objects.select_related("project").filter(
+        Q(project__public_id=name_or_id.lower()) | Q(project__name__iexact=name_or_id),
+        user=caller.user,
+    )
     found = [each for each in named if caller.bound_project_id in (None, each.project_id)]
     if not found:
         raise NotFound(

@@ -12,7 +12,6 @@ from django.utils import timezone
 
 from projects.errors import ProRequired
 from projects.models import Licence, LicenceSource, Project
-from projects.prebuilt import Prebuilt
 
 WARNING_PERIOD = timedelta(days=14)
 GRACE_PERIOD = timedelta(days=14)
@@ -95,13 +94,9 @@ def _end_of(licence: Licence) -> datetime:
     return min(lapses_at, licence.revoked_at or _NEVER)
 
 
-_licences_of = Prebuilt(lambda project: Licence.objects.filter(project=project))
-
-
 def standing_of(project: Project) -> Standing:
     now = timezone.now()
-    is_prefetched = "licences" in getattr(project, "_prefetched_objects_cache", ())
-    licences = list(project.licences.all()) if is_prefetched else _licences_of(project.pk)
+    licences = list(project.licences.all())
     # A revocation counts whatever its time, in case two servers' clocks differ.
     unrevoked = [licence for licence in licences if licence.revoked_at is None]
     best = max(unrevoked or licences, key=lambda each: (_end_of(each), each.pk), default=None)

@@ -15,7 +15,6 @@ from projects.audit import record_event
 from projects.errors import Forbidden, NotFound, Unauthenticated
 from projects.intake import Redactor, quoted
 from projects.models import Project, Role, Token
-from projects.prebuilt import Prebuilt
 from thyma.text import ids
 
 SECRET_PREFIX = "thyma_"
@@ -35,13 +34,9 @@ def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-_token_with_hash = Prebuilt(
-    lambda secret_hash: Token.objects.filter(secret_hash=secret_hash, user__is_active=True), "user"
-)
-
-
 def authenticate(secret: str) -> Token:
-    token = _token_with_hash.first(hash_secret(secret))
+    tokens = Token.objects.select_related("user").filter(user__is_active=True)
+    token = tokens.filter(secret_hash=hash_secret(secret)).first()
     advice = "Get a new one, then run `thyma login URL`."
     now = timezone.now()
     if token is None:

@@ -14,7 +14,7 @@ from django.utils import timezone
 from memories.models import Embedding, IndexEntry, Memory, Sketch
 from memories.search import embedder, pieces, vectors
 from memories.search.embedder import Embedder
-from projects.prebuilt import Prebuilt, array, rows
+from projects.sql import array, rows
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +24,6 @@ CHUNKS_PER_BATCHED_WRITE = 3
 _THREADS = 2
 _LARGE_BATCH = 100
 
-_unlocked_entries = Prebuilt(
-    lambda ids: IndexEntry.objects.filter(pk__in=ids).select_for_update(skip_locked=True)
-)
 # Plain SQL, since every write waits for these.
 _MARK_EMBEDDED = """
     UPDATE memories_indexentry SET model = %s, complete = %s WHERE memory_id = ANY(%s::bigint[])
@@ -99,7 +96,7 @@ def compute(
 def store(computed: dict[int, Computed]) -> int:
     """Return how many were stored: those edited, removed or locked meanwhile are not."""
     # Never waiting for a writer rules out a deadlock with one; skipped rows stay due.
-    locked = _unlocked_entries(list(computed))
+    locked = IndexEntry.objects.filter(pk__in=computed).select_for_update(skip_locked=True)
     entries = [entry for entry in locked if _wants(entry, computed[entry.pk])]
     if outdated := [entry.pk for entry in entries if entry.model]:
         Sketch.objects.filter(entry__in=outdated).delete()

@@ -8,16 +8,11 @@ from django.utils import timezone
 
 from memories.models import Embedding, IndexEntry, Memory, Posting, Sketch
 from memories.search import embedding, keywords, model_files, pieces, vectors
-from projects.prebuilt import Prebuilt
 
 _IDS_AT_A_TIME = 5000
 # How long the job waits for the request to do the embedding.
 _HEAD_START = timedelta(seconds=5)
 _HEAD_START_PER_MEMORY = timedelta(milliseconds=50)
-
-_locked_entries = Prebuilt(
-    lambda ids: IndexEntry.objects.filter(pk__in=ids).order_by("pk").select_for_update()
-)
 
 
 def index(memories: Sequence[Memory], *, later: bool = False) -> None:
@@ -26,7 +21,7 @@ def index(memories: Sequence[Memory], *, later: bool = False) -> None:
         return
     by_id = {memory.pk: memory for memory in memories}
     # The lock waits for anyone who is storing vectors of the old words.
-    known = _locked_entries(list(by_id))
+    known = IndexEntry.objects.filter(pk__in=by_id).order_by("pk").select_for_update()
     unchanged = {e.pk: e for e in known if e.content_hash == by_id[e.pk].content_hash}
     if known:
         Posting.objects.filter(memory__in=by_id).delete()

@@ -11,7 +11,7 @@ from memories.models import Memory
 from memories.models.search import SAMPLE_EVERY
 from memories.search import pieces, terms
 from memories.search.scope import POOL, Scope
-from projects.prebuilt import array, rows
+from projects.sql import array, rows
 
 K1, B = 0.9, 0.6
 # Every passage holds this term, so that its frequency is the size of the store.

@@ -16,7 +16,7 @@ from memories.search.comparison import LEAST_LIKENESS, Relation
 from memories.search.embedder import Embedder, Vectors, unit
 from memories.search.similarity import relation_of
 from memories.search.vectors import unpack
-from projects.prebuilt import array, rows
+from projects.sql import array, rows
 
 _NEAREST = 5
 # The sides of one block of the matrix of cosines, which bounds the memory that it takes.

@@ -2,21 +2,41 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from django.core.exceptions import EmptyResultSet
 from django.db.models import QuerySet
 
 from agents.models import Agent
-from memories.access import Audience, audience_of, load_memories
+from memories.access import Audience, audience_of
 from memories.models import Memory
 from memories.models.experience import CORRECTION
 from projects.access import Actor
-from projects.prebuilt import Subquery, array, rows
+from projects.sql import array, rows
 
 # How many of a project's best rows are looked through for visible ones.
 POOL = 1000
 MOST_PINS = 100
 _BEST_FIRST = "GROUP BY memory_id ORDER BY min(distance), memory_id DESC"
+
+
+class Subquery(NamedTuple):
+    """SQL that selects primary keys."""
+
+    sql: str
+    params: Sequence[Any]
+
+    @classmethod
+    def of(cls, queryset: QuerySet[Any]) -> "Subquery":
+        try:
+            return cls(*queryset.values("pk").query.sql_with_params())
+        except EmptyResultSet:
+            return cls("SELECT 0 WHERE false", [])
+
+
+def _load(keys: Subquery) -> dict[int, Memory]:
+    # Two statements, so that the one that is slow to plan is prepared.
+    return Memory.objects.select_related("agent", "session").in_bulk([pk for (pk,) in rows(*keys)])
 
 
 class Scope:
@@ -50,8 +70,7 @@ class Scope:
         return [pk for (pk,) in rows(*self.visible_of(memory_ids, count))]
 
     def load(self, memory_ids: Sequence[int], most: int) -> dict[int, Memory]:
-        found = load_memories(self.visible_of(memory_ids, most)) if memory_ids else []
-        return {memory.pk: memory for memory in found}
+        return _load(self.visible_of(memory_ids, most)) if memory_ids else {}
 
     def load_for_context(self, wanted: Sequence[int], found: Sequence[int]) -> dict[int, Memory]:
         """Those wanted, the latest pins, and any pin or correction among the others found."""
@@ -63,8 +82,7 @@ class Scope:
             ))
             UNION ALL ({pins.sql})
         """
-        keys = Subquery(sql, [*visible.params, array(wanted), *pins.params])
-        return {memory.pk: memory for memory in load_memories(keys)}
+        return _load(Subquery(sql, [*visible.params, array(wanted), *pins.params]))
 
     def best_of_pool(self, sql: str, params: Sequence[Any], count: int) -> list[int]:
         """The visible memories among the best rows of a query for `memory_id, distance`."""

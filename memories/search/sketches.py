@@ -12,7 +12,7 @@ import numpy as np
 from django.db import connection
 from numpy.typing import NDArray
 
-from projects.prebuilt import rows
+from projects.sql import rows
 
 _LIFETIME_SECONDS = 3600
 # About 56 MB, with the default model. The copies that were searched longest ago go first.

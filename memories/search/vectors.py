@@ -11,7 +11,7 @@ from memories.models import Embedding, IndexEntry, Sketch
 from memories.search import embedder, model_files, sketches, terms
 from memories.search.embedder import Embedder, Vectors
 from memories.search.scope import POOL, Scope
-from projects.prebuilt import array, rows
+from projects.sql import array, rows
 
 _STORED = np.dtype("<f2")
 # Signs keep about this much of a cosine.

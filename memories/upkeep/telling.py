@@ -6,7 +6,7 @@ from memories.recall import log_serving
 from memories.upkeep import corrections, notices
 from projects.access import Actor
 from projects.plans import Plan, plan_of
-from projects.prebuilt import rows
+from projects.sql import rows
 
 _CORRECTED = "corrected"
 # Every briefing runs this, so it is written out. `corrections.tell` picks this session's word.

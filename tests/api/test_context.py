@@ -4,7 +4,7 @@ from django.db import transaction
 from memories.models import Serving
 from memories.recall import log_serving
 from projects.access import Caller, access_project
-from projects.prebuilt import rows
+from projects.sql import rows
 from tests.clients import ok
 
 TASK = "send this month's invoices through Stripe"
