@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from thyma.files.document import Document, as_note
 from thyma.files.edits import Edit, apply_edits
+from thyma.files.managed import managed_lines
 from thyma.files.phrases import shorten
 from thyma.files.pointers import HINT, MARKER, TRIGGER_LENGTH, pointer_line
-from thyma.files.protection import managed_lines
 from thyma.files.textfile import line_end, usual_newline
 from thyma.files.topics import Topic
 from thyma.text.limits import NOTE_BYTES

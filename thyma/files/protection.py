@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
 from enum import StrEnum
 
 from thyma.files.document import CODE_SPAN, Block, Document
+from thyma.files.managed import TAG_LINE, managed_lines
 from thyma.files.pointers import ANY_ID, HINT_START
 from thyma.text.redaction import redact
 
@@ -27,12 +27,10 @@ class Reason(StrEnum):
     LITTLE_GAIN = "gaining too little from a pointer"
 
 
-_COMMENT = re.compile(r"<!--((?:(?!-->|<!--).){0,300}+)(?:-->|$)")
 _AT_PATH = re.compile(r"(?<![^\s(*_])@(\[[^\]\n]{0,200}+\]\(|[\w.~/\\-]++)")
 _DEFINITION = re.compile(r"^ {0,3}\[[^\]\n]{1,200}+\]: *+\S++(?: ++[\"'(].*)?$|^\[\^\w+\]:", re.M)
 # Control characters, and bytes that were not valid in the file's encoding.
 _UNSTORABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f\ud800-\udfff]")
-_OPENS, _CLOSES = {"start", "begin"}, {"end", "stop"}
 
 
 def protections(document: Document) -> list[Reason | None]:
@@ -55,7 +53,7 @@ def _protection(document: Document, block: Block) -> Reason | None:
     if ANY_ID.search(prose) or HINT_START in prose:
         return Reason.POINTER
     prose = CODE_SPAN.sub("code", prose)
-    if block.kind == "html" or "<!--" in prose:
+    if block.kind == "html" or "<!--" in prose or TAG_LINE.search(prose):
         return Reason.HTML
     if "@" in prose and any(_is_import(name, document) for name in _AT_PATH.findall(prose)):
         return Reason.IMPORT
@@ -70,45 +68,3 @@ def _is_import(name: str, document: Document) -> bool:
     if name.startswith(("[", "./", "../", "~/", "/")) or re.search(r"\.[A-Za-z]\w{0,4}$", name):
         return True
     return os.path.isfile(document.file.path.parent / name)  # noqa: PTH113 - never raises
-
-
-def managed_lines(document: Document) -> list[bool]:
-    """For each line, whether it lies between a tool's start and end markers."""
-    depth = [0] * (len(document.lines) + 1)
-    for start, end in _managed_spans(document):
-        depth[start] += 1
-        depth[end] -= 1
-    inside, managed = 0, []
-    for change in depth[:-1]:
-        inside += change
-        managed.append(inside > 0)
-    return managed
-
-
-def _managed_spans(document: Document) -> Iterator[tuple[int, int]]:
-    """Markers pair up by their first word: `GSD:stack-start source:…` with `GSD:stack-end`."""
-    opened: dict[str, list[tuple[int, bool]]] = {}
-    last_plain: dict[str, int] = {}
-    for number, comment in _comments(document):
-        words = re.findall(r"[^\W_]+", comment.lower())[:6]
-        name = next((word for word in words if word not in _OPENS | _CLOSES), "")
-        if comment.startswith("/") or (_CLOSES & set(words) and not _OPENS & set(words)):
-            if opened.get(name):
-                yield opened[name].pop()[0], number + 1
-            elif name in last_plain:
-                yield last_plain.pop(name), number + 1
-        elif _OPENS & set(words):
-            is_certain = bool(re.search(r"START|BEGIN|[:_-](start|begin)|(start|begin):", comment))
-            opened.setdefault(name, []).append((number, is_certain))
-        else:
-            last_plain[name] = number
-    # A block that has lost its end marker may run to the end of the file.
-    for starts in opened.values():
-        yield from ((start, len(document.lines)) for start, is_certain in starts if is_certain)
-
-
-def _comments(document: Document) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(document.prose):
-        if "<!--" in line:
-            for comment in _COMMENT.findall(CODE_SPAN.sub("code", line)):
-                yield number, comment.strip()
