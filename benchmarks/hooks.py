@@ -147,7 +147,7 @@ def measure_failures(place: Workplace, report: Report) -> None:
     report.at_most("  with a megabyte of garbage", garbage, 1000, "ms")
     place.daemon.send_signal(signal.SIGSTOP)
     try:
-        report.at_most("  with a frozen daemon", milliseconds(place.before_command), 1000, "ms")
+        report.at_most("  with a frozen daemon", milliseconds(place.expect_denial), 1000, "ms")
     finally:
         place.run(THYMA, "daemon", "stop")
     report.figure("  a denial that must start the daemon", milliseconds(place.expect_denial), "ms")

@@ -2,8 +2,11 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -16,6 +19,8 @@ from thyma.daemon import wire
 from thyma.home import home_dir
 from thyma.hosts.settings import hook_command
 
+NEW_SESSION = {"session_id": "new"}
+
 
 def has_ended(pid):
     try:
@@ -24,8 +29,37 @@ def has_ended(pid):
         return True
 
 
+def is_denied(machine, command):
+    return "deny" in str(machine.fire("claude-code", "before-command", command=command))
+
+
+@contextmanager
+def daemon_that_never_replies(home, monkeypatch, *, hangs=False):
+    """It takes one request, and then hangs or dies."""
+    monkeypatch.chdir(home / "daemon")
+    Path("socket").unlink(missing_ok=True)
+
+    def take_request():
+        connection = listener.accept()[0]
+        connection.sendall(b"+")
+        while connection.recv(65536):
+            pass
+        return connection if hangs else connection.close()
+
+    with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        listener.bind("socket")
+        listener.listen()
+        listener.settimeout(30)
+        taken = pool.submit(take_request)
+        yield
+        if connection := taken.result():
+            connection.close()
+
+
 @pytest.mark.parametrize("kind", ["C", "Perl", "Python"])
-def test_each_relay_outlasts_a_stopped_and_a_frozen_daemon_and_garbage(team, api, tmp_path, kind):
+def test_each_relay_outlasts_a_stopped_and_a_frozen_daemon_and_garbage(
+    team, api, tmp_path, monkeypatch, kind
+):
     api.learn("lead", "Never deploy on Fridays ✓", pinned=True)
     # Too long for a socket's address, and hard to quote.
     home = tmp_path / ('it\'s a "long" $name @é ' * 5)
@@ -55,13 +89,51 @@ def test_each_relay_outlasts_a_stopped_and_a_frozen_daemon_and_garbage(team, api
         ):
             assert machine.run_hook("claude-code", "prompt", garbage) == {}
         os.kill(daemon, signal.SIGSTOP)
-        assert machine.run_hook("claude-code", "session-start", large) == {}
+        assert "Fridays" in str(machine.run_hook("codex", "session-start", large | NEW_SESSION))
+        assert is_denied(machine, "git reset --hard")
+        assert not is_denied(machine, "git status")
         if kind == "C":
             assert "thyma daemon stop" in machine("doctor", exit_code=1)
+        machine("daemon", "stop")
+        with daemon_that_never_replies(home, monkeypatch):
+            assert is_denied(machine, "git reset --hard")
     finally:
         machine("daemon", "stop")
     wait_for(lambda: has_ended(daemon))
     assert not (home / "logs").exists()
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_opencodes_plugin_denies_while_the_daemon_hangs_over_the_request(laptop, monkeypatch):
+    laptop("install", "opencode")
+    laptop("daemon", "stop")
+    plugin = shutil.copy(laptop.folder / ".opencode/plugins/thyma.js", laptop.folder / "thyma.mjs")
+    script = f"""
+        const {{ Thyma }} = await import({json.dumps(str(plugin))});
+        const hooks = await Thyma({{ directory: process.cwd() }});
+        const args = {{ command: "git reset --hard" }};
+        await hooks["tool.execute.before"]({{ tool: "bash", sessionID: "s" }}, {{ args }})
+            .catch((error) => console.log(error.message));
+    """
+    node = [shutil.which("node"), "--input-type=module", "-e", script]
+    with daemon_that_never_replies(laptop.home, monkeypatch, hangs=True):
+        printed = subprocess.check_output(node, cwd=laptop.folder, env=laptop.environment)
+    assert b"Thyma denied this command" in printed
+
+
+def test_the_daemon_answers_a_relay_of_release_1_and_rebuilds_it(laptop, monkeypatch):
+    laptop("install", "claude-code")
+    laptop("daemon", "stop")
+    relay = laptop.home / "bin" / "thyma-hook"
+    relay.write_text(old := f'#!/bin/sh\nexec {sys.executable} -m thyma.hooks.entry "$@"\n')
+    relay.with_name("relay.json").write_text('{"version": 1, "kind": "C", "recipe": "of then"}')
+    assert is_denied(laptop, "git reset --hard")
+    wait_for(lambda: relay.read_bytes() != old.encode())
+    assert is_denied(laptop, "git reset --hard")
+
+    monkeypatch.setenv("THYMA_HOME", str(laptop.home))
+    request = wire.encode(["hook", "ping", "ping"], {}, b"{}")
+    assert wire.ask(request, 10, alive_seconds=10) == b'{"pong": true}\n'
 
 
 def test_a_committed_hook_is_silent_for_a_teammate_without_thyma(tmp_path):

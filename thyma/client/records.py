@@ -28,3 +28,12 @@ def read_record(path: Path) -> dict[str, Any]:
 
 def write_record(path: Path, values: Mapping[str, Any]) -> None:
     write_private(path, json.dumps({"version": FORMAT_VERSION, **values}) + "\n")
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Differs whenever the file does."""
+    try:
+        found = path.stat()
+    except OSError:
+        return ()
+    return found.st_ino, found.st_mtime_ns, found.st_size

@@ -34,8 +34,9 @@ def is_running() -> bool:
 
 def status() -> dict[str, Any] | None:
     """None if it is not running, or is frozen."""
-    with suppress(wire.NotRunning, ValueError):
-        return dict(json.loads(wire.ask(wire.encode(["status"], {}), patience=2)))
+    with suppress(wire.NotRunning, wire.Stalled, ValueError):
+        reply = wire.ask(wire.encode(["status"], {}), patience=1, alive_seconds=1)
+        return dict(json.loads(reply))
     return None
 
 
@@ -93,6 +94,8 @@ def keep_copy_for(target: "Target", agent: str) -> None:
     request = wire.encode(["watch", str(target.folder), agent], ours)
     try:
         wire.ask(request, patience=1)
+    except wire.Stalled:
+        pass
     except wire.NotRunning:
         with suppress(OSError):  # A sandbox may forbid it, and the caller has its answer already.
             _start(request)

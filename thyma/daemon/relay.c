@@ -1,5 +1,7 @@
 /* Copies a hook's payload to the daemon and prints the reply; see wire.py. It always exits 0.
- * `thyma install` compiles it with FOLDER, PYTHON, ALIVE_MS and HOOK_MS defined. */
+ * `thyma install` compiles it with FOLDER, PYTHON and the times in milliseconds defined. */
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,72 +12,99 @@
 #include <unistd.h>
 
 extern char **environ;
-static char buffer[1 << 16];
-static size_t used;
 
-static void give_up(int signal_number) {
-    (void)signal_number;
-    _exit(0);
+typedef struct {
+    char *bytes;
+    size_t used, size;
+} Buffer;
+
+static void reserve(Buffer *buffer, size_t more) {
+    if (buffer->used + more <= buffer->size) return;
+    buffer->size = 2 * (buffer->used + more);
+    if (!(buffer->bytes = realloc(buffer->bytes, buffer->size))) _exit(0);
 }
 
-static void give_up_after(long milliseconds) {
-    struct itimerval timer = {{0, 0}, {milliseconds / 1000, milliseconds % 1000 * 1000}};
-    setitimer(ITIMER_REAL, &timer, NULL);
+static void add_field(Buffer *buffer, const char *field) {
+    size_t length = strlen(field) + 1;
+    reserve(buffer, length);
+    memcpy(buffer->bytes + buffer->used, field, length);
+    buffer->used += length;
 }
 
-static void flush(int descriptor) {
-    for (size_t done = 0; done < used;) {
-        ssize_t written = write(descriptor, buffer + done, used - done);
-        if (written <= 0) give_up(0);
+static int is_readable(int descriptor, int milliseconds) {
+    return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, milliseconds) > 0;
+}
+
+/* Whether the input ended before it had been silent for that long. */
+static int read_all(int descriptor, Buffer *buffer, int milliseconds) {
+    while (is_readable(descriptor, milliseconds)) {
+        reserve(buffer, 1 << 14);
+        ssize_t got = read(descriptor, buffer->bytes + buffer->used, buffer->size - buffer->used);
+        if (got <= 0) return got == 0;
+        buffer->used += (size_t)got;
+    }
+    return 0;
+}
+
+static int write_all(int descriptor, Buffer buffer) {
+    for (size_t done = 0; done < buffer.used;) {
+        ssize_t written = write(descriptor, buffer.bytes + done, buffer.used - done);
+        if (written <= 0) return 0;
         done += (size_t)written;
     }
-    used = 0;
+    return 1;
 }
 
-static void add_field(int daemon, const char *field) {
-    do {
-        if (used == sizeof buffer) flush(daemon);
-        buffer[used++] = *field;
-    } while (*field++);
-}
-
-/* Passes nothing on until the input ends or the buffer is full, so a reply is never cut. */
-static void copy(int from, int to) {
-    for (ssize_t got = 1; got > 0; used += got > 0 ? (size_t)got : 0) {
-        if (used == sizeof buffer) flush(to);
-        got = read(from, buffer + used, sizeof buffer - used);
+/* The payload goes through a pipe, since it may hold secrets that no disk should see. */
+static void run_python(int daemon, char **words, Buffer payload, const char *option) {
+    int ends[2];
+    close(daemon);
+    if (pipe(ends)) _exit(0);
+    if (fork() == 0) {
+        close(ends[0]);
+        write_all(ends[1], payload);
+        _exit(0);
     }
-    flush(to);
+    dup2(ends[0], STDIN_FILENO);
+    close(ends[0]);
+    close(ends[1]);
+    execl(PYTHON, PYTHON, "-P", "-m", "thyma.hooks.entry", words[1], words[2], option, (char *)0);
+    _exit(0);
 }
 
 int main(int count, char **words) {
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "socket"};
+    struct timeval alive = {ALIVE_MS / 1000, ALIVE_MS % 1000 * 1000};
     struct stat folder;
-    if (count != 3) return 0;
-    signal(SIGALRM, give_up);
-    signal(SIGPIPE, give_up);
-    give_up_after(ALIVE_MS);
+    Buffer payload = {0}, head = {0}, reply = {0};
+    char greeting;
+    signal(SIGPIPE, SIG_IGN);
+    if (count != 3 || !read_all(STDIN_FILENO, &payload, PAYLOAD_MS)) return 0;
 
-    /* Connected by a relative name, which no long home can push past the limit. */
     int daemon = socket(AF_UNIX, SOCK_STREAM, 0);
+    /* This bounds both connecting and writing to a frozen daemon. */
+    setsockopt(daemon, SOL_SOCKET, SO_SNDTIMEO, &alive, sizeof alive);
+    /* Connected by a relative name, which no long home can push past the limit. */
     if (chdir(FOLDER) || stat(".", &folder) || folder.st_uid != geteuid() ||
-        connect(daemon, (struct sockaddr *)&address, sizeof address) ||
-        read(daemon, buffer, 1) != 1) {
-        give_up_after(0);
-        close(daemon);
-        execl(PYTHON, PYTHON, "-P", "-m", "thyma.hooks.entry", words[1], words[2], (char *)NULL);
-        return 0;
-    }
-    give_up_after(ALIVE_MS);
-    const char *head[] = {"thyma1", "3", "hook", words[1], words[2]};
-    for (size_t at = 0; at < sizeof head / sizeof *head; at++) add_field(daemon, head[at]);
+        connect(daemon, (struct sockaddr *)&address, sizeof address))
+        run_python(daemon, words, payload, errno == EAGAIN ? "--stalled" : NULL);
+    if (!is_readable(daemon, ALIVE_MS)) run_python(daemon, words, payload, "--stalled");
+    if (read(daemon, &greeting, 1) != 1) run_python(daemon, words, payload, NULL);
+
+    const char *fields[] = {"thyma1", "3", "relay", words[1], words[2]};
+    for (size_t at = 0; at < sizeof fields / sizeof *fields; at++) add_field(&head, fields[at]);
     for (char **entry = environ; *entry; entry++)
-        if (**entry) add_field(daemon, *entry);
-    add_field(daemon, "");
-    copy(STDIN_FILENO, daemon);
+        if (**entry) add_field(&head, *entry);
+    add_field(&head, "");
+    if (!write_all(daemon, head) || !write_all(daemon, payload))
+        run_python(daemon, words, payload, "--stalled");
     shutdown(daemon, SHUT_WR);
 
-    give_up_after(HOOK_MS);
-    copy(daemon, STDOUT_FILENO);
+    int is_guard = !strcmp(words[2], "before-command");
+    read_all(daemon, &reply, is_guard ? GUARD_MS : HOOK_MS);
+    if (reply.used && reply.bytes[--reply.used] == '\0')
+        write_all(STDOUT_FILENO, reply);
+    else if (is_guard)
+        run_python(daemon, words, payload, "--stalled");
     return 0;
 }

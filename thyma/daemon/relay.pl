@@ -2,30 +2,48 @@
 # It uses no module, since loading one would take longer than all the rest.
 # `thyma install` puts the constants above this text.
 exit 0 unless @ARGV == 2;
-$SIG{ALRM} = $SIG{PIPE} = sub { exit 0 };
-alarm $hook_seconds;
+$SIG{PIPE} = "IGNORE";
 
-sub wait_to_read {
+sub is_readable {
     vec(my $bits = "", fileno $_[0], 1) = 1;
-    select($bits, undef, undef, $alive_seconds) > 0 or exit 0;
+    select($bits, undef, undef, $_[1]) > 0;
 }
 
-socket(DAEMON, $af_unix, $sock_stream, 0);
-# This bounds both connecting and writing to a frozen daemon.
-setsockopt(DAEMON, $sol_socket, $so_sndtimeo, pack("l!l!", 0, $alive_seconds * 1e6));
-binmode $_ for \*STDIN, \*STDOUT, \*DAEMON;
-$is_connected = chdir($folder) && -o "." && connect(DAEMON, $address);
-exit 0 if !$is_connected && $! == $eagain;
-unless ($is_connected && wait_to_read(\*DAEMON) && sysread(DAEMON, $greeting, 1)) {
-    alarm 0;
-    exec { $python } $python, "-P", "-m", "thyma.hooks.entry", @ARGV;
+# Nothing, if the input is silent for that long before it ends.
+sub read_all {
+    my ($handle, $seconds, $bytes) = (@_, "");
+    while (is_readable($handle, $seconds)) {
+        return $bytes unless sysread($handle, $bytes, 1 << 16, length $bytes);
+    }
+    "";
+}
+
+# The payload goes through a pipe, since it may hold secrets that no disk should see.
+sub run_python {
+    close DAEMON;
+    open(PYTHON, "|-", $python, "-P", "-m", "thyma.hooks.entry", @ARGV, @_) or exit 0;
+    binmode PYTHON;
+    print PYTHON $payload;
+    close PYTHON;
     exit 0;
 }
 
-$request = join "\0", "thyma1", 3, "hook", @ARGV, (map "$_=$ENV{$_}", keys %ENV), "", "";
-do { wait_to_read(\*STDIN) } while sysread(STDIN, $request, 1 << 16, length $request);
-exit 0 unless syswrite(DAEMON, $request) == length $request;
+socket(DAEMON, $af_unix, $sock_stream, 0);
+binmode $_ for \*STDIN, \*STDOUT, \*DAEMON;
+$payload = read_all(\*STDIN, $payload_seconds) or exit 0;
+
+# This bounds both connecting and writing to a frozen daemon.
+setsockopt(DAEMON, $sol_socket, $so_sndtimeo, pack("l!l!", 0, $alive_seconds * 1e6));
+chdir($folder) && -o "." && connect(DAEMON, $address)
+    or run_python($! == $eagain ? "--stalled" : ());
+is_readable(\*DAEMON, $alive_seconds) or run_python("--stalled");
+sysread(DAEMON, $greeting, 1) or run_python();
+
+$request = join "\0", "thyma1", 3, "relay", @ARGV, (map "$_=$ENV{$_}", keys %ENV), "", $payload;
+syswrite(DAEMON, $request) == length $request or run_python("--stalled");
 shutdown(DAEMON, 1);
 
-1 while sysread(DAEMON, $reply, 1 << 16, length $reply);
-print $reply;
+$is_guard = $ARGV[1] eq "before-command";
+$reply = read_all(\*DAEMON, $is_guard ? $guard_seconds : $hook_seconds);
+if (chop($reply) eq "\0") { print $reply }
+elsif ($is_guard) { run_python("--stalled") }

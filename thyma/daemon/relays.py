@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from thyma import __version__
@@ -21,6 +22,12 @@ from thyma.hosts.settings import HOOK_PROGRAM, bin_folder
 
 _SOURCES = Path(__file__).parent
 PING = ("ping", "ping")
+_SECONDS = {
+    "payload": wire.PAYLOAD_SECONDS,
+    "alive": wire.ALIVE_SECONDS,
+    "hook": wire.HOOK_SECONDS,
+    "guard": wire.GUARD_SECONDS,
+}
 
 
 def relay_file() -> Path:
@@ -33,7 +40,7 @@ def _record() -> Path:
 
 def _recipe() -> str:
     sources = (path.read_text() for path in sorted(_SOURCES.glob("relay.*")))
-    return key_of(__version__, sys.executable, wire.daemon_folder(), *sources)
+    return key_of(__version__, sys.executable, wire.daemon_folder(), _SECONDS, *sources)
 
 
 def installed_kind() -> str | None:
@@ -62,8 +69,7 @@ def _build_c(output: Path) -> bool:
     defined = {
         "FOLDER": _octal(wire.daemon_folder()),
         "PYTHON": _octal(sys.executable),
-        "ALIVE_MS": int(wire.ALIVE_SECONDS * 1000),
-        "HOOK_MS": wire.HOOK_SECONDS * 1000,
+        **{f"{name.upper()}_MS": int(seconds * 1000) for name, seconds in _SECONDS.items()},
     }
     flags = [f"-D{name}={value}" for name, value in defined.items()]
     command = ("cc", "-O1", "-s", *flags, str(_SOURCES / "relay.c"), "-o", str(output))
@@ -82,8 +88,7 @@ def _build_perl(output: Path) -> bool:
         "folder": _octal(wire.daemon_folder()),
         "python": _octal(sys.executable),
         "address": _octal(head + name),
-        "alive_seconds": wire.ALIVE_SECONDS,
-        "hook_seconds": wire.HOOK_SECONDS,
+        **{f"{name}_seconds": seconds for name, seconds in _SECONDS.items()},
         "af_unix": family,
         "sock_stream": int(socket.SOCK_STREAM),
         "sol_socket": socket.SOL_SOCKET,
@@ -133,6 +138,19 @@ def install_relay(kinds: tuple[str, ...] = tuple(BUILDERS)) -> str | None:
     bin_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     _write_program(bin_folder() / "thyma", _script("thyma"))
     control.ensure_running()
+    return _build(kinds)
+
+
+def rebuild_if_outdated() -> None:
+    """After an upgrade, so that nobody has to run `thyma install` again."""
+    launcher = bin_folder() / "thyma"
+    with suppress(OSError):
+        is_ours = launcher.read_bytes() == os.fsencode(_script("thyma"))
+        if is_ours and relay_file().exists() and installed_kind() is None:
+            _build(tuple(BUILDERS))
+
+
+def _build(kinds: tuple[str, ...]) -> str | None:
     with tempfile.TemporaryDirectory(dir=bin_folder()) as scratch:
         for kind in kinds:
             built = Path(scratch, kind)

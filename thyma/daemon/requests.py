@@ -36,7 +36,10 @@ class Requests:
         self.last_used = time.monotonic()
         try:
             match arguments:
-                case ["hook", host, moment]:
+                case ["relay", host, moment]:
+                    reply = self._hooks.answer(host, moment, environment, payload)
+                    return reply + wire.END_OF_REPLY
+                case ["hook", host, moment]:  # A relay of release 1, until it has been rebuilt.
                     return self._hooks.answer(host, moment, environment, payload)
                 case ["watch", folder, agent]:
                     self._watchers.watch(locate(Path(folder), environment), agent)

@@ -4,13 +4,15 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from thyma.client.records import stamp_of
 from thyma.client.tool_session import forget_old_sessions
-from thyma.daemon import wire
+from thyma.daemon import relays, wire
 from thyma.daemon.requests import Requests
 from thyma.daemon.watching import Watchers
 from thyma.hooks.log import log_failure
@@ -30,14 +32,6 @@ def _idle_seconds() -> float:
     return idle.total_seconds()
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
-    try:
-        found = Path(path).stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_mtime_ns
-
-
 class Daemon:
     def __init__(self) -> None:
         self._idle_seconds = _idle_seconds()
@@ -46,7 +40,7 @@ class Daemon:
         self._is_told_to_stop = False
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         self._socket_file = f"{wire.daemon_folder()}/{wire.SOCKET_NAME}"
-        self._stamps: dict[str, tuple[int, int] | None] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}
 
     def run(self, first_request: bytes) -> None:
         # A hook must not wait for a thread that is busy with a large sync.
@@ -57,10 +51,11 @@ class Daemon:
         self._listener.listen(256)
         self._listener.settimeout(_CHECK_SECONDS)
         with ThreadPoolExecutor(_THREADS) as pool:
+            threading.Thread(target=relays.rebuild_if_outdated, daemon=True).start()
             if first_request:
                 pool.submit(self._reply_to, first_request)
             self._accept_until_done(pool)
-            if _stamp(self._socket_file) == self._stamps[self._socket_file]:
+            if stamp_of(Path(self._socket_file)) == self._stamps[self._socket_file]:
                 Path(self._socket_file).unlink(missing_ok=True)
             # Whoever has connected already is still owed an answer.
             self._listener.setblocking(False)
@@ -99,7 +94,7 @@ class Daemon:
             module for name, module in sys.modules.copy().items() if name.startswith("thyma")
         ]
         files = [self._socket_file, *(getattr(module, "__file__", None) for module in modules)]
-        stamps = {file: _stamp(file) for file in files if file}
+        stamps = {file: stamp_of(Path(file)) for file in files if file}
         self._stamps = stamps | self._stamps
         return stamps != self._stamps
 

@@ -2,8 +2,8 @@
 
 The daemon first sends one byte, since a frozen or dying one accepts connections too. A request is
 NUL-terminated fields (the protocol, the number of arguments, the arguments, the environment's
-entries, an empty field) and then the payload. The daemon replies and closes. relay.c and relay.pl
-speak the same.
+entries, an empty field) and then the payload. The daemon replies and closes. A hook's reply ends
+with a NUL, so that silence is never mistaken for consent. relay.c and relay.pl speak the same.
 """
 
 import _socket
@@ -12,14 +12,23 @@ import sys
 
 PROTOCOL = b"thyma1"
 SOCKET_NAME = "socket"
-# A daemon that is silent for this long is frozen; one that is alive may wait for the server.
-ALIVE_SECONDS = 0.7
+END_OF_REPLY = b"\0"
+# How long a coding tool may pause while it writes a payload.
+PAYLOAD_SECONDS = 0.7
+# A daemon that takes longer to send its first byte is stalled.
+ALIVE_SECONDS = 0.3
+# One that is alive may wait for the server. The guard keeps time in hand to check for itself.
 HOOK_SECONDS = 5
+GUARD_SECONDS = 3
 _LONGEST_ADDRESS = 100
 
 
 class NotRunning(Exception):
     pass
+
+
+class Stalled(Exception):
+    """The daemon is there, but has not taken the request."""
 
 
 def daemon_folder() -> str:
@@ -56,24 +65,31 @@ def decode(request: bytes) -> tuple[list[str], dict[str, str], bytes]:
     return list(map(os.fsdecode, arguments)), {name: value for name, _, value in pairs}, payload
 
 
-def ask(request: bytes, patience: float) -> bytes:
-    """The reply, or nothing if none comes in time. Raises NotRunning if nobody listens."""
+def ask(request: bytes, patience: float, *, alive_seconds: float = ALIVE_SECONDS) -> bytes:
+    """The reply, or nothing if the daemon took the request and gave none in time."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
-        connection.settimeout(ALIVE_SECONDS)
+        connection.settimeout(alive_seconds)
         _connect(connection)
         if not connection.recv(1):
             raise NotRunning
         connection.sendall(request)
         connection.shutdown(_socket.SHUT_WR)
-        connection.settimeout(patience)
-        return b"".join(iter(lambda: connection.recv(65536), b""))
+        return _read_reply(connection, patience)
     except (FileNotFoundError, NotADirectoryError, ConnectionError):
         raise NotRunning from None
     except OSError:
-        return b""
+        raise Stalled from None
     finally:
         connection.close()
+
+
+def _read_reply(connection: _socket.socket, patience: float) -> bytes:
+    connection.settimeout(patience)
+    try:
+        return b"".join(iter(lambda: connection.recv(65536), b""))
+    except OSError:
+        return b""
 
 
 def _connect(connection: _socket.socket) -> None:
@@ -98,7 +114,7 @@ def print_context(words: list[str]) -> bool:
     try:
         request = encode(["context", installation(), os.getcwd(), *words], dict(os.environ))
         reply = ask(request, patience=120)
-    except (NotRunning, OSError):
+    except (NotRunning, Stalled, OSError):
         return False
     if not reply.endswith(b"}\n") or sys.stdout is None:
         return False

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from thyma.client.agent_name import agent_name
 from thyma.client.connection import Target, locate
+from thyma.client.records import stamp_of
 from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
 from thyma.errors import ThymaError, Unreachable
 from thyma.hooks.briefing import brief
@@ -80,6 +81,9 @@ class Hooks:
         path = session_file(target.worktree, host.name, event.session)
         live = self._session(path, ToolSession(host.name, event.session[:200], agent))
         with live.lock:
+            # A hook runs in a process of its own while the daemon is stalled.
+            if stamp_of(path) != live.stamp:
+                live.record = load_session(path) or live.record
             before = {name: copy(value) for name, value in vars(live.record).items()}
             if live.record.agent != agent:
                 live.record = ToolSession(host.name, live.record.id, agent)
@@ -90,6 +94,7 @@ class Hooks:
                     path.touch()
                 else:
                     live.record.save(path)
+            live.stamp = stamp_of(path)
         return answer
 
     def _session(self, path: Path, fresh: ToolSession) -> LiveSession:
@@ -99,7 +104,7 @@ class Hooks:
                 kept = (
                     each for each in self._sessions.items() if now - each[1].used_at < LIVE_SECONDS
                 )
-                self._sessions = dict(kept) | {path: LiveSession(load_session(path) or fresh)}
+                self._sessions = dict(kept) | {path: LiveSession(fresh)}
             self._sessions[path].used_at = now
             return self._sessions[path]
 

@@ -22,6 +22,8 @@ class LiveSession:
     pending: list[str] = field(default_factory=list)
     # By a digest of the event: when it fired.
     recent: dict[int, float] = field(default_factory=dict)
+    # The record's file as this process left it.
+    stamp: tuple[int, ...] = ()
     command_started_ns: int = 0
     used_at: float = field(default_factory=time.monotonic)
 

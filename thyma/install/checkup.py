@@ -135,7 +135,7 @@ def _check_daemon() -> Iterator[Check]:
         detail = "Off, so hooks are slow and there is no local copy."
         yield Check("daemon", "warning", detail, "unset THYMA_DAEMON")
     elif status is None and control.is_running():
-        yield Check("daemon", "problem", "It is frozen, so hooks say nothing.", "thyma daemon stop")
+        yield Check("daemon", "problem", "It is frozen, so hooks are slow.", "thyma daemon stop")
     elif status is None:
         yield Check("daemon", "ok", "Not running; the next hook starts it.")
     elif (status["version"], status["installation"]) != (__version__, wire.installation()):
