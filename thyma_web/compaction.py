@@ -8,12 +8,12 @@ from inbox.models import RequestKind
 from inbox.requests import finish_request
 from memories.upkeep import compacting
 from memories.upkeep.compacting import Compacted
-from memories.upkeep.plan_format import Plan
+from memories.upkeep.plan_format import CompactionPlan
 from memories.upkeep.planning import make_plan
 from projects.access import Actor
 
 
-def propose(actor: Actor, agent_name: str) -> Plan:
+def propose(actor: Actor, agent_name: str) -> CompactionPlan:
     """An empty plan means that there is nothing to do, and counts as saying so."""
     plan = make_plan(actor, access_own_agent(actor, agent_name))
     if not plan.steps and actor.can_write:
@@ -22,7 +22,9 @@ def propose(actor: Actor, agent_name: str) -> Plan:
 
 
 @transaction.atomic
-def apply(actor: Actor, agent_name: str, plan: Plan, *, dry_run: bool = False) -> Compacted:
+def apply(
+    actor: Actor, agent_name: str, plan: CompactionPlan, *, dry_run: bool = False
+) -> Compacted:
     done = compacting.apply_plan(actor, agent_name, plan)
     summary = (
         f"Replaced {len(done.replaced):,}, deleted {len(done.deleted):,}, "

@@ -98,7 +98,7 @@ class _Lot:
     async def serve(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope.get("method") != "GET" or not scope["path"].endswith(PATHS):
             return await self._application(scope, receive, send)
-        reply = await self._ask(scope)
+        reply = await self._ask(scope, receive)
         if reply.parking is None:
             return await reply.send_to(send)
         self._close_on_signals()
@@ -143,11 +143,11 @@ class _Lot:
         rang = await bell.wait(parking.mailbox, parking.version, reply.asked_at, seconds)
         return rang and not bell.is_closed
 
-    async def _ask(self, scope: Message) -> _Reply:
+    async def _ask(self, scope: Message, receive: Receive = _no_body) -> _Reply:
         async def run() -> _Reply:
             async with self._turns:
                 reply = _Reply()
-                await self._application(scope, _no_body, reply.collect)
+                await self._application(scope, receive, reply.collect)
                 return reply
 
         # Cancelling a request halfway would leave its thread with nobody to send to.

@@ -16,6 +16,10 @@ from projects.intake import Redactor, quoted
 from thyma.transfer.records import Problem
 
 
+class RecordProblem(Problem):
+    """A record that was not imported, and why."""
+
+
 @dataclass
 class Imported:
     change: str | None = None
@@ -24,7 +28,7 @@ class Imported:
     known: int = 0
     # In a dry run, a key for each memory that would be added.
     planned: list[str] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[RecordProblem] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
 
@@ -67,12 +71,12 @@ class Batch:
         try:
             yield
         except Refusal as refusal:
-            self.result.problems.append(Problem(line, refusal.message))
+            self.result.problems.append(RecordProblem(line, refusal.message))
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"]))[:80]
             cause = first["msg"].removeprefix("Value error, ")
-            self.result.problems.append(Problem(line, f"{place}: {cause}."))
+            self.result.problems.append(RecordProblem(line, f"{place}: {cause}."))
 
 
 def imported_key(session_id: str) -> str:

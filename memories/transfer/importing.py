@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import transaction
 from pydantic import BaseModel
 
 from memories.journal import record
 from memories.models import Action, Change
+from memories.schemas import MemoryOut
 from memories.transfer import arrivals, experience, history, schemas, surroundings
 from memories.transfer.batch import Batch, Imported
 from projects.access import Actor
@@ -16,6 +17,12 @@ from projects.errors import Conflict, Invalid, NotFound
 from projects.intake import quoted
 from thyma.json_type import Json
 
+Record = TypeVar("Record", bound=BaseModel)
+
+# What an export's lines, and the CLI, put beside the fields that are stored.
+_NOT_STORED = {"thyma_export", "kind", "line"} | (
+    MemoryOut.model_fields.keys() - schemas.MemoryRecord.model_fields.keys()
+)
 # A small import is found by meaning at once. A larger one leaves that to the background job.
 _EMBEDDED_AT_ONCE = 100
 _OTHER_KINDS: dict[str, tuple[type[BaseModel], Callable[[Batch, Any], None]]] = {
@@ -73,6 +80,12 @@ def _is_memory(fields: Json) -> bool:
     return bool(fields.get("kind", "memory") == "memory")
 
 
+def _validated(schema: type[Record], fields: Json) -> Record:
+    dropped = _NOT_STORED - schema.model_fields.keys()
+    stored = {name: value for name, value in fields.items() if name not in dropped}
+    return schema.model_validate(stored, extra="forbid")
+
+
 def _running_import(actor: Actor, change_id: str) -> Change:
     own = actor.project.changes.filter(action=Action.IMPORT, user=actor.user, token=actor.token)
     change = own.filter(public_id=change_id, part_of=None).first()
@@ -87,9 +100,7 @@ def _import_memories(batch: Batch, records: list[tuple[int, Json]], agent: str |
     ready = []
     for line, fields in records:
         with batch.reporting(line):
-            ready.append(
-                arrivals.prepare(batch, schemas.MemoryRecord.model_validate(fields), agent)
-            )
+            ready.append(arrivals.prepare(batch, _validated(schemas.MemoryRecord, fields), agent))
     arrivals.store_arrivals(batch, ready, is_agent_chosen=bool(agent))
 
 
@@ -100,7 +111,7 @@ def _import_others(batch: Batch, records: list[tuple[int, Json]]) -> None:
             if kind not in _OTHER_KINDS:
                 raise Invalid(f"This server knows no record of kind {quoted(kind)}. Upgrade it.")
             schema, store = _OTHER_KINDS[kind]
-            checked = schema.model_validate(fields)
+            checked = _validated(schema, fields)
             # A dry run has stored no memory that this could belong to.
             if not (batch.dry_run and "memory" in schema.model_fields):
                 store(batch, checked)

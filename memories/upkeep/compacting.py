@@ -16,7 +16,7 @@ from memories.pointers import pointed_at
 from memories.upkeep.findings import Found, remember_kept, written_at
 from memories.upkeep.merging import Merge, merge
 from memories.upkeep.notices import recount
-from memories.upkeep.plan_format import Decision, Plan, Source, Step
+from memories.upkeep.plan_format import CompactionPlan, Decision, PlanStep, Source
 from memories.upkeep.planning import LARGEST_GROUP
 from memories.writing import Outcome, store
 from projects.access import Actor
@@ -40,7 +40,7 @@ class Compacted:
     change: str | None = None
 
 
-def apply_plan(actor: Actor, agent_name: str, plan: Plan) -> Compacted:
+def apply_plan(actor: Actor, agent_name: str, plan: CompactionPlan) -> Compacted:
     with record(actor, Action.COMPACT) as journal:
         agent = journal.agent = access_own_agent(actor, agent_name)
         if name_key(plan.agent) != agent.key:
@@ -58,7 +58,7 @@ def dismiss_notices(actor: Actor, agent_name: str) -> Agent:
     return agent
 
 
-def decide(actor: Actor, step: Step) -> Compacted:
+def decide(actor: Actor, step: PlanStep) -> Compacted:
     """A person's decision, which may span agents. Keeping and deleting are free."""
     actor.require_person("review memories")
     is_free = step.action in (Decision.KEEP, Decision.DELETE)
@@ -69,7 +69,7 @@ def decide(actor: Actor, step: Step) -> Compacted:
 
 
 class _Compaction:
-    def __init__(self, journal: Journal, steps: Sequence[Step], agent: Agent | None) -> None:
+    def __init__(self, journal: Journal, steps: Sequence[PlanStep], agent: Agent | None) -> None:
         self._journal = journal
         self._steps = steps
         self._agent = agent
@@ -149,7 +149,7 @@ class _Compaction:
         listed.add(memory)
         return memory
 
-    def _take(self, step: Step, memories: list[Memory]) -> None:
+    def _take(self, step: PlanStep, memories: list[Memory]) -> None:
         has_words = bool(step.into and any(step.into.words().given().values()))
         if has_words and step.action is not Decision.REWRITE:
             raise Invalid(f"`into` has words, but the action is {step.action}, not rewrite.")
@@ -170,7 +170,7 @@ class _Compaction:
                 raise Invalid(f"{secret} is private, and {survivor} is not. Keep them apart.")
             self._merges.append((survivor, olds))
 
-    def _rewritten(self, step: Step, memories: list[Memory]) -> Memory:
+    def _rewritten(self, step: PlanStep, memories: list[Memory]) -> Memory:
         if step.into is None:
             raise Invalid('A rewrite needs `into`, as in {"type": "semantic", "text": "..."}.')
         new = Memory(
@@ -200,7 +200,7 @@ def _words_of(text: str) -> list[str]:
     return unicodedata.normalize("NFKC", text).split()
 
 
-def _has_changed(memory: Memory, source: Source, step: Step) -> bool:
+def _has_changed(memory: Memory, source: Source, step: PlanStep) -> bool:
     # Whoever wrote it again meanwhile holds it to be true, so it must not go unseen.
     survives = step.action is Decision.MERGE and memory.public_id == _id_of(step.survivor or "")
     was_repeated = source.times_written not in (None, memory.times_written)
@@ -208,7 +208,7 @@ def _has_changed(memory: Memory, source: Source, step: Step) -> bool:
     return not memory.is_live or memory.version != source.version or (goes and was_repeated)
 
 
-def _survivor(step: Step, memories: list[Memory]) -> Memory:
+def _survivor(step: PlanStep, memories: list[Memory]) -> Memory:
     for memory in memories:
         if memory.public_id == _id_of(step.survivor or ""):
             return memory

@@ -3,9 +3,10 @@
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from memories.drafts import Words
+from memories.export import AcceptsExportLine
 from memories.models import Memory, MemoryType, Problem
 
 PLAN_VERSION = 1
@@ -28,14 +29,7 @@ class Decision(StrEnum):
     KEEP = "keep"
 
 
-class _Part(BaseModel):
-    # A misspelt field that was ignored would apply a plan that nobody meant.
-    model_config = ConfigDict(extra="forbid")
-
-
-class Source(BaseModel):
-    """Takes a line of `thyma export` too."""
-
+class Source(AcceptsExportLine):
     id: str
     version: int = Field(description="The plan is refused if the memory has moved on")
     times_written: int | None = Field(None, description="Or if one that would go was repeated")
@@ -53,7 +47,7 @@ class Source(BaseModel):
         )
 
 
-class Rewrite(_Part):
+class Rewrite(BaseModel):
     type: MemoryType | None = Field(
         default=None, description="Unless given, `when` makes it a rule"
     )
@@ -69,7 +63,7 @@ class Rewrite(_Part):
         return self.type or (MemoryType.PROCEDURAL if self.when else MemoryType.SEMANTIC)
 
 
-class Step(_Part):
+class PlanStep(BaseModel):
     problem: Problem | None = None
     why: str = ""
     action: Decision
@@ -78,11 +72,11 @@ class Step(_Part):
     memories: list[Source] = Field(min_length=1, fail_fast=True)
 
 
-class Plan(_Part):
+class CompactionPlan(BaseModel):
     thyma_compaction_plan: int
     agent: str
     help: list[str] = []
-    steps: list[Step] = Field(fail_fast=True)
+    steps: list[PlanStep] = Field(fail_fast=True)
     steps_left_out: int = Field(0, description="The next plan has them")
 
     @model_validator(mode="before")

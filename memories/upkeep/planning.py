@@ -16,7 +16,15 @@ from memories.search.pairing import Pair, find_clusters, find_pairs
 from memories.upkeep.checking import COMPARED_TYPES
 from memories.upkeep.findings import kept_pairs, written_at
 from memories.upkeep.outdated import outdated_among
-from memories.upkeep.plan_format import HELP, PLAN_VERSION, Decision, Plan, Rewrite, Source, Step
+from memories.upkeep.plan_format import (
+    HELP,
+    PLAN_VERSION,
+    CompactionPlan,
+    Decision,
+    PlanStep,
+    Rewrite,
+    Source,
+)
 from projects.access import Actor
 from thyma.text.limits import REQUEST_BYTES
 
@@ -39,9 +47,9 @@ class Proposal:
     memories: list[Memory]
     survivor: Memory | None = None
 
-    def as_step(self) -> Step:
+    def as_step(self) -> PlanStep:
         is_recurring = self.problem is Problem.RECURRING
-        return Step(
+        return PlanStep(
             problem=self.problem,
             why=self.why,
             action=Decision.MERGE if self.survivor else Decision.KEEP,
@@ -51,7 +59,7 @@ class Proposal:
         )
 
 
-def make_plan(actor: Actor, agent: Agent) -> Plan:
+def make_plan(actor: Actor, agent: Agent) -> CompactionPlan:
     own = live(actor).filter(agent=agent)
     kept = kept_pairs(actor.project)
     compared = own.filter(type__in=COMPARED_TYPES)
@@ -61,14 +69,14 @@ def make_plan(actor: Actor, agent: Agent) -> Plan:
     outdated = [each for each in propose_outdated(own, kept) if each.memories[0] not in taken]
 
     proposals = [*merges, *outdated, *propose_distilling(own, kept)]
-    steps, size = list[Step](), 0
+    steps, size = list[PlanStep](), 0
     for proposal in proposals:
         step = proposal.as_step()
         size += len(step.model_dump_json().encode())
         if size > _PLAN_BYTES and steps:
             break
         steps.append(step)
-    return Plan(
+    return CompactionPlan(
         thyma_compaction_plan=PLAN_VERSION,
         agent=agent.name,
         help=HELP,

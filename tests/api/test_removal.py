@@ -71,15 +71,15 @@ def test_a_dry_run_in_the_wrong_place_changes_nothing(api):
     path = f"memories/{api.learn('ops', 'one')['id']}"
     fact = {"agent": "ops", "type": "semantic", "text": '{"dry_run": true}'}
     for method, url, body, advice in [
-        ("POST", f"{path}/purge?dry_run=true", {}, "in the body"),
-        ("POST", "undo?dryRun=1", {}, "in the body"),
-        ("DELETE", path, {"dry_run": True}, "in the URL"),
-        ("POST", "memories", fact | {"dry_run": True}, "no dry run"),
+        ("POST", f"{path}/purge?dry_run=true", {}, "'dry_run' in this route's query string"),
+        ("POST", "undo?dryRun=1", {}, "'dryRun' in this route's query string"),
+        ("DELETE", path, {"dry_run": True}, "'dry_run' in this body"),
+        ("POST", "memories", fact | {"dry_run": True}, "'dry_run' in this body"),
         ("POST", "undo", {"id": "thyma-chg-23456789ab"}, "no field 'id'"),
         ("POST", "undo", None, "body is missing"),
     ]:
         assert advice in api.request(method, url, json=body).json()["message"]
-    ok(api.post("memories", json=fact | {"dry_run": False}))
+    ok(api.post("memories", json=fact))
     assert api.texts("ops") == ["one", fact["text"]]
 
 

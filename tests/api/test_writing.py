@@ -153,7 +153,7 @@ def test_a_secret_in_any_field_reaches_no_table(api):
         ({"type": "fact"}, 422, "'semantic'"),
         ({"type": "procedural"}, 422, "has when and then"),
         ({"type": "note"}, 422, "title is empty"),
-        ({"privat": True}, 422, "did you mean 'private'"),
+        ({"privat": True}, 422, "no field 'privat'"),
         ({"replaces": "nope"}, 404, "No memory 'nope'"),
         *(({"agent": name}, 422, "agent name") for name in ("", "a b", "../x", "$(x)", "x" * 65)),
     ],

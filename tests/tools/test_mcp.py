@@ -141,3 +141,12 @@ def test_the_installed_stdio_entry_knows_its_tool_and_outlasts_an_outage(laptop,
 
     anyio.run(journey)
     assert api.texts("reviewer") == ["First", "Second"]
+
+
+def test_every_tool_and_the_url_refuse_an_unknown_field(api):
+    for name, tool in TOOLS.items():
+        refused = call(api, name, no_such_field="7", **tool.arguments)
+        assert (refused["code"], "no_such_field" in refused["message"]) == ("invalid", True)
+    in_url = rpc(api, "tools/list", query="?agnet=ops")
+    assert refusal(in_url) == (422, "invalid")
+    assert "'agnet'" in in_url.json()["message"]

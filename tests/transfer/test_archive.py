@@ -70,12 +70,13 @@ def lived_in(api, bring):
     ok(api.post("corrections", json={"agent": "ops", "wrong": "npm", "right": "pnpm"}))
     ship = {"agent": "ops", "name": "ship", "steps": [{"command": "make ship", "timeout": 9}]}
     digest = ok(api.post("procedures", json=ship))["digest"]
-    common = {"at": "2026-01-02T03:04:05Z", "agent": "ops", "output": "No rule"}
+    common = {"at": "2026-01-02T03:04:05Z", "agent": "ops"}
     reports = [
-        {"kind": "failure", "key": "a", "words": ["make"], "command": "make", "exit_code": 2},
+        {"kind": "failure", "key": "a", "words": ["make"], "command": "make", "exit_code": 2}
+        | {"output": "No rule"},
         {"kind": "warning", "source": "rule", "name": "git.force-push", "denied": True},
         {"kind": "run", "procedure": "ship", "digest": digest, "machine": "m", "succeeded": False}
-        | {"failed_step": 1, "reason": "Exit 2", "seconds": 1.5},
+        | {"failed_step": 1, "reason": "Exit 2", "seconds": 1.5, "output": "No rule"},
     ]
     numbered = [common | each | {"sequence": n} for n, each in enumerate(reports, 1)]
     ok(api.post("experience/reports", json={"sender": "m", "reports": numbered}))

@@ -91,7 +91,7 @@ def test_a_plan_whose_memories_changed_is_refused_whole(api, ids, what):
 
 
 def test_a_mistaken_plan_is_refused_with_its_place_and_cause(api, ids):
-    foreign = api.learn("other", UNRELATED[2])
+    api.learn("other", UNRELATED[2])
     private = api.learn("ops", UNRELATED[3], private=True)
     good, before = plan(api), api.export("ops")
     first, second, *_ = good["steps"]
@@ -100,15 +100,17 @@ def test_a_mistaken_plan_is_refused_with_its_place_and_cause(api, ids):
     mistakes = {
         "steps[1]: `survivor` must be": [second, first | {"survivor": ids[BRIEF]}],
         "is listed twice": [first, first],
-        "belongs to other": [{"action": "delete", "memories": [foreign]}],
-        "is private": [first | {"memories": [*first["memories"], private]}],
+        "belongs to other": [{"action": "delete", "memories": api.export("other")}],
+        "is private": [
+            first | {"memories": [*first["memories"], {"id": private["id"], "version": 1}]}
+        ],
         "only to be read": [first | {"memories": reworded}],
         "the action is merge, not rewrite": [first | {"into": {"text": "Net-90"}}],
         "text is empty": [second, first | rewrite | {"into": {"text": " "}}],
         "needs `into`": [first | rewrite],
         "cannot replace it": [first | rewrite | {"into": {"type": "episodic", "text": "Paid"}}],
         "which another removes": [second, first | rewrite | {"into": {"text": BRIEF}}],
-        "steps[0].survivour": [first | {"survivour": ""}],
+        "'survivour' in steps[0]": [first | {"survivour": ""}],
         "steps[0].action": [first | {"action": "drop"}],
     }
     cases = {cause: good | {"steps": steps} for cause, steps in mistakes.items()}

@@ -22,9 +22,9 @@ from thyma_web.api import (
     upkeep,
 )
 from thyma_web.api.auth import TokenAuth
-from thyma_web.api.dry_runs import refusing_stray_dry_runs
 from thyma_web.api.errors import add_error_handlers
 from thyma_web.api.parsing import StrictParser
+from thyma_web.api.unknown_fields import refuse_unknown_fields
 
 api = NinjaAPI(
     title="Thyma",
@@ -36,7 +36,7 @@ api = NinjaAPI(
     docs_url=None,
 )
 add_error_handlers(api)
-api.add_decorator(refusing_stray_dry_runs)
+api.add_decorator(refuse_unknown_fields, mode="view")
 api.add_router("", accounts.router)
 api.add_router("", pairing.router)
 api.add_router("/admin", administration.router)

@@ -13,7 +13,7 @@ from projects.models import PlanPolicy, Project
 from projects.plans import Plan
 from thyma_web.api.auth import ProjectRef, caller_of
 from thyma_web.api.parsing import Input
-from thyma_web.api.plans import RequestOut, StandingOut
+from thyma_web.api.plans import PlanRequestOut, StandingOut
 from thyma_web.api.retries import do_once
 from thyma_web.usage import ProjectUsage, usage_of
 
@@ -28,7 +28,7 @@ class UsageOut(StandingOut):
     agents: int
     memories: int
     last_write_at: datetime | None
-    request: RequestOut | None = Field(description="The open request for Pro")
+    request: PlanRequestOut | None = Field(description="The open request for Pro")
 
 
 def _describe(usage: ProjectUsage) -> UsageOut:
@@ -41,7 +41,7 @@ def _describe(usage: ProjectUsage) -> UsageOut:
         agents=usage.agents,
         memories=usage.memories,
         last_write_at=usage.last_write_at,
-        request=usage.request and RequestOut.of(usage.request),
+        request=usage.request and PlanRequestOut.of(usage.request),
     )
 
 
@@ -103,12 +103,14 @@ def approve_plan_request(request: HttpRequest, project: ProjectRef, body: UntilI
     return _usage(found)
 
 
-class DeclineIn(Input):
+class PlanDeclineIn(Input):
     reason: str = Field("", description="Shown to the project's owners")
 
 
 @router.post("/projects/{project}/request/decline", response=UsageOut)
-def decline_plan_request(request: HttpRequest, project: ProjectRef, body: DeclineIn) -> UsageOut:
+def decline_plan_request(
+    request: HttpRequest, project: ProjectRef, body: PlanDeclineIn
+) -> UsageOut:
     caller = caller_of(request)
     found = administration.find_project(caller, project)
     do_once(request, lambda: administration.decline_request(caller, found, body.reason))

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.http import HttpRequest
 from ninja import Router
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from agents.access import access_agent
 from memories import activity, queries, removal, undo
@@ -31,9 +31,6 @@ MOST_LISTED = 200
 
 
 class DryRunIn(Input):
-    # An ignored field could be a filter, and more would be removed than was meant.
-    model_config = ConfigDict(extra="forbid")
-
     dry_run: bool = False
 
 

@@ -1,6 +1,6 @@
 """Every error is JSON with a stable `code` and a `message` that says what to do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
@@ -10,10 +10,12 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from projects.errors import Invalid, Refusal, TooLarge
-from projects.intake import quoted
 from projects.outages import explain_outage
 from thyma.text.limits import REQUEST_BYTES, describe_size
+from thyma_web.api.unknown_fields import describe_unknown
 
+# What pydantic calls it in a model, and in a dataclass.
+_UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
 _OUTSIDE_ROUTES = {
     400: ("bad_request", "Bad request. Is this host name in THYMA_ALLOWED_HOSTS?"),
     404: ("no_such_route", "No such route. /api/v1/openapi.json lists them."),
@@ -44,19 +46,26 @@ def _as_refusal(error: BaseException | None) -> Refusal | None:
             limit=REQUEST_BYTES,
         )
     if isinstance(error, ValidationError):
-        return Invalid("; ".join(_describe(problem) for problem in error.errors[:5]))
+        # A misspelt name also shows as a missing field, so it is named first.
+        problems = sorted(error.errors, key=lambda problem: problem["type"] not in _UNKNOWN_FIELD)
+        return Invalid("; ".join(map(_describe, problems[:5])))
     return None
+
+
+def _dotted(location: Sequence[str | int]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).lstrip(".")
 
 
 def _describe(problem: dict[str, Any]) -> str:
     # The location starts with where the value came from and the route's name for it.
     location = problem["loc"][2 if problem["loc"][0] == "body" else 1 :]
-    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    if problem["type"] in _UNKNOWN_FIELD:
+        return describe_unknown(str(location[-1]), _dotted(location[:-1]) or "this body")
+    field = _dotted(location)
     if problem["type"] == "missing" and not field:
         return "The body is missing. Send a JSON object, even an empty one: {}"
-    if problem["type"] == "extra_forbidden":
-        return f"There is no field {quoted(field.lstrip('.'))} here, so nothing was done"
-    return f"{field.lstrip('.') or 'JSON body'}: {problem['msg'].removeprefix('Value error, ')}"
+    return f"{field or 'JSON body'}: {problem['msg'].removeprefix('Value error, ')}"
 
 
 def _respond(request: HttpRequest, error: Any) -> HttpResponse:

@@ -1,11 +1,12 @@
 """The guard's settings, corrections, failures, and what machines exchange about them."""
 
 import json
+from typing import Annotated, Any
 
 from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
 from ninja import Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from agents.access import acting_agent
 from memories.experience import export, failures, feed, guard
@@ -130,9 +131,19 @@ def mentions(request: HttpRequest, project: ProjectRef, body: MentionsIn) -> Men
     return MentionsOut(memories=list(map(MemoryOut.of, found)))
 
 
+def _without_file_version(report: Any) -> Any:
+    """A report is a line of the sender's queue file, which also carries that file's version."""
+    if isinstance(report, dict) and report.get("version") == 1:
+        return {name: value for name, value in report.items() if name != "version"}
+    return report
+
+
+QueuedReport = Annotated[Report, BeforeValidator(_without_file_version)]
+
+
 class ReportsIn(Input):
     sender: str = Field(pattern="^[0-9a-z-]{1,64}$", description="Random, and kept by one machine")
-    reports: list[Report] = Field(max_length=MOST_REPORTS, fail_fast=True)
+    reports: list[QueuedReport] = Field(max_length=MOST_REPORTS, fail_fast=True)
 
 
 class ReportsOut(BaseModel):

@@ -1,14 +1,14 @@
 """Reading request bodies."""
 
-import difflib
 import json
 from typing import Annotated, Any
 
 from annotated_types import Interval
 from django.http import HttpRequest
 from ninja.parser import Parser
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import BeforeValidator, ConfigDict
 
+from memories.export import AcceptsExportLine
 from projects.errors import Refusal, TooLarge
 from projects.intake import check_storable
 
@@ -64,15 +64,7 @@ def _check_strings(body: dict[str, Any]) -> None:
                 pending.append((name[:40], item))
 
 
-class Input(BaseModel):
-    """Ignores unknown fields, which a newer client may send, unless one looks like a typo."""
+class Input(AcceptsExportLine):
+    """A request body. OpenAPI shows it as closed; `unknown_fields` closes what is nested too."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_typos(cls, data: Any) -> Any:
-        if isinstance(data, dict) and (unknown := data.keys() - cls.model_fields.keys()):
-            unset = [name for name in cls.model_fields if name not in data]
-            for name in sorted(unknown)[:20]:
-                if meant := difflib.get_close_matches(name[:40].lower(), unset, 1, cutoff=0.66):
-                    raise ValueError(f"there is no field {name[:40]!r}; did you mean {meant[0]!r}?")
-        return data
+    model_config = ConfigDict(extra="forbid")

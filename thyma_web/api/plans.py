@@ -19,7 +19,7 @@ from thyma_web.api.retries import do_once
 router = Router(tags=["plans"])
 
 
-class RequestOut(BaseModel):
+class PlanRequestOut(BaseModel):
     state: str = Field(examples=["open", "declined"])
     user: str | None
     message: str
@@ -76,7 +76,7 @@ class PlanOut(StandingOut):
     project: str
     project_id: str
     repository: RepositoryOut | None
-    request: RequestOut | None = Field(description="For owners: an open or a declined one")
+    request: PlanRequestOut | None = Field(description="For owners: an open or a declined one")
     notice: str | None = Field(description="Why a repository went to the admins unchecked")
 
 
@@ -89,7 +89,7 @@ def _plan(actor: Actor, notice: str = "") -> PlanOut:
         project=project.name,
         project_id=project.public_id,
         repository=licence and RepositoryOut.of(licence),
-        request=asked and RequestOut.of(asked),
+        request=asked and PlanRequestOut.of(asked),
         notice=notice or None,
     )
 

@@ -11,7 +11,7 @@ from memories.access import access_memory
 from memories.upkeep import notices, policy
 from memories.upkeep.compacting import Compacted
 from memories.upkeep.merging import Replaced, replace_memory
-from memories.upkeep.plan_format import Plan
+from memories.upkeep.plan_format import CompactionPlan
 from projects import plans
 from projects.access import Actor
 from thyma_web import compaction, jobs
@@ -23,15 +23,19 @@ from thyma_web.api.retries import do_once, once
 router = Router(tags=["upkeep"])
 
 
-@router.post("/agents/{agent}/compaction/plan", response=Plan, exclude_none=True)
-def plan(request: HttpRequest, project: ProjectRef, agent: str) -> Plan:
+@router.post("/agents/{agent}/compaction/plan", response=CompactionPlan, exclude_none=True)
+def plan(request: HttpRequest, project: ProjectRef, agent: str) -> CompactionPlan:
     """Propose a compaction. It changes no memory; an empty plan dismisses the agent's notices."""
     return compaction.propose(actor_of(request, project), agent)
 
 
 @router.post("/agents/{agent}/compaction/apply", response=Compacted)
 def apply(
-    request: HttpRequest, project: ProjectRef, agent: str, body: Plan, dry_run: bool = False
+    request: HttpRequest,
+    project: ProjectRef,
+    agent: str,
+    body: CompactionPlan,
+    dry_run: bool = False,
 ) -> Compacted:
     """Carry out a plan as one change. Refused whole if any of its memories changed meanwhile."""
     actor = actor_of(request, project)
@@ -63,7 +67,7 @@ def replace_with(
     return ChangedOut.of(access_memory(actor, done.id), change=done.change, redacted=[])
 
 
-class NoticeOut(BaseModel):
+class UpkeepNoticeOut(BaseModel):
     agent: str
     kind: str = Field(description="A memory type, or `conflicts`")
     count: int
@@ -83,7 +87,7 @@ class UpkeepOut(BaseModel):
     most_episodes: int
     retention_days: int | None = Field(description="Null keeps episodes until they are removed")
     paused: bool = Field(description="On Free, nothing is pruned and the trash is not emptied")
-    notices: list[NoticeOut]
+    notices: list[UpkeepNoticeOut]
     jobs: list[JobOut]
     warnings: list[str]
 
@@ -95,7 +99,7 @@ def _describe(actor: Actor) -> UpkeepOut:
     return UpkeepOut(
         **asdict(policy.thresholds_of(actor.project)),
         paused=plans.plan_of(actor.project) is not plans.Plan.PRO,
-        notices=[NoticeOut(agent=n.agent.name, kind=n.kind, count=n.count) for n in due],
+        notices=[UpkeepNoticeOut(agent=n.agent.name, kind=n.kind, count=n.count) for n in due],
         jobs=[
             JobOut(
                 name=job.record.task,

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from importlib import import_module
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from thyma_web.chunked import Application, Message, Receive, Send
 from thyma_web.mcp.loopback import call_api
@@ -15,7 +15,10 @@ def with_mcp(api: Application) -> Application:
             return await api(scope, receive, send)
         if _is_from_another_site(scope):
             return await _refuse_origin(send)
-        identity = await call_api(api, scope, "/whoami")
+        query = parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+        # /whoami takes no parameter, so it refuses the unknown ones as every route does.
+        unknown = {name: "" for name, _ in query if name not in ("project", "agent")}
+        identity = await call_api(api, scope, "/whoami", query=unknown)
         if not identity.is_ok:
             await send(identity.start)
             return await send({"type": "http.response.body", "body": identity.body})

@@ -14,7 +14,7 @@ from agents.access import access_agent
 from memories.experience.protection import is_irreplaceable
 from memories.models import Finding, Memory, NoticeKind, Problem
 from memories.upkeep import compacting, notices, review
-from memories.upkeep.plan_format import Decision, Rewrite, Step
+from memories.upkeep.plan_format import Decision, PlanStep, Rewrite
 from memories.upkeep.planning import Proposal
 from projects.access import Actor
 from projects.errors import Invalid
@@ -104,13 +104,13 @@ def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
     )
 
 
-def _step(request: HttpRequest, action: Decision) -> Step:
+def _step(request: HttpRequest, action: Decision) -> PlanStep:
     """A memory is posted as ID:VERSION:TIMES_WRITTEN, as the page showed it."""
     form = request.POST
     when, text = (form.get(name, "").replace("\r\n", "\n").strip() for name in ("when", "text"))
     into = Rewrite(when=when, then=text) if when else Rewrite(text=text)
     try:
-        return Step.model_validate(
+        return PlanStep.model_validate(
             {
                 "problem": form.get("problem"),
                 "action": action,
