@@ -3,11 +3,23 @@ from contextlib import contextmanager
 
 from django.db import connection
 
+from projects.deadlines import LONG_WORK_SECONDS
+
+# The second setting frees the lock if the process that holds it freezes.
+_LOCK = """
+    SELECT set_config('statement_timeout', %(long)s, true),
+        set_config('idle_in_transaction_session_timeout', %(long)s, true),
+        pg_advisory_xact_lock(hashtextextended(%(name)s, 0))
+"""
+
 
 def lock_until_commit(name: str) -> None:
-    """Wait for every other transaction that holds this name, in any process."""
+    """Wait for every other transaction that holds this name, in any process.
+
+    The rest of the transaction gets the deadline of long work.
+    """
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [name])
+        cursor.execute(_LOCK, {"name": name, "long": f"{LONG_WORK_SECONDS}s"})
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.db import Error
-from psycopg.errors import DiskFull
+from psycopg.errors import DiskFull, LockNotAvailable, QueryCanceled
 
 from projects.errors import Refusal
 from thyma.home import home_dir
@@ -28,6 +28,13 @@ class Unavailable(Refusal):
     code = "unavailable"
 
 
+class Busy(Unavailable):
+    code = "busy"
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, retry_after=5)
+
+
 @contextmanager
 def unless_disk_full() -> Iterator[None]:
     """Around the records that a read keeps of itself, so that a full disk stops only writes."""
@@ -41,6 +48,11 @@ def unless_disk_full() -> Iterator[None]:
 def explain_outage(error: Error) -> Refusal:
     if isinstance(error.__cause__, DiskFull):
         return NoRoom("The server's disk is full; nothing was stored. Free some space there.")
+    if isinstance(error.__cause__, LockNotAvailable):
+        return Busy("Another change is still running, so this one was not made. Try again.")
+    if isinstance(error.__cause__, QueryCanceled):
+        logger.error("A statement was stopped: %s", error)
+        return Busy("The database took too long, so the request was stopped. Try again.")
     logger.error("The database is unavailable: %s", error)
     if _own_database_has_no_room():
         message = "The server's disk is full, so its database has stopped. Free some space there."

@@ -8,9 +8,10 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.wsgi import get_wsgi_application
 
-from thyma_web.chunked import with_content_length
+from thyma_web.chunked import Message, Receive, Send, with_content_length
 from thyma_web.mcp.routing import with_mcp
 from thyma_web.parking import with_parking
+from thyma_web.thread_shares import with_thread_shares
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
@@ -18,5 +19,13 @@ if not settings.HAS_SECRET_KEY:
     raise ImproperlyConfigured("Set THYMA_SECRET_KEY, or start the server with `thyma up`.")
 
 # Django's WSGI handler on a thread pool serves about four times as many requests as its ASGI one.
-_django = WSGIMiddleware(cast(Any, get_wsgi_application()), workers=settings.WEB_THREADS)
-application = with_content_length(with_mcp(with_parking(cast(Any, _django))))
+_wsgi = cast(Any, get_wsgi_application())
+_django = with_thread_shares(cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS)))
+_requests = with_content_length(with_mcp(with_parking(_django)))
+# With a thread of its own, /healthz answers while all the others wait for the database.
+_health = with_content_length(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
+
+
+async def application(scope: Message, receive: Receive, send: Send) -> None:
+    is_probe = scope.get("path") == "/healthz" and scope.get("method") in ("GET", "HEAD")
+    await (_health if is_probe else _requests)(scope, receive, send)

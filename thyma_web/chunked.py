@@ -27,8 +27,10 @@ def with_content_length(application: Application) -> Application:
             if not message.get("more_body"):
                 break
 
+        unread = [{"type": "http.request", "body": bytes(body)}]
+
         async def replay() -> Message:
-            return {"type": "http.request", "body": bytes(body)}
+            return unread.pop() if unread else await receive()
 
         measured = [*headers, (b"content-length", b"%d" % len(body))]
         return await application(scope | {"headers": measured}, replay, send)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from projects.deadlines import LONG_WORK_SECONDS, deadline
 from projects.locks import lock_if_free
 from thyma.text.display import age, counted
 from thyma_web.celery import JOB_INTERVALS_IN_SECONDS
@@ -48,7 +49,7 @@ def note_queued(task: str) -> None:
 
 def run(task: str, work: Callable[[], object], *, only_if_due: bool) -> None:
     """`work` returns True if it stopped with more to do, and then stays due."""
-    with lock_if_free(f"job {task}") as alone:
+    with deadline(LONG_WORK_SECONDS), lock_if_free(f"job {task}") as alone:
         now = timezone.now()
         if not alone or (only_if_due and JobRecord.objects.filter(task=task, due_at__gt=now)):
             _note(task, received_at=now)

@@ -17,6 +17,7 @@ from projects.models import Project
 from thyma import __version__
 from thyma_web import jobs
 from thyma_web.schema import read_schema
+from thyma_web.thread_shares import will_run_again
 
 logger = logging.getLogger("thyma.requests")
 
@@ -44,7 +45,7 @@ def observe_requests(
         seconds = time.perf_counter() - started
         route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
         method = request.method if request.method in _METHODS else "other"
-        if route not in _PROBES:
+        if route not in _PROBES and not will_run_again(request):
             _seconds.labels(method, route, response.status_code).observe(seconds)
             fields = {"method": method, "route": route, "status": response.status_code}
             fields["milliseconds"] = round(seconds * 1000, 1)

@@ -6,6 +6,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
+from projects.deadlines import NO_DEADLINE, deadline
 from thyma import __version__
 
 _LOCK = "hashtextextended('migrations', 0)"
@@ -43,7 +44,7 @@ def usable_schema() -> Schema:
 
 def migrate() -> None:
     """Any number of processes may start at once: one migrates, and the others wait for it."""
-    with connection.cursor() as cursor:
+    with deadline(NO_DEADLINE), connection.cursor() as cursor:
         cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
         try:
             if usable_schema().is_behind:

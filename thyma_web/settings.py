@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
+from projects.deadlines import ConnectionWithDeadlines
 from projects.forges.addresses import DEFAULT_FORGES, parse_forges
 from thyma.text import limits
 from thyma_web import environment as env
@@ -53,6 +54,8 @@ ALLOWED_HOSTS = [
 TRUSTED_PROXIES = env.number("THYMA_TRUSTED_PROXIES", 0, least=0, most=10)
 # With one each for the doorbell, the worker and beat, a stack holds at most ten connections.
 WEB_THREADS = env.number("THYMA_WEB_THREADS", 7, least=1, most=1000)
+# How long a request waits for its turn at a thread, and then for each lock.
+WAIT_SECONDS = env.number("THYMA_WAIT_SECONDS", 30, least=1, most=300)
 # The only hosts that are ever asked whether a repository is public.
 FORGES = env.parsed("THYMA_FORGES", parse_forges, DEFAULT_FORGES, f"none, or like {DEFAULT_FORGES}")
 
@@ -66,7 +69,16 @@ def _postgres(url: str) -> dict[str, Any]:
         database[name.upper()] = database["OPTIONS"].pop(name)
     # A fresh connection costs more than most requests do.
     pool = {"min_size": 1, "max_size": WEB_THREADS, "timeout": 3}
-    options = {"pool": pool, "connect_timeout": 5, "prepare_threshold": 2}
+    options = {
+        "pool": pool | {"connection_class": ConnectionWithDeadlines},
+        "connect_timeout": 5,
+        "prepare_threshold": 2,
+        # A server that vanishes from the network is given up after a minute.
+        "keepalives_idle": 30,
+        "keepalives_interval": 10,
+        "keepalives_count": 3,
+        "tcp_user_timeout": 60_000,
+    }
     database["OPTIONS"] = options | database.get("OPTIONS", {})
     return database | {"CONN_HEALTH_CHECKS": True}
 

@@ -15,6 +15,7 @@ from projects.errors import Unauthenticated
 from projects.intake import check_storable
 from projects.throttle import client_address, count_attempt
 from projects.tokens import authenticate
+from thyma_web.thread_shares import claim_thread
 
 FAILURES_PER_MINUTE = 20
 
@@ -58,4 +59,8 @@ def caller_of(request: HttpRequest) -> Caller:
 
 
 def actor_of(request: HttpRequest, project: str) -> Actor:
-    return access_project(caller_of(request), project)
+    actor = access_project(caller_of(request), project)
+    # A route that has just made the project must not run again.
+    if request.resolver_match and "project" in request.resolver_match.kwargs:
+        claim_thread(request, actor.project.pk)
+    return actor

@@ -33,6 +33,7 @@ from projects.models import Project
 from projects.outages import explain_outage
 from projects.plans import Standing, standing_of
 from thyma_web.pages.errors import is_htmx, refused, show_error
+from thyma_web.thread_shares import claim_thread
 from thyma_web.tidying import agents_with_full_files
 
 View = Callable[..., HttpResponseBase]
@@ -90,6 +91,7 @@ def project_page(view: View) -> View:
             actor = access_project(caller, arguments.pop("project"))
         else:
             actor = access_project_of(caller, arguments["memory_id"])
+        claim_thread(request, actor.project.pk)
         if request.session.get("project") != actor.project.public_id:
             request.session["project"] = actor.project.public_id
         return view(request, actor, **arguments)
