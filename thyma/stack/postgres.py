@@ -4,6 +4,7 @@ import locale
 import os
 import shutil
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from thyma.stack.child import Child, Command
 from thyma.stack.programs import POSTGRES_MAJOR
 
 NAME = "thyma"  # Of the database and of its superuser.
+URL_PREFIX = f"postgres://{NAME}@/{NAME}?host="
 BYTES_FOR_A_NEW_CLUSTER = 100 * disk.MEGABYTE
 RECOVERY_SECONDS = 600
 
@@ -40,6 +42,9 @@ SETTINGS = {
     "log_error_verbosity": "terse",
     "log_checkpoints": "off",
 }
+if sys.platform == "darwin":
+    # The default there leaves a commit in the drive's cache, where a power cut loses it.
+    SETTINGS["wal_sync_method"] = "fsync_writethrough"
 THROWAWAY_SETTINGS = {
     "fsync": "off",
     "full_page_writes": "off",
@@ -62,7 +67,7 @@ class Postgres:
 
     @property
     def url(self) -> str:
-        return f"postgres://{NAME}@/{NAME}?host={self._sockets}&port={SETTINGS['port']}"
+        return f"{URL_PREFIX}{self._sockets}&port={SETTINGS['port']}"
 
     def prepare(self, held: int) -> Command:
         """Make the cluster ready to start. No earlier process of this stack may be alive."""
