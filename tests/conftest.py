@@ -7,11 +7,13 @@ import sys
 import threading
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import environ
 import pytest
 import uvicorn
+from django.conf import settings
 from django.core.management import call_command
 from django.db import connection, connections
 from django.utils import timezone
@@ -213,4 +215,4 @@ def send_job(services):
 
     broker = broker_url(services.redis_url)
     with Celery(broker=broker, set_as_current=False) as sender:
-        yield sender.send_task
+        yield partial(sender.send_task, queue=settings.CELERY_TASK_DEFAULT_QUEUE)

@@ -87,17 +87,12 @@ def test_a_misspelt_setting_in_the_file_stops_the_start_in_one_line(tmp_path):
     )
 
 
-def test_releases_that_differ_work_together_or_say_which_to_upgrade(
-    team, api, settings, monkeypatch
-):
+def test_releases_that_differ_work_together_or_say_which_to_upgrade(team, api, monkeypatch):
     monkeypatch.setattr("thyma.client.http.__version__", "99.0.0")
     newer = Api(team.url, api.token)
     assert newer.get("/whoami")
     with pytest.raises(Refused, match="upgrade the server"):
         newer.get("/a-route-of-the-future")
-    settings.OLDEST_CLIENT = "100.0.0"
-    with pytest.raises(Refused, match="Upgrade Thyma on this machine"):
-        newer.get("/whoami")
 
 
 def test_a_damaged_or_newer_backup_is_refused(tmp_path):

@@ -7,9 +7,18 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
 from projects.deadlines import NO_DEADLINE, deadline
+from projects.sql import rows
 from thyma import __version__
 
 _LOCK = "hashtextextended('migrations', 0)"
+# An extension's own tables, such as PostGIS's, do not count.
+_OTHER_TABLE = """
+    SELECT relname FROM pg_class
+    WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema)
+        AND relkind IN ('r', 'p') AND relname <> 'django_migrations'
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e')
+    ORDER BY relname LIMIT 1
+"""
 
 
 @dataclass(frozen=True)
@@ -42,12 +51,24 @@ def usable_schema() -> Schema:
     return schema
 
 
+def _refuse_other_tables() -> None:
+    """DATABASE_URL is a common name, and the shell may have set it for another project."""
+    if found := rows(_OTHER_TABLE, []):
+        raise CommandError(
+            f"The database that DATABASE_URL names has another program's tables, such as "
+            f"{found[0][0]}. Nothing was changed. Name an empty database, or set it empty."
+        )
+
+
 def migrate() -> None:
     """Any number of processes may start at once: one migrates, and the others wait for it."""
     with deadline(NO_DEADLINE), connection.cursor() as cursor:
         cursor.execute(f"SELECT pg_advisory_lock({_LOCK})")
         try:
-            if usable_schema().is_behind:
+            schema = usable_schema()
+            if schema.is_empty:
+                _refuse_other_tables()
+            if schema.is_behind:
                 call_command("migrate", verbosity=0, skip_checks=True)
         finally:
             cursor.execute(f"SELECT pg_advisory_unlock({_LOCK})")

@@ -193,8 +193,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 REMIND_AFTER_MINUTES = env.number("THYMA_REMIND_AFTER_MINUTES", 60, least=0, most=525_600)
 
-# Raised only by a release that can no longer serve older clients correctly.
-OLDEST_CLIENT = "0.1.0"
 METRICS_TOKEN = env.checked(
     "THYMA_METRICS_TOKEN", re.compile(r"[!-~]{16,}").fullmatch, "", "16 or more characters of ASCII"
 )
@@ -207,6 +205,8 @@ def _is_redis(url: str) -> bool:
 REDIS_URL = env.checked("REDIS_URL", _is_redis, "", "a redis://, rediss:// or unix:// URL")
 CELERY_BROKER_URL = broker_url(REDIS_URL)
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+# On the default queue, our worker would take and discard the tasks of another app on this Redis.
+CELERY_TASK_DEFAULT_QUEUE = "thyma"
 CELERY_TASK_IGNORE_RESULT = True
 
 _LOG_LEVEL = env.choice("THYMA_LOG_LEVEL", "warning", "info", "error").upper()

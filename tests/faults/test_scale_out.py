@@ -199,7 +199,7 @@ def test_a_job_that_both_workers_are_offered_runs_once(cluster):
             FOR EACH ROW WHEN (NEW.task LIKE '%delete_expired_rows') EXECUTE FUNCTION see();
         """)
         for _ in range(10):
-            sender.send_task(task, kwargs={"only_if_due": True})
+            sender.send_task(task, queue="thyma", kwargs={"only_if_due": True})
         wait_for(lambda: database.execute("SELECT FROM seen").rowcount >= 10)
         assert database.execute("SELECT count(DISTINCT started_at) FROM seen").fetchone() == (1,)
 

@@ -14,7 +14,7 @@ from thyma.client.connection import connect
 from thyma.client.http import Api
 from thyma.daemon import control as daemon
 from thyma.errors import ThymaError, Unreachable
-from thyma.stack import banner, launch, lifecycle, overview, paths, state
+from thyma.stack import backups, banner, launch, lifecycle, overview, paths, state
 
 
 @command
@@ -140,6 +140,8 @@ def _fill_in(report: dict[str, Any]) -> None:
     if connection.server.is_local:
         _fill_in_local(report)
     report |= connection.get("/status") | {"running": True}
+    if connection.server.is_local and (failure := backups.warning()):
+        report["warnings"].append(failure)
     project = connection.get(connection.project_path())
     report |= {"project": project["name"], "project_id": project["id"], "plan": project["plan"]}
     report["plan_warning"] = project["plan_warning"]

@@ -23,20 +23,27 @@ from thyma.text.releases import is_newer
 FORMAT_VERSION = 1
 _MANIFEST, _DUMP = "manifest.json", "database.dump"
 _CHUNK = 1024 * 1024
+_NO_ROLES = ("--no-owner", "--no-acl")
+# pg_restore starts with this setting, which Postgres 16 and older refuse.
+_TOO_NEW = b"SET transaction_timeout = 0;\n"
 
 
 @contextmanager
-def _postgres_tool(name: str, url: str, *options: str) -> Iterator[subprocess.Popen[bytes]]:
+def _postgres_tool(
+    name: str, url: str | None, *options: str, stdin: IO[bytes] | int = subprocess.PIPE
+) -> Iterator[subprocess.Popen[bytes]]:
     from psycopg.conninfo import conninfo_to_dict, make_conninfo  # Slow to import.
 
     # Every user of the machine can read a process's arguments.
-    address = {key: str(value) for key, value in conninfo_to_dict(url).items()}
+    address = {key: str(value) for key, value in conninfo_to_dict(url or "").items()}
     password = {"PGPASSWORD": address.pop("password")} if "password" in address else {}
-    command = [str(programs.ensure_installed() / name), "--no-password", "--no-owner", "--no-acl"]
+    command = [str(programs.ensure_installed() / name), *options]
+    if url:
+        command += ["--no-password", f"--dbname={make_conninfo(**address)}"]
     with tempfile.TemporaryFile() as complaints:
         with subprocess.Popen(
-            [*command, f"--dbname={make_conninfo(**address)}", *options],
-            stdin=subprocess.PIPE,
+            command,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=complaints,
             bufsize=0,
@@ -53,9 +60,10 @@ def _postgres_tool(name: str, url: str, *options: str) -> Iterator[subprocess.Po
 def write(path: Path, database_url: str) -> None:
     """One consistent moment of a running database. The file appears only once it is whole."""
     digest = hashlib.sha256()
+    options = (*_NO_ROLES, "--format=custom", "--compress=1")
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         with (
-            _postgres_tool("pg_dump", database_url, "--format=custom", "--compress=1") as dump,
+            _postgres_tool("pg_dump", database_url, *options) as dump,
             archive.open(_DUMP, "w", force_zip64=True) as member,
         ):
             assert dump.stdout
@@ -106,14 +114,31 @@ def _verified(file: IO[bytes], path: Path) -> dict[str, Any]:
 
 
 def restore(path: Path, database_url: str) -> None:
-    """All of it, or nothing."""
-    options = ("--single-transaction", "--no-comments")
-    with (
-        zipfile.ZipFile(path) as archive,
-        archive.open(_DUMP) as dump,
-        _postgres_tool("pg_restore", database_url, *options) as process,
-        suppress(BrokenPipeError),  # Its own complaint says more.
-    ):
-        assert process.stdin
-        with open(process.stdin.fileno(), "wb", closefd=False) as pipe:
-            shutil.copyfileobj(dump, pipe, _CHUNK)
+    """All of it, or nothing: the script is one transaction, which only its last lines commit."""
+    to_script = (*_NO_ROLES, "--single-transaction", "--no-comments", "--file=-")
+    from_script = ("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--output={os.devnull}")
+    with tempfile.TemporaryFile() as dump:
+        with zipfile.ZipFile(path) as archive, archive.open(_DUMP) as member:
+            shutil.copyfileobj(member, dump, _CHUNK)
+        dump.seek(0)
+        with (
+            _postgres_tool("pg_restore", None, *to_script, stdin=dump) as script,
+            _postgres_tool("psql", database_url, *from_script) as psql,
+            suppress(BrokenPipeError),  # Its own complaint says more.
+        ):
+            assert script.stdout
+            assert psql.stdin
+            with open(psql.stdin.fileno(), "wb", closefd=False) as pipe:
+                pipe.write(_settings_for_any_postgres(script.stdout))
+                shutil.copyfileobj(script.stdout, pipe, _CHUNK)
+
+
+def _settings_for_any_postgres(script: IO[bytes]) -> bytes:
+    """Read the script only as far as its first CREATE, so that no stored text is changed."""
+    lines = []
+    for line in script:
+        if line != _TOO_NEW:
+            lines.append(line)
+        if line.startswith(b"CREATE "):
+            break
+    return b"".join(lines)

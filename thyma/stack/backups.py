@@ -7,12 +7,15 @@ from pathlib import Path
 
 from thyma.errors import ThymaError
 from thyma.home import server_settings_file
-from thyma.stack import backup_file, disk, paths, stored
+from thyma.stack import backup_file, disk, logs, paths, stored
 from thyma.stack.child import Child, Command, python_module
 
 DAILY, BEFORE_UPGRADE = "daily", "before-upgrade"
 KEPT = {DAILY: 7, BEFORE_UPGRADE: 3}
 _HOUR, _DAY = 3600, 86400
+# It holds whatever was purged since, and going back this far would lose too much to be of use.
+_BEFORE_UPGRADE_SECONDS = 30 * _DAY
+_FAILED = "The daily backup failed"
 _SECONDS_BETWEEN_LOOKS = 60
 # A backup must never be what fills the database's disk.
 _BYTES_TO_SPARE = 100 * disk.MEGABYTE
@@ -33,6 +36,9 @@ def take(kind: str, database_url: str) -> Path:
     backup_file.write(path, database_url)
     for outdated in _oldest_first(kind)[: -KEPT[kind]]:
         outdated.unlink()
+    for earlier in _oldest_first(BEFORE_UPGRADE) if kind == DAILY else ():
+        if time.time() - earlier.stat().st_mtime > _BEFORE_UPGRADE_SECONDS:
+            earlier.unlink()
     return path
 
 
@@ -71,7 +77,14 @@ class Schedule:
 
 def database_url() -> str:
     """Of the database that this home's stack last ran on."""
-    return str((stored.read(server_settings_file()) or {}).get("DATABASE_URL", ""))
+    settings = stored.read(paths.written_settings_file()) or stored.read(server_settings_file())
+    return str((settings or {}).get("DATABASE_URL", ""))
+
+
+def warning() -> str | None:
+    """Why the latest daily backup was not taken, if it was not."""
+    last_line = "".join(logs.lines_since(0, paths.log_file("backup"))[-1:])
+    return last_line if _FAILED in last_line else None
 
 
 if __name__ == "__main__":
@@ -79,4 +92,4 @@ if __name__ == "__main__":
     try:
         print(f"{time.strftime('%F %T')} Wrote {take(DAILY, database_url())}")
     except (ThymaError, OSError) as error:
-        sys.exit(f"{time.strftime('%F %T')} The daily backup failed: {error}")
+        sys.exit(f"{time.strftime('%F %T')} {_FAILED}: {' '.join(str(error).split())}")

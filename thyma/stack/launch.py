@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, field, replace
 from urllib.parse import urlsplit
 
 from thyma.errors import ThymaError
-from thyma.home import cache_dir, home_dir
+from thyma.home import cache_dir, home_dir, server_settings_file
 from thyma.stack import paths, stored
+from thyma.stack.postgres import URL_PREFIX
 
 FORMAT_VERSION = 1
 
@@ -62,10 +63,26 @@ def remembered() -> Launch | None:
         raise stored.damaged(path, f"it lacks {missing}") from None
 
 
+def edited_settings() -> dict[str, str]:
+    """Those that each start writes to server.json, where somebody has changed them since."""
+    saved = stored.read(server_settings_file()) or {}
+    written = stored.read(paths.written_settings_file())
+    if written is None and paths.launch_file().exists():
+        return {}
+    edited = {
+        name: str(saved[name]).strip()
+        for name in _STICKY
+        if name in saved and saved[name] != (written or {}).get(name)
+    }
+    is_copy_from_another_home = edited.get("DATABASE_URL", "").startswith(URL_PREFIX)
+    return {} if is_copy_from_another_home else edited
+
+
 def requested(*, host: str | None, port: int | None) -> Launch:
     """The options and the environment of this `up`, over what the last one left."""
     last = remembered() or Launch()
     given = {name: os.environ[name].strip() for name in _STICKY if name in os.environ}
+    given = edited_settings() | given
     settings = {name: value for name, value in (last.settings | given).items() if value}
     _check_schemes(settings)
     environment = {

@@ -25,6 +25,11 @@ def stack_dir() -> Path:
     return home_dir() / "stack"
 
 
+def written_settings_file() -> Path:
+    """What the last start wrote to server.json, to tell it from a person's edits."""
+    return stack_dir() / "written-settings.json"
+
+
 def launch_file() -> Path:
     return stack_dir() / "launch.json"
 

@@ -7,7 +7,20 @@ import environ
 import psycopg
 import redis
 
+from thyma.home import server_settings_file
+from thyma.stack import stored
+from thyma.text.releases import is_newer
+
 TIMEOUT_SECONDS = 5
+_PGVECTOR = """
+    SELECT coalesce(installed_version, default_version) FROM pg_available_extensions
+    WHERE name = 'vector'
+"""
+
+
+def _searches_by_meaning() -> bool:
+    name, saved = "THYMA_EMBEDDING_MODEL", stored.read(server_settings_file()) or {}
+    return str(os.environ.get(name) or saved.get(name)).lower() != "none"
 
 
 def _postgres_problem(url: str) -> str | None:
@@ -24,9 +37,12 @@ def _postgres_problem(url: str) -> str | None:
     with psycopg.connect(**options) as connection:
         if connection.info.parameter_status("server_encoding") != "UTF8":
             return "its encoding is not UTF-8. Create one with `createdb -T template0 -E UTF8`"
-        extension = "SELECT FROM pg_available_extensions WHERE name = 'vector'"
-        if not connection.execute(extension).rowcount:
+        pgvector = connection.execute(_PGVECTOR).fetchone()
+        if pgvector is None:
             return "install pgvector on that server"
+        # Search by meaning compares bits, which older ones cannot.
+        if is_newer("0.7.0", pgvector[0]) and _searches_by_meaning():
+            return f"it has pgvector {pgvector[0]}, and search by meaning needs 0.7 or newer"
     return None
 
 

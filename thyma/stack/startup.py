@@ -10,7 +10,7 @@ from pathlib import Path
 from thyma.home import home_dir, server_settings_file
 from thyma.stack import address, disk, logs, paths, programs, server, sockets, stored
 from thyma.stack.family import Family
-from thyma.stack.launch import Launch
+from thyma.stack.launch import Launch, edited_settings
 from thyma.stack.postgres import Postgres
 from thyma.stack.redis import Redis
 
@@ -44,8 +44,13 @@ def start(
         is_embedded=not launch.database_url,
     )
     # Only now: a start that failed must not change what the next one does.
-    _save_settings(settings)
+    # An edit waits for the next `thyma up`: a restart after a crash must not undo it.
+    edits = edited_settings() if is_restart else {}
+    # Without the record meanwhile, so that a crash here cannot make our values look like edits.
+    paths.written_settings_file().unlink(missing_ok=True)
     replace(launch, port=listener.getsockname()[1]).remember()
+    _save_settings(settings | edits)
+    stored.write(paths.written_settings_file(), settings)
     paths.autostart_marker().touch()
     return family
 
