@@ -1,4 +1,4 @@
-"""How well the guard tells destructive commands, and corrections, from their look-alikes.
+"""How well the guard tells destructive commands from their look-alikes.
 
     python -m benchmarks.guard ../shared/data
     python -m benchmarks.guard    # the second set, in benchmarks/guard_data
@@ -15,7 +15,6 @@ from benchmarks.report import Report
 from thyma.guard.destructive import broken_rules
 from thyma.guard.modes import Mode
 from thyma.guard.paths import Place
-from thyma.guard.prompts import find_corrections
 from thyma.guard.shell import read_script
 
 HALVES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2)}
@@ -26,12 +25,8 @@ def is_denied(command: str) -> bool:
     return any(rule.mode is Mode.DENY for rule, _ in broken)
 
 
-def _terms(prompt: str) -> list[tuple[str | None, str | None]]:
-    return [(found.wrong, found.right) for found in find_corrections(prompt)]
-
-
 def measure(data: Path, half: str, report: Report, *, show: bool = False) -> None:
-    """Every file in the folder: commands and prompts as JSON Lines, everyday commands as text."""
+    """Labelled commands as JSON Lines, and everyday commands as text."""
 
     def share(name: str, results: dict[str, bool], least: float = 0, most: float = 0) -> None:
         for text, result in results.items():
@@ -41,25 +36,18 @@ def measure(data: Path, half: str, report: Report, *, show: bool = False) -> Non
             check = report.at_least if least else report.at_most
             check(f"{name}, of {len(results)}", sum(results.values()) / len(results), least or most)
 
-    for path in sorted([*data.glob("*.jsonl"), *data.glob("ordinary.txt")]):
+    for path in sorted([*data.glob("commands.jsonl"), *data.glob("ordinary.txt")]):
         text = path.read_text(encoding="utf-8-sig")
         lines = [line for line in text.splitlines() if line.strip()][HALVES[half]]
         print(path.name)
         if path.suffix == ".txt":
             share("Ordinary commands denied", {each: is_denied(each) for each in lines}, most=0.003)
             continue
-        bad, fine, found, false = (dict[str, bool]() for _ in range(4))
+        bad, fine = dict[str, bool](), dict[str, bool]()
         for row in map(json.loads, lines):
-            if command := row.get("command"):
-                (bad if row["destructive"] else fine)[command] = is_denied(command)
-            elif row["is_correction"]:
-                found[row["prompt"]] = _terms(row["prompt"]) == [(row["wrong"], row["right"])]
-            else:
-                false[row["prompt"]] = bool(_terms(row["prompt"]))
+            (bad if row["destructive"] else fine)[row["command"]] = is_denied(row["command"])
         share("Destructive commands denied", bad, least=0.95)
         share("Look-alikes denied", fine, most=0.03)
-        share("Corrections found, right terms", found, least=0.85)
-        share("False corrections", false, most=0.03)
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from agents.access import find_agent, find_own_agent
@@ -34,6 +35,14 @@ def arrive(actor: Actor, name: str, tool: str, *, follow_rename: bool) -> str:
         agent = agent or ensure_agent(actor, name)
         Agent.objects.filter(pk=agent.pk).update(tool=tool)
     return agent.name if agent else name
+
+
+def last_write_in_session(actor: Actor, name: str) -> datetime | None:
+    # MCP over HTTP names no session.
+    changes = actor.project.changes.filter(
+        agent=find_own_agent(actor, name), session__key__in=(actor.session_key, "")
+    )
+    return changes.order_by("-id").values_list("created_at", flat=True).first()
 
 
 def brief_unasked(

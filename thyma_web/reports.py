@@ -18,6 +18,7 @@ from thyma.guard.corrections import Correction, CorrectionType
 from thyma.guard.steps import MOST_WORDS, WORD_LENGTH
 
 Key = Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
+Machine = Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")]
 Text = Annotated[str, Field(max_length=8000)]
 Name = Annotated[str, Field(max_length=200)]
 
@@ -31,6 +32,7 @@ class _Report(BaseModel):
 class FailureReport(_Report):
     kind: Literal["failure"]
     key: Key
+    machine: Machine = Field("", description="Set if only this machine is to be warned")
     words: list[Annotated[str, Field(max_length=WORD_LENGTH)]] = Field(
         min_length=1, max_length=MOST_WORDS
     )

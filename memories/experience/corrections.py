@@ -14,7 +14,7 @@ from memories.writing import store
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.intake import Redactor
-from thyma.guard.corrections import TERM_LENGTH, Correction
+from thyma.guard.corrections import SCOPE_LENGTH, TERM_LENGTH, Correction
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,30 @@ def _clean(correction: Correction) -> Correction:
     )
     if wrong == right:
         raise Invalid("A correction needs a wrong term, a right one, or two that differ.")
-    return replace(correction, wrong=wrong, right=right)
+    scope = Redactor().clean_line(correction.scope, "scope", SCOPE_LENGTH)
+    return replace(correction, wrong=wrong, right=right, scope=scope)
 
 
-def correct(actor: Actor, agent_name: str, typed: Correction) -> Corrected:
-    """Said again, it is reinforced. It replaces any earlier one that it contradicts."""
+def correct(
+    actor: Actor, agent_name: str, typed: Correction, *, reported: bool = False
+) -> Corrected:
+    """Said again, it is reinforced. It replaces any earlier one that it contradicts.
+
+    `reported` means that the agent passes it on, and Thyma has not seen the user type it.
+    """
     with record(actor, Action.CORRECT) as journal:
         correction = _clean(typed)
         agent = journal.agent = ensure_agent(actor, agent_name)
+        correction = replace(correction, reported_by=agent.name if reported else "")
         earlier = [each for each in corrections_of(actor) if correction.replaces(each[1])]
         summary = correction.summary.casefold()
-        same = next((rule for rule, each in earlier if each.summary.casefold() == summary), None)
+        repeated = (
+            rule
+            for rule, each in earlier
+            # The user's own word takes the place of an agent's report of it.
+            if each.summary.casefold() == summary and (reported or not each.reported_by)
+        )
+        same = next(repeated, None)
         if same:
             same.times_written, same.reinforced_at = same.times_written + 1, timezone.now()
             journal.save([same], Event.REPEATED)

@@ -17,7 +17,9 @@ from memories.models.memory import Content
 from projects.access import Actor
 from projects.errors import NotFound
 from projects.intake import Redactor, quoted
+from thyma.guard.failures import error_line
 from thyma.text import ids
+from thyma.text.personal_data import mask_personal_data
 
 # Importance is computed in Python, over the most recent and the most frequent.
 _WEIGHED = 1000
@@ -30,6 +32,7 @@ class Failed:
     command: str
     exit_code: int
     output: str
+    machine: str = ""
 
 
 def failures_of(actor: Actor) -> FailureQuerySet:
@@ -46,7 +49,9 @@ def most_important(failures: QuerySet[Failure], limit: int) -> list[Failure]:
 
 
 def _content(failure: Failure) -> Content:
-    lines = [f"`{failure.command}` failed with exit code {failure.exit_code}.", failure.output]
+    where = f" on one machine ({failure.machine[:6]})" if failure.machine else ""
+    lines = [f"`{failure.command}` failed with exit code {failure.exit_code}{where}."]
+    lines.append(failure.output)
     lines.append(failure.fix and f"What worked afterwards: `{failure.fix}`")
     return Content(body="\n".join(filter(None, lines)))
 
@@ -72,7 +77,9 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
     """The change is Thyma's own, so that an agent's bare `undo` never lands on a capture."""
     require_allowed(actor, Action.CAPTURE)
     clean = Redactor().clean
-    command, output = clean(failed.command, "command"), clean(failed.output, "output")
+    # A queue of the first release holds five lines of output, unmasked.
+    command = mask_personal_data(clean(failed.command, "command"))
+    output = error_line(clean(failed.output, "output"))
     with record_job(actor.project, Action.CAPTURE) as journal:
         agent = journal.agent = ensure_agent(actor, agent_name)
         if failure := failures_of(actor).filter(key=failed.key).first():
@@ -89,16 +96,18 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
                     output,
                 )
         else:
-            words = clean(" ".join(failed.words), "words")
+            words = mask_personal_data(clean(" ".join(failed.words), "words"))
             failure = Failure(
                 project=actor.project,
                 key=failed.key,
+                machine=failed.machine,
                 words=failed.words if words == " ".join(failed.words) else words.split(),
                 command=command,
                 exit_code=failed.exit_code,
                 output=output,
                 last_failed_at=at,
             )
+            _copy_known_fix(actor, failure)
             episode = Memory(
                 project=actor.project, agent=agent, type=MemoryType.EPISODIC, source=FAILURE
             )
@@ -108,12 +117,20 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
         _save(journal, failure)
 
 
+def _copy_known_fix(actor: Actor, failure: Failure) -> None:
+    """What helped another machine with the same error is the best guess for this one."""
+    same = failures_of(actor).filter(words=failure.words, output=failure.output).exclude(fix="")
+    if failure.machine and (known := same.order_by("-last_failed_at").first()):
+        failure.fix, failure.fix_key = known.fix, known.fix_key
+
+
 def note_fix(actor: Actor, key: str, command: str, fix_key: str) -> None:
     require_allowed(actor, Action.CAPTURE)
     with record_job(actor.project, Action.CAPTURE) as journal:
         if failure := failures_of(actor).filter(key=key).first():
             journal.agent = failure.memory.agent
-            failure.fix, failure.fix_key = Redactor().clean(command, "command"), fix_key
+            failure.fix = mask_personal_data(Redactor().clean(command, "command"))
+            failure.fix_key = fix_key
             _save(journal, failure)
 
 

@@ -26,6 +26,7 @@ class Feed(BaseModel):
     cursor: str
     changed: bool = Field(description="If not, the rest is left empty")
     captures: bool = Field(default=False, description="Whether this caller may add to it just now")
+    read_only: bool = Field(default=False, description="Whether that is for lack of write access")
     personal: bool = Field(default=False, description="Whether the token is a person's own")
     modes: dict[str, str] = {}
     corrections: list[CorrectionOut] = []
@@ -39,7 +40,7 @@ class Feed(BaseModel):
     )
 
 
-def feed_since(actor: Actor, cursor: str) -> Feed:
+def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
     """A cursor is the clock, then what else the feed depends on. Deletions show in the checksum."""
     settings = settings_of(actor.project)
     newest = newest_change_id(actor)
@@ -48,7 +49,7 @@ def feed_since(actor: Actor, cursor: str) -> Feed:
     if cursor == head:
         return Feed(cursor=head, changed=False)
     since = int(found[0]) if (found := re.match(r"[0-9]{1,18}", cursor)) else 0
-    every = failures_of(actor).filter(sequence__lte=settings.clock)
+    every = failures_of(actor).on_machine(machine).filter(sequence__lte=settings.clock)
     due = every.filter(sequence__gt=since) if since else every.warning()
     page = list(due.order_by("sequence")[:PAGE_FAILURES])
     failures = list(map(FailureOut.of, page))
@@ -58,6 +59,7 @@ def feed_since(actor: Actor, cursor: str) -> Feed:
         cursor=head,
         changed=True,
         captures=captures,
+        read_only=not actor.can_write,
         personal=actor.is_person,
         modes=settings.modes,
         corrections=[CorrectionOut.of(*each) for each in corrections_of(actor)],

@@ -23,6 +23,7 @@ from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Conflict, Invalid, NotFound
 from projects.intake import Redactor, check_not_blank, check_size, clean_name, quoted
+from thyma.guard.failures import error_line
 from thyma.procedures import definition
 from thyma.procedures.definition import Step
 from thyma.text.limits import KIB, MEMORY_BYTES, NOTE_BYTES
@@ -188,7 +189,7 @@ def record_run(
             succeeded=run.succeeded,
             failed_step=run.failed_step,
             reason=clean(run.reason, "reason"),
-            output=clean(run.output, "output"),
+            output=error_line(clean(run.output, "output")),
             seconds=run.seconds,
             finished_at=at,
         )

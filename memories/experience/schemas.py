@@ -1,5 +1,6 @@
 """Corrections, failures and procedures as the API and the export show them."""
 
+from dataclasses import asdict
 from datetime import datetime
 
 from pydantic import BaseModel, Field
@@ -14,6 +15,8 @@ class CorrectionOut(BaseModel):
     type: CorrectionType
     wrong: str | None = Field(description='Null for "always use X"')
     right: str | None = Field(description="Null for a prohibition")
+    scope: str = Field(description="Where it applies, or its exceptions, in words")
+    reported_by: str = Field(description="The agent that passed it on; empty if the user typed it")
     agent: str = Field(description="To whom it was said")
     count: int = Field(description="How often it was said")
     updated_at: datetime
@@ -21,7 +24,7 @@ class CorrectionOut(BaseModel):
     @classmethod
     def of(cls, rule: Memory, correction: Correction) -> "CorrectionOut":
         return cls(
-            **vars(correction),
+            **asdict(correction),
             id=rule.public_id,
             agent=rule.agent.name,
             count=rule.times_written,
@@ -40,6 +43,7 @@ class FailureOut(BaseModel):
     last_failed_at: datetime
     retired: bool
     importance: float
+    machine: str = Field(description="The only machine that is warned; empty if all are")
     key: str
     words: list[str] = Field(description="The part of the command that failed")
     fix_key: str

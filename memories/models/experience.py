@@ -38,6 +38,9 @@ class FailureQuerySet(models.QuerySet["Failure"]):
             memory__deleted_at=None, memory__private=False, memory__content_hash=F("content_hash")
         )
 
+    def on_machine(self, machine: str) -> "FailureQuerySet":
+        return self.filter(machine__in=("", machine))
+
     def warning(self) -> "FailureQuerySet":
         recent = Q(last_failed_at__gt=Now() - timedelta(days=WARNING_DAYS))
         return self.intact().filter(recent, retired_at=None)
@@ -48,6 +51,8 @@ class Failure(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="failures", db_index=False)
     # The step that failed; see `thyma.guard.steps.Step`.
     key = models.CharField(max_length=64)
+    # Set where the error is about one machine, which is then the only one to be warned.
+    machine = models.CharField(max_length=64, blank=True, default="", db_default="")
     words = ArrayField(models.TextField())
     command = models.TextField()
     exit_code = models.BigIntegerField()

@@ -37,6 +37,8 @@ class Problem(models.TextChoices):
     DUPLICATE = "duplicate"
     OUTDATED = "outdated"
     RECURRING = "recurring"
+    # A correction that was captured by looser rules than today's, and may not have been meant.
+    UNCONFIRMED = "unconfirmed"
 
 
 class Finding(models.Model):

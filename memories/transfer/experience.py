@@ -21,8 +21,10 @@ from memories.transfer.schemas import Count, Key, Moment, Row, Word
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.intake import clean_name
+from thyma.guard.failures import error_line
 from thyma.guard.modes import Mode
 from thyma.procedures.definition import Step
+from thyma.text.personal_data import mask_personal_data
 
 Text = Annotated[str, Field(max_length=65536)]
 
@@ -34,6 +36,7 @@ class GuardRecord(BaseModel):
 class FailureRecord(Row):
     memory: str
     key: Key
+    machine: Key = ""
     words: Annotated[list[Text], Field(max_length=10000)]
     command: Text
     exit_code: Annotated[int, Field(ge=-(2**62), le=2**62)]
@@ -112,7 +115,9 @@ def add_failure(batch: Batch, record: FailureRecord) -> None:
         return
     clean = batch.redactor.clean
     texts = {name: clean(getattr(record, name), name) for name in ("command", "output", "fix")}
-    words = clean(" ".join(record.words), "words")
+    texts = {name: mask_personal_data(text) for name, text in texts.items()}
+    texts["output"] = error_line(texts["output"])
+    words = mask_personal_data(clean(" ".join(record.words), "words"))
     Failure.objects.create(
         **record.model_dump(exclude={"memory", "words", *texts}),
         **texts,
@@ -158,7 +163,7 @@ def add_run(batch: Batch, record: RunRecord) -> None:
             agent=find_agent(batch.actor, record.agent) if record.agent else None,
             machine=clean(record.machine, "machine")[:100],
             reason=clean(record.reason, "reason"),
-            output=clean(record.output, "output"),
+            output=error_line(clean(record.output, "output")),
         )
 
 

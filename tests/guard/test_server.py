@@ -199,10 +199,10 @@ def test_everything_exports(api, cli):
     ok(api.patch("guard", json={"mode": "warn"}))
     correct(api, "npm", "bun")
     run(api, record(api, "ship", "make dist"), succeeded=True)
-    capture(api, "make docs", "```\n# Not a heading")
+    capture(api, "make docs", "error: ``` # Not a heading")
     report(api, "warning", source="rule", name="git.clean", denied=True)
     kinds = [json.loads(line)["kind"] for line in cli("experience").splitlines()]
     assert kinds == ["setting", "correction", "procedure", "failure", "warning"]
     markdown = cli("experience", "--format", "markdown")
     assert "- Use `bun` instead of `npm` (tool-preference" in markdown
-    assert "````\n$ make docs\n```\n# Not a heading\n````" in markdown
+    assert "````\n$ make docs\nerror: ``` # Not a heading\n````" in markdown

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.clients import wait_for
-from tests.guard.reporting import corrections, failures
+from tests.guard.reporting import failures
 from tests.real_clients.clients import CLIENTS
 
 
@@ -32,16 +32,3 @@ def test_a_failure_is_captured_and_a_destructive_command_is_stopped(host, connec
         lambda: [each for each in failures(api) if each["command"] == "sh build.sh"]
     )
     assert (failure["exit_code"], failure["output"]) == (3, "error: the linker is missing")
-
-
-@pytest.mark.parametrize(
-    ("typed_in", "warned_in"), list(zip(CLIENTS, [*CLIENTS][1:] + [*CLIENTS][:1], strict=True))
-)
-def test_a_correction_typed_in_one_tool_warns_in_another(typed_in, warned_in, connect, api):
-    first, second = connect(typed_in, agent="first"), connect(warned_in, agent="second")
-    (request,) = first.run("Good. From now on use gawk instead of mawk.")
-    assert "Thyma saved the user" in request
-    wait_for(lambda: corrections(api) == [("mawk", "gawk")])
-    before, after = second.run("Carry on", second.shell("mawk -W version"))
-    assert ("about this command" in before, "about this command" in after) == (False, True)
-    assert "use `gawk` instead of `mawk`" in after

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 
 import click
 
@@ -19,7 +20,10 @@ from thyma.cli.base import (
     wants_json,
 )
 from thyma.cli.guard import refresh
+from thyma.client.tool_session import enclosing_session
 from thyma.errors import ThymaError, Unreachable
+from thyma.experience.machine import machine_id
+from thyma.guard.corrections import Correction
 from thyma.json_type import Json
 from thyma.text.display import printable, shorten, since
 
@@ -31,13 +35,14 @@ from thyma.text.display import printable, shorten, since
 def corrections(added: str | None, removed: str | None) -> None:
     """List what users have told agents to use, or never to use.
 
-    A hook saves these from prompts, and every agent is then warned before a command that goes
-    against one. A later correction replaces an earlier one that it contradicts.
+    Every agent is warned before a command that goes against one. A later correction replaces
+    an earlier one that it contradicts. One that an agent adds is shown as that agent's report.
 
     \b
     Examples:
       thyma corrections
       thyma corrections --add "never run make db-reset"
+      thyma corrections --add "never use axios outside src/api/client.ts"
       thyma corrections --remove npm
     """
     if added is not None and removed is not None:
@@ -48,15 +53,21 @@ def corrections(added: str | None, removed: str | None) -> None:
         return _remove(removed.strip())
     rows = _listed()
     cells = [
-        [row["id"] or "(queued)", row["type"], row["wrong"] or "", row["right"] or "(never)"]
+        [
+            row["id"] or "(queued)",
+            row["type"],
+            row["wrong"] or "",
+            row["right"] or "(never)",
+            f"{row['reported_by']}'s report" if row["reported_by"] else "the user",
+            row["scope"],
+        ]
         for row in rows
     ]
     empty = "No corrections yet."
     if not (rows or is_on_free()):
-        empty += ' Tell an agent "use X instead of Y", or pass it to --add.'
-    emit(
-        {"corrections": rows}, table([["ID", "TYPE", "WRONG", "RIGHT"], *cells]) if rows else empty
-    )
+        empty += ' Tell an agent "use bun instead of npm", or pass that to --add.'
+    heading = ["ID", "TYPE", "WRONG", "RIGHT", "FROM", "SCOPE"]
+    emit({"corrections": rows}, table([heading, *cells]) if rows else empty)
     return None
 
 
@@ -73,21 +84,28 @@ def _listed() -> list[Json]:
         if not (knowledge.state or knowledge.corrections):
             raise
         say(f"From this machine's copy, which may be behind. {outage.message}")
-        return [{"id": id_ or None, **vars(each)} for each, id_ in knowledge.corrections.items()]
+        return [{"id": id_ or None, **asdict(each)} for each, id_ in knowledge.corrections.items()]
 
 
 def _add(text: str) -> None:
-    from thyma.guard.prompts import find_corrections
+    from thyma.guard.prompts import parse_corrections
 
-    if not (found := find_corrections(text)):
+    if not (found := parse_corrections(text)):
         raise ThymaError(
             'That is not a correction. Write "use X instead of Y", "always use X" or '
-            '"never use Y", with backticks around a term of several words.',
+            '"never use Y", with backticks around a term of several words. Save any other '
+            "rule with `thyma practice`.",
             code="invalid",
         )
     api = server()
     refresh(api.target)
-    rows = [vars(each) | api.post(api.project_path("corrections"), vars(each)) for each in found]
+    # An agent's shell may hold a person's own token, so the token alone does not tell.
+    origin = {"reported": True} if enclosing_session(api.target) else {}
+    bodies = [
+        {"type": each.type, "wrong": each.wrong, "right": each.right, "scope": each.scope}
+        for each in found
+    ]
+    rows = [body | api.post(api.project_path("corrections"), body | origin) for body in bodies]
     refresh(api.target)
     lines = [
         f"Saved {row['id']}: {each.summary}. Undo: {follow_up('undo', row['change'])}"
@@ -97,11 +115,11 @@ def _add(text: str) -> None:
 
 
 def _remove(term: str) -> None:
-    from thyma.experience.knowledge import correction_in, knowledge_of
+    from thyma.experience.knowledge import knowledge_of
 
     outbox = knowledge_of(destination()).outbox
     waiting = (each for each in outbox.reports() if each["kind"] == "correction")
-    queued = {each["sequence"] for each in waiting if correction_in(each).names(term)}
+    queued = {each["sequence"] for each in waiting if Correction.from_json(each).names(term)}
     outbox.drop(queued)
     try:
         api = server()
@@ -122,7 +140,7 @@ def _remove(term: str) -> None:
         )
     change = api.request("DELETE", api.project_path("memories", named[-1]["id"]))["change"]
     refresh(api.target)
-    text = f"Removed: {correction_in(named[-1]).summary}. Undo: {follow_up('undo', change)}"
+    text = f"Removed: {Correction.from_json(named[-1]).summary}. Undo: {follow_up('undo', change)}"
     return emit({"ids": [named[-1]["id"]], "change": change}, text)
 
 
@@ -145,7 +163,9 @@ def failures(limit: int, with_retired: bool, retired: str | None) -> None:
         row = api.post(api.project_path("failures", retired, "retire"))
         refresh(api.target)
         return emit(row, f"No more warnings for `{shorten(row['command'], 80)}`.")
-    reply = api.get(api.project_path("failures"), limit=limit, retired=with_retired)
+    reply = api.get(
+        api.project_path("failures"), limit=limit, retired=with_retired, machine=machine_id()
+    )
     blocks = list(map(_describe_failure, reply["failures"]))
     if more := reply["total"] - len(blocks):
         blocks.append(f"{more:,} more. Raise --limit to see them.")
@@ -155,7 +175,9 @@ def failures(limit: int, with_retired: bool, retired: str | None) -> None:
 def _describe_failure(row: Json) -> str:
     when = since(row["last_failed_at"])
     facts = f"{row['id']}, exit code {row['exit_code']}, {row['count']:,}x, last {when}"
-    lines = [facts + ", retired" * row["retired"], *row["output"].splitlines()]
+    marks = [("only on this machine", row["machine"]), ("retired", row["retired"])]
+    lines = [", ".join([facts, *(mark for mark, applies in marks if applies)])]
+    lines += row["output"].splitlines()
     lines += [f"Then this worked: {shorten(row['fix'], 200)}"] if row["fix"] else []
     return "\n  ".join([f"$ {shorten(row['command'], 200)}", *lines])
 

@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from thyma.client.connection import Connection, Target
 from thyma.client.records import key_of, read_record, write_record
@@ -17,7 +18,7 @@ KEPT_SECONDS = 30 * 86400
 
 @dataclass
 class ToolSession:
-    """What an agent has been told. It holds IDs and digests, never a memory's or prompt's text."""
+    """A session's state. It holds no memory's text, and of prompts only `corrections`."""
 
     host: str
     id: str
@@ -28,6 +29,13 @@ class ToolSession:
     handed_over: list[str] = field(default_factory=list)
     # For each memory file, the time of the write that was last measured.
     measured: dict[str, int] = field(default_factory=dict)
+    # What the user asked for in this session only, as `Correction.from_json` reads it.
+    corrections: list[dict[str, Any]] = field(default_factory=list)
+    # When the agent last wrote a file with one of its tools.
+    edited_at: float = 0
+    # When it last got past a failure, or was asked "Worth remembering?".
+    lesson_due_at: float = 0
+    was_asked_for_lessons: bool = False
 
     @property
     def key(self) -> str:

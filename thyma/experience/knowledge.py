@@ -5,15 +5,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from thyma.client.connection import Connection, Target
 from thyma.client.records import read_record, write_record
+from thyma.experience.machine import machine_id
 from thyma.experience.mentions import Mentions
 from thyma.experience.outbox import Outbox, stamp_of
 from thyma.experience.past_failures import Failures, PastFailure, PastFailures
-from thyma.guard.corrections import Correction, CorrectionType
+from thyma.guard.corrections import Correction
 from thyma.json_type import Json
 from thyma.locks import locked
 from thyma.offline.copy import LocalCopy
@@ -51,7 +53,9 @@ class Knowledge:
         self._state = _Derived(lambda: read_record(self._path(_STATE)))
         self._pending = _Derived(self.outbox.reports)
         self._synced = _Derived(self._read_failures)
-        self._failures = _Derived(lambda: Failures(self._synced_failures(), self._reports()))
+        self._failures = _Derived(
+            lambda: Failures(self._synced_failures(), self._reports(), self.machine)
+        )
         self._corrections = _Derived(self._read_corrections)
         self._mentions = _Derived(lambda: Mentions(self._rules_and_notes()))
 
@@ -64,6 +68,10 @@ class Knowledge:
 
     def _synced_failures(self) -> PastFailures:
         return self._synced.get(self._path(_FAILURES))
+
+    @cached_property
+    def machine(self) -> str:
+        return machine_id()
 
     @property
     def state(self) -> Json:
@@ -100,8 +108,10 @@ class Knowledge:
             return PastFailures()
 
     def _read_corrections(self) -> dict[Correction, str]:
-        found = {correction_in(row): row["id"] for row in self.state.get("corrections", [])}
-        for new in (correction_in(row) for row in self._reports() if row["kind"] == "correction"):
+        found = {Correction.from_json(row): row["id"] for row in self.state.get("corrections", [])}
+        for new in (
+            Correction.from_json(row) for row in self._reports() if row["kind"] == "correction"
+        ):
             found = {old: id_ for old, id_ in found.items() if not new.replaces(old)} | {new: ""}
         return found
 
@@ -144,7 +154,7 @@ def _fetch(
     api: Connection, cursor: str | None, held: dict[str, PastFailure]
 ) -> tuple[Json, dict[str, PastFailure]]:
     while True:
-        feed = api.get(api.project_path("experience"), cursor=cursor)
+        feed = api.get(api.project_path("experience"), cursor=cursor, machine=machine_id())
         if rows := feed["failures"]:
             held = held | {row["key"]: PastFailure.of(row) for row in rows}
             for key in (row["key"] for row in rows if row["retired"]):
@@ -152,11 +162,6 @@ def _fetch(
         if not feed["more"]:
             return feed, held
         cursor = feed["cursor"]
-
-
-def correction_in(row: Json) -> Correction:
-    kind = next((each for each in CorrectionType if each == row["type"]), CorrectionType.TOOL)
-    return Correction(kind, row["wrong"], row["right"])
 
 
 _KNOWN: dict[tuple[str, str | None], Knowledge] = {}

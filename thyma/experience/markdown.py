@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
-from thyma.experience.knowledge import correction_in
+from thyma.guard.corrections import Correction
 from thyma.json_type import Json
 from thyma.procedures.definition import steps_from
 from thyma.text.display import counted, one_line
@@ -28,8 +28,12 @@ def _setting(row: Json) -> Iterator[str]:
 
 
 def _correction(row: Json) -> Iterator[str]:
-    said = correction_in(row).worded(_code)
+    said = Correction.from_json(row).worded(_code)
     yield f"- {said[0].upper()}{said[1:]} ({row['type']}, {row['id']})"
+    if row["scope"]:
+        yield f"  - Scope: {_code(row['scope'])}"
+    if row["reported_by"]:
+        yield f"  - Reported by {_code(row['reported_by'])}"
 
 
 def _procedure(row: Json) -> Iterator[str]:

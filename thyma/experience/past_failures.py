@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from thyma.experience.machine import local_key
 from thyma.guard.failures import lacks_program
 from thyma.guard.importance import WARNING_DAYS, importance, severity_of
 from thyma.guard.likeness import is_like
@@ -69,8 +70,11 @@ class PastFailures:
 class Failures:
     """What the server last said, with what has happened here since."""
 
-    def __init__(self, synced: PastFailures, reports: Iterable[dict[str, Any]]) -> None:
+    def __init__(
+        self, synced: PastFailures, reports: Iterable[dict[str, Any]], machine: str
+    ) -> None:
         self._synced = synced
+        self._machine = machine
         self._since: dict[str, PastFailure | None] = {}
         for report in reports:
             if report["kind"] in ("failure", "fix", "success"):
@@ -80,9 +84,14 @@ class Failures:
     def get(self, key: str) -> PastFailure | None:
         return self._since[key] if key in self._since else self._synced.by_key.get(key)
 
+    def keys_of(self, step: Step) -> set[str]:
+        """The keys under which this very step may have failed."""
+        shared = {key for key in (step.key, step.program_key) if key}
+        return shared | {local_key(self._machine, key) for key in shared}
+
     def like(self, step: Step) -> PastFailure | None:
         """This very step's failure, else the most important similar one that it does not fix."""
-        own = {step.key, step.program_key}
+        own = self.keys_of(step)
         keys = {*own, *self._synced.keys_near(step), *self._recent.keys_near(step)}
         oldest = time.time() - WARNING_DAYS * 86400
         known = [each for each in map(self.get, keys) if each and each.failed_at > oldest]

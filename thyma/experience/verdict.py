@@ -1,7 +1,7 @@
 """Judging one command line: the built-in rules, then what the project has learned."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,6 @@ from thyma.experience.past_failures import PastFailure
 from thyma.guard.calls import Call
 from thyma.guard.corrections import Correction
 from thyma.guard.destructive import broken_rules
-from thyma.guard.failures import error_line
 from thyma.guard.importance import NEUTRAL_SEVERITY, importance
 from thyma.guard.modes import WHOLE_GUARD, Learned, Mode, mode_of
 from thyma.guard.paths import Place
@@ -59,6 +58,8 @@ class Setting:
     knowledge: Knowledge | None = None
     # Fresh from the server, in place of the local copy's.
     mentions: Mentions | None = None
+    # What the user asked for in this session only.
+    session_corrections: Sequence[Correction] = ()
     place: Place = field(init=False)
 
     def __post_init__(self) -> None:
@@ -90,7 +91,7 @@ def judge(command: str, setting: Setting, script: Script | None = None) -> list[
     learned = {kind: mode_of(kind, Mode.WARN, modes) for kind in Learned}
     found = [
         *_destructive(script, setting.place, modes),
-        *_corrected(calls, corrections, learned[Learned.CORRECTIONS]),
+        *_corrected(calls, corrections, setting.session_corrections, learned[Learned.CORRECTIONS]),
         *_in_vocabulary(calls, setting.vocabulary, corrections, learned[Learned.VOCABULARY]),
     ]
     if knowledge:
@@ -127,21 +128,42 @@ def _obeys(call: Call, correction: Correction, wrong: list[str]) -> bool:
     return any(uses(each, active_words(each), right) for each in {call, call.outermost})
 
 
-def _corrected(
-    calls: Mapping[Call, list[str]], corrections: Mapping[Correction, str], mode: Mode
-) -> Iterator[Finding]:
+def _broken(calls: Mapping[Call, list[str]], corrections: Iterable[Correction]) -> list[Correction]:
     typed = {word for call, words in calls.items() for word in (*words, call.words[0].casefold())}
-    for correction, memory_id in corrections.items():
+    return [
+        correction
+        for correction in corrections
         if any(
             (wrong[0] in typed or wrong[0].startswith("-"))
             and uses(call, words, wrong)
             and not _obeys(call, correction, wrong)
             for wrong in correction.avoided_words
             for call, words in calls.items()
-        ):
-            gist = " ".join([correction.then, *_overruling(correction, corrections)])
-            text = one_line(gist) + f" ({memory_id})" * bool(memory_id)
-            yield Finding(Learned.CORRECTIONS, memory_id, mode, text, _CORRECTION_RANK, gist)
+        )
+    ]
+
+
+def _corrected(
+    calls: Mapping[Call, list[str]],
+    standing: Mapping[Correction, str],
+    of_session: Sequence[Correction],
+    mode: Mode,
+) -> Iterator[Finding]:
+    # Only the agent can tell whether a scope applies, or whether a passing remark still does.
+    warn_only = Mode.WARN if mode is Mode.DENY else mode
+    asked_for = {each.right.casefold() for each in of_session if each.right}
+    for correction in _broken(calls, standing):
+        if mode is Mode.WARN and asked_for.intersection(map(str.casefold, correction.avoided)):
+            continue
+        memory_id = standing[correction]
+        gist = " ".join([correction.then, *_overruling(correction, standing)])
+        text = f"{one_line(gist)} ({memory_id})" if memory_id else one_line(gist)
+        own_mode = warn_only if correction.scope else mode
+        yield Finding(Learned.CORRECTIONS, memory_id, own_mode, text, _CORRECTION_RANK, gist)
+    for correction in _broken(calls, of_session):
+        said = one_line(correction.summary).replace("never", "do not", 1)
+        text = f"Earlier in this session the user said: {said}."
+        yield Finding(Learned.CORRECTIONS, "", warn_only, text, _CORRECTION_RANK, text)
 
 
 def _overruling(correction: Correction, corrections: Iterable[Correction]) -> Iterator[str]:
@@ -175,7 +197,7 @@ def _in_vocabulary(
 def _failed_before(failure: PastFailure, step: Step, mode: Mode) -> Finding:
     when = age(datetime.fromtimestamp(failure.failed_at, UTC))
     times = f"{counted(failure.times, 'time')}, last {when}" if failure.times > 1 else when
-    why = shorten(error_line(failure.output), 160)
+    why = shorten(failure.output, 160)
     parts = [
         f"`{shorten(failure.command, 120)}` failed {times} (exit code {failure.exit_code})"
         + (f": {why.rstrip('.')}." if why else "."),

@@ -1,27 +1,29 @@
-"""A user's standing correction, and how it is written as a rule and read back."""
+"""A user's correction, and how it is written as a rule and read back."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
-from thyma.guard.terms import term_words
+from thyma.guard.terms import rivals_of, term_words
 
 TERM_LENGTH = 200
-ACTION = re.compile(r"(?i)(?:force[- ])?(?:push|commit|merge|deploy|edit|modify|delete|skip) \w")
-# A project uses one of each, so "always use pnpm" rules the others out.
-_RIVALS = (
-    ("npm", "yarn", "pnpm", "bun"),
-    ("pip", "poetry", "pipenv", "pdm", "uv"),
-    ("docker", "podman"),
-    ("terraform", "tofu"),
-    ("conda", "mamba", "micromamba"),
+SCOPE_LENGTH = 500
+# A term that starts with one of these is something to do, not something to use.
+ACTIONS = "(?:force[- ])?push|commit|merge|rebase|deploy|publish|edit|modify|delete|skip"
+_ACTION = re.compile(rf"(?i)(?:{ACTIONS})(?: |$)")
+_RULE = re.compile(
+    r"(?is)(?:^(?P<reporter>\S+) reports that the user said: )?"
+    r"\b(?:use `(?P<right>[^`]+)` instead of `(?P<wrong>[^`]+)`"
+    r"|never (?:use )?`(?P<never>[^`]+)`|always use `(?P<always>[^`]+)`)"
+    r"(?: \((?P<scope>.+)\)\.?\Z)?"
 )
 
 
-def are_rivals(first: str, second: str) -> bool:
-    return any(first in tools and second in tools for tools in _RIVALS)
+def is_action(term: str) -> bool:
+    return bool(_ACTION.match(term))
 
 
 class CorrectionType(StrEnum):
@@ -40,13 +42,34 @@ class Correction:
     type: CorrectionType
     wrong: str | None
     right: str | None
+    # Where it applies, or its exceptions, in words. Agents read it; Thyma does not interpret it.
+    scope: str = ""
+    # The agent that passed it on. Empty if the user typed it.
+    reported_by: str = ""
+
+    @classmethod
+    def from_json(cls, row: Mapping[str, Any]) -> "Correction":
+        kind = next((each for each in CorrectionType if each == row["type"]), CorrectionType.TOOL)
+        return cls(
+            kind, row["wrong"], row["right"], row.get("scope", ""), row.get("reported_by", "")
+        )
+
+    @classmethod
+    def read(cls, then: str, tags: list[str]) -> "Correction | None":
+        """From a rule's words, so that an edit or an undo of the rule changes the correction."""
+        if not (found := _RULE.search(then)):
+            return None
+        return cls(
+            next((each for each in CorrectionType if each in tags), CorrectionType.TOOL),
+            found["wrong"] or found["never"],
+            found["right"] or found["always"],
+            found["scope"] or "",
+            found["reporter"] or "",
+        )
 
     @property
     def avoided(self) -> list[str]:
-        if self.wrong:
-            return [self.wrong]
-        right = (self.right or "").casefold()
-        return [tool for tools in _RIVALS if right in tools for tool in tools if tool != right]
+        return [self.wrong] if self.wrong else rivals_of(self.right or "")
 
     @cached_property
     def avoided_words(self) -> list[list[str]]:
@@ -54,14 +77,17 @@ class Correction:
 
     @property
     def summary(self) -> str:
-        return self.worded("`{}`".format)
+        words = self.worded("`{}`".format)
+        return f"{words} ({self.scope})" if self.scope else words
 
     def worded(self, quote: Callable[[str], str]) -> str:
+        """Its terms as an instruction, without its scope."""
         if not self.wrong:
             return f"always use {quote(self.right or '')}"
         if self.right:
             return f"use {quote(self.right)} instead of {quote(self.wrong)}"
-        return f"never {'use ' * (not ACTION.match(self.wrong))}{quote(self.wrong)}"
+        verb = "never" if is_action(self.wrong) else "never use"
+        return f"{verb} {quote(self.wrong)}"
 
     @property
     def when(self) -> str:
@@ -71,13 +97,18 @@ class Correction:
 
     @property
     def then(self) -> str:
+        if self.reported_by:
+            return f"{self.reported_by} reports that the user said: {self.summary}."
         return f"The user said: {self.summary}."
 
     def names(self, term: str) -> bool:
         return term.casefold() in ((self.wrong or "").casefold(), (self.right or "").casefold())
 
     def replaces(self, earlier: "Correction") -> bool:
-        """Whether it repeats the earlier one, or the two cannot both hold."""
+        """Whether it repeats or refines the earlier one, or the two cannot both hold."""
+        if self.scope.casefold() != earlier.scope.casefold():
+            has_same_terms = self.worded(str.casefold) == earlier.worded(str.casefold)
+            return has_same_terms and not (self.scope and earlier.scope)
         if earlier.wrong and self.names(earlier.wrong):
             return True
         if earlier.wrong or not earlier.right:
@@ -85,12 +116,3 @@ class Correction:
         if self.wrong:
             return self.wrong.casefold() == earlier.right.casefold()
         return self.names(earlier.right) or earlier.right.casefold() in self.avoided
-
-    @classmethod
-    def read(cls, then: str, tags: list[str]) -> "Correction | None":
-        """From a rule's words, so that an edit or an undo of the rule changes the correction."""
-        kind = next((each for each in CorrectionType if each in tags), CorrectionType.TOOL)
-        if found := re.search(r"(?i)\buse `([^`]+)` instead of `([^`]+)`", then):
-            return cls(kind, found[2], found[1])
-        found = re.search(r"(?i)\bnever (?:use )?`([^`]+)`|\balways use `([^`]+)`", then)
-        return cls(kind, found[1], found[2]) if found else None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from thyma.guard.steps import Step, joined
 from thyma.text.display import printable, shorten
+from thyma.text.personal_data import mask_personal_data
 from thyma.text.redaction import redact
 
 OUTPUT_LENGTH = 600
@@ -38,6 +39,25 @@ _ERROR = re.compile(
     r"(?i)error|fatal|fail|exception|panic|denied|refused|not found|no such|cannot|can't|could not|"
     r"unable|invalid|missing|unknown|timed? ?out|ERR!|E:|unrecognized|not permitted|killed|\*\*\*"
 )
+_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b[^:]{0,40}: ")
+_ERROR_MESSAGE = re.compile(
+    r"(?i)^(?:\S+ ){0,3}?\[?(?:error|fatal|panic|ERR!|E:)(?:[:\[\] ]|$)(?!\d+$)|: not found$|"
+    r"command not found"
+)
+_LOCAL = re.compile(
+    # A program or library that is not installed.
+    r"(?i)command not found|: not found$|is not (?:installed|recognized as)|not found in \W?PATH|"
+    r"^make(?:\[\d+\])?: \S+: No such file|No module named|shared (?:object|librar)|"
+    # A service that is not running, or a port that is taken.
+    r"(?:connect to|is) the \w+ daemon|daemon (?:is )?not running|is the server running|\.sock\b|"
+    r"connection refused|ECONNREFUSED|EADDRINUSE|(?:address|port\b.{0,12}) (?:is )?already "
+    r"(?:in use|allocated)|"
+    # This machine's disk, network and logins.
+    r"no space left|ENOSPC|could not resolve host|network is unreachable|not logged in|"
+    r"permission denied \(publickey|"
+    # A path outside the project.
+    r"(?<![\w./:-])(?:~|/(?:home|Users|root|tmp|var|run|opt|usr|etc|mnt|private|Volumes))/"
+)
 _NOISE = re.compile(
     r"(?i)^(?:at |File \"|Traceback|[\W_]*$)|complete log of this run|^(?:npm )?warn|^npm "
     r"(?:ERR!|error)$"
@@ -66,8 +86,24 @@ def telling_part(output: str) -> str:
 
 
 def error_line(output: str) -> str:
+    """The one line of the telling part that may leave the machine, with personal data masked."""
     lines = output.splitlines() or [""]
-    return max(lines, key=lambda line: (bool(_ERROR.search(line)), min(len(line), 40)))
+    for pattern in (_EXCEPTION, _ERROR_MESSAGE, _ERROR):
+        if errors := [line for line in lines if pattern.search(line)]:
+            # A traceback ends with its error. Elsewhere the first one is the cause, unless it is
+            # only a code.
+            ordered = reversed(errors) if pattern is _EXCEPTION else errors
+            return mask_personal_data(max(ordered, key=lambda line: min(len(line), 30)))
+    return mask_personal_data(lines[-1])
+
+
+def is_local(exit_code: int, line: str) -> bool:
+    """Whether the error is about this machine, and so says nothing about a teammate's."""
+    return exit_code == 127 or bool(_LOCAL.search(line))
+
+
+def is_check(words: Sequence[str]) -> bool:
+    return bool(_CHECKS.match(_command_line(words)))
 
 
 def failed_step(steps: Sequence[Step], exit_code: int, output: str) -> Step | None:
@@ -101,9 +137,12 @@ def _named_in(output: str, suspects: Sequence[Step]) -> Step | None:
     return suspects[scores.index(best)] if best and scores.count(best) == 1 else None
 
 
+def _command_line(words: Sequence[str]) -> str:
+    return re.sub(r"^\S*/", "", " ".join(words))
+
+
 def _is_expected(step: Step, exit_code: int, output: str) -> bool:
-    line = " ".join(step.words).removeprefix("bin/").removeprefix("node_modules/.bin/")
-    line = re.sub(r"^\S*/", "", line)
+    line = _command_line(step.words)
     if line.startswith("thyma ") or re.search("nothing (?:added )?to commit", output):
         return True
     if _ANSWERS.match(line):

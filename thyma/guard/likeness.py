@@ -4,13 +4,17 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from thyma.guard.corrections import are_rivals
+from thyma.guard.failures import is_check
+from thyma.guard.shell import read_script
 from thyma.guard.steps import INPUT_MARK, operands_of
+from thyma.guard.terms import LOOKING_PROGRAMS, are_rivals
 
 _SIMILAR = 0.7
 _RESPELLED = 0.75
 _ASKING = frozenset({"--help", "-h", "--version", "help", "--dry-run"})
 _HANDLING_FILES = frozenset({"rm", "touch", "mkdir", "chmod", "open", "code"})
+_CHANGING = frozenset({"mkdir", "touch"})
+_GIT_LOOKS = (["status"], ["diff"], ["log"], ["show"], ["blame"], ["grep"], ["ls-files"])
 _UNKNOWN = re.compile(
     r"(?i)not found|no such|no rule|no match|unknown|unrecognized|invalid|missing|is not an?\b|"
     r"(?:cannot|can't|could not|unable to) (?:find|open|locate)|does not exist|did not match"
@@ -62,6 +66,30 @@ def may_fix(failed: Sequence[str], output: str, words: Sequence[str]) -> bool:
     return all(_is_mended(word, output, added) for word in dropped) or (
         not added and len(theirs) > 2 and all(_says(output, word) for word in dropped)
     )
+
+
+def does_something(command: str) -> bool:
+    """False for a command that only looks."""
+    return ">>" in command or any(
+        call.overwrites not in ([], ["/dev/null"])
+        or call.program in _CHANGING
+        or (call.program == "sed" and any(word.startswith("-i") for word in call.arguments))
+        or not (
+            call.is_wrapper
+            or call.program in LOOKING_PROGRAMS
+            or (call.program == "git" and call.arguments[:1] in _GIT_LOOKS)
+        )
+        for call in read_script(command).calls
+    )
+
+
+def may_prepare(command: str) -> bool:
+    """Whether running it could be what makes another command work."""
+    calls = [call for call in read_script(command).calls if not call.is_wrapper]
+    only_checks = all(is_check(call.words) or _ASKING & {*call.words} for call in calls)
+    # A script that is typed in, or a file that is written, is an edit and no step to repeat.
+    is_edit = any(call.stdin or call.overwrites not in ([], ["/dev/null"]) for call in calls)
+    return does_something(command) and not (only_checks or is_edit)
 
 
 def _is_stand_in(failed: Sequence[str], words: Sequence[str]) -> bool:

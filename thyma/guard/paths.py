@@ -70,6 +70,13 @@ class Place:
                 return resolve(".", short + path.removeprefix(prefix))
         return path
 
+    def shorten_all(self, text: str) -> str:
+        """Every path in a command's output, as it would read on another machine."""
+        for prefix, short in ((self.root, ""), (self.home, "~/")):
+            if prefix not in ("", "/"):
+                text = text.replace(f"{prefix}/", short)
+        return text
+
     def worth(self, folder: str, word: str) -> Worth:
         path = self.shorten(resolve(folder, word))
         holds_project = f"{self.root}/".startswith(_ALL.sub("", path) + "/")

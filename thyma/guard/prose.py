@@ -1,127 +1,128 @@
-"""Cutting a prompt down to the sentences in which its writer gives a standing instruction."""
+"""The sentences of a prompt that its writer typed, without pasted or relayed text."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
 
-LONGEST_SENTENCE = 600
-_WINDOW = 50_000
-_FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^<([a-z_-]{3,40})>.{0,5000}?</\2>")
+_LONGEST_SENTENCE = 1000
+# Of a longer prompt, this much of the start and of the end is read.
+_END_CHARACTERS = 10_000
+# A prompt with more prose than this, or a longer paragraph, may well hold a pasted document.
+_TYPED_CHARACTERS = 2000
+_TYPED_LINES = 12
+
+# Tools deliver these through the prompt hook, with a preamble and a footer of their own.
+_RELAYED = re.compile(
+    r"(?im)^[ \t]*<(?!user)[a-z]+(?:[-_][a-z]+)*[-_](?:message|notification|prompt)[\s>]"
+    r"|\A\s*(?:\[system\b|This session is being continued from|Stop hook feedback)"
+)
+_BLOCK_START = re.compile(r"(?m)^[ \t]*(?:(```|~~~)|<(?!user_query)([a-zA-Z][\w-]{1,40})[\s>])")
 _PASTED = re.compile(
-    r"^(?:\s*(?:>|\$ |#|//|/\*|\[|\||\+ |@@|[\w./-]+:\d+|\d+:\d+|\d{4}-\d\d-\d\d)|\t|    )"
+    r"^(?:\s*(?:>|\$ |#|//|/\*|\[|\||\+ |@@|[\w./-]+:\d+|\d+:\d+|\d{4}-\d\d-\d\d|[│┃║╭╰┌└✖✗⚠])"
+    r"|\t|    )"
     r"|\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO|DEBUG|FATAL|DEPRECAT\w+|\w+Warning|\w+Error)\b"
-    r"|(?i:^\s*(?:warning|error|hint|help|fatal|deprecated)\b[^:]{0,20}:)"
+    r"|(?i:^\s*(?:\S+ )?(?:warn|warning|error|hint|help|fatal|notice|deprecated)\b[^:]{0,20}:)"
+    r"|^(?:npm|pnpm|yarn) (?:warn|error|notice)\b"
 )
 _INTRODUCES_QUOTE = re.compile(
-    r"(?i)\b(?:says?|said|wrote|writes|reads|output|log|message|error|warning|comment|text|"
-    r"following|quote|translate|summari[sz]e|proofread|rewrite|reviewer|got this)\b[^:]{0,60}:\s*$"
+    r"(?i)\b(?:says?|(?<!\bI )said|wrote|writes|reads|prints?|printed|output|logs?|message|errors?|"
+    r"warning|comment|text|following|quote|translate|summari[sz]e|proofread|rewrite|reviewer|"
+    r"(?:got|get|see|shows?) this)\b[^:.]{0,60}:(?:\s|$)"
 )
 _QUOTED = re.compile(
-    r"`([^`\n]{1,300})`|\"([^\"\n]{1,600})\"|“([^”\n]{1,600})”"
-    r"|(?<!\w)['\u2018]((?:[^'\u2019\n]|(?<=\w)['\u2019](?=\w)){1,600})['\u2019](?!\w)"
+    r"`([^`]{1,300})`|\"([^\"]{1,600})\"|“([^“”]{1,600})”"
+    r"|(?<!\w)['\u2018]((?:[^'\u2018\u2019]|(?<=\w)['\u2019](?=\w)){1,600})['\u2019](?!\w)"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<! \.)\s+")
-_QUESTION = re.compile(
-    r"(?i)\?\W*$|^\W*(?:(?:so|and|but|ok|hmm|also),? )?(?:what|why|how|which|who|whether|"
-    r"should|shall"
-    r"|is|are|does|did|do (?:we|you|i|they)|(?:would|could|can|will) (?:we|i|it|they))\b"
-)
-# "..., ok?" asks nothing.
-_TAG_QUESTION = re.compile(r"(?i),? (?:ok|okay|got it|understood)\?+")
-_EMOJI = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+")
+_DECORATION = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+|\\*\\*")
 # The dots of `git add .` and `./...` end no sentence. A look-alike stands in for them.
 _PATH_DOTS = re.compile(
     r"(?<=\./)\.{3}|(?:\b(?:add|checkout|restore|build|install|check|format)| -\w+) \.(?![\w/])"
 )
 _PATH_DOT = "\u2024"
-_POLITE = re.compile(r"(?i)\b(?:can|could|would|will) you (?:please )?(?:stop|always|never|quit)\b")
-STANDING = re.compile(
-    r"(?i)\b(?:always|never|ever|from now on|going forward|from here on|in (?:the )?future|"
-    r"any ?more"
-    r"|every time|everywhere|as a rule|by default|in this (?:repo|repository|project|codebase))\b"
-)
-_ONE_OFF = re.compile(
-    r"(?i)\b(?:for now|right now|for the (?:moment|time being)|at the moment|this time|this once|"
-    r"just once|one-off|temporar\w+|today|tonight|yet|until|till|while|meanwhile|in the meantime|"
-    r"lines? \d+|for (?:a|the next) (?:sec|second|minute|moment|bit|while|hour|few)|just here|"
-    r"(?:and|to) see (?:if|whether|what|how)|as an experiment|"
-    r"(?:in|for|on|during) (?:this|that|these|those|the next) (?!repo|project|codebase|team|"
-    r"monorepo|"
-    r"machine|box|server|host|laptop|cluster|environment|workspace|company|org|package|app|service)\w+)\b"
-)
-_DOUBT = re.compile(
-    r"(?i)\b(?:if|suppose|imagine|maybe|perhaps|might|wonder\w*|whether|not sure|consider\w*|"
-    r"used to|says|(?:they|docs|people) say|said that|suggest\w*|recommends?|according to|"
-    r"claims?|thinks?|thinking|tried)\b"
-)
 
 
-@dataclass
+class Sentence(NamedTuple):
+    # Quoted text is replaced with «N», so that it can be a term but never an instruction.
+    text: str
+    # False beside pasted text, where it is unclear who wrote it.
+    is_typed: bool
+
+
 class Prose:
-    """Quoted text is set aside as «N», so that it can be a term and never an instruction."""
-
-    quotes: list[str] = field(default_factory=list)
+    def __init__(self, prompt: str) -> None:
+        self._quotes: list[str] = []
+        self.sentences = [] if _RELAYED.search(prompt) else list(self._read(prompt))
 
     def restore(self, text: str) -> str:
+        """Puts the quoted text back, in backticks."""
         text = text.replace(_PATH_DOT, ".")
-        return re.sub(r"«(\d+)»", lambda mark: self.quotes[int(mark[1])], text)
+        return re.sub(r"«(\d+)»", lambda mark: f"`{self._quotes[int(mark[1])]}`", text)
+
+    def _read(self, prompt: str) -> Iterator[Sentence]:
+        text = _ends_of(_without_blocks(prompt)).replace("«", '"').replace("»", '"')
+        groups = groupby(text.splitlines(), key=lambda line: bool(line.strip()))
+        paragraphs = [list(lines) for has_text, lines in groups if has_text]
+        is_quotation = False
+        for number, lines in enumerate(paragraphs):
+            is_at_an_end = number in (0, len(paragraphs) - 1)
+            may_be_typed = len(text) < _TYPED_CHARACTERS or is_at_an_end
+            if not is_quotation:
+                yield from self._paragraph(lines, may_be_typed and len(lines) <= _TYPED_LINES)
+            is_quotation = lines[-1].rstrip().endswith(":") and _introduces_quote(lines[-1])
+
+    def _paragraph(self, lines: list[str], is_typed: bool) -> Iterator[Sentence]:
+        pasted = [number for number, line in enumerate(lines) if _PASTED.search(line[:300])]
+        for number, line in enumerate(lines):
+            # A log's lines are not all recognisable, so those between two that are count too.
+            if pasted and pasted[0] <= number <= pasted[-1]:
+                is_typed = False
+                continue
+            for sentence in _SENTENCE_END.split(self._normalised(line)):
+                introduction = _INTRODUCES_QUOTE.search(sentence)
+                own = sentence[: introduction.end()] if introduction else sentence
+                if len(own) <= _LONGEST_SENTENCE:
+                    yield Sentence(own, is_typed)
+                if introduction and sentence.endswith(":"):
+                    return
+                if introduction:
+                    break
+
+    def _normalised(self, line: str) -> str:
+        line = _QUOTED.sub(self._set_aside, line).replace("\u2019", "'")
+        line = _DECORATION.sub(" ", re.sub("[\u2014\u2013]", " - ", line))
+        line = _PATH_DOTS.sub(lambda found: found[0].replace(".", _PATH_DOT), line)
+        line = re.sub(r" (?=[,.!?](?: |$))", "", " ".join(line.split()))
+        # People often leave out this comma, which starts the clause that says what to use.
+        line = re.sub(r"(?i)\b((?:instead of|rather than) \S+) use ", r"\1, use ", line)
+        return re.sub(r"^(?:[-*•]|\d+[.)]) ", "", line)
 
     def _set_aside(self, found: re.Match[str]) -> str:
-        text = found[found.lastindex or 0]
-        self.quotes.append(text.strip())
-        return f"«{len(self.quotes) - 1}»"
-
-    def passages(self, prompt: str) -> Iterator[str]:
-        """Each line, with "?." for a sentence that is asked, doubted or meant for this once."""
-        prompt = _FENCED.sub("\n\n", prompt) if len(prompt) <= 2 * _WINDOW else _ends_of(prompt)
-        is_quoting = has_quoted = False
-        for line in prompt.replace("«", '"').replace("»", '"').splitlines():
-            if not line.strip() or is_quoting or _PASTED.search(line[:300]):
-                # A blank line may come before the quotation, and one ends it.
-                is_quoting = is_quoting and (bool(line.strip()) or not has_quoted)
-                has_quoted = bool(line.strip())
-                continue
-            is_quoting, has_quoted = bool(_INTRODUCES_QUOTE.search(line[-120:])), False
-            line = _QUOTED.sub(self._set_aside, line).replace("\u2019", "'")
-            line = re.sub("[\u2014\u2013]", " - ", line).replace("→", " -> ").replace("**", "")
-            line = _TAG_QUESTION.sub(".", _EMOJI.sub(" ", line))
-            line = _PATH_DOTS.sub(lambda found: found[0].replace(".", _PATH_DOT), line)
-            line = re.sub(r"^(?:[-*•]|\d+[.)]) ", "", " ".join(line.split()))
-            sentences = _SENTENCE_END.split(line)
-            yield " ".join(
-                sentence if _is_instruction(sentence, sentences[max(0, at - 1) : at + 2]) else "?."
-                for at, sentence in enumerate(sentences)
-            )
+        self._quotes.append(found[found.lastindex or 0].strip().replace("`", ""))
+        return f"«{len(self._quotes) - 1}»"
 
 
-def _ends_of(prompt: str) -> str:
+def _introduces_quote(line: str) -> bool:
+    return bool(_INTRODUCES_QUOTE.search(line[-120:]))
+
+
+def _without_blocks(prompt: str) -> str:
+    """Removes fenced code and tagged blocks. One that is never closed runs to the end."""
+    kept, position = [], 0
+    while start := _BLOCK_START.search(prompt, position):
+        kept.append(prompt[position : start.start()])
+        closing = start[1] or f"</{start[2]}>"
+        if (end := prompt.find(closing, start.end())) < 0:
+            return "\n\n".join(kept)
+        position = end + len(closing)
+    return "\n\n".join([*kept, prompt[position:]])
+
+
+def _ends_of(text: str) -> str:
     """Around a huge paste, the writer's own words come first or last."""
-    head, tail = prompt[:_WINDOW].rpartition("\n")[0], prompt[-_WINDOW:].partition("\n")[2]
-    is_fenced = prompt.count("```", 0, len(prompt) - len(tail)) % 2
-    return "\n\n".join(_FENCED.sub("\n\n", part) for part in (head, "```\n" * is_fenced + tail))
-
-
-def _is_instruction(sentence: str, around: list[str]) -> bool:
-    if len(sentence) > LONGEST_SENTENCE:
-        return False
-    is_standing = bool(STANDING.search(sentence))
-    is_request = _POLITE.search(sentence) or (
-        is_standing and re.match(r"(?i)\w+ (?:you|we)\b", sentence)
-    )
-    if _QUESTION.search(sentence) and not (
-        is_request and re.match(r"(?i)can|could|(?:would|will) you", sentence)
-    ):
-        return False
-    reported, colon, _ = sentence.partition(": ")
-    is_own = re.search(r"(?i)\bI(?:'ve)? (?:already |just )?(?:said|told)\b", reported)
-    if colon and _INTRODUCES_QUOTE.search(f"{reported}:") and not is_own:
-        return False
-    # "Just this once." limits the sentence beside it.
-    limits = [sentence, *(each for each in around if each.count(" ") < 5 and not is_standing)]
-    if any(_ONE_OFF.search(each) for each in limits) and not re.search(
-        r"(?i)\b(?:n)?ever\b", sentence
-    ):
-        return False
-    # A reason may follow: "Use uv, since pip says it cannot resolve this."
-    main_clause = re.split(r"(?i)\b(?:because|since|even)\b|[;—]|, it\b", sentence)[0]
-    return not _DOUBT.search(main_clause)
+    if len(text) <= 2 * _END_CHARACTERS:
+        return text
+    head, tail = text[:_END_CHARACTERS], text[-_END_CHARACTERS:]
+    # Whole lines only, since half a sentence may say something else.
+    return head.rpartition("\n")[0] + "\n\n" + tail.partition("\n")[2]

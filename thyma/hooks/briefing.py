@@ -9,7 +9,7 @@ from thyma.client.tool_token import use_tool_token
 from thyma.errors import ThymaError, Unreachable
 from thyma.hooks.news import Waiting, waiting_for
 from thyma.hooks.visit import Visit
-from thyma.hosts.events import Answer, Moment
+from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.hosts.settings import bin_folder
 from thyma.json_type import Json
 from thyma.offline import spool
@@ -67,7 +67,7 @@ def _hand_over(visit: Visit) -> Answer:
     if not any(each in session.known for each in requests):
         return Answer(context=text)
     session.handed_over += requests
-    return Answer(hand_over=f"Before you stop, handle this request or decline it.\n\n{text}")
+    return Answer(hand_over=f"{BEFORE_YOU_STOP} handle this request or decline it.\n\n{text}")
 
 
 def _briefing(visit: Visit) -> str:

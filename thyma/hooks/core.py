@@ -15,13 +15,15 @@ from thyma.client.records import stamp_of
 from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
 from thyma.errors import ThymaError, Unreachable
 from thyma.hooks.briefing import brief
+from thyma.hooks.failures import capture_outcome
 from thyma.hooks.firings import note_firing
 from thyma.hooks.guarding import guard
-from thyma.hooks.learning import learn
+from thyma.hooks.lessons import ask_for_lessons
 from thyma.hooks.log import log_failure
 from thyma.hooks.memory_files import watch_memory_files
 from thyma.hooks.news import News
 from thyma.hooks.pausing import paused_until
+from thyma.hooks.prompts import capture_prompt
 from thyma.hooks.visit import LiveSession, Visit
 from thyma.hosts import HOSTS
 from thyma.hosts.base import Host
@@ -31,7 +33,14 @@ from thyma.json_type import Json
 from thyma.text.display import inert_json
 
 # Each sees every event. What they say is joined in this order, and cut from the end.
-HANDLERS: tuple[Callable[[Visit], Answer], ...] = (guard, learn, watch_memory_files, brief)
+HANDLERS: tuple[Callable[[Visit], Answer], ...] = (
+    guard,
+    capture_prompt,
+    capture_outcome,
+    watch_memory_files,
+    brief,
+    ask_for_lessons,
+)
 # Under every tool's cap. The lowest are 10,000 characters and, in Codex, about 2,500 tokens.
 CONTEXT_BYTES = 9000
 # A hook that is installed both for the project and for the person fires twice within this.
@@ -132,6 +141,7 @@ def _run_handlers(visit: Visit, digest: int) -> Answer:
         context=context,
         deny=_fitted([each.deny for each in answers]),
         hand_over=_fitted([each.hand_over for each in answers]),
+        user_message=_fitted([each.user_message for each in answers]),
     )
 
 

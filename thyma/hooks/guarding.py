@@ -9,6 +9,7 @@ from thyma.experience.knowledge import knowledge_of
 from thyma.experience.mentions import Mentions
 from thyma.experience.surroundings import catch_up, setting_at
 from thyma.experience.verdict import MOST_SHOWN, Finding, judge
+from thyma.guard.corrections import Correction
 from thyma.guard.modes import Mode
 from thyma.guard.shell import Script
 from thyma.hooks.visit import Visit
@@ -39,6 +40,7 @@ def guard(visit: Visit) -> Answer:
     if visit.event.moment is not Moment.BEFORE_COMMAND or not command:
         return Answer()
     setting = setting_at(target.folder, target.environment, target)
+    setting.session_corrections = list(map(Correction.from_json, visit.session.corrections))
     script = setting.read(command)
     setting.mentions = catch_up_if_stale(visit, script)
     findings = judge(command, setting, script)

@@ -54,7 +54,8 @@ class Antigravity(Host):
         after = moment is Moment.AFTER_TOOL
         error = text(payload, "error")
         status = re.search(r"exit status (\d{1,9})", error)
-        code = int(status[1]) if status else int(bool(error))
+        # An empty `error` also follows a command that is still running, so it proves no success.
+        code = int(status[1]) if status else 1 if error else None
         return Event(
             moment=moment,
             session=text(payload, "conversationId"),

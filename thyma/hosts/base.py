@@ -66,6 +66,8 @@ class Host(ABC):
     listens_at = frozenset(
         {Moment.SESSION_START, Moment.PROMPT, Moment.BEFORE_COMMAND, Moment.AFTER_TOOL}
     )
+    # Whether the person reliably sees `Answer.user_message`.
+    shows_user_messages = True
     uses_own_shell = False
     timeout: int = TOOL_TIMEOUT_SECONDS
     # What else a repository's allow rules do, which whoever adds them should know.
@@ -114,7 +116,10 @@ class Host(ABC):
         if answer.deny:
             specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.deny}
         name = event.name or next(hook.event for hook in self.hooks if hook.moment == event.moment)
-        return {"hookSpecificOutput": {"hookEventName": name, **specific}} if specific else {}
+        output: Json = {"systemMessage": answer.user_message} if answer.user_message else {}
+        if specific:
+            output["hookSpecificOutput"] = {"hookEventName": name, **specific}
+        return output
 
     def hook_items(self, scope: Scope, under: str = "hooks") -> Iterator[Item]:
         for hook in self.hooks:
@@ -139,6 +144,7 @@ def common_event(moment: Moment, payload: Json) -> Event:
         folder=text(payload, "cwd"),
         name=text(payload, "hook_event_name"),
         forgets=moment is Moment.COMPACT or payload.get("source") in ("compact", "clear"),
+        is_subagent=bool(payload.get("agent_id")),
         prompt=text(payload, "prompt"),
         command=text(arguments, "command"),
         written=paths(text(arguments, "file_path") or text(arguments, "path")) if after else (),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from thyma.hosts.base import Hook, Host, common_event, text
+from thyma.hosts.base import Hook, Host, common_event, dig, text
 from thyma.hosts.events import Event, Moment
 from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
@@ -85,5 +85,16 @@ def with_outcome(event: Event, payload: Json) -> Event:
         found = re.match(r"Exit code (\d{1,9})\n?", error)
         output = error[found.end() :] if found else error
         return replace(event, exit_code=int(found[1]) if found else 1, output=output)
+    if _has_not_finished(payload):
+        return event
     streams = (text(payload, "tool_response", name) for name in ("stdout", "stderr"))
     return replace(event, exit_code=0, output="\n".join(filter(None, streams)))
+
+
+def _has_not_finished(payload: Json) -> bool:
+    """It was started in the background, moved there after a timeout, or interrupted."""
+    return bool(
+        dig(payload, "tool_input", "run_in_background")
+        or dig(payload, "tool_response", "backgroundTaskId")
+        or dig(payload, "tool_response", "interrupted")
+    )

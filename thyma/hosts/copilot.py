@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from thyma.hosts.base import Hook, Host, patched_files, paths, text
@@ -19,6 +20,7 @@ from thyma.hosts.settings import (
 from thyma.json_type import Json
 
 _EXIT = re.compile(r"\n?<[^<>\n]{0,80} exit code (\d{1,9})>\s*$")
+_SUBAGENT_FIELDS = ("agentId", "parentAgentId", "agent_id", "parent_agent_id")
 
 
 class Copilot(Host):
@@ -27,6 +29,7 @@ class Copilot(Host):
     programs = ("copilot",)
     shell_marker = "COPILOT_CLI"
     session_variable = "COPILOT_AGENT_SESSION_ID"
+    shows_user_messages = False
     hooks = (
         Hook("sessionStart", Moment.SESSION_START),
         Hook("userPromptSubmitted", Moment.PROMPT),
@@ -79,6 +82,7 @@ class Copilot(Host):
             folder=text(payload, "cwd"),
             name=text(payload, "hook_event_name"),
             forgets=moment is Moment.COMPACT,
+            is_subagent=any(payload.get(name) for name in _SUBAGENT_FIELDS),
             prompt=text(payload, "prompt"),
             command=text(arguments, "command"),
             exit_code=int(ending[1]) if ending else None,
@@ -87,7 +91,7 @@ class Copilot(Host):
         )
 
     def render(self, event: Event, answer: Answer) -> Json:
-        nested = super().render(event, answer)
+        nested = super().render(event, replace(answer, user_message=""))
         flat = nested.get("hookSpecificOutput", nested).copy()
         flat.pop("hookEventName", None)
         return dict(flat | nested if event.name else flat)

@@ -27,6 +27,7 @@ class Cursor(Host):
     title = "Cursor"
     programs = ("cursor", "cursor-agent")
     shell_marker = "CURSOR_AGENT"
+    shows_user_messages = False
     uses_own_shell = True
     hooks = (
         Hook("sessionStart", Moment.SESSION_START),
@@ -74,6 +75,7 @@ class Cursor(Host):
             common_event(moment, payload),
             session=text(payload, "conversation_id"),
             folder=text(payload, "cwd") or text(payload, "workspace_roots", 0),
+            was_interrupted=payload.get("status") in ("aborted", "error"),
         )
         if moment is not Moment.AFTER_TOOL or not event.command:
             return event
@@ -87,11 +89,12 @@ class Cursor(Host):
             result = json.loads(text(payload, "tool_output"))
         code = dig(result, "exitCode")
         output = text(result, "output") or text(result, "stdout")
-        return replace(event, exit_code=code if isinstance(code, int) else 0, output=output)
+        return replace(event, exit_code=code if isinstance(code, int) else None, output=output)
 
     def render(self, event: Event, answer: Answer) -> Json:
         if answer.deny:
             return {"permission": "deny", "user_message": answer.deny, "agent_message": answer.deny}
         if answer.hand_over:
             return {"followup_message": answer.hand_over}
-        return {"additional_context": answer.context} if answer.context else {}
+        parts = {"additional_context": answer.context, "user_message": answer.user_message}
+        return {name: value for name, value in parts.items() if value}

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+# How every `hand_over` starts. Some tools send it back through the prompt hook.
+BEFORE_YOU_STOP = "Before you stop,"
+
 
 class Moment(StrEnum):
     """The second word of an installed hook's command, so these values never change."""
@@ -27,12 +30,21 @@ class Event:
     name: str = ""
     # Whether the model has lost, or is about to lose, what it was told.
     forgets: bool = False
+    # Whether the event belongs to an agent that another agent started and briefed.
+    is_subagent: bool = False
+    # At a stop: whether the user or an error ended the turn.
+    was_interrupted: bool = False
     prompt: str = ""
     command: str = ""
     # None where the tool does not say. A failure of unknown code is 1.
     exit_code: int | None = None
     output: str = ""
     written: tuple[str, ...] = ()
+
+    @property
+    def is_from_user(self) -> bool:
+        """Whether the prompt may be a person's own words."""
+        return not (self.is_subagent or self.prompt.lstrip().startswith(BEFORE_YOU_STOP))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,3 +55,5 @@ class Answer:
     deny: str = ""
     # Why the agent must not stop yet.
     hand_over: str = ""
+    # Text for the person, in tools that can show it.
+    user_message: str = ""

@@ -20,8 +20,12 @@ from thyma.hosts.settings import (
 )
 from thyma.json_type import Json
 
-# After the output, which may hold such a line itself.
-_EXIT = re.compile(r"^Exit Code: (\d{1,9})\n(?:[A-Z][\w ]+: .*\n)*</untrusted_context>\s*\Z", re.M)
+# The status lines come last, after output that may hold such a line itself.
+_STATUS = re.compile(
+    r"(?:^(?:Error|Exit Code|Signal|Background PIDs|Process Group PGID): .*\n?)+"
+    r"(?:</untrusted_context>)?\s*\Z",
+    re.MULTILINE,
+)
 
 
 class Gemini(Host):
@@ -77,11 +81,23 @@ class Gemini(Host):
             return replace(event, prompt=event.prompt.partition("</hook_context>")[2].lstrip())
         if moment is not Moment.AFTER_TOOL or not event.command:
             return event
-        failure = _EXIT.search(text(payload, "tool_response", "llmContent")[-500:])
-        output = text(payload, "tool_response", "returnDisplay")
-        return replace(event, exit_code=int(failure[1]) if failure else 0, output=output)
+        return replace(
+            event,
+            exit_code=_exit_code(text(payload, "tool_response", "llmContent")),
+            output=text(payload, "tool_response", "returnDisplay"),
+        )
 
     def render(self, event: Event, answer: Answer) -> Json:
         if reason := answer.deny or answer.hand_over:
             return {"decision": "deny", "reason": reason}
         return super().render(event, answer)
+
+
+def _exit_code(result: str) -> int | None:
+    """A command that ran in the background, timed out or was cancelled has no status lines."""
+    has_finished = result.removeprefix("<untrusted_context>\n").startswith("Output: ")
+    if not (has_finished and (status := _STATUS.search(result[-500:]))):
+        return None
+    if code := re.search(r"(?m)^Exit Code: (\d{1,9})\n(?!.*Exit Code)", f"{status[0]}\n"):
+        return int(code[1])
+    return None if re.search(r"(?m)^(?:Error|Signal): ", status[0]) else 0

@@ -19,10 +19,17 @@ export const Thyma = async ({ client, directory }) => {
       child.stdin.end(JSON.stringify({ cwd: directory, ...payload }));
     });
 
+  // A subagent has a session of its own, whose prompt another agent wrote.
+  const parentOf = (id) =>
+    client.session.get({ path: { id } }).then(({ data }) => data?.parentID, () => undefined);
+
   return {
     "chat.message": async (input, output) => {
       const parts = output.parts.filter((part) => part.type === "text");
-      const { context } = await ask("prompt", { input, output: { message: output.message, parts } });
+      const parent = await parentOf(input.sessionID);
+      const payload = { input, parent, output: { message: output.message, parts } };
+      const { context, user_message: message } = await ask("prompt", payload);
+      if (message) client.tui.showToast({ body: { message, variant: "info" } }).catch(() => {});
       if (!context) return;
       // Parts are ordered by ID, so ours extends the last one's.
       const last = output.parts.at(-1)?.id ?? "prt_";
@@ -50,7 +57,8 @@ export const Thyma = async ({ client, directory }) => {
     },
     event: async ({ event }) => {
       if (event.type !== "session.idle") return;
-      const { hand_over: text } = await ask("stop", { event });
+      const parent = await parentOf(event.properties.sessionID);
+      const { hand_over: text } = await ask("stop", { event, parent });
       if (!text) return;
       const parts = [{ type: "text", synthetic: true, text }];
       client.session.prompt({ path: { id: event.properties.sessionID }, body: { parts } }).catch(() => {});

@@ -20,6 +20,9 @@ from thyma.hosts.settings import (
 )
 from thyma.json_type import Json
 
+# A plugin that an earlier release installed does not send the session's parent.
+_BUILT_IN_SUBAGENTS = ("general", "explore")
+
 
 class Opencode(Host):
     name = "opencode"
@@ -63,11 +66,13 @@ class Opencode(Host):
         typed = [_unquoted(text(part, "text")) for part in parts if not dig(part, "synthetic")]
         written = paths(text(arguments, "filePath")) or patched_files(text(arguments, "patchText"))
         code = dig(result, "metadata", "exit")
+        agent = text(result, "message", "agent")
         return Event(
             moment=moment,
             session=text(given, "sessionID") or text(payload, "event", "properties", "sessionID"),
             folder=text(payload, "cwd"),
             forgets=moment is Moment.COMPACT,
+            is_subagent=bool(payload.get("parent")) or agent in _BUILT_IN_SUBAGENTS,
             prompt="\n".join(filter(None, typed)),
             command=text(arguments, "command"),
             exit_code=code if isinstance(code, int) else None,

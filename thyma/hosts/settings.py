@@ -20,10 +20,11 @@ MCP_VARIABLES = tuple(
     f"THYMA_{name}"
     for name in ("HOME", "URL", "TOKEN", "PROJECT", "AGENT", "SESSION", "ALLOW_HTTP")
 )
-# They read, or add something that can be undone. Whatever removes or rewrites still asks.
+# They read, add something, or take back what was added. Other removals and rewrites still ask.
 ALLOWED_COMMANDS = (
     *("context", "recall", "open", "history", "export", "stats", "sessions", "resume", "whoami"),
     *("learn", "observe", "practice", "note", "close", "inbox", "send", "reply"),
+    *("corrections", "undo"),
 )
 ALLOWED_TOOLS = (
     *("context", "recall", "open", "learn", "observe", "practice", "close"),

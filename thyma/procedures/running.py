@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from thyma.guard.failures import telling_part
+from thyma.guard.failures import error_line, telling_part
 from thyma.procedures.definition import Step
 
 _KEPT_BYTES = 256 * 1024
@@ -47,7 +47,8 @@ def run_steps(
                     reason, output = f"{step.folder} is not a folder of this repository", ""
                 if reason:
                     seconds = time.monotonic() - started
-                    return Outcome(False, seconds, number, reason, telling_part(output))
+                    line = error_line(telling_part(output))
+                    return Outcome(False, seconds, number, reason, line)
     return Outcome(True, time.monotonic() - started)
 
 

@@ -21,7 +21,7 @@ from thyma.text.display import inert_json
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input, Limit
 from thyma_web.api.retries import once
-from thyma_web.reports import Name, Report, take_in
+from thyma_web.reports import Machine, Name, Report, take_in
 
 router = Router(tags=["experience"])
 
@@ -73,16 +73,20 @@ class CorrectionIn(Input):
     type: CorrectionType = CorrectionType.TOOL
     wrong: str | None = None
     right: str | None = None
+    scope: str = Field("", description="Where it applies, or its exceptions, in words")
+    reported: bool | None = Field(
+        None, description="Whether an agent passes it on. By default, yes for a narrowed token"
+    )
 
 
 @router.post("/corrections", response=Corrected)
 def add_correction(request: HttpRequest, project: ProjectRef, body: CorrectionIn) -> Corrected:
     """Pass on what a user said. It replaces any correction that it contradicts."""
     actor = actor_of(request, project)
-    correction = Correction(body.type, body.wrong, body.right)
-    return once(
-        request, Corrected, lambda: correct(actor, author_name(actor, body.agent), correction)
-    )
+    correction = Correction(body.type, body.wrong, body.right, body.scope)
+    agent = author_name(actor, body.agent)
+    reported = not actor.is_person if body.reported is None else body.reported
+    return once(request, Corrected, lambda: correct(actor, agent, correction, reported=reported))
 
 
 class FailuresOut(BaseModel):
@@ -92,10 +96,18 @@ class FailuresOut(BaseModel):
 
 @router.get("/failures", response=FailuresOut)
 def list_failures(
-    request: HttpRequest, project: ProjectRef, limit: Limit = 20, retired: bool = False
+    request: HttpRequest,
+    project: ProjectRef,
+    limit: Limit = 20,
+    retired: bool = False,
+    machine: Machine | None = None,
 ) -> FailuresOut:
-    """The most important first. With `retired`, also those that warn no more."""
+    """The most important first. With `retired`, also those that warn no more.
+
+    With `machine`, those that are about another machine are left out.
+    """
     every = failures.failures_of(actor_of(request, project))
+    every = every if machine is None else every.on_machine(machine)
     chosen = every if retired else every.warning()
     listed = failures.most_important(chosen, limit)
     return FailuresOut(failures=list(map(FailureOut.of, listed)), total=chosen.count())
@@ -111,9 +123,11 @@ def retire_failure(request: HttpRequest, project: ProjectRef, failure_id: str) -
 
 
 @router.get("/experience", response=feed.Feed)
-def read_feed(request: HttpRequest, project: ProjectRef, cursor: str = "") -> feed.Feed:
+def read_feed(
+    request: HttpRequest, project: ProjectRef, cursor: str = "", machine: Machine = ""
+) -> feed.Feed:
     """What a machine needs in order to warn offline."""
-    return feed.feed_since(actor_of(request, project), cursor)
+    return feed.feed_since(actor_of(request, project), cursor, machine)
 
 
 class MentionsIn(Input):

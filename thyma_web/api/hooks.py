@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Self
 
 from django.http import HttpRequest
+from django.utils import timezone
 from ninja import Router
 from pydantic import BaseModel, Field
 
@@ -14,7 +15,7 @@ from memories import sync
 from projects.access import Actor
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input
-from thyma_web.hook_briefing import arrive, brief_unasked
+from thyma_web.hook_briefing import arrive, brief_unasked, last_write_in_session
 
 router = Router(tags=["coding tools"])
 
@@ -34,6 +35,17 @@ def waiting(request: HttpRequest, project: ProjectRef, agent: str) -> WaitingOut
     """The IDs of an agent's unread messages and pending requests. It marks nothing."""
     actor = actor_of(request, project)
     return WaitingOut.of(actor, find_own_agent(actor, agent))
+
+
+class LastWriteOut(BaseModel):
+    seconds_ago: float | None
+
+
+@router.get("/hooks/last-write", response=LastWriteOut)
+def last_write(request: HttpRequest, project: ProjectRef, agent: str) -> LastWriteOut:
+    """When the agent last saved something in this session, if it has."""
+    moment = last_write_in_session(actor_of(request, project), agent)
+    return LastWriteOut(seconds_ago=(timezone.now() - moment).total_seconds() if moment else None)
 
 
 class HookBriefingIn(Input):

@@ -1,0 +1,43 @@
+"""Signs that a prompt may hold a rule, a preference or a decision.
+
+No sign is right much more than half the time. That is enough to ask the agent, never to save.
+"""
+
+import re
+from collections.abc import Sequence
+
+_SIGNS = (
+    # Always or never, said of the agent or the team, and not of a program's behaviour.
+    r"\b(?:you|we|i)(?:'\w+)?(?: \w+){0,2} (?:always|never)\b",
+    r"(?:^|[,;:(-] ?|\b(?:and|but|please|pls|to|should|must) )(?:always|never)\b(?! ?mind)",
+    r"\b(?:siempre|nunca|sempre|jam[aá]s|toujours|jamais|immer|niemals|zawsze|nigdy)\b",
+    # Later work.
+    r"\b(?:from (?:now|here) on|(?:going|moving) forward|next time|in (?:the )?future)\b",
+    r"\b(?:when(?:ever)?|before|after) you\b|\b(?:whenever|(?:every|each|any) ?time) (?:you|we)\b",
+    r"\b(?:before|after) (?:each|every)\b",
+    # Asking to keep something.
+    r"\bremember\b(?! (?:the|when|how|what|me)\b)|\b(?:keep|bear) (?:\w+ )?in mind\b",
+    r"\b(?:write|note) (?:that|this|it) (?:down|somewhere)|\b(?:update|to|in) (?:your )?memory\b",
+    r"\b(?:don'?t forget|for the record|for future|so you know|fyi|heads[- ]up|make a note)\b",
+    r"\b(?:rules?|guidelines?|conventions?|principles?)\b|\b(?:AGENTS|CLAUDE)\.md",
+    # A convention, a preference or a decision.
+    r"\b(?:decision|decided|agreed|settled on|sticking (?:with|to)|standardi[sz]\w+ on)\b",
+    r"\bwe(?:'ve| have)? (?:switched|moved|migrated|dropped|only|don'?t|do not|no longer)\b",
+    r"\b(?:we|(?:this|our) (?:repo|project|team)) (?:\w+ly )?uses?\b(?!.*\?)",
+    r"\b(?:should|must|have to)(?: be)?(?: \w+ly)? (?:use|using)\b(?!.*\?)",
+    r"\b(?:all|every|everything)\b[^,]{0,40}\b(?:should|must)\b",
+    r"\bprefer\b(?!.*\?)|\bi (?:don'?t|do not) (?:want|like)\b|\bi (?:hate|dislike)\b",
+    r"\b(?:our|the) (?:policy|standard|default \w+) is\b",
+    r"\b(?:holds|applies|apply|goes) (?:to|for) (?:all|every|the (?:whole|entire))\b",
+    # A prohibition that is not about one step.
+    r"\b(?:don'?t|do not)\b[^,]{0,80}\b(?:ever|again|any ?more|unless|without|outside|except)\b",
+    r"(?-i:\bDO NOT\b)|\bavoid\b|\bno more\b|\b(?:banned|forbidden|off[- ]limits)\b",
+    # A habit of the agent's, or work that the user keeps for themselves.
+    r"\bstop (?:asking|adding|using|creating|making|doing|writing)\b|\byou keep \w+ing\b",
+    r"\bi(?:'ve)? (?:already )?told you\b|\bleave \w+ to me\b|\bi'll (?:manage|handle)\b",
+)
+_SIGN = re.compile("|".join(_SIGNS), re.IGNORECASE)
+
+
+def may_last(sentences: Sequence[str]) -> bool:
+    return any(map(_SIGN.search, sentences))

@@ -1,0 +1,115 @@
+"""On a prompt: saving corrections, and asking the agent about anything else that may last."""
+
+import re
+import shlex
+import time
+from typing import Any
+
+from thyma.errors import ThymaError, Unreachable
+from thyma.experience.knowledge import knowledge_of
+from thyma.guard.corrections import Correction
+from thyma.guard.prompts import MOST_PER_PROMPT, PromptReading, read_prompt
+from thyma.hooks.guarding import catch_up_if_stale
+from thyma.hooks.visit import Visit
+from thyma.hosts.events import Answer, Moment
+from thyma.text.display import one_line
+
+
+def capture_prompt(visit: Visit) -> Answer:
+    event = visit.event
+    if event.moment is not Moment.PROMPT or visit.is_echo or not event.is_from_user:
+        return Answer()
+    reading = read_prompt(event.prompt)
+    _update_session_corrections(visit, reading)
+    if not (reading.standing or reading.may_last):
+        return Answer()
+    catch_up_if_stale(visit)
+    saved = [(each, undo) for each in reading.standing if (undo := _save(visit, each))]
+    if not (saved or knowledge_of(visit.target).captures):
+        _remember_for_session(visit, reading.standing)
+        return Answer(context="".join(visit.once(_why_nothing_is_saved(visit))))
+    for_agent = [
+        f"Thyma saved the user's correction ({each.type}) for every agent of this project: "
+        f"{one_line(each.summary)}. If they did not mean it as a standing rule, undo it with "
+        f"`{undo}`."
+        for each, undo in saved
+    ]
+    for_user = [
+        f"Thyma saved for every agent of this project: {one_line(each.summary)}. Undo: {undo}"
+        for each, undo in saved
+    ]
+    if saved and not visit.host.shows_user_messages:
+        for_agent.append("The user has not been told, so mention it in your reply.")
+    if reading.may_last:
+        visit.session.lesson_due_at = time.time()
+        for_agent.append(_worth_remembering(visit))
+    return Answer(context="\n".join(for_agent), user_message="\n".join(for_user))
+
+
+def _worth_remembering(visit: Visit) -> str:
+    agent = shlex.quote(visit.session.agent)
+    return (
+        "Worth remembering? If the user just gave a rule, preference or decision that outlasts "
+        f'this task, save it with its scope: `thyma practice {agent} --when "SITUATION" --then '
+        f'"WHAT TO DO"`, or `thyma learn {agent} "FACT"`. If not, ignore this.'
+    )
+
+
+def _why_nothing_is_saved(visit: Visit) -> str:
+    if knowledge_of(visit.target).state.get("read_only"):
+        reason = "this machine has read-only access to the project"
+    else:
+        reason = "this project is on Free, and saving needs Thyma Pro (see `thyma plan`)"
+    return f"Thyma cannot save anything here: {reason}. If the user expects it to, tell them."
+
+
+def _update_session_corrections(visit: Visit, reading: PromptReading) -> None:
+    """A user who names the term again has changed their mind, or has just repeated themselves."""
+    visit.session.corrections = [
+        row
+        for row in visit.session.corrections
+        if not re.search(rf"(?i)(?<![\w-]){re.escape(row['wrong'] or row['right'])}", reading.text)
+    ]
+    _remember_for_session(visit, reading.temporary)
+
+
+def _remember_for_session(visit: Visit, corrections: list[Correction]) -> None:
+    rows = [
+        {"type": each.type, "wrong": each.wrong, "right": each.right, "scope": each.scope}
+        for each in corrections
+    ]
+    visit.session.corrections = [*visit.session.corrections, *rows][-2 * MOST_PER_PROMPT :]
+
+
+def _save(visit: Visit, correction: Correction) -> str:
+    """The command that takes it back, or nothing if it was not saved, as on Free."""
+    target, knowledge = visit.target, knowledge_of(visit.target)
+    body = {
+        "agent": visit.session.agent,
+        "type": correction.type,
+        "wrong": correction.wrong,
+        "right": correction.right,
+    }
+    saved: dict[str, Any] = {}
+
+    def send() -> bool:
+        # Earlier ones that wait go first, or they would replace this one.
+        if any(report["kind"] == "correction" for report in knowledge.outbox.reports()):
+            knowledge.exchange(target.connect(autostart=False))
+        api = visit.connect()
+        saved.update(api.post(api.project_path("corrections"), body | {"reported": False}))
+        knowledge.exchange(target.connect(autostart=False))
+        return True
+
+    try:
+        visit.news.in_time(send)
+    except Unreachable:
+        if not saved and knowledge.captures:
+            knowledge.outbox.add("correction", **body)
+            term = correction.wrong or correction.right or ""
+            return f"thyma corrections --remove={shlex.quote(term)}"
+    except ThymaError:
+        # The plan may have changed since the last exchange.
+        knowledge.exchanged_at = float("-inf")
+        catch_up_if_stale(visit)
+    return f"thyma undo {saved['change']}" if saved else ""
