@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from agents.access import name_key
 from agents.models import Agent
-from memories.models import Memory, MemoryType, Origin
+from memories.models import Memory, MemoryType, Origin, Revision
+from memories.models.memory import TrashReason
 from projects.access import Actor, Caller, actor_for, memberships_of
 from projects.errors import Forbidden, NotFound
 from projects.intake import quoted
@@ -25,9 +27,33 @@ class Audience(NamedTuple):
     project_id: int
     bound_agent_id: int | None
     agent_id: int | None
+    # The person who asks. None for an owner.
+    member_id: int | None
+    # The key of the agent under whose name a member's token asks.
+    agent_key: str
+
+    @property
+    def sees_everything(self) -> bool:
+        return not (self.bound_agent_id or self.member_id)
+
+    def may_read_if_private(self) -> Q:
+        """A private memory is for its agent, for its author, and for owners."""
+        # A copy that was withdrawn holds somebody else's private words.
+        rule = ~Q(trash_reason=TrashReason.WITH_ORIGINAL)
+        if self.bound_agent_id:
+            rule &= Q(agent=self.bound_agent_id)
+        if self.member_id:
+            # Anybody can claim a name or bind a token to it. It counts for whoever added the agent.
+            named = Q(pk=self.bound_agent_id) if self.bound_agent_id else Q(key=self.agent_key)
+            own = Agent.objects.filter(named, project=self.project_id, added_by=self.member_id)
+            rule &= Q(author=self.member_id) | Q(agent__in=own)
+        return rule
 
     def visible(self) -> QuerySet[Memory]:
         memories = Memory.objects.filter(project=self.project_id)
+        if self.sees_everything:
+            return memories
+        memories = memories.filter(Q(private=False) | self.may_read_if_private())
         return memories.filter(_open_to(self.bound_agent_id)) if self.bound_agent_id else memories
 
     def known(self) -> QuerySet[Memory]:
@@ -38,12 +64,39 @@ class Audience(NamedTuple):
 
 
 def audience_of(actor: Actor, agent: Agent | None) -> Audience:
-    return Audience(actor.project.pk, actor.bound_agent_id, agent.pk if agent else None)
+    agent_key = ""
+    if actor.token and not actor.is_owner:
+        agent_key = agent.key if agent else name_key(actor.agent_name)
+    return Audience(
+        project_id=actor.project.pk,
+        bound_agent_id=actor.bound_agent_id,
+        agent_id=agent.pk if agent else None,
+        member_id=None if actor.is_owner else actor.user.pk,
+        agent_key=agent_key,
+    )
 
 
 def visible(actor: Actor) -> QuerySet[Memory]:
-    """People see everything; an agent's token sees its own and the team's. Includes the trash."""
+    """All that the caller may read, with the trash."""
     return audience_of(actor, None).visible()
+
+
+def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
+    """The private memories that the caller may not read, for leaving them out of other rows."""
+    audience = audience_of(actor, agent)
+    if audience.sees_everything:
+        return Memory.objects.none()
+    return actor.project.memories.filter(private=True).exclude(audience.may_read_if_private())
+
+
+def visible_revisions(actor: Actor) -> QuerySet[Revision]:
+    """Sharing a memory does not share the time when it was private."""
+    audience = audience_of(actor, None)
+    memories = audience.visible().filter(pk=OuterRef("memory"))
+    if audience.sees_everything:
+        return Revision.objects.filter(Exists(memories))
+    in_full = Exists(memories.filter(audience.may_read_if_private()))
+    return Revision.objects.filter(Exists(memories), Q(state__private=False) | in_full)
 
 
 def live(actor: Actor) -> QuerySet[Memory]:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from django.db.models import Count, Max, OuterRef, QuerySet, Subquery
+from django.db.models import BigIntegerField, Count, Max, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from agents.models import WorkSession
-from memories.access import live, visible
+from memories.access import hidden, live, visible
 from memories.models import Change, Memory, MemoryType, Revision
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
@@ -30,7 +30,7 @@ _LESSONS = """
     SELECT id, ARRAY(
         SELECT memory_id FROM memories_revision
         WHERE change_id = ANY(ARRAY(SELECT id FROM memories_change WHERE session_id = session.id))
-        AND event = ANY(%s) AND session.agent_id = (
+        AND event = ANY(%s) AND memory_id <> ALL(%s::bigint[]) AND session.agent_id = (
             SELECT agent_id FROM memories_memory WHERE id = memory_id AND deleted_at IS NULL
         )
         LIMIT %s
@@ -70,9 +70,18 @@ def written_by_day(actor: Actor, days: int) -> dict[date, dict[str, int]]:
 
 
 def with_a_memory(actor: Actor, changes: QuerySet[Change]) -> list[tuple[Change, Memory | None]]:
-    """Each change with one memory that it touched, to describe it by."""
-    one = Revision.objects.filter(change=OuterRef("pk")).values("memory")[:1]
-    listed = list(changes.select_related("user", "agent").annotate(sample=Subquery(one)))
+    """Each change with one memory that it touched, and a count of those that the caller can see."""
+    touched = Revision.objects.filter(change=OuterRef("pk")).exclude(memory__in=hidden(actor))
+    one = Subquery(touched.values("memory")[:1])
+    listed = list(changes.select_related("user", "agent").annotate(sample=one))
+    unseen = (
+        Revision.objects.filter(memory__in=hidden(actor))
+        .annotate(whole=Coalesce("change__part_of", "change", output_field=BigIntegerField()))
+        .filter(whole__in=[change.pk for change in listed])
+    )
+    unseen_counts = dict(unseen.values_list("whole").annotate(Count("memory", distinct=True)))
+    for change in listed:
+        change.memory_count -= unseen_counts.get(change.pk, 0)
     memories = visible(actor).in_bulk([change.sample for change in listed if change.sample])
     return [(change, memories.get(change.sample)) for change in listed]
 
@@ -82,9 +91,15 @@ def touched_by(actor: Actor, change: Change) -> QuerySet[Memory]:
 
 
 def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> list[Lessons]:
+    unseen = hidden(actor).filter(agent__in={session.agent_id for session in sessions})
     found = rows(
         _LESSONS,
-        [list(LEARNING_EVENTS), MOST_LESSONS_COUNTED + 1, [session.pk for session in sessions]],
+        [
+            list(LEARNING_EVENTS),
+            list(unseen.values_list("pk", flat=True)),
+            MOST_LESSONS_COUNTED + 1,
+            [session.pk for session in sessions],
+        ],
     )
     learned = {pk: sorted(set(keys)) for pk, keys in found}
     memories = live(actor).in_bulk([key for keys in learned.values() for key in keys[:shown]])

@@ -31,7 +31,11 @@ def bootstrap_agent(actor: Actor, name: str, source_name: str) -> Bootstrapped:
             raise Invalid(f"{agent} cannot be bootstrapped from itself. Name another agent.")
 
         own = agent.memories.filter(type__in=COPIED_TYPES)
-        known_words = set(own.filter(deleted_at=None).values_list("content_hash", flat=True))
+        known_words = set(
+            live(actor)
+            .filter(agent=agent, type__in=COPIED_TYPES)
+            .values_list("content_hash", flat=True)
+        )
         # A copy that was edited or replaced still counts: the original must not return beside it.
         kept_copies = own.exclude(original=None).exclude(deleted_at__isnull=False, successor=None)
         known_originals = _with_successors(set(kept_copies.values_list("original__pk", flat=True)))

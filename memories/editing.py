@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from memories.access import access_changeable_memory
-from memories.copies import correct_copies, live_twin
+from memories.access import access_changeable_memory, audience_of
+from memories.copies import live_twin, update_copies
 from memories.drafts import Words, clean_content, clean_tags, merge_tags, words_of
 from memories.journal import Event, State, record
 from memories.models import Action, Memory, MemoryType
 from projects.access import Actor
-from projects.errors import Conflict
+from projects.errors import Conflict, Forbidden
 from projects.intake import Redactor
 
 
@@ -52,14 +52,21 @@ def edit_memory(actor: Actor, memory_id: str, edit: Edit, *, version: int | None
         before = State.of(memory)
         _apply(edit, memory, redactor)
         if State.of(memory) != before:
+            if memory.private and not before.private:
+                _require_may_make_private(actor, memory)
             require_no_twin(memory)
             if (memory.content_hash, memory.private) == (before.content_hash, before.private):
                 pinned = None if memory.pinned == before.pinned else memory.pinned
                 journal.action = _marking(pinned, retagged=memory.tags != before.tags)
             journal.save([memory], Event.EDITED)
-            if memory.content_hash != before.content_hash:
-                correct_copies(journal, memory)
+            update_copies(journal)
     return Edited(journal.change_id, memory.public_id, redactor.kinds)
+
+
+def _require_may_make_private(actor: Actor, memory: Memory) -> None:
+    rule = audience_of(actor, None).may_read_if_private()
+    if not Memory.objects.filter(rule, pk=memory.pk).exists():
+        raise Forbidden(f"Only an owner, or the person who wrote {memory}, can make it private.")
 
 
 def mark_memories(

@@ -1,5 +1,6 @@
 """The only way that a memory changes: under the plan gate, with a revision, and indexed."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -10,12 +11,13 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from agents.access import acting_agent
+from agents.access import acting_agent, name_key
 from agents.models import Agent
 from agents.sessions import note_write
 from memories import search
 from memories.experience.protection import check_change
 from memories.models import Action, Change, Memory, Revision
+from memories.models.memory import TrashReason
 from memories.upkeep.corrections import note_corrections
 from projects import plans
 from projects.access import Actor
@@ -36,9 +38,13 @@ FREE_ACTIONS = {
     Action.UNDO,
 }
 
+# These empty one agent's store without saying that its memories are wrong, so copies stay.
+_CLEAR_OUTS = {Action.PRUNE, Action.WIPE, Action.WIPE_TYPE}
+
 _CHANGEABLE_FIELDS = [
     *("title", "when", "body", "content_hash", "tags", "private", "pinned", "times_written"),
     *("deleted_at", "successor", "follows_original", "version", "updated_at", "reinforced_at"),
+    "trash_reason",
 ]
 
 
@@ -49,6 +55,8 @@ class Event(StrEnum):
     REPLACED = "replaced"
     DELETED = "deleted"
     RESTORED = "restored"
+    # A copy that came back with its original.
+    RETURNED = "returned"
     UNDONE = "undone"
     IMPORTED = "imported"
 
@@ -66,6 +74,7 @@ class State:
     follows_original: bool
     times_written: int
     reinforced_at: str = field(compare=False)
+    trash_reason: str = field(default="", compare=False)
 
     @classmethod
     def of(cls, memory: Memory) -> "State":
@@ -79,15 +88,23 @@ class State:
             follows_original=memory.follows_original,
             times_written=memory.times_written,
             reinforced_at=memory.reinforced_at.isoformat(),
+            trash_reason=memory.trash_reason,
         )
 
     def apply_to(self, memory: Memory) -> None:
         memory.tags, memory.private, memory.pinned = self.tags, self.private, self.pinned
         memory.deleted_at = (memory.deleted_at or timezone.now()) if self.deleted else None
-        memory.successor_id = self.successor_id
+        memory.successor_id, memory.trash_reason = self.successor_id, self.trash_reason
         memory.follows_original = self.follows_original
         memory.times_written = self.times_written
         memory.reinforced_at = datetime.fromisoformat(self.reinforced_at)
+
+
+def client_of(actor: Actor) -> str:
+    """Stands for the agent and the session that a request's headers name. Empty without either."""
+    if not (actor.agent_name or actor.session_key):
+        return ""
+    return hashlib.sha256(f"{name_key(actor.agent_name)} {actor.session_key}".encode()).hexdigest()
 
 
 class Journal:
@@ -104,6 +121,7 @@ class Journal:
         self.embeds_later = False
         self._change: Change | None = None
         self._touched: set[int] = set()
+        self._altered: dict[int, Event] = {}
 
     @property
     def actor(self) -> Actor:
@@ -124,6 +142,7 @@ class Journal:
                 part_of=self.part_of,
                 user=actor.user if actor else None,
                 token=actor.token if actor else None,
+                client=client_of(actor) if actor else "",
                 agent=agent,
                 session=note_write(actor, agent) if actor and agent else None,
                 memory_count=1,
@@ -135,6 +154,7 @@ class Journal:
             return
         change = self.change()
         for memory in memories:
+            memory.author_id = memory.author_id or change.user_id
             if memory.agent_id == change.agent_id and self.action != Action.IMPORT:
                 memory.session_id = change.session_id
         Memory.objects.bulk_create(memories)
@@ -151,6 +171,10 @@ class Journal:
         reworded, to_index, to_unindex = set(), [], []
         for memory in memories:
             old = stored[memory.pk]
+            if memory.is_live or memory.successor_id:
+                memory.trash_reason = ""
+            if event is not Event.REPEATED:
+                self._altered[memory.pk] = event
             check_change(
                 memory,
                 self.action,
@@ -183,13 +207,19 @@ class Journal:
 
     def trash(self, memories: Sequence[Memory]) -> None:
         now = timezone.now()
+        reason = TrashReason.CLEARED_OUT if self.action in _CLEAR_OUTS else TrashReason.DELETED
         for memory in memories:
-            memory.deleted_at = now
+            memory.deleted_at, memory.trash_reason = now, reason
         self.save(memories, Event.DELETED)
 
     def replace(self, memory: Memory, successor: Memory) -> None:
         memory.deleted_at, memory.successor = timezone.now(), successor
         self.save([memory], Event.REPLACED)
+
+    def take_altered(self) -> dict[int, Event]:
+        """The keys of the memories that were saved since the last call, repeats aside."""
+        altered, self._altered = self._altered, {}
+        return altered
 
     def count(self, memory_ids: Sequence[int]) -> None:
         self._touched.update(memory_ids)

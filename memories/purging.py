@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 
 from agents.files import erase_excerpts
-from memories.access import access_memory, visible
+from memories.access import access_memory, visible, visible_revisions
 from memories.copies import with_predecessors
 from memories.journal import Journal, record
 from memories.models import Action, Memory, Revision
@@ -14,11 +16,15 @@ from memories.upkeep.corrections import note_corrections
 from projects.access import Actor
 from projects.audit import record_event
 
+# Other memories are searched for the latest few wordings. A short one turns up by chance.
+_WORDINGS_SEARCHED = 5
+_SHORTEST_SEARCHED = 12
+
 
 @dataclass(frozen=True)
 class Purged:
     ids: list[str]
-    # Written separately, so not ours to erase unasked.
+    # Others that hold the text, now or in their history. They are not ours to erase unasked.
     same_text: list[str]
     # The names of the memory files whose pointers this leaves dangling.
     files: list[str] = field(default_factory=list)
@@ -41,8 +47,8 @@ def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purg
     with record(actor, Action.PURGE) as journal:
         memory = access_memory(actor, memory_id)
         reach = reach_of({memory.pk})
-        erased = Memory.objects.filter(pk__in=reach.doomed)
-        others = visible(actor).filter(content_hash__in=reach.words).exclude(pk__in=reach.doomed)
+        erased = visible(actor).filter(pk__in=reach.doomed)
+        others = _others_holding(actor, reach)
         purged = Purged(
             ids=list(erased.order_by("id").values_list("public_id", flat=True)),
             same_text=list(others.order_by("id").values_list("public_id", flat=True)),
@@ -52,6 +58,23 @@ def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purg
             erase(journal, reach)
             record_event(actor, actor.project, "memory.purge", memory.public_id, ids=purged.ids)
     return purged
+
+
+def _others_holding(actor: Actor, reach: Reach) -> QuerySet[Memory]:
+    latest = _wordings(reach.lineage).order_by("-id").values_list("content__body", flat=True)
+    in_history, in_use = Q(state__content_hash__in=reach.words), Q(content_hash__in=reach.words)
+    for body in latest[:_WORDINGS_SEARCHED]:
+        if isinstance(body, str) and len(body) >= _SHORTEST_SEARCHED:
+            in_history |= Q(body__contains=body)
+            in_use |= Q(body__contains=body)
+    revisions = (
+        visible_revisions(actor)
+        .alias(body=Cast(KT("content__body"), TextField()))
+        .filter(in_history, memory__project=actor.project, content__has_key="body")
+        .exclude(memory__in=reach.copies, state__content_hash__in=reach.words)
+    )
+    holding = in_use | Q(pk__in=revisions.values("memory"))
+    return visible(actor).filter(holding).exclude(pk__in=reach.doomed)
 
 
 def _wordings(memory_ids: set[int]) -> QuerySet[Revision]:
@@ -76,8 +99,18 @@ def erase(journal: Journal, reach: Reach) -> None:
     erase_excerpts(
         journal.project, _wordings(reach.lineage).values_list("content__body", flat=True)
     )
+    _hand_copies_to_successors(reach)
     erased.delete()
     journal.count(list(reach.doomed))
+
+
+def _hand_copies_to_successors(reach: Reach) -> None:
+    """A copy that took the words of its original's successor goes on following that."""
+    replaced = Memory.objects.filter(pk__in=reach.doomed, successor__isnull=False)
+    for key, successor in replaced.values_list("pk", "successor"):
+        if successor and successor not in reach.doomed:
+            copies = Memory.objects.filter(original__in=with_predecessors([key]))
+            copies.exclude(pk=successor).update(original=successor)
 
 
 def _copies_of(memory_ids: set[int]) -> set[int]:

@@ -1,12 +1,14 @@
-"""Reads other than search: counts, histories, and what a session learned."""
+"""Reads other than search: counts, lists, and what a session learned."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import TypeVar
 
 from django.db.models import (
     Count,
     Exists,
+    Expression,
     F,
     Func,
     IntegerField,
@@ -21,23 +23,18 @@ from django.utils import timezone
 from agents.models import SESSION_IDLE_LIMIT, Agent, WorkSession
 from agents.sessions import sessions_of
 from memories import search
-from memories.access import live, visible
-from memories.journal import BATCH_SIZE, Event, State
+from memories.access import hidden, live, visible
+from memories.journal import BATCH_SIZE, Event
 from memories.models import Memory, MemoryType, Revision
-from memories.models.memory import Content
 from projects.access import Actor
 from projects.errors import NotFound
 
+Row = TypeVar("Row")
+
+# A list in a reply ends once it holds this much text, whatever limit was asked for.
+PAGE_BYTES = 2 * 1024 * 1024
 _RELATIONS = ("session", "successor", "original")
 LEARNING_EVENTS = (Event.CREATED, Event.REPEATED, Event.EDITED, Event.RESTORED)
-
-
-@dataclass(frozen=True)
-class HistoryEntry:
-    revision: Revision
-    state: State
-    # None where the words were purged.
-    content: Content | None
 
 
 def _no_memories() -> dict[str, int]:
@@ -53,12 +50,16 @@ def counts_by_agent(memories: QuerySet[Memory]) -> dict[int, dict[str, int]]:
     return counts
 
 
-def text_bytes(memories: QuerySet[Memory]) -> int:
+def _size_in_bytes() -> Expression:
     title, when, body = (
         Func(F(name), function="octet_length", output_field=IntegerField())
         for name in ("title", "when", "body")
     )
-    return int(memories.aggregate(size=Sum(title + when + body, default=0))["size"])
+    return title + when + body
+
+
+def text_bytes(memories: QuerySet[Memory]) -> int:
+    return int(memories.aggregate(size=Sum(_size_in_bytes(), default=0))["size"])
 
 
 def with_relations(memories: QuerySet[Memory]) -> QuerySet[Memory]:
@@ -70,9 +71,34 @@ def load_relations(memories: Sequence[Memory]) -> None:
     prefetch_related_objects(memories, *_RELATIONS)
 
 
+def fitting_one_page(rows: Iterable[Row], size_of: Callable[[Row], int]) -> list[Row]:
+    """The first rows, up to the one that fills a page."""
+    page, total = [], 0
+    for row in rows:
+        page.append(row)
+        if (total := total + size_of(row)) >= PAGE_BYTES:
+            break
+    return page
+
+
+def _load_page(sizes: Iterable[tuple[int, int]]) -> list[Memory]:
+    keys = [key for key, _ in fitting_one_page(sizes, itemgetter(1))]
+    found = with_relations(Memory.objects.all()).in_bulk(keys)
+    return [found[key] for key in keys if key in found]
+
+
+def first_page(memories: QuerySet[Memory]) -> list[Memory]:
+    """As many from the start of an ordered slice as one reply may hold."""
+    return _load_page(memories.values_list("pk", _size_in_bytes()))
+
+
 def in_order(memories: QuerySet[Memory], public_ids: Sequence[str]) -> list[Memory]:
-    found = with_relations(memories).in_bulk(public_ids, field_name="public_id")
-    return [found[public_id] for public_id in public_ids if public_id in found]
+    """As many of the first of these as one reply may hold."""
+    rows = memories.filter(public_id__in=public_ids).values_list(
+        "public_id", "pk", _size_in_bytes()
+    )
+    sizes = {public_id: (key, size) for public_id, key, size in rows}
+    return _load_page(sizes[public_id] for public_id in public_ids if public_id in sizes)
 
 
 def oldest_first(memories: QuerySet[Memory]) -> Iterator[Memory]:
@@ -87,20 +113,6 @@ def oldest_first(memories: QuerySet[Memory]) -> Iterator[Memory]:
             later.filter(Q(created_at__gt=last.created_at) | Q(id__gt=last.pk))[:BATCH_SIZE]
         )
         yield from batch
-
-
-def history_of(actor: Actor, memory: Memory) -> list[HistoryEntry]:
-    """Oldest first. Another agent's token sees nothing of the time when it was private."""
-    entries = []
-    content = None
-    revisions = memory.revisions.select_related("change__user", "change__agent").order_by("id")
-    for revision in revisions:
-        if revision.content is not None:
-            content = Content(**revision.content) if revision.content else None
-        entries.append(HistoryEntry(revision, State(**revision.state), content))
-    if actor.bound_agent_id in (None, memory.agent_id):
-        return entries
-    return [entry for entry in entries if not entry.state.private]
 
 
 def replaced_by(actor: Actor, memory: Memory) -> QuerySet[Memory]:
@@ -131,11 +143,11 @@ def latest_session(actor: Actor, agent: Agent) -> WorkSession:
     raise NotFound(f"{agent} has no session to resume yet.")
 
 
-def learned_counts(agent: Agent, sessions: Iterable[WorkSession]) -> dict[int, int]:
+def learned_counts(actor: Actor, agent: Agent, sessions: Iterable[WorkSession]) -> dict[int, int]:
     written = Revision.objects.filter(
         change__session__in=sessions,
         event__in=LEARNING_EVENTS,
         memory__agent=agent,
         memory__deleted_at=None,
-    )
+    ).exclude(memory__in=hidden(actor))
     return dict(written.values_list("change__session").annotate(Count("memory", distinct=True)))

@@ -16,6 +16,7 @@ from memories.access import served_to
 from memories.experience.ranking import bonuses, corrections_due
 from memories.models import Memory, MemoryType, Serving
 from memories.prompt_block import build_prompt_block, headline
+from memories.queries import fitting_one_page
 from projects.access import Actor
 from projects.intake import check_not_blank, check_size, is_blank
 from projects.outages import unless_disk_full
@@ -101,7 +102,9 @@ def recall(
             return []
         among = among.filter(agent=agent)
     found = find(search.Scope(actor.project.pk, among), query, limit + LOOKAHEAD, reader=agent)
-    found = _without_copies(found, agent)[:limit]
+    found = fitting_one_page(
+        _without_copies(found, agent)[:limit], lambda each: len(each.memory.text.encode())
+    )
     log_serving(actor, agent, agent_name, [each.memory for each in found], route="recall")
     return found
 

@@ -8,13 +8,16 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents.access import access_own_agent
+from agents.models import SESSION_IDLE_LIMIT, Agent
 from memories import search
 from memories.access import access_changeable_memory, live
+from memories.copies import copies_deleted_with, update_copies
 from memories.editing import require_live, require_no_twin, require_not_replaced
 from memories.journal import Event, in_batches, record
-from memories.models import Action, Failure, Memory, MemoryType
+from memories.models import Action, Failure, Memory, MemoryType, Revision
 from memories.models.experience import CORRECTION, PROCEDURE
 from memories.pointers import pointed_at, require_no_pointer
+from memories.queries import LEARNING_EVENTS
 from memories.upkeep import notices
 from projects.access import Actor
 from projects.errors import Conflict
@@ -32,6 +35,7 @@ KEPT_BY_ROUTINE = {
 }
 # No clear-out breaks a pointer, not even `wipe`.
 POINTED_AT = "pointed at by a memory file"
+IN_OTHER_SESSION = "from another session that is still open"
 
 Selection = Callable[[QuerySet[Memory]], QuerySet[Memory]]
 
@@ -41,6 +45,8 @@ class Removed:
     change: str | None
     ids: list[str]
     kept: dict[str, int] = field(default_factory=dict)
+    # The bootstrapped copies that went with them.
+    copies: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,13 @@ def prune(
 ) -> Removed:
     chosen = Q() if older_than is None else Q(reinforced_at__lt=timezone.now() - older_than)
     return _clear_out(
-        actor, Action.PRUNE, agent_name, lambda own: own.filter(chosen), dry_run, memory_type
+        actor,
+        Action.PRUNE,
+        agent_name,
+        lambda own: own.filter(chosen),
+        dry_run,
+        memory_type,
+        spares_other_sessions=older_than is None,
     )
 
 
@@ -89,6 +101,8 @@ def _clear_out(
     select: Selection,
     dry_run: bool,
     memory_type: MemoryType | None = None,
+    *,
+    spares_other_sessions: bool = False,
 ) -> Removed:
     with record(actor, action) as journal:
         agent = journal.agent = access_own_agent(actor, agent_name)
@@ -96,17 +110,32 @@ def _clear_out(
         chosen = select(own.filter(type=memory_type) if memory_type else own)
         spared = {POINTED_AT: Q(pk__in=pointed_at(actor.project))}
         spared |= KEPT_BY_ROUTINE if action in (Action.PRUNE, Action.WIPE_TYPE) else {}
+        if spares_other_sessions:
+            spared[IN_OTHER_SESSION] = _written_in_other_open_session(actor, agent)
         kept = {}
         for reason, protected in spared.items():
             if count := chosen.filter(protected).count():
                 kept[reason] = count
                 chosen = chosen.exclude(protected)
         public_ids = dict(chosen.order_by("id").values_list("pk", "public_id"))
+        copies = []
         if not dry_run:
             with notices.clearing_out(journal, agent, memory_type, len(public_ids)):
                 for batch in in_batches(list(public_ids)):
                     journal.trash(batch)
-    return Removed(journal.change_id, list(public_ids.values()), kept)
+                copies = update_copies(journal)
+        elif action == Action.FORGET:
+            copies = copies_deleted_with(public_ids)
+    return Removed(journal.change_id, list(public_ids.values()), kept, list(map(str, copies)))
+
+
+def _written_in_other_open_session(actor: Actor, agent: Agent) -> Q:
+    """That session has not yet had its turn to learn from them."""
+    others = agent.sessions.exclude(key=actor.session_key).filter(
+        closed_at=None, last_active_at__gt=timezone.now() - SESSION_IDLE_LIMIT
+    )
+    written = Revision.objects.filter(change__session__in=others, event__in=LEARNING_EVENTS)
+    return Q(pk__in=written.values("memory"))
 
 
 def _named(actor: Actor, memory_ids: Sequence[str]) -> list[Memory]:
@@ -123,9 +152,12 @@ def delete_memories(
             require_live(memory)
             if not force:
                 require_no_pointer(memory)
-        if not dry_run:
+        if dry_run:
+            copies = copies_deleted_with({memory.pk for memory in memories})
+        else:
             journal.trash(memories)
-    return Removed(journal.change_id, [memory.public_id for memory in memories])
+            copies = update_copies(journal)
+    return Removed(journal.change_id, list(map(str, memories)), copies=list(map(str, copies)))
 
 
 def restore_memories(actor: Actor, memory_ids: Sequence[str]) -> Restored:
@@ -139,4 +171,5 @@ def restore_memories(actor: Actor, memory_ids: Sequence[str]) -> Restored:
             # Its age starts afresh, or the next pruning would take it again.
             memory.deleted_at, memory.reinforced_at = None, timezone.now()
             journal.save([memory], Event.RESTORED)
+        update_copies(journal)
     return Restored(journal.change_id, [memory.public_id for memory in memories])

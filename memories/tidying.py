@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agents.roster import ensure_agent
 from memories.access import SHARED, live
-from memories.copies import correct_copies, live_twin
+from memories.copies import live_twin
 from memories.drafts import Words, clean_content
 from memories.journal import Event, Journal, record, require_allowed
 from memories.models import Action, Memory, MemoryType, MovedEntry
@@ -112,4 +112,3 @@ def _reword(journal: Journal, memory: Memory, content: Content) -> None:
         memory.set_content(content)
         if live_twin(memory) is None:
             journal.save([memory], Event.EDITED)
-            correct_copies(journal, memory)

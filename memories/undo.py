@@ -1,18 +1,20 @@
 """Taking back a change, or all that one work session or token did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import BigIntegerField, Q, QuerySet
+from django.db.models import BigIntegerField, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from agents.access import access_agent
+from agents.access import access_agent, name_key
 from agents.sessions import access_session
-from memories.journal import Event, Journal, State, in_batches, record
+from memories.access import hidden, visible
+from memories.copies import update_copies
+from memories.journal import Event, Journal, State, client_of, in_batches, record
 from memories.models import Action, Change, Memory, Revision
-from memories.models.memory import Content
+from memories.models.memory import Content, TrashReason
 from memories.pointers import pointed_at
 from memories.writing import repeat_key, with_same_words
 from projects.access import Actor
@@ -49,9 +51,13 @@ class _Progress:
 
 
 def undoable_changes(actor: Actor) -> QuerySet[Change]:
-    """People may take back anybody's change; a narrowed token, only its own."""
+    """People may take back any change to what they can see; a narrowed token, only its own."""
     changes = actor.project.changes.filter(part_of=None).order_by("-id")
-    return changes if actor.is_person else changes.filter(token=actor.token)
+    if not actor.is_person:
+        return changes.filter(token=actor.token)
+    seen = Revision.objects.filter(change=OuterRef("change"), memory__in=visible(actor))
+    unseen = Revision.objects.filter(~Exists(seen), memory__in=hidden(actor))
+    return changes.exclude(pk__in=unseen.values("change"))
 
 
 def find_change(actor: Actor, public_id: str) -> QuerySet[Change]:
@@ -69,6 +75,7 @@ def undo(actor: Actor, target: Target, *, dry_run: bool = False) -> Undone:
             undone = [
                 change for change in _changes(actor, target) if _revert(journal, change, progress)
             ]
+            update_copies(journal)
         transaction.set_rollback(dry_run)
     return Undone(
         change=None if dry_run else journal.change_id,
@@ -93,9 +100,7 @@ def _changes(actor: Actor, target: Target) -> list[Change]:
             reversible.filter(token__public_id=ids.normalise_id(ids.TOKEN, target.token))
         )
     else:
-        own = standing.filter(user=actor.user, token=actor.token)
-        if target.agent:
-            own = own.filter(agent=access_agent(actor, target.agent))
+        own = standing.filter(_made_by(actor, target.agent), user=actor.user, token=actor.token)
         changes = [_checked(change) for change in own[:1]]
     if not changes:
         raise NotFound(
@@ -103,6 +108,16 @@ def _changes(actor: Actor, target: Target) -> list[Change]:
             code="nothing_to_undo",
         )
     return changes
+
+
+def _made_by(actor: Actor, agent_name: str | None) -> Q:
+    """A machine's coding tools share one token, so the token alone does not say whose it is."""
+    if agent_name:
+        return Q(agent=access_agent(actor, agent_name))
+    same_client = Q(client=client_of(actor))
+    if actor.agent_name:
+        return same_client | Q(client="", agent__key=name_key(actor.agent_name))
+    return same_client
 
 
 def _named_change(actor: Actor, change_id: str) -> Change:
@@ -134,8 +149,12 @@ def _checked(change: Change) -> Change:
 def _revert(journal: Journal, change: Change, progress: _Progress) -> bool:
     """Whether the change now counts as undone: one that is wholly blocked can be tried again."""
     revisions = change.all_revisions.order_by("memory")
-    touched = list(revisions.values_list("memory", flat=True).distinct())
-    anything = not touched
+    # A withdrawn copy goes wherever its original does.
+    out_of_reach = hidden(journal.actor).exclude(trash_reason=TrashReason.WITH_ORIGINAL)
+    is_partial = revisions.filter(memory__in=out_of_reach).exists()
+    within_reach = revisions.exclude(memory__in=out_of_reach)
+    touched = list(within_reach.values_list("memory", flat=True).distinct())
+    anything = not (touched or is_partial)
     needed = pointed_at(journal.actor.project, unreplacing=set(touched))
     # Removals first: they may free the words that another memory is about to get back.
     others: list[int] = []
@@ -146,7 +165,8 @@ def _revert(journal: Journal, change: Change, progress: _Progress) -> bool:
         anything |= _revert_batch(journal, removals, spans, needed, progress)
     for memories in in_batches(others):
         anything |= _revert_batch(journal, memories, _spans(change, memories), needed, progress)
-    if anything:
+    # The rest is left for somebody who can see it.
+    if anything and not is_partial:
         Change.objects.filter(pk=change.pk).update(undone_by=journal.change())
         # Undoing an undo makes the changes that it took back stand again.
         change.undid.update(undone_by=None)
@@ -185,8 +205,11 @@ def _revert_batch(
     progress: _Progress,
 ) -> bool:
     ready = []
+    successors = _successors_from(
+        before.successor_id for memory in memories if (before := spans[memory.pk].before)
+    )
     for memory in memories:
-        if reason := _roll_back(memory, spans[memory.pk]):
+        if reason := _roll_back(memory, spans[memory.pk], successors):
             progress.skipped.setdefault(memory.public_id, reason)
         elif memory.pk in needed and not (memory.is_live or memory.successor_id):
             progress.skipped.setdefault(memory.public_id, _POINTED_AT)
@@ -208,16 +231,35 @@ def _revert_batch(
     return bool(reverted)
 
 
-def _roll_back(memory: Memory, span: _Span) -> str | None:
+def _successors_from(memory_ids: Iterable[int | None]) -> dict[int, int | None]:
+    """The successor of each of these memories, and of each successor in turn."""
+    successors: dict[int, int | None] = {}
+    while wanted := {pk for pk in memory_ids if pk and pk not in successors}:
+        found = dict(Memory.objects.filter(pk__in=wanted).values_list("pk", "successor"))
+        successors |= found
+        memory_ids = found.values()
+    return successors
+
+
+def _leads_to(memory: Memory, start: int | None, successors: dict[int, int | None]) -> bool:
+    while start and start != memory.pk:
+        start = successors[start]
+    return start is not None
+
+
+def _roll_back(memory: Memory, span: _Span, successors: dict[int, int | None]) -> str | None:
     """Put the unsaved memory back as it was, or say why that cannot be done."""
     if State.of(memory) != span.after:
         return "it has changed since"
     if span.before is None:
         memory.deleted_at = memory.deleted_at or timezone.now()
+        memory.trash_reason = TrashReason.DELETED
         return None
     successor_id = span.before.successor_id
-    if successor_id and not Memory.objects.filter(pk=successor_id).exists():
+    if successor_id and successor_id not in successors:
         return "its successor was purged"
+    if _leads_to(memory, successor_id, successors):
+        return "it has since replaced the memory that would replace it"
     if span.before.content_hash != memory.content_hash:
         worded = memory.revisions.filter(
             state__content_hash=span.before.content_hash, content__has_key="body"
@@ -227,4 +269,6 @@ def _roll_back(memory: Memory, span: _Span) -> str | None:
             return "its earlier text was purged"
         memory.set_content(Content(**words))
     span.before.apply_to(memory)
+    if successor_id:
+        successors[memory.pk] = successor_id
     return None

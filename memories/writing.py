@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents.roster import ensure_agent
 from memories.access import access_memory, is_shared
-from memories.copies import correct_copies
+from memories.copies import update_copies
 from memories.drafts import Draft, clean_content, clean_tags, merge_tags
 from memories.journal import Event, Journal, record
 from memories.models import Action, Memory
@@ -17,7 +17,7 @@ from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
 from projects.intake import Redactor, clean_name
 
-RepeatKey = tuple[int, str, bool, str]
+RepeatKey = tuple[int, str, bool, str, int | None]
 
 
 class Outcome(StrEnum):
@@ -59,6 +59,7 @@ def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Wri
                     stored.append(_store_replacing(journal, memory, draft.replaces))
         else:
             stored = store(journal, memories)
+        update_copies(journal)
     return Written(
         change=journal.change_id,
         ids=[memory.public_id for memory, _ in stored],
@@ -82,6 +83,7 @@ def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Mem
     clean_name(draft.agent, "agent")
     memory = Memory(
         project=actor.project,
+        author=actor.user,
         type=draft.type,
         source=source,
         tags=clean_tags(draft.tags, redactor),
@@ -93,14 +95,15 @@ def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Mem
 
 
 def repeat_key(memory: Memory) -> RepeatKey:
-    return (memory.agent_id, memory.type, memory.private, memory.content_hash)
+    author_id = memory.author_id if memory.private else None
+    return (memory.agent_id, memory.type, memory.private, memory.content_hash, author_id)
 
 
 def with_same_words(memories: Sequence[Memory]) -> list[Memory]:
     """Every live or trashed memory with the repeat key of one of these, and perhaps a few more."""
     if not memories:
         return []
-    agents, types, privacies, hashes = map(set, zip(*map(repeat_key, memories), strict=True))
+    agents, types, privacies, hashes, _ = map(set, zip(*map(repeat_key, memories), strict=True))
     same_words = Memory.objects.filter(
         agent__in=agents, type__in=types, private__in=privacies, content_hash__in=hashes
     )
@@ -148,7 +151,8 @@ def _store_replacing(
     if not replaces:
         return store(journal, [memory])[0]
     old = access_memory(journal.actor, replaces)
-    memory.private |= old.private
+    if old.private:
+        memory.private, memory.author_id = True, old.author_id
     memory.pinned |= old.pinned
     memory.tags = memory.tags or old.tags
     if old.agent_id != memory.agent_id and not is_shared(old):
@@ -164,5 +168,4 @@ def _store_replacing(
     new, outcome = store(journal, [memory])[0]
     if new != old and old.successor is None:
         journal.replace(old, new)
-        correct_copies(journal, new)
     return new, outcome

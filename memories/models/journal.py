@@ -33,6 +33,7 @@ class Action(models.TextChoices):
     CORRECT = "correct"
     CAPTURE = "capture"
     RECORD = "record"
+    REPAIR = "repair"
 
 
 class Change(models.Model):
@@ -46,6 +47,8 @@ class Change(models.Model):
     token = models.ForeignKey(Token, models.SET_NULL, null=True, related_name="+")
     agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="changes")
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="changes")
+    # A hash that tells apart the tools and sessions that share a token; see `journal.client_of`.
+    client = models.CharField(max_length=64, blank=True)
     memory_count = models.IntegerField(default=0)
     undone_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="undid")
     # An import commits in parts, so that others can write meanwhile. Its first stands for all.

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
-from django.db.models import Q
+from django.db.models import Case, Q, When
 from django.utils import timezone
 
 from agents.models import Agent, WorkSession
-from projects.models import Project
+from projects.models import Project, User
 from thyma.text import ids
 
 LIVE = Q(deleted_at=None)
+# What `memories.access` reads to decide whether a member may see a memory.
+_PRIVACY_FIELDS = ["private", "author", "trash_reason"]
 
 
 def new_memory_id() -> str:
@@ -24,6 +26,13 @@ class MemoryType(models.TextChoices):
     SEMANTIC = "semantic", "fact"
     PROCEDURAL = "procedural", "rule"
     NOTE = "note", "note"
+
+
+class TrashReason(models.TextChoices):
+    # Also that of every memory that is not in the trash.
+    CLEARED_OUT = ""
+    DELETED = "deleted"
+    WITH_ORIGINAL = "with_original"
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,7 @@ class Memory(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="memories", db_index=False)
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="+")
+    author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
     type = models.CharField(max_length=16, choices=MemoryType)
     source = models.CharField(max_length=32)
 
@@ -66,8 +76,10 @@ class Memory(models.Model):
 
     # Set in the trash, and on a replaced memory, which also has a successor.
     deleted_at = models.DateTimeField(null=True)
+    trash_reason = models.CharField(max_length=16, choices=TrashReason, default="", blank=True)
+    # A trigger refuses a cycle of successors.
     successor = models.ForeignKey("self", models.SET_NULL, null=True, related_name="predecessors")
-    # A bootstrapped copy follows corrections to its original until it is edited.
+    # A bootstrapped copy follows its original until it is edited; see `memories.copies`.
     original = models.ForeignKey("self", models.SET_NULL, null=True, related_name="copies")
     follows_original = models.BooleanField(default=False)
 
@@ -81,7 +93,13 @@ class Memory(models.Model):
         verbose_name_plural = "memories"
         constraints = [
             models.UniqueConstraint(
-                fields=["agent", "type", "private", "content_hash"],
+                *("agent", "type", "private", "content_hash"),
+                # One person's private memory is no repeat of another's.
+                Case(
+                    When(private=True, then="author"),
+                    default=0,
+                    output_field=models.BigIntegerField(),
+                ),
                 condition=LIVE,
                 name="a_repeat_adds_no_row",
             )
@@ -91,17 +109,20 @@ class Memory(models.Model):
             models.Index(fields=["agent", "created_at", "id"], name="memory_by_agent"),
             # Counts, lists and the activity chart read these two alone, and never the table.
             models.Index(
-                fields=["project", "agent", "type"], condition=LIVE, name="memory_counted"
+                fields=["project", "agent", "type"],
+                include=_PRIVACY_FIELDS,
+                condition=LIVE,
+                name="memory_counted",
             ),
             models.Index(
                 fields=["project", "created_at", "id"],
-                include=["agent", "type"],
+                include=["agent", "type", *_PRIVACY_FIELDS],
                 condition=LIVE,
                 name="memory_listed",
             ),
             models.Index(
                 fields=["agent", "deleted_at", "id"],
-                include=["project"],
+                include=["project", *_PRIVACY_FIELDS],
                 condition=~LIVE & Q(successor=None),
                 name="memory_in_trash",
             ),
@@ -110,6 +131,7 @@ class Memory(models.Model):
                 condition=LIVE & Q(source="correction"),
                 name="memory_correction",
             ),
+            models.Index(fields=["project"], condition=Q(private=True), name="memory_private"),
             GinIndex(fields=["tags"], condition=LIVE, name="memory_by_tag"),
             models.Index(fields=["project"], condition=LIVE & Q(pinned=True), name="memory_pinned"),
             models.Index(fields=["agent", "content_hash"], condition=~LIVE, name="memory_removed"),

@@ -7,7 +7,8 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memories.access import by_any_id
+from memories.access import by_any_id, hidden
+from memories.copies import update_copies
 from memories.drafts import Words, clean_content, clean_tags
 from memories.journal import Event
 from memories.models import Memory, MemoryType, Origin, UpkeepPolicy
@@ -57,6 +58,7 @@ def prepare(batch: Batch, record: MemoryRecord, agent_name: str | None) -> Arriv
     memory = Memory(
         project=batch.project,
         agent=batch.agent(name),
+        author=batch.actor.user,
         tags=tags,
         created_at=created_at,
         updated_at=updated_at,
@@ -84,6 +86,7 @@ def store_arrivals(batch: Batch, arrivals: Sequence[Arrival], *, is_agent_chosen
     for memory in returning:
         memory.deleted_at = None
     batch.journal.save(returning, Event.RESTORED)
+    update_copies(batch.journal)
     if new:
         _create(batch, new)
 
@@ -95,7 +98,9 @@ def _sort_out(
     by_id = by_any_id(batch.actor, [each.thyma_id for each in arrivals if each.thyma_id])
     keys = [each.key for each in arrivals]
     origins = Origin.objects.filter(project=batch.project, key__in=keys).select_related("memory")
-    by_key = {origin.key: origin.memory for origin in origins}
+    by_key = {
+        origin.key: origin.memory for origin in origins.exclude(memory__in=hidden(batch.actor))
+    }
     alike = with_same_words([*(e.memory for e in arrivals), *by_id.values(), *by_key.values()])
     holders: dict[RepeatKey, Memory] = {repeat_key(m): m for m in alike if m.is_live}
     trashed = {repeat_key(m): m for m in alike if not m.is_live}

@@ -10,7 +10,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from agents.models import WorkSession
-from memories.access import visible
+from memories.access import visible, visible_revisions
 from memories.export import in_chunks
 from memories.models import Memory, MovedEntry, Revision, UpkeepPolicy
 from memories.queries import with_relations
@@ -72,8 +72,8 @@ def _records(actor: Actor) -> Iterator[tuple[str, BaseModel | Json]]:
             schemas.SessionRecord.of(session, id=str(session), agent=session.agent.name),
         )
     for batch in pages_of(with_relations(memories)):
-        yield from _memory_records(batch)
-    for memory in each_of(memories.exclude(successor=None).select_related("successor")):
+        yield from _memory_records(actor, batch)
+    for memory in each_of(memories.filter(successor__in=memories).select_related("successor")):
         yield "replacement", {"memory": str(memory), "successor": str(memory.successor)}
     for entry in each_of(MovedEntry.objects.filter(memory__in=memories).select_related("memory")):
         moved = schemas.MovedRecord.of(entry, memory=str(entry.memory), line_in_file=entry.line)
@@ -81,8 +81,8 @@ def _records(actor: Actor) -> Iterator[tuple[str, BaseModel | Json]]:
     yield from experience.records(actor, memories)
 
 
-def _memory_records(memories: list[Memory]) -> Iterator[tuple[str, Json]]:
-    revisions = Revision.objects.filter(memory__in=memories).order_by("id")
+def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str, Json]]:
+    revisions = visible_revisions(actor).filter(memory__in=memories).order_by("id")
     histories = defaultdict(list)
     for revision in revisions.select_related("change__user", "change__agent", "change__session"):
         histories[revision.memory_id].append(_past(revision))

@@ -9,6 +9,7 @@ from itertools import combinations
 from agents.access import access_own_agent, name_key
 from agents.models import Agent
 from memories.access import visible
+from memories.copies import update_copies
 from memories.drafts import clean_content
 from memories.journal import Journal, in_batches, record
 from memories.models import Action, Memory, NoticeKind, Problem
@@ -95,6 +96,7 @@ class _Compaction:
         merge(self._journal, self._merges)
         for batch in in_batches([memory.pk for memory in self._deleted]):
             self._journal.trash(batch)
+        update_copies(self._journal)
         remember_kept(self._kept)
 
         done = self._done
@@ -177,6 +179,9 @@ class _Compaction:
             project=self._journal.project,
             agent_id=max(memories, key=written_at).agent_id,
             type=step.into.memory_type(),
+            author_id=next(
+                (m.author_id for m in memories if m.private), self._journal.actor.user.pk
+            ),
             source="compact",
             private=any(memory.private for memory in memories),
         )

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents.access import name_key
 from agents.models import SESSION_IDLE_LIMIT, Agent
-from memories.access import known_to, served_to, visible
+from memories.access import hidden, known_to, served_to, visible
 from memories.models import Change, Correction, Memory, Serving
 from memories.prompt_block import headline
 from projects.access import Actor
@@ -67,7 +67,9 @@ def untold(actor: Actor, agent: Agent | None, agent_name: str) -> QuerySet[Corre
     # Somebody who may only look must not use up the word that is meant for the agent at work.
     if agent and actor.can_write:
         theirs |= _in_open_session() & Q(session__agent=agent, session__key=actor.session_key)
-    return Correction.objects.filter(theirs, project=actor.project)
+    # Nor must somebody who only borrows the agent's name.
+    unseen = hidden(actor, agent).filter(agent=agent).values("public_id")
+    return Correction.objects.filter(theirs, project=actor.project).exclude(memory_id__in=unseen)
 
 
 def lapsed() -> QuerySet[Correction]:

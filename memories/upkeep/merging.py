@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from memories.access import access_changeable_memory, access_memory, is_shared
-from memories.copies import correct_copies, with_predecessors
+from memories.copies import update_copies
 from memories.drafts import MAX_TAGS
 from memories.editing import require_live
 from memories.experience.protection import is_irreplaceable
@@ -39,6 +39,8 @@ def why_not_replace(old: Memory, new: Memory) -> str:
         return f"The team shares {old}, so an episode or private memory cannot replace it."
     if old.agent_id != new.agent_id and not is_shared(old):
         return f"{old} is not shared, so only a memory of {old.agent} can replace it."
+    if old.private and new.private and old.author_id != new.author_id:
+        return f"{old} and {new} are private to different people."
     if new.type == MemoryType.EPISODIC != old.type:
         return f"Episodes are pruned with age, so one cannot replace {old}."
     return ""
@@ -61,10 +63,6 @@ def merge(journal: Journal, merges: Sequence[Merge]) -> None:
     journal.save(list(enriched.values()), Event.EDITED)
     for start in range(0, len(replaced), BATCH_SIZE):
         journal.save(replaced[start : start + BATCH_SIZE], Event.REPLACED)
-    lineage = with_predecessors(old.pk for old in replaced)
-    if Memory.objects.filter(original__in=lineage, follows_original=True).exists():
-        for survivor, _ in merges:
-            correct_copies(journal, survivor)
 
 
 def replace_memory(actor: Actor, old_id: str, new_id: str) -> Replaced:
@@ -76,6 +74,7 @@ def replace_memory(actor: Actor, old_id: str, new_id: str) -> Replaced:
             require_live(old)
             require_live(new)
             merge(journal, [(new, [old])])
+            update_copies(journal)
     return Replaced(journal.change_id, new.public_id)
 
 

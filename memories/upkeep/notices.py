@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from agents.models import Agent
+from memories.access import hidden
 from memories.journal import Journal
-from memories.models import Action, Change, MemoryType, Notice, NoticeKind, UpkeepPolicy
+from memories.models import Action, Change, Memory, MemoryType, Notice, NoticeKind, UpkeepPolicy
 from memories.upkeep.findings import own_conflicts
+from projects.access import Actor
 from projects.locks import lock_until_commit
 from projects.models import Project
 from thyma.text.display import counted
@@ -29,6 +31,24 @@ _NOUNS: dict[str, str] = dict(MemoryType.choices)
 def due_notices(project: Project) -> QuerySet[Notice]:
     notices = Notice.objects.filter(agent__project=project, agent__archived_at=None, is_due=True)
     return notices.select_related("agent").order_by("agent__key", "-kind")
+
+
+def notices_for(actor: Actor, agent: Agent | None = None) -> list[Notice]:
+    """Those that are due, counting only what the caller can see."""
+    due = due_notices(actor.project)
+    agent_id = agent.pk if agent else actor.bound_agent_id
+    notices = list(due.filter(agent=agent_id) if agent_id else due)
+    for notice in notices:
+        notice.count -= hidden_count(hidden(actor), notice.agent, notice.kind)
+    return [notice for notice in notices if notice.count > 0]
+
+
+def hidden_count(unseen: QuerySet[Memory], agent: Agent, kind: str) -> int:
+    """How much of a notice's count comes from memories that the caller may not read."""
+    own = unseen.filter(agent=agent, deleted_at=None)
+    if kind != NoticeKind.CONFLICTS:
+        return own.filter(type=kind).count()
+    return own_conflicts(agent.project).filter(Q(first__in=own) | Q(second__in=own)).count()
 
 
 def _sizes(project: Project, agent: Agent | None) -> Counter[tuple[int, str]]:

@@ -3,7 +3,7 @@
 from django.db.models import Count, Q, QuerySet
 
 from agents.models import Agent
-from memories.access import live
+from memories.access import hidden, live
 from memories.experience.protection import is_irreplaceable
 from memories.models import Finding, Problem
 from memories.upkeep import findings, planning
@@ -16,9 +16,13 @@ from projects.errors import NotFound
 QUICKLY_COUNTED = 300
 
 
+def _readable(actor: Actor, found: QuerySet[Finding]) -> QuerySet[Finding]:
+    return found.exclude(first__in=hidden(actor)).exclude(second__in=hidden(actor))
+
+
 def _involving(agent: Agent | None, actor: Actor) -> QuerySet[Finding]:
-    assert actor.bound_agent_id is None, "The queue shows every agent's private memories."
-    found = findings.current_findings(actor.project)
+    assert actor.bound_agent_id is None, "The queue shows every agent's episodes."
+    found = _readable(actor, findings.current_findings(actor.project))
     if agent:
         found = found.filter(Q(first__agent=agent) | Q(second__agent=agent))
     return found.select_related("first__agent", "second__agent")
@@ -30,7 +34,7 @@ def open_counts(actor: Actor, agent: Agent | None = None) -> dict[str, int]:
 
 def quick_counts(actor: Actor) -> tuple[dict[str, int], bool]:
     """The open counts among the newest findings, and whether older ones went uncounted."""
-    unresolved = actor.project.findings.filter(kept_at=None).order_by("-id")
+    unresolved = _readable(actor, actor.project.findings.filter(kept_at=None)).order_by("-id")
     newest = list(unresolved.values_list("pk", flat=True)[: QUICKLY_COUNTED + 1])
     counts = _by_problem(_involving(None, actor).filter(pk__in=newest[:QUICKLY_COUNTED]))
     has_older = len(newest) > QUICKLY_COUNTED
@@ -71,7 +75,7 @@ def single_proposals(actor: Actor, agent: Agent | None, problem: Problem) -> lis
 def reopen(actor: Actor, finding_id: int) -> None:
     """Take back a decision to keep."""
     actor.require_person("review memories")
-    finding = actor.project.findings.filter(pk=finding_id).first()
+    finding = _readable(actor, actor.project.findings.filter(pk=finding_id)).first()
     if finding is None:
         raise NotFound("That decision is gone: it was taken back, or its memories were erased.")
     if finding.first_id == finding.second_id:

@@ -1,6 +1,7 @@
 """Upkeep's part of the notice that an agent gets before a task."""
 
 from agents.models import Agent, WorkSession
+from memories.access import hidden
 from memories.models import Correction, Notice, NoticeKind
 from memories.recall import log_serving
 from memories.upkeep import corrections, notices
@@ -45,7 +46,8 @@ def notice_lines(
     is_pro = bool(due) and plan_of(actor.project) is Plan.PRO
     for kind in NoticeKind.values:
         if kind in due:
-            lines += notices.describe(agent, kind, due[kind], is_pro=is_pro)
+            count = due[kind] - notices.hidden_count(hidden(actor, agent), agent, kind)
+            lines += notices.describe(agent, kind, count, is_pro=is_pro) if count > 0 else []
     return lines
 
 

@@ -102,10 +102,12 @@ def test_each_route_admits_only_those_it_should(team, api, new_team, scene, name
 
 
 @pytest.mark.parametrize("kind", [{"type": "episodic"}, {"type": "semantic", "private": True}])
-def test_an_agents_own_memory_reaches_people_but_no_other_agent(team, api, kind):
+def test_an_agents_own_memory_reaches_no_other_agent(team, api, kind):
     hidden = ok(api.post("memories", json={"agent": "ops", "text": HIDDEN, "pinned": True, **kind}))
     other = team.narrowed(agent="other")
-    assert team.member("viewer").open(hidden)["text"] == HIDDEN
+    assert (HIDDEN in team.member("viewer").get(f"memories/{hidden['id']}").text) != hidden[
+        "private"
+    ]
     assert team.narrowed(agent="ops").context("ops", HIDDEN)["memory_ids"] == [hidden["id"]]
 
     assert api.context("other", HIDDEN)["memory_ids"] == []

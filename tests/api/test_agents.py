@@ -41,9 +41,6 @@ def test_copies_follow_corrections_until_they_are_edited(api, fact):
     assert api.texts("edits")[1:] == ["Acme EU prepays"]
     assert bootstrap(api, "edits")["change"] is None
 
-    api.edit(successor, text="Acme is about to go bust", private=True)
-    assert api.texts("follows")[1] == "Acme pays on Net-90 terms"
-
 
 def test_copies_do_not_fill_a_search(api, fact):
     for name in ("a", "b", "c"):

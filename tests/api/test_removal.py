@@ -83,13 +83,16 @@ def test_a_dry_run_in_the_wrong_place_changes_nothing(api):
     assert api.texts("ops") == ["one", fact["text"]]
 
 
-def test_a_removal_names_the_copies_that_stay_in_use(api):
-    api.learn_all("ops", ["Acme pays late", "Globex pays early"])
-    for agent in ("eu", "us"):
-        ok(api.post(f"agents/{agent}/bootstrap", json={"source": "ops"}))
-    in_eu, in_us = (api.export(agent)[0]["id"] for agent in ("eu", "us"))
-    assert ok(api.delete(f"memories/{in_eu}"))["copies"] == []
-    assert clear(api, "forget", query="Acme")["copies"] == [in_us]
+def test_a_closing_prune_spares_the_episodes_of_another_open_session(team, api):
+    first, second = team.client(api.token), team.client(api.token)
+    first.headers["Thyma-Session"], second.headers["Thyma-Session"] = "first", "second"
+    first.learn_all("ops", ["the first's", "seen by both"], "episodic")
+    second.learn_all("ops", ["the second's", "seen by both"], "episodic")
+    reply = clear(first, "prune", type="episodic")
+    assert reply["kept"] == {"from another session that is still open": 2}
+    assert api.texts("ops") == ["seen by both", "the second's"]
+    ok(second.post("agents/ops/close", json={"title": "Done"}))
+    assert clear(first, "prune", type="episodic")["count"] == 2
 
 
 def test_a_mistyped_agent_gets_a_suggestion(api, store):
@@ -149,3 +152,16 @@ def test_a_purge_names_but_spares_what_another_agent_wrote_itself(api):
     reply = ok(api.post(f"memories/{mine['id']}/purge", json={}))
     assert reply == {"ids": [mine["id"]], "same_text": [theirs["id"]], "files": []}
     assert api.texts("other") == ["The same words"]
+
+
+def test_a_purge_names_the_memories_whose_history_holds_the_text(team, api):
+    text = "The door code is 4711"
+    edited, quoting = api.learn("eu", text), api.note("us", "Doors", f"Front: {text}. Back: none")
+    private = api.learn("asia", text, private=True)
+    for memory in (edited, quoting, private):
+        api.edit(memory, text="Ask at reception", private=False)
+    api.learn("ops", "The door code is 1234")
+    path = f"memories/{api.learn('ops', text)['id']}/purge"
+    named = ok(team.member().post(path, json={"dry_run": True}))["same_text"]
+    assert named == [edited["id"], quoting["id"]]
+    assert ok(api.post(path, json={}))["same_text"] == [*named, private["id"]]

@@ -24,6 +24,29 @@ def test_agents_that_share_a_token_can_undo_their_own_latest(api):
     assert (api.texts("ops"), api.texts("billing")) == ([], ["theirs"])
 
 
+@pytest.mark.parametrize("header", ["Thyma-Agent", "Thyma-Session"])
+def test_bare_undo_leaves_alone_what_another_tool_did_with_the_same_token(team, header):
+    token = team.narrowed().token
+    claude, codex, unnamed = (team.client(token) for _ in range(3))
+    claude.headers[header], codex.headers[header] = "claude", "codex"
+    for tool, text in ((claude, "Claude's"), (codex, "Codex's")):
+        tool.learn("ops", text)
+    assert refusal(unnamed.post("undo", json={})) == (404, "nothing_to_undo")
+    claude.undo()
+    assert refusal(claude.post("undo", json={})) == (404, "nothing_to_undo")
+    assert team.owner.texts("ops") == ["Codex's"]
+
+
+def test_a_redo_never_makes_two_memories_each_others_successor(api):
+    a, b = api.learn("ops", "Acme pays late"), api.learn("ops", "Acme pays early")
+    ok(api.post(f"memories/{a['id']}/replace", json={"successor": b["id"]}))
+    redo = api.undo()["change"]
+    ok(api.post(f"memories/{b['id']}/replace", json={"successor": a["id"]}))
+    assert list(api.undo(change=redo)["skipped"]) == [a["id"]]
+    assert api.open(a)["id"] == api.open(b)["id"] == a["id"]
+    assert api.texts("ops") == [a["text"]]
+
+
 def test_undoing_a_repeat_keeps_the_memory(api):
     fact = api.learn("ops", "one")
     api.learn("ops", "one", pinned=True)

@@ -110,16 +110,21 @@ def open_memory(memory_id: str) -> None:
 @in_project
 @command
 @click.argument("memory_id", metavar="ID")
-def history(memory_id: str) -> None:
-    """Show every revision of a memory, oldest first.
+@click.option("--limit", type=int, metavar="N", help="At most N revisions. [default: 50]")
+@click.option("--before", type=int, metavar="CURSOR", help="Go on where the last page ended.")
+def history(memory_id: str, limit: int | None, before: int | None) -> None:
+    """Show a memory's latest revisions, oldest first.
 
     \b
     Examples:
       thyma history thyma-mem-7k2m9qx4td
     """
     api = server()
-    reply = api.get(api.project_path("memories", memory_id, "history"))
+    reply = api.get(api.project_path("memories", memory_id, "history"), limit=limit, before=before)
     lines = [f"It replaces {old}." for old in reply["replaces"]]
+    if earlier := reply["earlier"]:
+        more = follow_up("history", reply["memory"]["id"], "--before", str(earlier))
+        lines.append(f"Earlier revisions: {more}")
     shown = None
     for each in reply["revisions"]:
         who = each["agent"] or each["user"] or "Thyma"

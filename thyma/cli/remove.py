@@ -26,11 +26,21 @@ def _report(reply: Json) -> None:
             memory_table(reply["memories"], total=reply["count"]),
         ]
     lines += [f"Kept {kept:,} {reason}." for reason, kept in reply["kept"].items()]
-    if copies := reply["copies"]:
-        count = counted(len(copies), "bootstrapped copy", "bootstrapped copies")
-        shown = ", ".join(copies[:_MOST_COPIES]) + ", …" * (len(copies) > _MOST_COPIES)
-        lines.append(f"Other agents keep {count}, which the team is still served: {shown}")
+    if copies := reply["copies_removed"]:
+        verb = "would go" if reply["dry_run"] else "went"
+        lines.append(f"{_count_copies(copies)} {verb} too: {_first_few(copies)}")
+    elif copies := reply["copies"]:
+        lines.append(f"Other agents keep {_count_copies(copies)}: {_first_few(copies)}")
     emit(reply, "\n".join(lines + undo_hint(reply)))
+
+
+def _count_copies(copies: list[str]) -> str:
+    return counted(len(copies), "bootstrapped copy", "bootstrapped copies")
+
+
+def _first_few(memory_ids: list[str]) -> str:
+    shown = ", ".join(memory_ids[:_MOST_COPIES])
+    return f"{shown}, …" if len(memory_ids) > _MOST_COPIES else shown
 
 
 def _warn_of_pointers(purged: Json) -> None:
@@ -49,7 +59,7 @@ def _clear_out(agent: str, action: str, **body: Any) -> None:
 @click.option("--force", "--yes", "-y", is_flag=True, help="Even if a memory file points at it.")
 @dry_run_option
 def delete(memory_id: str, force: bool, dry_run: bool) -> None:
-    """Move one memory to the trash.
+    """Move one memory to the trash, with its unedited bootstrapped copies.
 
     \b
     Examples:
@@ -98,6 +108,7 @@ def prune(agent: str, older_than: str | None, type: str | None, dry_run: bool) -
     """Trash an agent's old episodes, or all of them.
 
     Age counts from when a memory was last written or repeated. Pinned memories stay.
+    Without an age, so do the episodes of the agent's other open sessions.
 
     \b
     Examples:
@@ -171,7 +182,7 @@ def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
     _warn_of_pointers(reply)
     lines = [f"{'Would erase' if dry_run else 'Erased'} for good: {', '.join(reply['ids'])}"]
     lines += (
-        f"Another memory has the same text. To erase it too: {follow_up('purge', other)}"
+        f"Another memory or its history holds the text. To erase it: {follow_up('purge', other)}"
         for other in reply["same_text"]
     )
     emit(reply, "\n".join(lines))

@@ -5,7 +5,6 @@ import click
 from thyma.cli.base import command, emit, follow_up, in_project, server, table
 from thyma.cli.describe import memory_table, undo_hint
 from thyma.cli.options import dry_run_option
-from thyma.client.connection import setting
 from thyma.json_type import Json
 from thyma.text import ids
 from thyma.text.display import count_memories, since
@@ -17,7 +16,8 @@ _AFTERWARDS = {"live": "Now in use:", "trashed": "Now in the trash:", "replaced"
 @command
 @click.argument("agent")
 @click.option("--limit", type=int, metavar="N", help="At most N memories. [default: 50]")
-def trash(agent: str, limit: int | None) -> None:
+@click.option("--offset", type=int, metavar="N", help="Skip the newest N.")
+def trash(agent: str, limit: int | None, offset: int | None) -> None:
     """List an agent's deleted memories, newest first.
 
     \b
@@ -25,7 +25,7 @@ def trash(agent: str, limit: int | None) -> None:
       thyma trash billing-agent
     """
     api = server()
-    reply = api.get(api.project_path("agents", agent, "trash"), limit=limit)
+    reply = api.get(api.project_path("agents", agent, "trash"), limit=limit, offset=offset)
     listed = memory_table(reply["memories"], total=reply["count"])
     emit(reply, listed if reply["count"] else "The trash is empty.")
 
@@ -74,13 +74,14 @@ def changes(limit: int | None) -> None:
 @click.argument("change", required=False)
 @click.option("--session", metavar="ID", help="All that this work session did.")
 @click.option("--token", metavar="ID", help="All that the token with this ID did.")
-@click.option("--agent", help="Your latest change as this agent. [default: $THYMA_AGENT]")
+@click.option("--agent", help="Your latest change as this agent, from any session.")
 @dry_run_option
 def undo(
     change: str | None, session: str | None, token: str | None, agent: str | None, dry_run: bool
 ) -> None:
     """Take back your latest change, or a named one.
 
+    Inside a coding tool, your latest change is that of the tool's own session.
     Memories that have changed since are skipped and listed. An undo can itself be undone.
 
     \b
@@ -97,7 +98,7 @@ def undo(
         change, token = None, change
     api = server()
     body = {"change": change, "session": session, "token": token, "dry_run": dry_run}
-    reply = api.post(api.project_path("undo"), body | {"agent": agent or setting("THYMA_AGENT")})
+    reply = api.post(api.project_path("undo"), body | {"agent": agent})
     emit(reply, _describe_undo(reply))
     if not reply["undone"]:
         raise click.exceptions.Exit(1)

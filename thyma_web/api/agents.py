@@ -212,12 +212,12 @@ def list_sessions(
     actor = actor_of(request, project)
     owner = access_agent(actor, agent)
     listed = list(sessions.sessions_of(actor, owner)[:limit])
-    counts = queries.learned_counts(owner, listed)
+    counts = queries.learned_counts(actor, owner, listed)
     return SessionsOut(sessions=[SessionOut.of(each, counts.get(each.pk, 0)) for each in listed])
 
 
 class ResumedOut(SessionOut):
-    memories: list[MemoryOut] = Field(description=f"The first {MOST_RESUMED_MEMORIES}")
+    memories: list[MemoryOut] = Field(description=f"The first {MOST_RESUMED_MEMORIES}, or 2 MiB")
 
 
 @router.get("/agents/{agent}/sessions/{session_id}", response=ResumedOut)
@@ -232,5 +232,5 @@ def resume(request: HttpRequest, project: ProjectRef, agent: str, session_id: st
     if session.agent != owner:
         raise NotFound(f"{session} is a session of {session.agent}, not of {owner}.")
     learned = queries.learned_in(actor, session)
-    memories = queries.with_relations(learned)[:MOST_RESUMED_MEMORIES]
+    memories = queries.first_page(learned[:MOST_RESUMED_MEMORIES])
     return ResumedOut.of(session, learned.count(), memories=[MemoryOut.of(m) for m in memories])

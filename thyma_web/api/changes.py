@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import Annotated
 
+from annotated_types import Interval
 from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
@@ -39,7 +41,7 @@ class AffectedOut(BaseModel):
     dry_run: bool
     count: int
     ids: list[str]
-    memories: list[MemoryOut] = Field(description=f"The first {MOST_LISTED}")
+    memories: list[MemoryOut] = Field(description=f"The first {MOST_LISTED}, or 2 MiB")
 
 
 def _affected(actor: Actor, change: str | None, ids: list[str], dry_run: bool) -> AffectedOut:
@@ -50,6 +52,7 @@ def _affected(actor: Actor, change: str | None, ids: list[str], dry_run: bool) -
 class RemovedOut(AffectedOut):
     kept: dict[str, int] = Field(description="How many were left alone, by reason")
     copies: list[str] = Field(description="Other agents' bootstrapped copies, which stay in use")
+    copies_removed: list[str] = Field(description="The bootstrapped copies that went with them")
 
 
 def _remove(
@@ -58,8 +61,11 @@ def _remove(
     actor = actor_of(request, project)
     removed = once(request, removal.Removed, lambda: act(actor))
     affected = _affected(actor, removed.change, removed.ids, dry_run)
-    copies = copies_in_use(actor, removed.ids)
-    return RemovedOut(**dict(affected), kept=removed.kept, copies=copies)
+    gone = set(removed.copies)
+    copies = [copy for copy in copies_in_use(actor, removed.ids) if copy not in gone]
+    return RemovedOut(
+        **dict(affected), kept=removed.kept, copies=copies, copies_removed=removed.copies
+    )
 
 
 class PruneIn(DryRunIn):
@@ -69,7 +75,7 @@ class PruneIn(DryRunIn):
 
 @router.post("/agents/{agent}/prune", response=RemovedOut)
 def prune(request: HttpRequest, project: ProjectRef, agent: str, body: PruneIn) -> RemovedOut:
-    """Trash the agent's old episodes, or all of them. Pins stay."""
+    """Trash the agent's old episodes, or all but those of its other open sessions. Pins stay."""
     if body.older_than is None and body.type != MemoryType.EPISODIC:
         raise Invalid(
             "Give an age, such as 90d, or the type episodic for the whole log. "
@@ -169,11 +175,17 @@ class TrashOut(BaseModel):
 
 
 @router.get("/agents/{agent}/trash", response=TrashOut)
-def trash(request: HttpRequest, project: ProjectRef, agent: str, limit: Limit = 50) -> TrashOut:
-    """Most recently deleted first."""
+def trash(
+    request: HttpRequest,
+    project: ProjectRef,
+    agent: str,
+    limit: Limit = 50,
+    offset: Annotated[int, Interval(ge=0, le=2**31)] = 0,
+) -> TrashOut:
+    """Most recently deleted first. A page ends at 2 MiB of text."""
     actor = actor_of(request, project)
     own = trashed(actor).filter(agent=access_agent(actor, agent))
-    listed = queries.with_relations(own).order_by("-deleted_at", "-id")[:limit]
+    listed = queries.first_page(own.order_by("-deleted_at", "-id")[offset : offset + limit])
     return TrashOut(count=own.count(), memories=[MemoryOut.of(memory) for memory in listed])
 
 

@@ -11,6 +11,7 @@ from memories import queries
 from memories.access import access_memory, resolve_memory
 from memories.drafts import Draft, Words
 from memories.editing import Edit, Edited, edit_memory
+from memories.history import history_page
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
 from memories.upkeep.merging import replacing_command
@@ -18,11 +19,13 @@ from memories.writing import Outcome, Written, write_memories
 from projects.errors import Invalid
 from thyma.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, actor_of
-from thyma_web.api.parsing import Input, batch_of_at_most
+from thyma_web.api.parsing import Input, Limit, batch_of_at_most
 from thyma_web.api.retries import once
 from thyma_web.write_ids import using_write_id
 
 router = Router(tags=["memories"])
+
+MOST_PREDECESSORS = 1000
 
 
 class WordsIn(Input):
@@ -173,17 +176,25 @@ class RevisionOut(BaseModel):
 
 class HistoryOut(BaseModel):
     memory: MemoryOut
-    replaces: list[str]
+    replaces: list[str] = Field(description=f"The first {MOST_PREDECESSORS:,}")
     revisions: list[RevisionOut]
+    earlier: int | None = Field(description="Send it as `before` for earlier revisions, if any")
 
 
 @router.get("/memories/{memory_id}/history", response=HistoryOut)
-def history(request: HttpRequest, project: ProjectRef, memory_id: str) -> HistoryOut:
-    """Every revision of exactly this memory, oldest first."""
+def history(
+    request: HttpRequest,
+    project: ProjectRef,
+    memory_id: str,
+    limit: Limit = 50,
+    before: int | None = None,
+) -> HistoryOut:
+    """The latest revisions of exactly this memory, oldest first. A page ends at 2 MiB of text."""
     actor = actor_of(request, project)
     memory = access_memory(actor, memory_id)
+    page = history_page(actor, memory, limit=limit, before=before)
     revisions = []
-    for entry in queries.history_of(actor, memory):
+    for entry in page.entries:
         change, content = entry.revision.change, entry.content
         revisions.append(
             RevisionOut(
@@ -200,5 +211,10 @@ def history(request: HttpRequest, project: ProjectRef, memory_id: str) -> Histor
                 pinned=entry.state.pinned,
             )
         )
-    replaced = [old.public_id for old in queries.replaced_by(actor, memory)]
-    return HistoryOut(memory=MemoryOut.of(memory), replaces=replaced, revisions=revisions)
+    replaced = queries.replaced_by(actor, memory).values_list("public_id", flat=True)
+    return HistoryOut(
+        memory=MemoryOut.of(memory),
+        replaces=list(replaced[:MOST_PREDECESSORS]),
+        revisions=revisions,
+        earlier=page.earlier,
+    )

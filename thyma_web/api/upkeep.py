@@ -93,9 +93,7 @@ class UpkeepOut(BaseModel):
 
 
 def _describe(actor: Actor) -> UpkeepOut:
-    due = notices.due_notices(actor.project)
-    if actor.bound_agent_id:
-        due = due.filter(agent=actor.bound_agent_id)
+    due = notices.notices_for(actor)
     return UpkeepOut(
         **asdict(policy.thresholds_of(actor.project)),
         paused=plans.plan_of(actor.project) is not plans.Plan.PRO,

@@ -10,9 +10,9 @@ from agents.access import access_agent
 from memories.access import access_memory, resolve_memory
 from memories.drafts import Draft, words_of
 from memories.editing import Edit, edit_memory
+from memories.history import latest_entry, revisions_of
 from memories.models import Memory, MemoryType
 from memories.models.memory import Content
-from memories.queries import history_of
 from memories.writing import Outcome, write_memories
 from projects.access import Actor
 from projects.errors import NotFound, Refusal
@@ -113,9 +113,9 @@ def _show_both(
     request: HttpRequest, actor: Actor, lost: EditMemoryForm, memory: Memory
 ) -> HttpResponse:
     """Theirs is stored, and stays in the history if this form is sent again."""
-    history = history_of(actor, memory)
-    versions = {entry.revision.version: entry for entry in history}
-    retry = lost.moved_onto(memory, versions.get(lost.cleaned_data["version"]))
+    revisions = revisions_of(actor, memory)
+    opened = latest_entry(memory, revisions.filter(version=lost.cleaned_data["version"]))
+    retry = lost.moved_onto(memory, opened)
     retry.full_clean()
     typed = retry.typed_words(retry.type)
     mine = Content(
@@ -128,7 +128,7 @@ def _show_both(
         status=FORM_REFUSED,
         memory=memory,
         form=retry,
-        rival=history[-1].revision.change,
+        rival=revisions[0].change,
         difference=difference(*(comparable(each, memory.type) for each in (memory.content, mine))),
     )
 
@@ -139,7 +139,7 @@ def restore_revision(
     request: HttpRequest, actor: Actor, memory_id: str, revision: int
 ) -> HttpResponse:
     memory = access_memory(actor, memory_id)
-    entry = next((each for each in history_of(actor, memory) if each.revision.pk == revision), None)
+    entry = latest_entry(memory, revisions_of(actor, memory).filter(pk=revision))
     if entry is None or entry.content is None:
         raise NotFound(f"{memory} has no such revision.")
     words = words_of(MemoryType(memory.type), entry.content)

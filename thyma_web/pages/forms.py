@@ -6,8 +6,8 @@ from django import forms
 from django.http import HttpRequest, QueryDict
 
 from memories.drafts import REQUIRED_FIELDS, Words, fields_of, words_of
+from memories.history import HistoryEntry
 from memories.models import Memory, MemoryType
-from memories.queries import HistoryEntry
 
 # In the order in which people meet them.
 TYPES = (MemoryType.SEMANTIC, MemoryType.PROCEDURAL, MemoryType.NOTE, MemoryType.EPISODIC)

@@ -8,10 +8,10 @@ from django.views.decorators.http import require_safe
 
 from memories import activity, queries
 from memories.access import access_memory, resolve_memory
+from memories.history import HistoryEntry, revisions_of, with_words
 from memories.models import Memory
 from memories.models.memory import Content
 from memories.pointers import files_pointing_at
-from memories.queries import HistoryEntry
 from projects.access import Actor
 from thyma_web.pages.base import page_of, project_page, render_page
 from thyma_web.pages.markup import difference
@@ -48,7 +48,7 @@ def _remarks(before: HistoryEntry, after: HistoryEntry) -> list[str]:
 
 def _step(memory: Memory, before: HistoryEntry | None, entry: HistoryEntry) -> Step:
     shown = None
-    if entry.content and entry.revision.content:
+    if entry.content and not (before and before.state.content_hash == entry.state.content_hash):
         text = comparable(entry.content, memory.type)
         earlier = comparable(before.content, memory.type) if before and before.content else text
         shown = difference(earlier, text)
@@ -60,21 +60,29 @@ def _step(memory: Memory, before: HistoryEntry | None, entry: HistoryEntry) -> S
 @project_page
 def memory_page(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     memory = access_memory(actor, memory_id)
-    history = queries.history_of(actor, memory)
-    pairs = list(zip([None, *history], history, strict=False))
-    page = page_of(request, pairs[::-1], _REVISIONS_PER_PAGE)
+    revisions = revisions_of(actor, memory)
+    page = page_of(request, revisions, _REVISIONS_PER_PAGE)
+    # With one more than is shown, which the last is compared with.
+    start = (page.number - 1) * _REVISIONS_PER_PAGE
+    entries = list(with_words(memory, revisions[start : start + _REVISIONS_PER_PAGE + 1]))
+    steps = [
+        _step(memory, before, entry)
+        for entry, before in zip(entries[:_REVISIONS_PER_PAGE], [*entries[1:], None], strict=False)
+    ]
+    first = revisions.last()
+    successor = resolve_memory(actor, memory_id) if memory.successor_id else memory
     readers = activity.readers_of(memory)
     return render_page(
         request,
         actor,
         "memories/memory.html",
         memory=memory,
-        creation=history[0].revision.change if history else None,
-        successor=resolve_memory(actor, memory_id) if memory.successor_id else None,
+        creation=first.change if first else None,
+        successor=None if successor == memory else successor,
         replaced=queries.replaced_by(actor, memory)[:_MOST_READERS],
         files=files_pointing_at(memory),
         page=page,
-        steps=[_step(memory, before, entry) for before, entry in page],
+        steps=steps,
         similar=queries.similar_to(actor, memory),
         readers=readers[:_MOST_READERS],
         times_served=sum(reader.times for reader in readers),

@@ -8,14 +8,14 @@ from agents.models import Agent
 from inbox.models import RequestKind
 from inbox.requests import pending_request
 from memories.models import NoticeKind
-from memories.upkeep.notices import due_notices, headline
+from memories.upkeep.notices import headline, notices_for
 
 register = template.Library()
 
 
 @register.inclusion_tag("upkeep/notices.html", takes_context=True)
 def agent_notices(context: template.Context, agent: Agent) -> dict[str, Any]:
-    due = list(due_notices(context["project"]).filter(agent=agent))
+    due = notices_for(context["actor"], agent)
     return {
         **{name: context[name] for name in ("actor", "project", "frame")},
         "agent": agent,

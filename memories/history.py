@@ -1,0 +1,69 @@
+"""A memory's revisions, read a few at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from django.db.models import QuerySet
+
+from memories.access import visible_revisions
+from memories.journal import State
+from memories.models import Memory, Revision
+from memories.models.memory import Content
+from memories.queries import fitting_one_page
+from projects.access import Actor
+
+_LOADED_AT_ONCE = 20
+
+
+@dataclass(frozen=True)
+class HistoryEntry:
+    revision: Revision
+    state: State
+    # None where the words were purged.
+    content: Content | None
+
+
+@dataclass(frozen=True)
+class HistoryPage:
+    # Oldest first.
+    entries: list[HistoryEntry]
+    # The `before` of the page that precedes this one.
+    earlier: int | None
+
+
+def revisions_of(actor: Actor, memory: Memory) -> QuerySet[Revision]:
+    """Newest first, without their words."""
+    revisions = visible_revisions(actor).filter(memory=memory).order_by("-id")
+    return revisions.select_related("change__user", "change__agent").defer("content")
+
+
+def with_words(memory: Memory, revisions: Iterable[Revision]) -> Iterator[HistoryEntry]:
+    """The words are loaded a few revisions at a time, so a caller may stop early."""
+    remaining = iter(revisions)
+    while batch := {each: State(**each.state) for each in islice(remaining, _LOADED_AT_ONCE)}:
+        hashes = {state.content_hash for state in batch.values()}
+        worded = memory.revisions.filter(content__has_key="body", state__content_hash__in=hashes)
+        stored = worded.distinct("state__content_hash").values_list(
+            "state__content_hash", "content"
+        )
+        wordings = {content_hash: Content(**words) for content_hash, words in stored if words}
+        wordings[memory.content_hash] = memory.content
+        for revision, state in batch.items():
+            yield HistoryEntry(revision, state, wordings.get(state.content_hash))
+
+
+def latest_entry(memory: Memory, among: QuerySet[Revision]) -> HistoryEntry | None:
+    return next(with_words(memory, among[:1]), None)
+
+
+def history_page(actor: Actor, memory: Memory, *, limit: int, before: int | None) -> HistoryPage:
+    """The latest revisions, as many as the limit and the size of a page allow."""
+    revisions = revisions_of(actor, memory)
+    latest = list((revisions if before is None else revisions.filter(pk__lt=before))[: limit + 1])
+    entries = fitting_one_page(
+        with_words(memory, latest[:limit]),
+        lambda entry: len(entry.content.as_text(memory.type).encode()) if entry.content else 0,
+    )
+    earlier = entries[-1].revision.pk if len(latest) > len(entries) else None
+    return HistoryPage(entries[::-1], earlier)
