@@ -111,7 +111,7 @@ def withdraw_copies_of_private_memories(apps: Apps, schema_editor: object) -> No
 
 
 class Migration(migrations.Migration):
-    dependencies = [("memories", "0011_privacy")]
+    dependencies = [("memories", "0013_privacy")]
 
     operations = [
         migrations.RunSQL(FORBID_CYCLES, "DROP FUNCTION memories_refuse_cycle CASCADE"),

@@ -8,7 +8,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("agents", "0004_agent_added_by"),
-        ("memories", "0010_imports"),
+        ("memories", "0012_first_captures"),
         ("projects", "0003_dashboard"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
