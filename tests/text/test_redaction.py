@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import redaction as benchmark
+from thyma.text import redaction
 from thyma.text.redaction import redact
 
 DATA = Path(__file__).parents[2].parent / "shared" / "data"
@@ -41,6 +43,7 @@ TOKENS = [
     ("vault-token", "hvs." + noise(90)),
     ("digitalocean-token", "dop_v1_" + noise(64, HEX)),
     ("age-key", "AGE-SECRET-" + "KEY-1" + noise(58, UPPER)),
+    ("api-key", "shpat_" + noise(32, HEX)),
     ("jwt", "eyJ" + noise(33) + ".eyJ" + noise(60) + "." + noise(43)),
 ]
 
@@ -89,6 +92,28 @@ PLACES = [
     ("the password is {}.", MIXED, "password"),
     ("The password for the staging database is {}, I think", MIXED, "password"),
     ("our API key is `{}`", KEY, "secret"),
+    ("postgres://app:{}@db/app", "12/" + noise(20) + "/x+=", "password"),
+    ("export DB_PASSWORD='{}'", "<" + noise(16), "password"),
+    ("SECRET_KEY = '{}'", "(" + noise(40).lower() + "$(a", "secret"),
+    ("CREATE USER app WITH PASSWORD '{}';", WORD, "password"),
+    ("ALTER USER app IDENTIFIED BY '{}';", WORD, "password"),
+    ("<password>{}</password>", WORD, "password"),
+    ("machine api.example.com login bot password {}", MIXED, "password"),
+    ("- name: DB_PASSWORD\n  value: {}", MIXED, "password"),
+    ("ENV DB_PASSWORD {}", MIXED, "password"),
+    ('password: str = "{}"', WORD, "password"),
+    ("| DB password | {} |", MIXED, "password"),
+    ("Contraseña: {}", MIXED, "password"),
+    ("密码：{}", MIXED, "password"),
+    ("password=\x1b[31m{}\x1b[0m", MIXED, "password"),
+    ("smbclient -U ann%{} //files/share", MIXED, "password"),
+    ("7z a -p{} out.7z", MIXED, "password"),
+    ("STRIPE_KEY={}", noise(32, HEX), "secret"),
+    ("gh secret set API_KEY --body {} --repo a/b", noise(16), "secret"),
+    ("mongosh -u app -p {}", noise(40, HEX), "secret"),
+    ('smtp.login("bot@example.com", "{}")', noise(16), "secret"),
+    ("https://x.test/geo?address=Oslo&key={}&page=2", KEY, "secret"),
+    ("Try {}, it worked yesterday.", KEY, "secret"),
 ]
 
 
@@ -131,6 +156,38 @@ def test_a_private_key_goes_even_when_its_end_was_cut_off(newline, whole):
 )
 def test_look_alikes_are_left_alone(text):
     assert redact(text) == (text, ())
+
+
+@pytest.mark.parametrize("kind", benchmark.GENERATORS)
+def test_nearly_all_random_secrets_are_found_in_everyday_forms(kind):
+    chance = random.Random(kind)
+    secrets = [(form, benchmark.GENERATORS[kind](chance)) for form in benchmark.forms() * 5]
+    results = [(secret, redact(form.replace("§", secret)).text) for form, secret in secrets]
+    leaks = [text for secret, text in results if benchmark.has_leaked(secret, text)]
+    assert len(leaks) <= len(secrets) / 50, leaks
+
+
+def test_hashes_ids_and_public_keys_are_left_alone():
+    chance = random.Random(1)
+    texts = [text for _ in range(10) for text in benchmark.harmless(chance)]
+    assert [text for text in texts if redact(text).kinds] == []
+
+
+@pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
+def test_glued_tokens_go_together(kind, token):
+    assert redact(f"Use {token * 50} here") == (f"Use [REDACTED:{kind}] here", (kind,))
+
+
+def test_a_long_list_of_keys_keeps_the_words_around_it():
+    keys = [random.Random(seed).randbytes(16).hex() for seed in range(200)]
+    redacted = redact(f"The API keys: {' '.join(keys)} and no more").text
+    assert redacted.startswith("The API keys: [REDACTED:secret] [REDACTED:secret]")
+    assert redacted.endswith(" and no more")
+
+
+def test_text_that_never_settles_is_withheld_whole(monkeypatch):
+    monkeypatch.setattr(redaction, "_MOST_PASSES", 1)
+    assert redact(f"one --password {MIXED} two") == ("[REDACTED:secret]", ("secret",))
 
 
 def test_each_kind_is_reported_once():

@@ -1,33 +1,27 @@
-"""Replace secrets in text with `[REDACTED:kind]`, keeping the words around them.
+"""Secrets that are known by their shape, or by the syntax around them.
 
 Every pattern starts at a fixed word and is bounded or possessive, which keeps the time linear.
 A pattern is compiled only when one of its cues is in the text, which keeps start-up quick.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-_MARK = "[REDACTED:"
-
-
-class Redacted(NamedTuple):
-    text: str
-    kinds: tuple[str, ...]
-
-
-def redact(text: str) -> Redacted:
-    kinds: dict[str, None] = {}
-    while True:
-        before, lowered = text, text.lower()
-        for rule in _RULES:
-            if any(cue in lowered for cue in rule.cues):
-                masked = rule.mask(text)
-                if masked != text:
-                    text, kinds[rule.kind] = masked, None
-        # A mark can uncover a secret that was glued to the one it replaced.
-        if text == before:
-            return Redacted(text, tuple(kinds))
+from thyma.text.redaction.values import (
+    MARK_START,
+    Found,
+    is_argument,
+    is_basic_login,
+    is_issued,
+    is_key,
+    is_literal,
+    is_long_literal,
+    is_mixed,
+    is_password,
+    looks_random,
+)
+from thyma.text.redaction.words import PASSWORD_TRANSLATIONS
 
 
 class _Rule(NamedTuple):
@@ -36,94 +30,42 @@ class _Rule(NamedTuple):
     pattern: str  # The last group that matched is the secret.
     is_secret: Callable[[str], bool]
 
-    def mask(self, text: str) -> str:
-        return re.sub(self.pattern, self._mask_match, text, flags=re.ASCII)
 
-    def _mask_match(self, match: re.Match[str]) -> str:
-        group = match.lastindex or 0
-        if _MARK in match[group] or not self.is_secret(match[group]):
-            return match[0]
-        start, end = (position - match.start() for position in match.span(group))
-        return f"{match[0][:start]}{_MARK}{self.kind}]{match[0][end:]}"
-
-
-_STAND_IN = r"""(?ix)
-      ^(?: \$[({] | \$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)(?![a-z0-9]) | \$env: | %\w+% | %[s(]
-         | [<{\[(`] | \#\{ | ~?/[\w.-]+/ | \.\.?/ | ~/ | \w+:// | arn: | env[:.] | thyma-[a-z]{3}- )
-    | \$\{ | \{\{ | \.\.\. | … | \*\*\* | xxxx
-    | (?<![a-z0-9])(?:your|example|placeholder|dummy|redacted|change[_-]?me)(?![a-z0-9])
-    | ^(?:(.)\1*+ | true|false|null|none|nil|yes|no|on|off|undefined|required|optional|str|string
-         | (?:my|the|some|new|db)?[_-]?(?:pass(?:word|wd)?|pwd?|token|(?:api[_-]?)?key|value))$
-    | ^(?-i:[A-Z]++(?:_[A-Z]++)++)$
-"""
-_CODE = (
-    r"[A-Za-z_]\w*+(?:(?:\.|::|->)[A-Za-z_]\w*+)*+[(\[<][\w.,=()\[\]<>]*+"
-    r"|[a-z_]+(?:\.[A-Za-z_]++\d?)+"
-)
-_FLAG = r"--(?<![\w-]--)(?!no-|ask-)[a-z-]{0,30}?"
-
-
-def _is_literal(value: str) -> bool:
-    """Not a variable, template, path or placeholder."""
-    return not re.search(_STAND_IN, value)
-
-
-def _is_mixed(value: str) -> bool:
-    """Unlike a word or an identifier, so a secret even where prose or code could stand."""
-    if len(value) < 6 or not _is_literal(value) or re.fullmatch(_CODE, value):
-        return False
-    if re.fullmatch(r"(?i)(?:base|sha|utf|aes|argon|pbkdf|oauth|[hr]s|u?int)-?\d+[a-z-]*", value):
-        return False
-    if re.fullmatch(r"(?i)\d{1,4}(?:\+|-\d{1,4})?-?(?:char|byte|bit|digit|hour|day|min)\w*", value):
-        return False
-    if re.search(r"[A-Za-z]", value) and re.search(r"\d|[!@#$%^&*+]", value):
-        return True
-    return len(value) >= 16 and len(re.findall(r"[a-z][A-Z]", value)) * 5 >= len(value)
-
-
-def _is_password(value: str) -> bool:
-    return _is_mixed(value) or (len(value) >= 6 and value.isdigit())
-
-
-def _is_key(value: str) -> bool:
-    return len(value) >= 8 and " " not in value and _is_mixed(value)
-
-
-def _is_long_literal(value: str) -> bool:
-    return len(value) >= 8 and _is_literal(value) and not re.fullmatch(_CODE, value)
-
-
-def _is_argument(value: str) -> bool:
-    """The word after a flag, unless the sentence is about the flag."""
-    prose = "flag|option|argument|parameter|switch|and|or|to|is|in|for|with|when|if|as|from|instead"
-    return _is_literal(value) and not re.fullmatch(rf"(?:{prose})[.,:]?|-.*", value)
-
-
-def _is_issued(value: str) -> bool:
-    """A provider's token, rather than the `ghp_xxxx…` of its documentation or a slug."""
-    if re.search(r"(?i)x{8}|0{16}|[_-]your[_-]|example$", value):
-        return False
-    return not re.fullmatch(r"(?:[a-z]{1,15}+\d{0,2}+(?:[_-]|$))++", value)
-
-
-def _is_basic_login(value: str) -> bool:
-    return _is_key(value) or (len(value) >= 8 and value.endswith("="))
+def find_known_secrets(text: str) -> Iterator[Found]:
+    lowered = text.lower()
+    present = {cue for cue in _CUES if cue in lowered}
+    for rule in _RULES:
+        if present.isdisjoint(rule.cues):
+            continue
+        for match in re.finditer(rule.pattern, text, flags=re.ASCII):
+            group = match.lastindex or 0
+            if MARK_START not in match[group] and rule.is_secret(match[group]):
+                yield Found(*match.span(group), rule.kind)
 
 
 def _issued(kind: str, cues: str, pattern: str) -> _Rule:
     # An escaped newline or a percent-escape may come right before a token.
     start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D)|(?<=%20))"
-    return _Rule(kind, tuple(cues.split()), f"{start}({pattern})", _is_issued)
+    # Whatever is glued to its end goes with it, since that may be another token.
+    glued = r"[\w-]*+(?:\.[\w-]{16,}+)*+"
+    return _Rule(kind, tuple(cues.split()), f"{start}({pattern}{glued})", is_issued)
 
 
+_FLAG = r"--(?<![\w-]--)(?!no-|ask-)[a-z-]{0,30}?"
 _B62 = "[A-Za-z0-9]"
 _QUOTED = r"""(?:\\"([^"\\\n]{1,1000}+)\\"|"((?:[^"\\\n]|\\.){1,1000}+)"|'([^'\n]{1,1000}+)')"""
-_BARE = r"""((?:[^\s"'`,;&|)}\\.]|[.,;&|)}](?=[\w!@#$%^*+])(?!\w{1,40}=)|\.\.\.)++)"""
+_BARE = r"""((?:[^\s"'`,;&|)}\\.\x1b]|[.,;&|)}](?=[\w!@#$%^*+])(?!\w{1,40}=)|\.\.\.)++)"""
 _VALUE = f"(?:{_QUOTED}|{_BARE})"
 _SPOKEN = rf"(?:`([^`\n]{{1,200}}+)`|{_VALUE})"
-_ASSIGN = r"""(?:\\?["']|\*\*|`)?\]?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?:\*\*)?)[ \t]{0,20}"""
+_GAP = r"(?:[ \t\xa0]|\x1b\[[0-9;]{0,20}+m){0,40}+"
+_TYPE = r"(?:: ?&?(?i:str|string|Final|SecretStr)| string)(?= ?=)"
+_ASSIGN = (
+    rf"""(?:\\?["']|\*\*|`)?\]?(?:{_TYPE})?{_GAP}"""
+    rf"(?::=|=>|=(?!=)|[:\uff1a](?!:)(?:\*\*)?){_GAP}"
+)
 _VARIANT = r"(?:[_-](?:prod|production|live|staging|dev|test|old|new|base|value|[0-9]{1,2}))?"
 _PASSWORD = rf"(?:pass(?:word|wd|phrase)|_pass|_pwd){_VARIANT}"
+_TRANSLATED = "|".join(PASSWORD_TRANSLATIONS)
 _KEY = (
     r"(?:secret|token|credentials?|_auth|(?:api|app|access|account|auth|client|encryption|license"
     rf"|master|private|secret|service|signing)[_-]?key){_VARIANT}"
@@ -145,13 +87,20 @@ _PEM = (
 _RULES = (
     _Rule("private-key", ("private key",), _PEM, bool),
     _issued("thyma-token", "thyma_", rf"thyma_{_B62}{{40,}}+"),
-    _issued("aws-key", "akia asia abia acca", r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Z0-9])"),
+    _issued(
+        "aws-key", "akia asia abia acca", r"(?:A(?:KIA|SIA|BIA|CCA)[A-Z0-9]{16})++(?![A-Z0-9])"
+    ),
     _issued("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"gh[pousr]_{_B62}{{30,}}+"),
     _issued("github-token", "github_pat_", r"github_pat_\w{40,}+"),
     _issued("gitlab-token", "glpat- glrt- gldt-", r"gl(?:pat|rt|dt)-[\w-]{20,}+(?:\.\w++)*+"),
     _issued("anthropic-key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
     _issued("openai-key", "sk-", rf"sk-(?:(?:proj|svcacct|admin)-[\w-]{{20,}}+|{_B62}{{20,}}+)"),
     _issued("api-key", "sk-or- gsk_ xai-", rf"(?:sk-or-v1-|gsk_|xai-){_B62}{{40,}}+"),
+    _issued(
+        "api-key",
+        "shp dapi sbp_ key-",
+        r"(?:shp(?:at|ca|pa|ss)_|dapi|sbp_|(?<![\w-])key-)[0-9a-f]{32,40}+(?![0-9a-f])",
+    ),
     _issued("huggingface-token", "hf_", rf"hf_{_B62}{{30,}}+"),
     _issued("slack-token", "xox xapp-", r"(?:xox[abeprs]|xapp)-\d[A-Za-z0-9-]{10,}+"),
     _issued("stripe-key", "k_live_ k_test_ k_prod_", rf"[sr]k_(?:live|test|prod)_{_B62}{{10,}}+"),
@@ -169,101 +118,144 @@ _RULES = (
         "webhook",
         ("hooks.slack.com", "/api/webhooks/"),
         r"(?:hooks\.slack\.com/[a-z]{1,12}|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,}+)",
-        _is_issued,
+        is_issued,
     ),
     # The password runs to the last @, since people do not escape the ones inside it.
     _Rule(
         "password",
         ("://",),
         r"""://[^\s/:"'`\[]{0,200}+:(?!\d{1,5}/)([^\s/"'`]{1,300})@(?=[\w\[$<{])""",
-        _is_literal,
+        is_literal,
     ),
-    _Rule("token", ("://",), r"://([\w-]{20,300}+)@", _is_key),
+    # One with a slash or a quote must be random, or it could be a port and a path.
+    _Rule(
+        "password",
+        ("://",),
+        r"""://[^\s/:"'`\[]{0,200}+:([^\s@]{8,300}+)@(?=[\w\[$<{])""",
+        looks_random,
+    ),
+    _Rule("token", ("://",), r"://([\w-]{20,300}+)@", is_key),
     _Rule(
         "signature",
         ("sig=", "signature="),
         r"(?i)[?&;](?:x-amz-|x-goog-)?sig(?:nature)?=([\w%+/=~-]{16,}+)",
-        _is_literal,
+        is_literal,
     ),
     _Rule(
         "authorization",
         ("authorization",),
         rf"""(?i)authorization{_ASSIGN}(?:\\?["'])?(?:[a-z-]{{3,12}} )?([\w.~+/=:-]++)""",
-        _is_basic_login,
+        is_basic_login,
     ),
-    _Rule("authorization", ("bearer ",), r"(?i)\bbearer ([\w~+/=-]++(?:\.[\w-]++)*+)", _is_key),
+    _Rule("authorization", ("bearer ",), r"(?i)\bbearer ([\w~+/=-]++(?:\.[\w-]++)*+)", is_key),
     _Rule(
         "cookie",
         ("cookie", "curl"),
         rf"""(?i)(?:cookie{_ASSIGN}|--cookie[ =]|\bcurl {_SAME_COMMAND}?-b )["']?"""
         r"""[\w.-]{1,100}+=([^\s;"'`]++(?:; ?[\w.-]{1,100}+=[^\s;"'`]++)*+)""",
-        _is_long_literal,
+        is_long_literal,
     ),
     _Rule(
         "password",
         ("curl",),
         rf"""\bcurl {_SAME_COMMAND}?(?:-u ?|--user[ =])["']?[^\s:"']{{0,100}}+:([^\s"'`]++)""",
-        _is_literal,
+        is_literal,
     ),
     _Rule(
         "password",
         ("mysql", "mariadb"),
         rf"\b(?:mysql|mariadb)[a-z-]{{0,10}} {_SAME_COMMAND}?-p{_VALUE}",
-        _is_literal,
+        is_literal,
     ),
     _Rule(
         "password",
-        ("sshpass", "login", "redis-cli"),
+        ("sshpass", "login", "redis-cli", "valkey-cli"),
         rf"\b(?:sshpass -p ?|(?:docker|podman|az) login {_SAME_COMMAND}?-p "
-        rf"|redis-cli {_SAME_COMMAND}?-a ){_VALUE}",
-        _is_argument,
+        rf"|(?:redis|valkey)-cli {_SAME_COMMAND}?-a ){_VALUE}",
+        is_argument,
     ),
     _Rule(
         "password",
         ("-stdin", "sudo -s", "--with-token"),
         rf"\b(?:echo(?: -n)?|printf(?: ['\"]?%s(?:\\n)?['\"]?)?) {_VALUE} ?\| ?"
         rf"(?:sudo -S|{_SAME_COMMAND}--(?:password-stdin|with-token))",
-        _is_literal,
+        is_literal,
     ),
-    _Rule("password", ("pw=", "pass="), rf"(?<![A-Za-z0-9])(?:PW|PASS)={_VALUE}", _is_mixed),
+    _Rule(
+        "password",
+        ("7z", "zip ", "rar "),
+        rf"\b(?:7z[a-z]?|(?:un)?(?:zip|rar)) {_SAME_COMMAND}?(?:-p(?! )|-P ){_VALUE}",
+        is_password,
+    ),
+    # Samba's tools.
+    _Rule("password", ("%",), r"(?:-U ?|--user[ =])[^\s%]{1,100}+%([^\s\"']++)", is_password),
+    _Rule("password", ("pw=", "pass="), rf"(?<![A-Za-z0-9])(?:PW|PASS)={_VALUE}", is_mixed),
     _Rule(
         "password",
         _PASSWORD_CUES,
         rf"{_FLAG}pass(?:word|wd|phrase)?={_VALUE}",
-        _is_literal,
+        is_literal,
     ),
     _Rule(
         "password",
         _PASSWORD_CUES,
         rf"{_FLAG}pass(?:word|phrase) {_VALUE}",
-        _is_argument,
+        is_argument,
     ),
-    _Rule("secret", _KEY_CUES, rf"{_FLAG}{_KEY}[ =]{_VALUE}", _is_key),
+    _Rule("secret", _KEY_CUES, rf"{_FLAG}{_KEY}[ =]{_VALUE}", is_key),
     # Where only a value can stand, a plain word is a secret too: in an environment variable or
     # a connection string, in quotes, or alone on a line of YAML.
     _Rule(
-        "password", _PASSWORD_CUES, rf"(?:{_PASSWORD.upper()}|;Password|;Pwd)={_VALUE}", _is_literal
+        "password", _PASSWORD_CUES, rf"(?:{_PASSWORD.upper()}|;Password|;Pwd)={_VALUE}", is_literal
     ),
-    _Rule("password", _PASSWORD_CUES, rf"(?i){_PASSWORD}{_ASSIGN}{_QUOTED}", _is_literal),
+    _Rule("password", _PASSWORD_CUES, rf"(?i){_PASSWORD}{_ASSIGN}{_QUOTED}", is_literal),
     _Rule(
         "password",
         _PASSWORD_CUES,
-        r"(?m)^[ \t-]{0,40}+\w{0,40}?(?:password|PASSWORD)(?:: |=)([^\s\"']++)(?=\r?$)",
-        _is_long_literal,
+        r"(?m)^[ \t-]{0,40}+\w{0,40}?(?:password|PASSWORD)(?:: |=)([^\s\"'\x1b]++)(?=\r?$)",
+        is_long_literal,
+    ),
+    _Rule("password", _PASSWORD_CUES, rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_IS}){_SPOKEN}", is_password),
+    _Rule(
+        "password",
+        PASSWORD_TRANSLATIONS,
+        rf"(?iu:{_TRANSLATED})(?:{_ASSIGN}| (?:es|est|ist|è|é|是|为|は) |[是为は]){_SPOKEN}",
+        is_password,
+    ),
+    # SQL.
+    _Rule(
+        "password",
+        ("password", "identified"),
+        r"(?:PASSWORD|(?i:(?:with|encrypted|login) password|identified (?:with \w{1,40}+ )?by)) "
+        + _QUOTED,
+        is_literal,
+    ),
+    # An XML element, a Kubernetes variable, a table's row, a Dockerfile and .netrc.
+    _Rule("password", _PASSWORD_CUES, rf"(?i){_PASSWORD}>([^\s<]{{1,200}}+)</", is_literal),
+    _Rule(
+        "password",
+        _PASSWORD_CUES,
+        rf"""(?i){_PASSWORD}(?:["']?,?\s{{1,40}}+"?value{_ASSIGN}|[`*]{{0,2}} {{1,40}}+\| ++)"""
+        + _SPOKEN,
+        is_password,
     ),
     _Rule(
-        "password", _PASSWORD_CUES, rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_IS}){_SPOKEN}", _is_password
+        "password",
+        _PASSWORD_CUES,
+        r"\b(?:ENV \w{0,40}?PASSWORD|login \S{1,100}+\s{1,20}+password|requirepass) " + _VALUE,
+        is_password,
     ),
     _Rule(
         "secret",
         _KEY_CUES,
         rf"(?:SECRET|TOKEN|(?:API|SECRET|ACCESS)_KEY)={_VALUE}",
-        _is_long_literal,
+        is_long_literal,
     ),
     _Rule(
         "secret",
         _KEY_CUES,
         rf"(?i)(?:{_KEY}|api key|access key)(?:{_ASSIGN}|{_IS}){_SPOKEN}",
-        _is_key,
+        is_key,
     ),
 )
+_CUES = {cue for rule in _RULES for cue in rule.cues}
