@@ -11,6 +11,7 @@ from memories import queries
 from memories.access import access_memory, resolve_memory
 from memories.drafts import Draft, Words
 from memories.editing import Edit, Edited, edit_memory
+from memories.export import AcceptsExportLine
 from memories.history import history_page
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
@@ -38,7 +39,7 @@ class WordsIn(Input):
         return Words(text=self.text, title=self.title, when=self.when, then=self.then)
 
 
-class MemoryIn(WordsIn):
+class MemoryIn(WordsIn, AcceptsExportLine):
     agent: str
     type: MemoryType
     tags: list[str] = []

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from annotated_types import Interval
 from django.http import HttpRequest
 from ninja.parser import Parser
-from pydantic import BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from memories.export import AcceptsExportLine
 from projects.errors import Refusal, TooLarge
 from projects.intake import check_storable
 
@@ -64,7 +63,7 @@ def _check_strings(body: dict[str, Any]) -> None:
                 pending.append((name[:40], item))
 
 
-class Input(AcceptsExportLine):
+class Input(BaseModel):
     """A request body. OpenAPI shows it as closed; `unknown_fields` closes what is nested too."""
 
     model_config = ConfigDict(extra="forbid")

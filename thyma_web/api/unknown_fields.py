@@ -1,15 +1,19 @@
 """Every route refuses the fields that it does not declare. An ignored filter widens a request."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, cast
 
+import pydantic
 from django.http import HttpRequest
 from ninja import NinjaAPI
+from ninja.errors import ValidationError
 from ninja.operation import Operation
 from ninja.params.models import BodyModel, ParamModel, QueryModel
 
 from projects.errors import Invalid
 from projects.intake import quoted
+
+_MOST_PROBLEMS = 100
 
 
 def describe_unknown(name: str, place: str = "this body") -> str:
@@ -24,7 +28,7 @@ def refuse_unknown_fields(run: Callable[..., Any]) -> Callable[..., Any]:
         name
         for model in models
         if issubclass(model, QueryModel)
-        for name in model.__ninja_flatten_map__  # type: ignore[attr-defined]
+        for name in model.__ninja_flatten_map__
     }
     has_body = any(issubclass(model, BodyModel) for model in models)
 
@@ -48,6 +52,13 @@ def _closed(body: Any) -> Any:
     class Closed(body):  # type: ignore[misc]
         @classmethod
         def model_validate(cls, data: Any, **options: Any) -> Self:
-            return super().model_validate(data, extra="forbid", **options)  # type: ignore[no-any-return]
+            try:
+                return cast(Self, super().model_validate(data, extra="forbid", **options))
+            except pydantic.ValidationError as error:
+                # ninja would spend seconds on describing each field of a flood.
+                found = error.errors(include_url=False, include_context=False, include_input=False)
+                raise ValidationError(
+                    [{**each, "loc": ("body", *each["loc"])} for each in found[:_MOST_PROBLEMS]]
+                ) from None
 
     return Closed
