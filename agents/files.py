@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, Literal
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
@@ -67,6 +67,7 @@ class FileReport(Sizes):
     worktree: PathText = ""
     path: Annotated[PathText, Field(min_length=1)]
     tracked: bool = Field(default=False, description="Whether git tracks it")
+    private: bool = Field(default=False, description="Whether it is a person's own file")
     unloaded_count: Count = 0
     unloaded: list[Unloaded] = Field(default=[], max_length=UNLOADED_REPORTED)
     pointers: dict[MemoryId, Count] = Field(
@@ -78,8 +79,10 @@ class FileReport(Sizes):
 
 
 def visible_files(actor: Actor) -> QuerySet[MemoryFile]:
-    """Like episodes, an agent's files are its own; people see them all."""
+    """A token bound to an agent sees that agent's. A private one is its person's and owners'."""
     files = MemoryFile.objects.filter(project=actor.project)
+    if not (actor.is_owner and actor.is_person):
+        files = files.filter(Q(private=False) | Q(user=actor.user))
     return files.filter(agents=actor.bound_agent_id) if actor.bound_agent_id else files
 
 
@@ -107,6 +110,7 @@ def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
         "path": path,
         "worktree": clean(report.worktree, "worktree"),
         "tracked": report.tracked,
+        "private": report.private,
         "sizes": _sizes(report),
         "fullness": report.fullest.fullness if report.fullest else None,
         "unloaded_count": max(report.unloaded_count, len(report.unloaded)),

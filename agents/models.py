@@ -80,6 +80,8 @@ class MemoryFile(models.Model):
     worktree = models.TextField(blank=True)
     path = models.TextField()
     tracked = models.BooleanField(default=False)
+    # A person's own file, whose report is for that person and the owners.
+    private = models.BooleanField(default=False)
     # See `agents.files.Sizes` and `agents.files.Unloaded`.
     sizes = models.JSONField()
     unloaded = models.JSONField(default=list)

@@ -12,8 +12,10 @@ from agents.models import FilePointer, MemoryFile
 from memories.access import by_any_id, live, visible
 from memories.copies import with_predecessors
 from memories.models import Memory, MovedEntry
+from memories.tidying import make_private
 from projects.access import Actor
 from projects.errors import Conflict
+from projects.intake import Redactor
 from projects.models import Project
 
 
@@ -124,6 +126,9 @@ def pointers_of(actor: Actor, file: MemoryFile, most: int) -> list[tuple[int, Me
 @transaction.atomic
 def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
     """Store the report, and stop protecting the memories that the file no longer needs."""
+    if report.private:
+        actor.require_write()
+        make_private(actor, Redactor().clean(report.path, "path"))
     file = save_report(actor, report)
     entries = MovedEntry.objects.filter(memory__in=visible(actor), is_pointed_at=True)
     if report.event == "untidy":

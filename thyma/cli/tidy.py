@@ -226,7 +226,7 @@ def _outgrown_copies(now: Measurement, remote: Remote) -> list[str]:
     """Agents go on editing topic files, while everybody else is served the old copy."""
     path = now.file.path
     targets = remote.targets((pointer.id for pointer in now.pointers), now.file.text)
-    topics = {each: outgrown_copy(target.text, path) for each, target in targets.items()}
+    topics = {each: outgrown_copy(target.text, now.document) for each, target in targets.items()}
     may_edit = any(topics.values()) and not is_on_free(path)
     return [
         f"{topic.name} differs from its copy in {memory_id}, which agents are served."

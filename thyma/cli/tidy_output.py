@@ -74,6 +74,9 @@ def tidied(done: Tidied, *, dry_run: bool, is_free: bool = False) -> Outcome:
     summary = f"{verb} {_what_moved(done)}" if moves else "nothing to move"
     lines = [f"{shown(path)}: {summary}", *_before_and_after(done.before, done.after)]
     pairs = list(zip(moves, done.ids, strict=True))
+    is_private = done.before.document.is_personal
+    if moves and is_private:
+        lines.append("  This file is your own, so what moves is private.")
     lines += [] if dry_run else _some([f"  {each}  {move.trigger}" for move, each in pairs])
     places = defaultdict(list)
     for entry, reason in left:
@@ -88,6 +91,7 @@ def tidied(done: Tidied, *, dry_run: bool, is_free: bool = False) -> Outcome:
     if moves and not dry_run:
         lines.append(f"  To put it all back: {follow_up('untidy', shown(path))}")
     data = _change(done, dry_run) | {
+        "private": is_private,
         "moved": [
             {
                 "id": None if dry_run else memory_id,

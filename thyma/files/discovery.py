@@ -89,13 +89,28 @@ def is_tracked(path: Path) -> bool:
     return bool(git(target.parent, "ls-files", "--", f":(literal){target.name}"))
 
 
+def codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").expanduser()
+
+
+def tool_folders() -> list[Path]:
+    """Where coding tools keep a person's own instructions and what they learn for that person."""
+    here = folders_down_to(Path.cwd())[0]
+    others = (".claude", ".gemini", ".cursor", ".copilot", ".config", ".local/share/muse")
+    return [_claude_home(), _claude_memory(here), codex_home(), *(Path.home() / n for n in others)]
+
+
+def _claude_home() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser()
+
+
 def _private_indexes(root: Path) -> list[Path]:
     muse = Path.home() / ".local/share/muse/memory/projects"
     return [_claude_memory(root) / "MEMORY.md", *muse.glob(f"*-{_fnv1a(root):016x}/MEMORY.md")]
 
 
 def _claude_memory(root: Path) -> Path:
-    config = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser()
+    config = _claude_home()
     # Not the committed settings.json: a cloned repository does not choose what is rewritten.
     for settings in (root / ".claude/settings.local.json", config / "settings.json"):
         try:

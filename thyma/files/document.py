@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise, takewhile
 from typing import Literal
 
@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from thyma.files.pointers import HINT, HINT_START, MARKER, Pointer, pointers_in
+from thyma.files.privacy import is_personal
 from thyma.files.textfile import NEWLINE, TextFile, split_lines
 
 Kind = Literal["heading", "item", "paragraph", "quote", "code", "table", "html", "rule"]
@@ -54,6 +55,10 @@ class Document:
     blocks: list[Block]
     # The lines again, with front matter and code blocks emptied.
     prose: list[str] = field(repr=False)
+
+    @cached_property
+    def is_personal(self) -> bool:
+        return is_personal(self.file.path)
 
     def source(self, start: int, end: int) -> str:
         """Exactly as in the file, up to the last line's end."""

@@ -10,7 +10,7 @@ from thyma.files.document import Block, Document, is_lead_in
 from thyma.files.moves import Move, note_size
 from thyma.files.pointers import BLANK_ID, MARKER, POINTER_LENGTH
 from thyma.files.protection import Reason, protections, storage_problem
-from thyma.files.topics import Topic, topics_of
+from thyma.files.topics import Topic, shareable_topics
 from thyma.files.triggers import Wording, Writer, is_about_the_user, is_absolute
 from thyma.text.limits import NOTE_BYTES
 
@@ -104,7 +104,7 @@ def _runs_into_list(document: Document, block: Block) -> bool:
 
 
 def _only_topic(text: str, document: Document) -> Topic | None:
-    topics = topics_of(text, document.file.path)
+    topics = shareable_topics(text, document)
     if len(topics) != 1 or storage_problem(topics[0].body):
         return None
     return topics[0] if note_size(topics[0].appended_to(text)) <= NOTE_BYTES else None

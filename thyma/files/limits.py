@@ -1,6 +1,5 @@
 """How much of a memory file each coding tool loads, in that tool's own unit."""
 
-import os
 import re
 import tomllib
 from bisect import bisect_right
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from thyma.client.project_file import repository_root
-from thyma.files.discovery import folders_down_to, git, is_memory_file, names_of
+from thyma.files.discovery import codex_home, folders_down_to, git, is_memory_file, names_of
 from thyma.files.document import Document
 from thyma.files.textfile import Encoding
 from thyma.text.limits import FILE_COMFORT, KIB
@@ -149,7 +148,7 @@ def _limits_by_name(path: Path, tool: str | None) -> list[Limit]:
 
 def _codex_limit(path: Path) -> Limit:
     """Codex joins the user's file and one file per folder, from the root down to where it runs."""
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").expanduser()
+    home = codex_home()
     folders = folders_down_to(path.parent)
     above = [] if path.parent == home else [home, *folders[:-1]]
     maximum = _codex_maximum([*(folder / ".codex" for folder in reversed(folders)), home])

@@ -14,6 +14,7 @@ from thyma.files.document import Document
 from thyma.files.measuring import Measurement
 from thyma.files.moves import Move, render
 from thyma.files.pointers import BLANK_ID, Pointer, fingerprint
+from thyma.files.privacy import is_personal
 from thyma.files.restoring import Original, Target
 from thyma.json_type import Json
 from thyma.text.display import printable
@@ -42,6 +43,7 @@ class Remote:
             "path": _location(document.file.path),
             "fingerprint": fingerprint(draft.text),
             "reword": reword,
+            "private": document.is_personal,
         }
         entries = (_entry(document, *each) for each in zip(moves, draft.lines, strict=True))
         path = self.api.project_path("files", "entries")
@@ -56,9 +58,14 @@ class Remote:
                 [Original(o["fingerprint"], o["line"] - 1, o["text"]) for o in found["originals"]],
                 is_trashed=found["status"] == "trashed",
                 trigger=found["when"] or "",
+                is_private=found["private"],
             )
             for memory_id, found in self._follow(memory_ids, fingerprint(text)).items()
         }
+
+    def update_topic(self, memory_id: str, text: str) -> bool:
+        path = self.api.project_path("files", "topics")
+        return bool(self.api.post(path, {"id": memory_id, "text": text})["updated"])
 
     def dangling(self, pointers: Sequence[Pointer]) -> list[Dangling]:
         found = self._follow((pointer.id for pointer in pointers), None)
@@ -101,7 +108,11 @@ class Remote:
 
 
 def report_body(now: Measurement, agent: str | None) -> Json:
-    path = now.file.path
+    path, is_private = now.file.path, now.document.is_personal
+    # The team's file may crowd out a personal one, whose words its report must not quote.
+    others = {each.path for each in now.unloaded} - {path}
+    hidden = set() if is_private else set(filter(is_personal, others))
+    unloaded = [each for each in now.unloaded if each.path not in hidden]
     worktree = repository_root(path.resolve().parent)
     return now.sizes() | {
         "agent": agent,
@@ -109,10 +120,10 @@ def report_body(now: Measurement, agent: str | None) -> Json:
         "worktree": _location(worktree) if worktree else "",
         "path": _location(path),
         "tracked": is_tracked(path),
-        "unloaded_count": len(now.unloaded),
+        "private": is_private,
+        "unloaded_count": len(unloaded),
         "unloaded": [
-            each.as_json() | {"path": _location(each.path)}
-            for each in now.unloaded[:UNLOADED_REPORTED]
+            each.as_json() | {"path": _location(each.path)} for each in unloaded[:UNLOADED_REPORTED]
         ],
         "pointers": {pointer.id: pointer.line + 1 for pointer in reversed(now.pointers)},
     }

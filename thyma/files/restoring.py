@@ -30,6 +30,7 @@ class Target:
     originals: Sequence[Original] = ()
     is_trashed: bool = False
     trigger: str = ""
+    is_private: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from urllib.parse import unquote
 
 from thyma.errors import ThymaError
 from thyma.files.discovery import is_memory_file
-from thyma.files.document import as_note, front_matter_length
+from thyma.files.document import Document, as_note, front_matter_length
 from thyma.files.pointers import ANY_ID
+from thyma.files.privacy import is_personal
 from thyma.files.textfile import TextFile, line_end, read_file, split_lines, usual_newline
 
 _LINK = re.compile(r"\]\(<?([^()<>\n#:]{1,300}?\.md)(?:#[^)\n]{0,200})?>?\)|`([\w./-]{1,200}\.md)`")
@@ -42,6 +43,12 @@ def topics_of(entry: str, index: Path) -> list[Topic]:
     return [topic for name in names if (topic := _read_topic(name, index))]
 
 
+def shareable_topics(entry: str, index: Document) -> list[Topic]:
+    """Those whose text may go where the index's does: a team's file may link to a personal one."""
+    topics = topics_of(entry, index.file.path)
+    return [topic for topic in topics if index.is_personal or not is_personal(topic.file.path)]
+
+
 def _read_topic(name: str, index: Path) -> Topic | None:
     """Only a note that belongs to the index: a link must not get any other file rewritten."""
     folder = index.resolve().parent
@@ -68,10 +75,10 @@ def _read_topic(name: str, index: Path) -> Topic | None:
     return Topic(name, file, summary, text, typed[1] if typed else "")
 
 
-def outgrown_copy(note: str, index: Path) -> Topic | None:
+def outgrown_copy(note: str, index: Document) -> Topic | None:
     """The topic file that this note holds a copy of, if the two now differ."""
     entry = without_copy(note)
-    topics = topics_of(entry, index) if entry != note else []
+    topics = shareable_topics(entry, index) if entry != note else []
     return topics[0] if len(topics) == 1 and topics[0].appended_to(entry).strip() != note else None
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from agents.access import access_agent
 from agents.files import Count, FileReport, MemoryId, PathText, Sizes, Unloaded, files_of
 from memories import pointers
-from memories.tidying import Entry, Moved, move_entries
+from memories.tidying import Entry, Moved, move_entries, update_topic
 from thyma.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input
@@ -38,6 +38,7 @@ class EntriesIn(Input):
     path: PathText
     fingerprint: Fingerprint
     reword: bool = Field(False, description="Give known entries these titles and triggers")
+    private: bool = Field(False, description="They come from a person's own file")
     entries: list[EntryIn] = Field(max_length=BATCH_MEMORIES, fail_fast=True)
 
 
@@ -58,8 +59,24 @@ def move(request: HttpRequest, project: ProjectRef, body: EntriesIn) -> Moved:
             path=body.path,
             fingerprint=body.fingerprint,
             reword=body.reword,
+            private=body.private,
         ),
     )
+
+
+class TopicIn(Input):
+    id: MemoryId
+    text: str = Field(description="The entry, and the topic file's present text")
+
+
+class TopicOut(BaseModel):
+    updated: bool
+
+
+@router.post("/files/topics", response=TopicOut)
+def topic(request: HttpRequest, project: ProjectRef, body: TopicIn) -> TopicOut:
+    """Update a note's copy of a topic file, unless the note was edited or once had this text."""
+    return TopicOut(updated=update_topic(actor_of(request, project), body.id, body.text))
 
 
 class PointersIn(Input):
@@ -75,6 +92,7 @@ class OriginalOut(BaseModel):
 
 class TargetOut(BaseModel):
     status: Literal["live", "trashed"]
+    private: bool
     text: str | None = None
     when: str | None = None
     originals: list[OriginalOut] = []
@@ -92,6 +110,7 @@ def follow_pointers(request: HttpRequest, project: ProjectRef, body: PointersIn)
     targets = {
         memory_id: TargetOut(
             status="live" if memory.is_live else "trashed",
+            private=memory.private,
             text=memory.text if body.fingerprint else None,
             when=memory.when if body.fingerprint else None,
             originals=[
@@ -125,6 +144,7 @@ class FileOut(Sizes):
     worktree: str
     path: str
     tracked: bool
+    private: bool
     fullness: float | None = Field(description="The share that is used of its tightest limit")
     unloaded_count: int
     unloaded: list[Unloaded]

@@ -1,0 +1,79 @@
+"""Tell a person's own file from the team's. What leaves a person's own file stays private."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from thyma.client.project_file import RELATIVE_PATH, repository_root
+from thyma.errors import ThymaError
+from thyma.files.discovery import (
+    find_memory_files,
+    git,
+    is_memory_file,
+    is_tracked,
+    names_of,
+    tool_folders,
+)
+from thyma.files.textfile import read_file
+
+_PERSONAL_NAME = re.compile(r"[.-](?:local|override)(?:[./]|$)", re.IGNORECASE)
+
+
+def is_personal(path: Path) -> bool:
+    target = path.resolve()
+    root = repository_root(target.parent)
+    if _is_in_a_tools_folder(path, root) or _links_out_of_its_repository(path):
+        return True
+    if root and is_tracked(target):
+        return False
+    if root is None and _is_loose_in_home(target):
+        return True
+    if any(_has_personal_name(name) or is_ignored(name) for name in names_of(path)):
+        return True
+    return not is_memory_file(path) and _is_imported_by_personal_file(target)
+
+
+def is_ignored(path: Path) -> bool:
+    root = repository_root(path.parent)
+    return bool(root and git(root, "check-ignore", "--", str(path)))
+
+
+def _has_personal_name(path: Path) -> bool:
+    root = repository_root(path.parent) or path.parent
+    return bool(_PERSONAL_NAME.search(path.relative_to(root).as_posix()))
+
+
+def _is_in_a_tools_folder(path: Path, root: Path | None) -> bool:
+    """Dotfiles may be in git too, but a project's worktree inside such a folder is the team's."""
+    target = path.resolve()
+    if root and Path.home().resolve().is_relative_to(root) and not (root / RELATIVE_PATH).exists():
+        return True
+    for folder in tool_folders():
+        real = folder.resolve()
+        if target.is_relative_to(real) and not (root and real in root.parents):
+            return True
+        if any(each.resolve() == target for each in folder.glob("*.md")):
+            return True
+    return False
+
+
+def _links_out_of_its_repository(path: Path) -> bool:
+    root = repository_root(path.parent) or path.parent
+    return not path.resolve().is_relative_to(root.resolve())
+
+
+def _is_loose_in_home(target: Path) -> bool:
+    """Outside git, only `thyma init` marks a folder under the home as a project's."""
+    home = Path.home().resolve()
+    folders = (folder for folder in target.parents if home in folder.parents)
+    return home in target.parents and not any((each / RELATIVE_PATH).exists() for each in folders)
+
+
+def _is_imported_by_personal_file(target: Path) -> bool:
+    for file in find_memory_files(target.parent):
+        with suppress(ThymaError, OSError, RuntimeError):
+            names = re.findall(r"(?<!\S)@(\S+\w)", read_file(file).text)
+            imported = ((file.parent / Path(name).expanduser()).resolve() for name in names)
+            if target in imported and is_memory_file(file) and is_personal(file):
+                return True
+    return False
