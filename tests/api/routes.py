@@ -147,6 +147,9 @@ ROUTES = {
     f"POST {PROJECT}/files/entries": Route(
         FILE | {"fingerprint": "0" * 64, "entries": [ENTRY]}, needs_pro=True
     ),
+    f"POST {PROJECT}/files/topics": Route(
+        {"id": "thyma-mem-23456789ab", "text": "- A long rule"}, needs_pro=True
+    ),
     f"POST {PROJECT}/files/pointers": read({"ids": ["thyma-mem-23456789ab"]}),
     f"POST {PROJECT}/files/reports": Route(FILE | {"machine": "laptop", "bytes": 1, "lines": 1}),
     f"POST {AGENT}/forget": Route({"query": "shared"}),

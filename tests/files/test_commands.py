@@ -117,7 +117,7 @@ def test_without_a_name_it_finds_each_file_once_and_the_links_survive(rules, rep
     assert {limit["tool"] for limit in files[0]["after"]["limits"]} == {"codex", "antigravity"}
     assert (repo / "CLAUDE.md").is_symlink()
     assert (repo / "GEMINI.md").samefile(rules)
-    assert pointed(rules) == pointed(index) != []
+    assert [(file["private"], len(file["moved"])) for file in files] == [(False, 1), (True, 1)]
 
 
 def test_every_worktree_gets_the_same_id_and_any_clone_can_untidy(rules, repo, cli, tmp_path):
@@ -125,7 +125,7 @@ def test_every_worktree_gets_the_same_id_and_any_clone_can_untidy(rules, repo, c
     git(repo, "add", "AGENTS.md")
     git(repo, "commit", "-m", "Rules")
     git(repo, "worktree", "add", tmp_path / "second")
-    assert "teammates cannot open" in cli.run("tidy", "--agent", "ops").stderr
+    assert "Commit .thyma/rules" in cli("tidy", "--agent", "ops")
     cli("tidy", "--agent", "web", cwd=tmp_path / "second")
     assert (tmp_path / "second/AGENTS.md").read_bytes() == rules.read_bytes() != original
 

@@ -118,6 +118,7 @@ def test_untidy_quotes_words_that_were_added_to_a_pointer_by_hand(moved, rules, 
     rules.write_text(rules.read_text().replace("changes →", "changes, ping Bob →"))
     (warning,) = untidy_file(rules, remote).warnings
     assert '"Before merging scheduler changes, ping Bob"' in warning
+    assert f"- Before merging scheduler changes, ping Bob\n{RACE_RULE}\n" in rules.read_text()
 
 
 def test_untidy_takes_back_a_pointer_and_a_hint_that_a_formatter_wrapped(rules, remote):
@@ -129,7 +130,7 @@ def test_untidy_takes_back_a_pointer_and_a_hint_that_a_formatter_wrapped(rules, 
     assert rules.read_text() == original
 
 
-def test_a_topic_file_that_changed_after_it_was_copied_is_named(cli):
+def test_a_topic_file_that_changed_after_it_was_copied_is_named_then_followed(cli, api):
     (cli.folder / "MEMORY.md").write_text(f"- [Queue limits](queue.md) — {FILLER}\n")
     topic = cli.folder / "queue.md"
     topic.write_text("The limit is 400.\n")
@@ -137,3 +138,15 @@ def test_a_topic_file_that_changed_after_it_was_copied_is_named(cli):
     assert cli.run("tidy", "MEMORY.md", "--check").stderr == ""
     topic.write_text(topic.read_text().replace("400", "500"))
     assert "queue.md differs from its copy" in cli.run("tidy", "MEMORY.md", "--check").stderr
+
+    def copy_after_tidy(limit):
+        topic.write_text(f"The limit is {limit}.\n")
+        cli("tidy", "MEMORY.md", "--agent", "ops")
+        (note,) = api.export("ops")
+        return note
+
+    assert copy_after_tidy(500)["text"].endswith("is 500.")
+    behind = copy_after_tidy(400)
+    assert behind["text"].endswith("is 500.")
+    api.edit(behind, text=behind["text"].replace("500", "550"))
+    assert copy_after_tidy(600)["text"].endswith("is 550.")

@@ -23,17 +23,27 @@ from thyma.cli.options import dry_run_option
 from thyma.cli.tidy_output import Outcome
 from thyma.client.agent_name import agent_at_work
 from thyma.client.connection import Connection
-from thyma.client.http import Refused, is_private_channel
+from thyma.client.http import Refused
 from thyma.errors import ThymaError, Unreachable
-from thyma.files.discovery import distinct, find_memory_files, is_tracked
+from thyma.files.discovery import distinct, find_memory_files
 from thyma.files.handoff import BadPlan, Choice, read_plan, write_plan
 from thyma.files.limits import TOOLS
 from thyma.files.measuring import Measurement, measure
+from thyma.files.pointers import RULES_FOLDER
 from thyma.files.remote import Dangling, Remote
-from thyma.files.rewriting import preview_tidy, tidy_file, untidy_file, with_ids
-from thyma.files.textfile import read_file
+from thyma.files.rewriting import (
+    has_every_copy,
+    preview_tidy,
+    tidy_file,
+    untidy_file,
+    update_topics,
+    with_current_hint,
+    with_ids,
+)
+from thyma.files.rule_copies import RuleCopies
+from thyma.files.textfile import FileChanged, read_file
 from thyma.files.topics import outgrown_copy
-from thyma.stack import launch
+from thyma.text.display import counted
 
 files_argument = click.argument(
     "files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path, readable=False)
@@ -65,6 +75,9 @@ def tidy(
     Long entries that say when they apply always move. If the file is still over 80% of what its
     tool loads, sections move too, and standing rules last. Without FILE, it takes the memory
     files of this folder, and Claude Code's memory index for it. `thyma untidy` puts it all back.
+
+    What leaves your own file, such as CLAUDE.local.md, is private. What leaves the team's is also
+    written to .thyma/rules, for readers without Thyma: commit that folder with the file.
 
     \b
     Examples:
@@ -107,6 +120,7 @@ def untidy(files: tuple[Path, ...], dry_run: bool) -> None:
 
     A file that nobody edited comes back byte for byte. Otherwise each pointer becomes its
     memory's current text. The memories stay, since other clones may still point at them.
+    Without a server, it uses the copies in .thyma/rules. It removes those that no file needs.
 
     \b
     Examples:
@@ -114,7 +128,16 @@ def untidy(files: tuple[Path, ...], dry_run: bool) -> None:
     """
 
     def restore(path: Path) -> Outcome:
-        done = untidy_file(path, Remote(_server_for(path)), dry_run=dry_run)
+        try:
+            done = untidy_file(path, Remote(_server_for(path)), dry_run=dry_run)
+        except ThymaError as error:
+            if isinstance(error, FileChanged) or not has_every_copy(path):
+                raise
+            done = untidy_file(path, None, dry_run=dry_run)
+            done.warnings.append(
+                f"{error.message} The text came from {RULES_FOLDER}, which lacks any edit made "
+                "in Thyma since it was written."
+            )
         return output.untidied(done, dry_run=dry_run)
 
     _for_each(_paths(files), restore)
@@ -187,7 +210,7 @@ def _check(path: Path, agent: str | None, tool: str | None, dry_run: bool) -> Ou
         agent = agent or _agent_at_work(api)
         remote = Remote(api, agent)
         dangling = remote.dangling(now.pointers)
-        warnings += _outgrown_copies(now, remote)
+        warnings += _stale_copies(now, remote)
         if not dry_run:
             remote.report(now)
     except ThymaError as error:
@@ -204,46 +227,54 @@ def _tidy(
 ) -> Outcome:
     if dry_run:
         draft = preview_tidy(path, tool, choices)
-        return output.tidied(
-            with_ids(draft, draft.ids, tool), dry_run=True, is_free=is_on_free(path)
-        )
+        done = with_current_hint(with_ids(draft, draft.ids, tool), tool)
+        return output.tidied(done, dry_run=True, is_free=is_on_free(path))
     api = _server_for(path)
     if not (agent := agent or _agent_at_work(api)):
         raise click.UsageError("Say whose file it is, with --agent NAME or THYMA_AGENT.")
     done = tidy_file(path, Remote(api, agent), tool, choices)
     with suppress(ThymaError):  # The file is already right.
-        done.warnings.extend(_outgrown_copies(done.before, Remote(api)))
-    if done.ids and _is_local_only(api) and is_tracked(path):
-        done.warnings.append(
-            f"Git tracks {output.shown(path)}, but this Thyma server runs only on this machine, so "
-            "teammates cannot open the pointers. Share a server, or run `thyma untidy` before "
-            "you commit."
-        )
+        update_topics(done.after, Remote(api, agent))
+    with suppress(ThymaError):
+        done.warnings.extend(_stale_copies(done.after, Remote(api), is_tidied=True))
     return output.tidied(done, dry_run=False)
 
 
-def _outgrown_copies(now: Measurement, remote: Remote) -> list[str]:
-    """Agents go on editing topic files, while everybody else is served the old copy."""
-    path = now.file.path
-    targets = remote.targets((pointer.id for pointer in now.pointers), now.file.text)
-    topics = {each: outgrown_copy(target.text, now.document) for each, target in targets.items()}
-    may_edit = any(topics.values()) and not is_on_free(path)
-    return [
+def _stale_copies(now: Measurement, remote: Remote, *, is_tidied: bool = False) -> list[str]:
+    """Warnings of each reader who would get another text than the file's author does."""
+    document, name = now.document, output.shown(now.file.path)
+    targets = remote.targets(
+        (each.id for each in now.pointers if each.is_whole_line), now.file.text
+    )
+    topics = {each: outgrown_copy(target.text, document) for each, target in targets.items()}
+    may_edit = any(topics.values()) and not is_on_free(now.file.path)
+    warnings = [
         f"{topic.name} differs from its copy in {memory_id}, which agents are served."
-        + (f" To update the copy: {follow_up('edit', memory_id)}" if may_edit else "")
+        + (f" To update the copy: {_update(memory_id, name, is_tidied)}" if may_edit else "")
         for memory_id, topic in topics.items()
         if topic
     ]
+    if document.repository is None:
+        return warnings
+    warnings += [
+        f"{name} is the team's, but {memory_id} is private, so others cannot open it. "
+        f"To share it: {follow_up('edit', memory_id, '--shared')}"
+        for memory_id, target in targets.items()
+        if target.is_private
+    ]
+    if not is_tidied and (outdated := RuleCopies(document.repository).outdated(targets)):
+        warnings.append(
+            f"{RULES_FOLDER} lacks the present text of {counted(len(outdated), 'rule')} of {name}. "
+            f"To update it: {follow_up('tidy', name)}"
+        )
+    return warnings
+
+
+def _update(memory_id: str, file_name: str, is_tidied: bool) -> str:
+    """A tidy leaves a note alone that was edited in Thyma."""
+    return follow_up("edit", memory_id) if is_tidied else follow_up("tidy", file_name)
 
 
 def _agent_at_work(api: Connection) -> str | None:
     named = agent_at_work(api.target)
     return api.get("/whoami")["agent"] or (named.name if named else None)
-
-
-def _is_local_only(api: Connection) -> bool:
-    # A stack that listens on every address is still reached through the loopback one.
-    started = launch.remembered() if api.server.is_local else None
-    if started and ("THYMA_PUBLIC_URL" in started.settings or started.host in ("0.0.0.0", "::")):
-        return False
-    return api.url.startswith("http:") and is_private_channel(api.url)

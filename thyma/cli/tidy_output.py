@@ -9,6 +9,7 @@ from thyma.errors import ThymaError
 from thyma.files.edits import unified_diff
 from thyma.files.limits import Gauge, displaced_by
 from thyma.files.measuring import Measurement, excerpt
+from thyma.files.pointers import RULES_FOLDER
 from thyma.files.protection import Reason, protections
 from thyma.files.remote import Dangling
 from thyma.files.restoring import LEADS_NOWHERE
@@ -88,6 +89,9 @@ def tidied(done: Tidied, *, dry_run: bool, is_free: bool = False) -> Outcome:
         lines.append(f"  To write triggers yourself: {follow_up('tidy', shown(path), '--plan')}")
     obstacles = [text for each in done.after.gauges if (text := _obstacle(done.after, each))]
     lines += [*(f"  {text}" for text in obstacles), *_unloaded(done.after)]
+    if done.copied:
+        count = counted(len(done.copied), "copy", "copies")
+        lines.append(f"  Commit {RULES_FOLDER} with it, for readers without Thyma: {count} changed")
     if moves and not dry_run:
         lines.append(f"  To put it all back: {follow_up('untidy', shown(path))}")
     data = _change(done, dry_run) | {

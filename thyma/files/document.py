@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import pairwise, takewhile
+from pathlib import Path
 from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from thyma.files.pointers import HINT, HINT_START, MARKER, Pointer, pointers_in
+from thyma.client.project_file import repository_root
+from thyma.files.pointers import HINT_START, HINTS, MARKER, Pointer, pointers_in
 from thyma.files.privacy import is_personal
 from thyma.files.textfile import NEWLINE, TextFile, split_lines
 
@@ -60,6 +62,11 @@ class Document:
     def is_personal(self) -> bool:
         return is_personal(self.file.path)
 
+    @cached_property
+    def repository(self) -> Path | None:
+        """The root under which its moved rules are copied. A personal file's are not."""
+        return None if self.is_personal else repository_root(self.file.path.resolve().parent)
+
     def source(self, start: int, end: int) -> str:
         """Exactly as in the file, up to the last line's end."""
         return "".join(self.lines[start:end]).rstrip("\r\n")
@@ -100,12 +107,12 @@ class Document:
         return inside | set(range(self.front_matter_lines))
 
     def hint(self) -> range | None:
-        """Its line, or the two into which a formatter broke it."""
+        """Its line, or those into which a formatter broke it."""
         for n, line in enumerate(self.prose):
-            if line.strip() == HINT:
-                return range(n, n + 1)
-            if line.startswith(HINT_START) and self.joined(n, n + 1).replace(" > ", " ") == HINT:
-                return range(n, n + 2)
+            if line.lstrip().startswith(HINT_START):
+                for last in range(n, n + _WRAPPED_LINES)[::-1]:
+                    if self.joined(n, last).replace(" > ", " ") in HINTS:
+                        return range(n, min(last + 1, len(self.prose)))
         return None
 
 
@@ -178,7 +185,7 @@ def _depends_on(block: Block, previous: Block, lines: list[str]) -> bool:
     if {previous.kind, block.kind} & {"heading", "html", "rule"}:
         return False
     first, last = lines[block.start], lines[previous.end - 1]
-    if last.strip() == HINT or pointers_in(last, 0):
+    if last.strip() in HINTS or pointers_in(last, 0):
         return False
     if block.kind == "item":
         return previous.kind != "item" and first.startswith(("  ", "\t"))

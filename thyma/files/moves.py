@@ -8,7 +8,14 @@ from thyma.files.document import Document, as_note
 from thyma.files.edits import Edit, apply_edits
 from thyma.files.managed import managed_lines
 from thyma.files.phrases import shorten
-from thyma.files.pointers import HINT, MARKER, TRIGGER_LENGTH, pointer_line
+from thyma.files.pointers import (
+    HINT,
+    HINT_WITH_COPIES,
+    MARKER,
+    RULES_FOLDER,
+    TRIGGER_LENGTH,
+    pointer_line,
+)
 from thyma.files.textfile import line_end, usual_newline
 from thyma.files.topics import Topic
 from thyma.text.limits import NOTE_BYTES
@@ -80,7 +87,15 @@ def hint_lines(document: Document) -> list[str]:
     if document.hint() is not None:
         return []
     newline = usual_newline(document.file.text)
-    return [HINT + newline, newline]
+    return [(HINT_WITH_COPIES if document.repository else HINT) + newline, newline]
+
+
+def hint_update(document: Document) -> list[Edit]:
+    """For a file that got its hint before its rules had copies."""
+    at = document.hint()
+    if not (at and document.repository) or RULES_FOLDER in document.source(at.start, at.stop):
+        return []
+    return [Edit(at.start, at.stop, HINT_WITH_COPIES + line_end(document.lines[at.stop - 1]))]
 
 
 def render(document: Document, moves: Sequence[Move], ids: Sequence[str]) -> Rendering:

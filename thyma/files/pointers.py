@@ -13,6 +13,10 @@ BLANK_ID = ids.MEMORY + "x" * ids.LENGTH
 TRIGGER_LENGTH = POINTER_LENGTH - len(f"1000. 🔴 → {BLANK_ID}") - 2
 HINT_START = "> When a line ending in a Thyma ID applies"
 HINT = f"{HINT_START}, first read its rule: `thyma open ID`."
+RULES_FOLDER = ".thyma/rules"
+# For a file whose rules are also committed, for readers without Thyma.
+HINT_WITH_COPIES = f"{HINT.removesuffix('.')}, or the repository's `{RULES_FOLDER}/ID.md`."
+HINTS = (HINT, HINT_WITH_COPIES)
 
 # Looser than a real ID, so that a mistyped one is reported as dangling instead of overlooked.
 _ID = rf"{ids.MEMORY}(?!x+\b)[0-9a-z]{{6,20}}(?![0-9a-z])"
@@ -55,5 +59,5 @@ def pointer_line(marker: str, trigger: str, memory_id: str, encoding: Encoding) 
 
 def fingerprint(tidied: str) -> str:
     """Tells whether a file is still as `tidy` left it. Known before the IDs are."""
-    blanked = ANY_ID.sub(BLANK_ID, tidied)
+    blanked = ANY_ID.sub(BLANK_ID, tidied).replace(HINT_WITH_COPIES, HINT)
     return hashlib.sha256(blanked.encode("utf-8", "surrogatepass")).hexdigest()

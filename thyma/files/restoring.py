@@ -98,7 +98,8 @@ def expand(
         if original := exact.get((pointer.id, pointer.line)):
             text = original.text
         else:
-            text = _in_place_of(lines[pointer.first_line], targets[pointer.id])
+            text = in_place_of(lines[pointer.first_line], targets[pointer.id])
+            text = _added_words(document, pointer, targets[pointer.id]) + text
             # This clone may have other line ends than the one that was tidied.
             if not (is_mixed and "\r" in text):
                 text = NEWLINE.sub(line_end(line) or newline, text)
@@ -114,7 +115,16 @@ def _is_current(original: Original, target: Target) -> bool:
     return as_note(original.text) in (target.text, without_copy(target.text))
 
 
-def _in_place_of(line: str, target: Target) -> str:
+def _added_words(document: Document, pointer: Pointer, target: Target) -> str:
+    """A trigger that somebody added words to stays, on a line above the text."""
+    words = trigger_in(document.joined(pointer.first_line, pointer.line))
+    if not target.trigger or target.trigger not in words or words == target.trigger:
+        return ""
+    marker = MARKER.match(document.prose[pointer.first_line])
+    return f"{marker[0] if marker else ''}{words}\n"
+
+
+def in_place_of(line: str, target: Target) -> str:
     """The memory's text, fitted to where its pointer now stands."""
     unchanged = next((each for each in target.originals if _is_current(each, target)), None)
     text = unchanged.text if unchanged else without_copy(target.text).strip()

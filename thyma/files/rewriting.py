@@ -1,7 +1,7 @@
 """Tidy and untidy one file, in an order that loses nothing wherever it is interrupted.
 
-The memories are stored and read back first, and the topic files come next. The file itself is
-replaced last, in one step. Each earlier step can be repeated without effect.
+The memories are stored and read back first, and the rules' copies and the topic files come next.
+The file itself is replaced last, in one step. Each earlier step can be repeated without effect.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,16 +11,20 @@ from typing import TypeVar
 
 from thyma.errors import ThymaError
 from thyma.files.discovery import names_of
-from thyma.files.edits import Edit
+from thyma.files.document import parse
+from thyma.files.edits import Edit, apply_edits
 from thyma.files.handoff import Choice, apply_plan
 from thyma.files.measuring import Measurement, measure
-from thyma.files.moves import hint_lines, render
+from thyma.files.moves import hint_lines, hint_update, note_size, render
 from thyma.files.planning import Plan, plan_moves
 from thyma.files.pointers import BLANK_ID, Pointer
+from thyma.files.protection import storage_problem
 from thyma.files.remote import Remote
-from thyma.files.restoring import Target, expand, restore, reworded
+from thyma.files.restoring import LEADS_NOWHERE, Target, expand, restore, reworded
+from thyma.files.rule_copies import RuleCopies
 from thyma.files.textfile import FileChanged, TextFile, read_file, replace_file, require_writable
-from thyma.files.topics import linked, topics_of, unlinked
+from thyma.files.topics import linked, outgrown_copy, topics_of, unlinked, without_copy
+from thyma.text.limits import NOTE_BYTES
 
 _ATTEMPTS = 5
 
@@ -35,6 +39,8 @@ class Tidied:
     ids: list[str]
     edits: list[Edit]
     warnings: list[str] = field(default_factory=list)
+    # The IDs whose copies in the repository were written or removed.
+    copied: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,15 @@ def with_ids(draft: Tidied, ids: list[str], tool: str | None) -> Tidied:
     return replace(draft, after=after, ids=ids, edits=result.edits)
 
 
+def with_current_hint(done: Tidied, tool: str | None) -> Tidied:
+    document = done.before.document
+    if not (done.after.pointers and (update := hint_update(document))):
+        return done
+    edits = [*done.edits, *update]
+    after = measure(document.file.with_text(apply_edits(document.lines, edits)), tool)
+    return replace(done, after=after, edits=edits)
+
+
 def tidy_file(
     path: Path, remote: Remote, tool: str | None = None, choices: list[Choice] | None = None
 ) -> Tidied:
@@ -86,10 +101,14 @@ def _tidy_once(
 ) -> Tidied:
     draft = preview_tidy(path, tool, choices, refused)
     document, moves = draft.before.document, draft.plan.moves
-    if not moves:
+    copies = RuleCopies(document.repository) if document.repository else None
+    if not moves and not (copies and draft.before.pointers):
         return draft
     names = names_of(path)
-    require_writable(path, names)
+    if moves or hint_update(document):
+        require_writable(path, names)
+    if copies:
+        copies.require_committable()
     ids = remote.store(document, moves, reword=choices is not None)
     if None in ids:  # The server knows a kind of secret that this release does not.
         spans = [range(m.start, m.end) for m, got in zip(moves, ids, strict=True) if got is None]
@@ -97,10 +116,17 @@ def _tidy_once(
         refused.update(document.text(block) for block in document.blocks if block.start in lines)
         raise FileChanged(f"The server would not keep the entries of {path} exactly.")
     done = with_ids(draft, [memory_id for memory_id in ids if memory_id], tool)
-    _require_read_back(done, remote.targets(done.ids, done.after.file.text))
+    pointed = (pointer.id for pointer in done.after.pointers if pointer.is_whole_line)
+    targets = remote.targets([*done.ids, *pointed], done.after.file.text)
+    _require_read_back(done, targets)
+    if copies:
+        changed, warnings = copies.update(targets)
+        done = replace(with_current_hint(done, tool), copied=changed)
+        done.warnings.extend(warnings)
     entries = [(move.original(document), each) for move, each in zip(moves, done.ids, strict=True)]
     done.warnings.extend(_edit_topics(path, entries, linked))
-    replace_file(document.file, done.after.file, names)
+    if done.edits:
+        replace_file(document.file, done.after.file, names)
     return done
 
 
@@ -121,17 +147,39 @@ def _require_read_back(done: Tidied, targets: Mapping[str, Target]) -> None:
     )
 
 
-def untidy_file(path: Path, remote: Remote, *, dry_run: bool = False) -> Untidied:
+def update_topics(now: Measurement, remote: Remote) -> None:
+    """Agents go on editing topic files, and the notes that hold copies of them follow."""
+    document = now.document
+    for memory_id, target in remote.targets((p.id for p in now.pointers), now.file.text).items():
+        topic = outgrown_copy(target.text, document)
+        if topic and (target.is_private or not document.is_personal):
+            text = topic.appended_to(without_copy(target.text))
+            if not storage_problem(text) and note_size(text) <= NOTE_BYTES:
+                remote.update_topic(memory_id, text.strip())
+
+
+def untidy_file(path: Path, remote: Remote | None, *, dry_run: bool = False) -> Untidied:
+    """The repository's copies stand in for what `remote` lacks, or for `remote` itself."""
     done = _retrying(lambda: _untidy_once(path, remote, dry_run))
-    if not dry_run:
+    if remote and not dry_run:
         ids = [pointer.id for pointer in done.restored]
         _report(done.warnings, lambda: remote.report(done.after, "untidy", done.before, ids))
     return done
 
 
-def _untidy_once(path: Path, remote: Remote, dry_run: bool) -> Untidied:
+def has_every_copy(path: Path) -> bool:
+    copies = RuleCopies.around(path.resolve().parent)
+    pointers = [each for each in parse(read_file(path)).pointers() if each.is_whole_line]
+    return bool(pointers) and all(copies.read(pointer.id) for pointer in pointers)
+
+
+def _untidy_once(path: Path, remote: Remote | None, dry_run: bool) -> Untidied:
     before = measure(read_file(path))
-    targets = remote.targets((pointer.id for pointer in before.pointers), before.file.text)
+    memory_ids = [pointer.id for pointer in before.pointers]
+    targets = remote.targets(memory_ids, before.file.text) if remote else {}
+    copies = RuleCopies.around(path.resolve().parent)
+    copied = {i: copy for i in memory_ids if i not in targets and (copy := copies.read(i))}
+    targets |= {memory_id: copy.as_target() for memory_id, copy in copied.items()}
     result = restore(before.document, targets)
     after = measure(before.file.with_text(result.text))
     warnings = [
@@ -140,8 +188,13 @@ def _untidy_once(path: Path, remote: Remote, dry_run: bool) -> Untidied:
         if targets[pointer.id].is_trashed
     ]
     warnings += [
+        f"{pointer.id}: {LEADS_NOWHERE}. Its text came from {copied[pointer.id].path}."
+        for pointer in result.restored
+        if remote and pointer.id in copied
+    ]
+    warnings += [
         f'The pointer on line {pointer.line + 1} had words that its memory lacks: "{words}". '
-        "Add them to the text if they still matter."
+        "Check that the file still says what they meant."
         for pointer, words in reworded(before.document, targets, result.restored)
     ]
     if result.restored and not dry_run:
@@ -154,6 +207,7 @@ def _untidy_once(path: Path, remote: Remote, dry_run: bool) -> Untidied:
         ]
         warnings += _edit_topics(path, entries, unlinked)
         replace_file(before.file, after.file, names)
+        warnings += copies.remove_restored({each.id: targets[each.id] for each in result.restored})
     return Untidied(before, after, result.edits, result.restored, result.left, warnings)
 
 

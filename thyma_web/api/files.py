@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from agents.access import access_agent
 from agents.files import Count, FileReport, MemoryId, PathText, Sizes, Unloaded, files_of
 from memories import pointers
+from memories.access import is_shared
 from memories.tidying import Entry, Moved, move_entries, update_topic
 from thyma.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, actor_of
@@ -110,7 +111,7 @@ def follow_pointers(request: HttpRequest, project: ProjectRef, body: PointersIn)
     targets = {
         memory_id: TargetOut(
             status="live" if memory.is_live else "trashed",
-            private=memory.private,
+            private=not is_shared(memory),
             text=memory.text if body.fingerprint else None,
             when=memory.when if body.fingerprint else None,
             originals=[

@@ -1,0 +1,39 @@
+"""What commands other than `tidy` do with this repository's `.thyma/rules`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from thyma.cli.base import emit, say, server
+from thyma.errors import ThymaError
+from thyma.files.remote import Remote
+from thyma.files.rule_copies import RuleCopies
+
+
+def show_rule_copy(memory_id: str, error: ThymaError) -> None:
+    """In place of a memory that could not be opened. Without a copy, `error` is raised."""
+    copy = RuleCopies.around(Path.cwd()).read(memory_id)
+    if copy is None:
+        raise error
+    say(f"{error.message} This is the repository's copy, {copy.path}.")
+    data = {"id": copy.path.stem, "when": copy.trigger, "text": copy.text, "copy": str(copy.path)}
+    emit(data, copy.text)
+
+
+def update_rule_copies() -> None:
+    """After a memory was edited or replaced."""
+    copies = RuleCopies.around(Path.cwd())
+    if not (memory_ids := copies.ids()):
+        return
+    try:
+        changed, warnings = copies.update(Remote(server()).targets(memory_ids, ""))
+    except (ThymaError, OSError) as error:  # The memory itself is saved.
+        changed, warnings = [], [f"{copies.folder} was not updated; run `thyma tidy`. {error}"]
+    if changed:
+        say(f"Updated {copies.folder}. Commit it.")
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
+def erase_rule_copies(memory_ids: Iterable[str]) -> None:
+    for path in RuleCopies.around(Path.cwd()).remove(memory_ids):
+        say(f"Removed {path}. Commit that. Git's history and other clones may still hold the text.")
