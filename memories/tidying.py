@@ -112,9 +112,9 @@ def make_private(actor: Actor, path: str) -> None:
     elsewhere = entries.exclude(path=path).exclude(path__in=own_files.values("path"))
     pointers = FilePointer.objects.filter(file__project=actor.project, file__private=False)
     history = Revision.objects.filter(memory__in=entries.filter(path=path).values("memory"))
-    written = history.filter(event=Event.CREATED, change__user=actor.user)
     published = (
-        Memory.objects.filter(pk__in=written.values("memory"), source=SOURCE, private=False)
+        Memory.objects.filter(author=actor.user, source=SOURCE, private=False)
+        .filter(pk__in=history.values("memory"))
         .exclude(pk__in=history.filter(state__private=True).values("memory"))
         .exclude(pk__in=elsewhere.values("memory"))
         .exclude(public_id__in=pointers.exclude(file__path=path).values("memory_id"))
@@ -122,7 +122,7 @@ def make_private(actor: Actor, path: str) -> None:
     if not published.exists():
         return
     # Thyma's own change: it needs no plan, and no bare `undo` publishes the notes again.
-    with record_job(actor.project, Action.TIDY) as journal:
+    with record_job(actor.project, Action.REPAIR) as journal:
         for memory in published.order_by("id"):
             memory.private = True
             if memory.is_live and (twin := live_twin(memory)):
@@ -152,7 +152,7 @@ def _find_or_store(
     actor, agent = journal.actor, journal.agent
     wanted = {content.body: content for content in reversed(contents)}
     moved_before = MovedEntry.objects.filter(digest__in=[_digest(text) for text in wanted])
-    reusable = Q(private=True, agent=agent) if private else SHARED
+    reusable = Q(private=True, agent=agent, author=actor.user) if private else SHARED
     earlier = live(actor).filter(reusable, pk__in=moved_before.values("memory")).order_by("-id")
     found = {memory.body: memory for memory in earlier if memory.body in wanted}
     if reword:

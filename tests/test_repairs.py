@@ -59,6 +59,17 @@ def store_as_the_first_release_did():
     secret = write("g", "Initech is going bust", private=True)
     copy = write("h", secret.body, "eu", original=secret, follows_original=True)
     write("j", secret.body, "us", original=copy, follows_original=True)
+    tidied = {
+        "k": ["CLAUDE.local.md"],
+        "m": [".claude/projects/shop/memory/MEMORY.md"],
+        "n": ["CLAUDE.local.md", "AGENTS.md"],
+        "p": ["tracked.local.md"],
+    }
+    for name, files in tidied.items():
+        note = write(name, f"Rule {name}", source="tidy")
+        for line, file in enumerate(files):
+            note.moved_from.create(line=line, path=f"/home/ada/{file}")
+    project.files.create(user=user, path="/home/ada/tracked.local.md", tracked=True, sizes={})
 
 
 def store_then_migrate():
@@ -78,7 +89,8 @@ def store_then_migrate():
     resolved = [resolve_memory(ada, f"thyma-mem-{name * 10}").public_id[-1] for name in "abcde"]
     assert "".join(resolved) == "aaaff"
     assert [found.memory.text for found in recall(ada, "eu", "Acme", limit=5)] == ["Acme pays late"]
-    assert sorted(memory.public_id[-1] for memory in live(ada)) == ["a", "f", "g"]
+    assert sorted(memory.public_id[-1] for memory in live(ada)) == list("afgkmnp")
+    assert sorted(memory.public_id[-1] for memory in live(ada).filter(private=True)) == list("gkm")
     a, b = Memory.objects.order_by("id")[:2]
     with pytest.raises(IntegrityError, match="would succeed itself"):
         Memory.objects.filter(pk=a.pk).update(successor=b)

@@ -75,7 +75,8 @@ def test_a_bare_tidy_keeps_a_personal_file_private_and_its_pointer_opens(repo, c
     assert len(ok(my_tools.get("files"))["files"]) == 1
     cli("untidy")
     assert mine.read_text() == RACE_RULE
-    assert teammate.context("web", TASK)["memory_ids"] == []
+    assert teammate.context("ops", TASK)["memory_ids"] == []
+    assert teammate.get(f"memories/{memory_id}").status_code == 404
     assert ok(teammate.get("files"))["files"] == []
 
 

@@ -81,8 +81,8 @@ def after_first_call(monkeypatch, owner, name, act):
     real = getattr(owner, name)
 
     def once(*arguments, **options):
-        result = real(*arguments, **options)
         monkeypatch.setattr(owner, name, real)
+        result = real(*arguments, **options)
         act()
         return result
 

@@ -105,3 +105,24 @@ def test_a_copy_that_is_a_link_is_neither_read_nor_written_through(copy, rules, 
     assert untidy_file(rules, None).restored == []
     tidy_file(rules, remote)
     assert (outside.read_text(), copy.is_symlink()) == ("Dear diary", False)
+
+
+def test_open_falls_back_to_the_copy(copy, moved, repo, cli, away, outsider):
+    (repo / "src").mkdir()
+    not_logged_in = dict.fromkeys(["THYMA_URL", "THYMA_TOKEN", "THYMA_PROJECT"], "")
+    other_project = {"THYMA_TOKEN": outsider.token, "THYMA_PROJECT": ""}
+    for environment in (away, not_logged_in, other_project):
+        done = cli.run("open", moved["id"], cwd=repo / "src", **environment)
+        assert (done.stdout, str(copy) in done.stderr) == (f"{RACE_RULE}\n", True)
+    assert "Cannot reach" in cli.fails("open", "thyma-mem-23456789ab", exit_code=3, **away)
+
+
+def test_purge_removes_the_copy(copy, moved, cli):
+    assert "Git's history" in cli.run("purge", moved["id"]).stderr
+    assert not copy.exists()
+
+
+def test_the_commands_that_change_a_memory_update_its_copy(copy, moved, api, cli):
+    successor = api.learn("ops", "CI runs the race detector.")
+    cli("replace", moved["id"], "--with", successor["id"])
+    assert copy.read_text().endswith("\n- CI runs the race detector.\n")

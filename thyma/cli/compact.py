@@ -19,6 +19,7 @@ from thyma.cli.base import (
 )
 from thyma.cli.describe import summary, undo_hint, warn_of_secrets
 from thyma.cli.options import dry_run_option
+from thyma.cli.rule_copies import update_rule_copies
 from thyma.client.connection import Connection
 from thyma.errors import ThymaError
 from thyma.json_type import Json
@@ -176,4 +177,5 @@ def replace(old_id: str, new_id: str) -> None:
     """
     api = server()
     memory = api.post(api.project_path("memories", old_id, "replace"), {"successor": new_id})
+    update_rule_copies()
     emit(memory, "\n".join([f"{memory['id']} replaces {old_id}.", *undo_hint(memory)]))

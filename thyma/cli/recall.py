@@ -15,6 +15,8 @@ from thyma.cli.base import (
 )
 from thyma.cli.describe import KINDS, memory_table, summary
 from thyma.cli.options import MemoryTypeChoice
+from thyma.cli.rule_copies import show_rule_copy
+from thyma.errors import ThymaError
 from thyma.json_type import Json
 from thyma.offline.context import context_for
 from thyma.text import ids
@@ -92,14 +94,19 @@ def _full_text(memory: Json) -> str:
 def open_memory(memory_id: str) -> None:
     """Show a memory in full.
 
-    A replaced memory's ID opens its successor.
+    A replaced memory's ID opens its successor. If the server cannot give it, this shows the
+    repository's copy in .thyma/rules.
 
     \b
     Examples:
       thyma open thyma-mem-7k2m9qx4td
     """
-    api = server()
-    memory = api.get(api.project_path("memories", memory_id))
+    try:
+        api = server()
+        memory = api.get(api.project_path("memories", memory_id))
+    except ThymaError as error:
+        show_rule_copy(memory_id, error)
+        return
     if memory["id"] != ids.normalise_id(ids.MEMORY, memory_id):
         say(f"{memory_id} was replaced by {memory['id']}.")
     if memory["status"] == "trashed":

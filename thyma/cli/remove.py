@@ -7,6 +7,7 @@ import click
 from thyma.cli.base import command, emit, follow_up, in_project, on_terminal, read_text, say, server
 from thyma.cli.describe import memory_table, undo_hint
 from thyma.cli.options import MemoryTypeChoice, check_duration, dry_run_option
+from thyma.cli.rule_copies import erase_rule_copies
 from thyma.client.http import Refused
 from thyma.json_type import Json
 from thyma.offline.copy import erase_from_copies
@@ -179,6 +180,7 @@ def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
     reply = api.post(path, {"dry_run": dry_run})
     if not dry_run:
         erase_from_copies(set(reply["ids"]))
+        erase_rule_copies(reply["ids"])
     _warn_of_pointers(reply)
     lines = [f"{'Would erase' if dry_run else 'Erased'} for good: {', '.join(reply['ids'])}"]
     lines += (

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from thyma.cli.base import emit, say, server
 from thyma.errors import ThymaError
-from thyma.files.remote import Remote
-from thyma.files.rule_copies import RuleCopies
+
+if TYPE_CHECKING:
+    from thyma.files.rule_copies import RuleCopies
+
+
+def _copies_here() -> "RuleCopies":
+    # Imported late: the Markdown parser would slow every `context` and `learn`.
+    from thyma.files.rule_copies import RuleCopies
+
+    return RuleCopies.around(Path.cwd())
 
 
 def show_rule_copy(memory_id: str, error: ThymaError) -> None:
     """In place of a memory that could not be opened. Without a copy, `error` is raised."""
-    copy = RuleCopies.around(Path.cwd()).read(memory_id)
+    copy = _copies_here().read(memory_id)
     if copy is None:
         raise error
     say(f"{error.message} This is the repository's copy, {copy.path}.")
@@ -21,7 +30,9 @@ def show_rule_copy(memory_id: str, error: ThymaError) -> None:
 
 def update_rule_copies() -> None:
     """After a memory was edited or replaced."""
-    copies = RuleCopies.around(Path.cwd())
+    from thyma.files.remote import Remote
+
+    copies = _copies_here()
     if not (memory_ids := copies.ids()):
         return
     try:
@@ -35,5 +46,5 @@ def update_rule_copies() -> None:
 
 
 def erase_rule_copies(memory_ids: Iterable[str]) -> None:
-    for path in RuleCopies.around(Path.cwd()).remove(memory_ids):
+    for path in _copies_here().remove(memory_ids):
         say(f"Removed {path}. Commit that. Git's history and other clones may still hold the text.")

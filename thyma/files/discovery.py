@@ -112,7 +112,8 @@ def _private_indexes(root: Path) -> list[Path]:
 def _claude_memory(root: Path) -> Path:
     config = _claude_home()
     # Not the committed settings.json: a cloned repository does not choose what is rewritten.
-    for settings in (root / ".claude/settings.local.json", config / "settings.json"):
+    candidates = (root / ".claude/settings.local.json", config / "settings.json")
+    for settings in filter(os.path.isfile, candidates):
         try:
             return Path(json.loads(settings.read_bytes())["autoMemoryDirectory"]).expanduser()
         except (OSError, ValueError, KeyError, TypeError, RuntimeError):
