@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from agents.models import FilePointer
 from agents.roster import ensure_agent
-from memories.access import SHARED, live
+from memories.access import SHARED, access_changeable_memory, live
 from memories.copies import live_twin
 from memories.drafts import Words, clean_content
 from memories.journal import Event, Journal, record, record_job, require_allowed
@@ -82,11 +82,9 @@ def move_entries(
 def update_topic(actor: Actor, memory_id: str, text: str) -> bool:
     """Give a note the present text of its topic file. An edit made in Thyma is never lost."""
     with record(actor, Action.TIDY) as journal:
-        memory = live(actor).filter(public_id=memory_id).first()
-        if memory is None or actor.bound_agent_id not in (None, memory.agent_id):
-            return False
+        memory = access_changeable_memory(actor, memory_id)
         unedited = memory.moved_from.filter(digest=_digest(memory.body)).first()
-        if unedited is None:
+        if unedited is None or not memory.is_live:
             return False
         content = _exact_content(
             Entry(

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def hide_untracked_files(apps, schema_editor):
+def hide_untracked_files(apps: Apps, schema_editor: object) -> None:
     """Any of them may be a person's own. Its next report settles that."""
     apps.get_model("agents", "MemoryFile").objects.filter(tracked=False).update(private=True)
 

@@ -5,6 +5,7 @@ A path cannot show that git ignores a file. Such a file's next report withdraws 
 
 from importlib import import_module
 
+from django.apps.registry import Apps
 from django.db import migrations
 
 PERSONAL_PATH = (
@@ -13,7 +14,7 @@ PERSONAL_PATH = (
 )
 
 
-def withdraw_personal_notes(apps, schema_editor):
+def withdraw_personal_notes(apps: Apps, schema_editor: object) -> None:
     save_repair = import_module("memories.migrations.0014_repairs").save_repair
     memories = apps.get_model("memories", "Memory").objects
     entries = apps.get_model("memories", "MovedEntry").objects

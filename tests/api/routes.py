@@ -148,7 +148,7 @@ ROUTES = {
         FILE | {"fingerprint": "0" * 64, "entries": [ENTRY]}, needs_pro=True
     ),
     f"POST {PROJECT}/files/topics": Route(
-        {"id": "thyma-mem-23456789ab", "text": "- A long rule"}, needs_pro=True
+        lambda scene: {"id": scene["memory_id"], "text": "- A long rule"}, needs_pro=True
     ),
     f"POST {PROJECT}/files/pointers": read({"ids": ["thyma-mem-23456789ab"]}),
     f"POST {PROJECT}/files/reports": Route(FILE | {"machine": "laptop", "bytes": 1, "lines": 1}),

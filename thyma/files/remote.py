@@ -3,11 +3,13 @@
 import json
 import socket
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from thyma.client.connection import Connection
+from thyma.client.http import Refused
 from thyma.client.project_file import repository_root
 from thyma.files.discovery import is_tracked
 from thyma.files.document import Document
@@ -63,9 +65,9 @@ class Remote:
             for memory_id, found in self._follow(memory_ids, fingerprint(text)).items()
         }
 
-    def update_topic(self, memory_id: str, text: str) -> bool:
-        path = self.api.project_path("files", "topics")
-        return bool(self.api.post(path, {"id": memory_id, "text": text})["updated"])
+    def update_topic(self, memory_id: str, text: str) -> None:
+        with suppress(Refused):  # On Free, or another agent's note. The two still differ.
+            self.api.post(self.api.project_path("files", "topics"), {"id": memory_id, "text": text})
 
     def dangling(self, pointers: Sequence[Pointer]) -> list[Dangling]:
         found = self._follow((pointer.id for pointer in pointers), None)
