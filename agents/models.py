@@ -9,6 +9,7 @@ from projects.models import Project, User
 from thyma.text import ids
 
 SESSION_IDLE_LIMIT = timedelta(hours=12)
+HANDOFF_PARTS = ("done", "left", "next")
 
 
 def new_session_id() -> str:
@@ -46,6 +47,9 @@ class WorkSession(models.Model):
     # The coding tool's own session ID, which lets one agent's sessions overlap.
     key = models.CharField(max_length=200, blank=True)
     title = models.CharField(max_length=200, blank=True)
+    # For the agent that continues its work: text by part, of HANDOFF_PARTS.
+    handoff = models.JSONField(default=dict, db_default={})
+    closed_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     started_at = models.DateTimeField(default=timezone.now)
     last_active_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
@@ -59,6 +63,11 @@ class WorkSession(models.Model):
 
     def __str__(self) -> str:
         return self.public_id
+
+    @property
+    def handoff_parts(self) -> list[tuple[str, str]]:
+        """In reading order, which Postgres does not keep for JSON."""
+        return [(part, self.handoff[part]) for part in HANDOFF_PARTS if part in self.handoff]
 
     @property
     def ended_at(self) -> datetime | None:

@@ -1,5 +1,6 @@
 """Work sessions, and when each agent was last at work."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,7 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.access import require_acting_as
-from agents.models import Agent, WorkSession
+from agents.models import HANDOFF_PARTS, Agent, WorkSession
 from agents.roster import ensure_agent
 from projects.access import Actor
 from projects.errors import NotFound
@@ -17,6 +18,7 @@ from projects.intake import Redactor, check_not_blank, quoted
 from thyma.text import ids
 
 TITLE_LENGTH = 200
+HANDOFF_LENGTH = 1000
 ACTIVITY_PRECISION = timedelta(seconds=10)
 
 
@@ -71,18 +73,26 @@ def _session_to_close(actor: Actor, agent: Agent, title: str) -> WorkSession:
     return current_session(actor, agent)
 
 
+def clean_handoff(handoff: Mapping[str, str], redactor: Redactor) -> dict[str, str]:
+    given = [part for part in HANDOFF_PARTS if handoff.get(part, "").strip()]
+    return {part: redactor.clean_line(handoff[part], part, HANDOFF_LENGTH) for part in given}
+
+
 @transaction.atomic
-def close_session(actor: Actor, agent_name: str, title: str) -> ClosedSession:
+def close_session(
+    actor: Actor, agent_name: str, title: str, handoff: Mapping[str, str] | None = None
+) -> ClosedSession:
     agent = ensure_agent(actor, agent_name)
     redactor = Redactor()
     check_not_blank(title, "title")
     title = redactor.clean_line(title, "title", TITLE_LENGTH)
     session = _session_to_close(actor, agent, title)
-    session.title = title
+    session.title, session.closed_by = title, actor.user
+    session.handoff = clean_handoff(handoff or {}, redactor) or session.handoff
     if session.ended_at is None:
         session.last_active_at = timezone.now()
     session.closed_at = session.ended_at or session.last_active_at
-    session.save(update_fields=["title", "closed_at", "last_active_at"])
+    session.save(update_fields=["title", "handoff", "closed_by", "closed_at", "last_active_at"])
     return ClosedSession(session.public_id, redactor.kinds)
 
 

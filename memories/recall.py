@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 from django.db import connection, transaction
 
 from agents.access import find_own_agent
+from agents.handoffs import handoff_for, render_handoff
 from agents.models import Agent
 from agents.sessions import note_read
 from memories import search
@@ -163,17 +164,19 @@ def choose_context(
     verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in known}
     wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
     left_out = pins_unread + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
+    session = handoff_for(actor, agent, task)
+    handoff = render_handoff(session, budget) if session else ""
     block = build_prompt_block(
         _alternating(wanted),
         reader_id=agent.pk if agent else None,
-        budget=budget,
+        budget=budget - len(f"{handoff}\n\n") if handoff else budget,
         left_out=left_out,
     )
     dropped = set(wanted) - set(block.served)
     verdicts |= dict.fromkeys(dropped, Verdict.OVER_BUDGET)
     return Context(
         agent=agent,
-        prompt_block=block.text,
+        prompt_block="\n\n".join(filter(None, [handoff, block.text])),
         verdicts=[(found, verdicts[found.memory]) for found in candidates],
         omitted=left_out + len(dropped),
     )

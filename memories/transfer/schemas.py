@@ -51,6 +51,7 @@ class SessionRecord(Row):
     id: str
     agent: str
     title: str = ""
+    handoff: dict[str, str] = {}
     started_at: Moment
     last_active_at: Moment
     closed_at: Moment | None = None

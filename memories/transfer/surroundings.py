@@ -4,7 +4,7 @@ import re
 
 from agents.access import find_agent
 from agents.models import Agent, WorkSession
-from agents.sessions import TITLE_LENGTH
+from agents.sessions import TITLE_LENGTH, clean_handoff
 from memories.access import by_any_id
 from memories.copies import with_predecessors
 from memories.journal import Event, State
@@ -49,6 +49,7 @@ def add_session(batch: Batch, record: schemas.SessionRecord) -> None:
         agent=batch.agent(record.agent),
         key=imported_key(record.id),
         title=batch.redactor.clean_line(record.title, "title", TITLE_LENGTH),
+        handoff=clean_handoff(record.handoff, batch.redactor),
         started_at=record.started_at,
         last_active_at=record.last_active_at,
         closed_at=record.closed_at or record.last_active_at,

@@ -55,6 +55,9 @@ def kept(actor: Actor, agent: Agent | None) -> QuerySet[Finding]:
 
 def proposal_of(finding: Finding) -> Proposal:
     memories = sorted({finding.first, finding.second}, key=findings.written_at)
+    if finding.problem == Problem.UNCONFIRMED:
+        why = "Thyma took this from a prompt, by rules that often misread. Was it meant to last?"
+        return Proposal(Problem.UNCONFIRMED, why, memories)
     if correction := next(filter(is_irreplaceable, reversed(memories)), None):
         return Proposal(Problem(finding.problem), "", memories, correction)
     if finding.problem == Problem.CONFLICT:
@@ -78,7 +81,7 @@ def reopen(actor: Actor, finding_id: int) -> None:
     finding = _readable(actor, actor.project.findings.filter(pk=finding_id)).first()
     if finding is None:
         raise NotFound("That decision is gone: it was taken back, or its memories were erased.")
-    if finding.first_id == finding.second_id:
+    if finding.problem != Problem.UNCONFIRMED and finding.first_id == finding.second_id:
         finding.delete()
     else:
         finding.kept_at = None

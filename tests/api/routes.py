@@ -77,6 +77,7 @@ ROUTES = {
     f"POST {PROJECT}/hooks/briefing": read(
         {"agent": "ops", "tool": "codex"}, open_to_other_agents=False
     ),
+    f"GET {PROJECT}/hooks/last-write": Route(writes=False, query={"agent": "ops"}),
     f"GET {PROJECT}/hooks/waiting": Route(writes=False, query={"agent": "ops"}),
     f"GET {PROJECT}/sync": read(),
     f"GET {PROJECT}/sync/ids": read(),

@@ -1,6 +1,10 @@
+from importlib import import_module
+
 import pytest
+from django.apps import apps
 
 from tests.clients import ok
+from tests.guard.reporting import correct, corrections
 from tests.pages.chromium import assert_accessible
 from tests.pages.visitor import words
 from tests.upkeep.conftest import BRIEF, FULLER, NET_30, NET_45, UNRELATED, configure, notice, plan
@@ -102,3 +106,17 @@ def test_the_home_counts_only_the_newest_of_very_many_findings(api, web, check, 
     assert "At least 1 likely duplicate to decide on" in web.text("")
     api.edit(later[0], text=UNRELATED[0])
     assert " 1 likely conflict to decide on" in web.text("")
+
+
+def test_review_asks_once_about_each_correction_that_the_first_release_captured(api, web):
+    correct(api, "pip", "uv", agent="team")
+    correct(api, "npm", "bun")
+    correct(api, "git")
+    import_module("memories.migrations.0012_first_captures").ask_about_corrections(apps, None)
+    assert "2 unconfirmed corrections" in words(web.page(""))
+    garbled, meant = cards(web)
+    assert "never use `git`" in words(garbled)
+    web.act("review/delete", **fields(garbled))
+    web.act("review/keep", **fields(meant))
+    assert cards(web) == []
+    assert corrections(api) == [("pip", "uv"), ("npm", "bun")]

@@ -21,8 +21,13 @@ def _row(session: Json) -> tuple[str, ...]:
 @command
 @click.argument("agent")
 @click.option("--title", required=True, help="What was done, so that it can be found again.")
-def close(agent: str, title: str) -> None:
-    """End an agent's work session, with a title.
+@click.option("--done", metavar="TEXT", help="For the next agent: what is finished.")
+@click.option("--left", metavar="TEXT", help="What is not finished.")
+@click.option("--next", metavar="TEXT", help="Where to start.")
+def close(agent: str, title: str, **handoff: str | None) -> None:
+    """End an agent's work session, with a title and a handoff.
+
+    Your next agent, in any tool, gets the handoff when told to "continue where we left off".
 
     A session opens with the agent's first call, and also ends after 12 idle hours. To keep
     overlapping sessions of one agent apart, give each its own THYMA_SESSION.
@@ -30,9 +35,12 @@ def close(agent: str, title: str) -> None:
     \b
     Examples:
       thyma close billing-agent --title "Sent March invoices; found Stripe's batch limit"
+      thyma close billing-agent --title "March invoices" --left "35 have no PO number"
     """
     api = server()
-    session = api.post(api.project_path("agents", agent, "close"), {"title": read_text(title)})
+    texts = {"title": title} | handoff
+    body = {name: read_text(text) for name, text in texts.items() if text is not None}
+    session = api.post(api.project_path("agents", agent, "close"), body)
     warn_of_secrets(session)
     learned = count_memories(session["memory_count"])
     emit(session, f"Closed {session['id']}, with {learned}: {session['title']}")
@@ -74,6 +82,7 @@ def resume(agent: str, session: str | None) -> None:
     reply = api.get(api.project_path("agents", agent, "sessions", session or "latest"))
     learned = memory_table(reply["memories"], total=reply["memory_count"], width=600)
     heading = f"{_title(reply)}\n{reply['id']} · {since(reply['last_active_at'])}"
+    heading += "".join(f"\n{part.capitalize()}: {text}" for part, text in reply["handoff"].items())
     emit(reply, f"{heading}\n\n{learned or 'It saved no memories.'}")
 
 

@@ -136,13 +136,18 @@ class Practice(_Write):
 
 
 class Close(Tool):
-    """End your work session, after saving what is worth keeping. Later sessions see the title."""
+    """End your work session, after saving what is worth keeping. If work remains, leave a
+    handoff for the agent that continues it."""
 
     title = "Close the session"
     summary: str = Field(alias="title", description="What was done and found, in one line")
+    done: str = Field("", description="What is finished")
+    left: str = Field("", description="What is not")
+    next: str = Field("", description="Where to start")
 
     def run(self, desk: Desk) -> Json:
-        reply = desk.post("agents", desk.agent, "close", body={"title": self.summary})
+        body = self.model_dump(by_alias=True, exclude={"agent", "project"})
+        reply = desk.post("agents", desk.agent, "close", body=body)
         return _only(reply, "id", "title", "memory_count")
 
 

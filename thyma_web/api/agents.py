@@ -160,6 +160,7 @@ class SessionOut(BaseModel):
     id: str
     agent: str
     title: str | None
+    handoff: dict[str, str] = Field(description="Those of done, left and next that were given")
     started_at: datetime
     last_active_at: datetime
     ended_at: datetime | None
@@ -171,6 +172,7 @@ class SessionOut(BaseModel):
             id=session.public_id,
             agent=session.agent.name,
             title=session.title or None,
+            handoff=dict(session.handoff_parts),
             started_at=session.started_at,
             last_active_at=session.last_active_at,
             ended_at=session.ended_at,
@@ -181,6 +183,9 @@ class SessionOut(BaseModel):
 
 class CloseIn(Input):
     title: str
+    done: str = Field("", description="For the next agent: what is finished")
+    left: str = Field("", description="What is not")
+    next: str = Field("", description="Where to start")
 
 
 class ClosedOut(SessionOut):
@@ -191,8 +196,11 @@ class ClosedOut(SessionOut):
 def close(request: HttpRequest, project: ProjectRef, agent: str, body: CloseIn) -> ClosedOut:
     """End the agent's work session. The Thyma-Session header tells overlapping ones apart."""
     actor = actor_of(request, project)
+    handoff = body.model_dump(exclude={"title"})
     closed = once(
-        request, sessions.ClosedSession, lambda: sessions.close_session(actor, agent, body.title)
+        request,
+        sessions.ClosedSession,
+        lambda: sessions.close_session(actor, agent, body.title, handoff),
     )
     session = sessions.access_session(actor, closed.session_id)
     notices.end_rewriting(actor.project, session.agent, is_closing=True)

@@ -40,7 +40,7 @@ def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> Conte
     briefing = brief(actor, body.agent, body.task, limit=body.limit, budget=body.budget)
     served = briefing.context.served
     return ContextOut(
-        has_context=bool(served),
+        has_context=bool(briefing.context.prompt_block),
         memory_count=len(served),
         prompt_block=briefing.context.prompt_block,
         notice=briefing.notice,

@@ -29,6 +29,7 @@ _TABS = {
     Problem.DUPLICATE: "Duplicates",
     Problem.OUTDATED: "Outdated",
     Problem.RECURRING: "Recurring",
+    Problem.UNCONFIRMED: "Unconfirmed",
     _KEPT: "Kept",
 }
 _CARDS_PER_PAGE = 15
@@ -98,7 +99,12 @@ def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
         "upkeep/review.html",
         chosen=agent,
         shown=shown,
-        tabs=[(str(name), label, counts.get(name)) for name, label in _TABS.items()],
+        tabs=[
+            (str(name), label, counts.get(name))
+            for name, label in _TABS.items()
+            # Only a project that was upgraded has any.
+            if name != Problem.UNCONFIRMED or name in (shown, *counts)
+        ],
         page=page,
         cards=cards,
     )
@@ -157,7 +163,9 @@ def concerns(actor: Actor) -> Iterator[Concern]:
     for warning in jobs.warnings():
         yield Concern(warning, project_url(actor, "upkeep"), "See jobs")
     counts, may_be_more = review.quick_counts(actor)
-    if found := [counted(counts[each], f"likely {each}") for each in Problem if each in counts]:
+    nouns = {each: f"likely {each}" for each in Problem}
+    nouns[Problem.UNCONFIRMED] = "unconfirmed correction"
+    if found := [counted(counts[each], noun) for each, noun in nouns.items() if each in counts]:
         text = f"{'At least ' * may_be_more}{' and '.join(found)} to decide on."
         yield Concern(text, project_url(actor, "review"), "Review")
     full = notices.due_notices(actor.project).exclude(kind=NoticeKind.CONFLICTS)
