@@ -1,5 +1,6 @@
 """What a caller wants stored, and the checks that make it fit to store."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -12,6 +13,9 @@ from thyma.text import limits
 MAX_TAGS = 20
 TAG_LENGTH = 64
 TITLE_LENGTH = 300
+_MARK = re.compile(r"\[REDACTED:[a-z0-9-]{1,30}\]")
+# Text that is all short secrets grows about four times.
+_MOST_GROWTH = 8
 
 REQUIRED_FIELDS = {
     MemoryType.EPISODIC: ["text"],
@@ -71,15 +75,24 @@ def clean_content(memory_type: MemoryType, words: Words, redactor: Redactor) -> 
 
     when, body = given.get("when", ""), given.get("text") or given["then"]
     if memory_type == MemoryType.NOTE:
-        check_size(body, "The note", limits.NOTE_BYTES, "Split it into several notes.")
-        check_size(when, "when", limits.MEMORY_BYTES)
+        _check_size(body, "The note", limits.NOTE_BYTES, "Split it into several notes.")
+        _check_size(when, "when", limits.MEMORY_BYTES, "Shorten it.")
     else:
-        check_size(when + body, "The memory", limits.MEMORY_BYTES, "Save long text as a note.")
+        _check_size(when + body, "The memory", limits.MEMORY_BYTES, "Save long text as a note.")
     return Content(
         title=redactor.clean_line(given.get("title", ""), "title", TITLE_LENGTH),
         when=redactor.clean(when, "when"),
         body=redactor.clean(body, "then" if "then" in given else "text"),
     )
+
+
+def _check_size(text: str, field: str, limit: int, advice: str) -> None:
+    """A mark may be longer than its secret, and what was stored must import and edit again."""
+    if (
+        len(text) > limit * _MOST_GROWTH
+        or len(_MARK.sub("*", text).encode(errors="replace")) > limit
+    ):
+        check_size(text, field, limit, advice)
 
 
 def clean_tags(tags: Iterable[str], redactor: Redactor) -> list[str]:
