@@ -12,7 +12,8 @@ from memories.copies import update_copies
 from memories.drafts import Words, clean_content, clean_tags
 from memories.journal import Event
 from memories.models import Memory, MemoryType, Origin, UpkeepPolicy
-from memories.transfer.batch import Batch
+from memories.models.memory import Content
+from memories.transfer.batch import Batch, PlannedMemory
 from memories.transfer.history import add_histories, clean_history
 from memories.transfer.schemas import MemoryRecord
 from memories.writing import RepeatKey, repeat_key, with_same_words
@@ -29,6 +30,7 @@ _CLOCK_DRIFT = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class Arrival:
+    line: int
     record: MemoryRecord
     memory: Memory
     # Its ID in the file, if that is one of Thyma's.
@@ -36,7 +38,7 @@ class Arrival:
     key: str
 
 
-def prepare(batch: Batch, record: MemoryRecord, agent_name: str | None) -> Arrival:
+def prepare(batch: Batch, line: int, record: MemoryRecord, agent_name: str | None) -> Arrival:
     if not batch.actor.is_person:
         record = MemoryRecord(**record.model_dump(include=_PLAIN_FIELDS))
     if not (name := agent_name or record.agent):
@@ -70,8 +72,12 @@ def prepare(batch: Batch, record: MemoryRecord, agent_name: str | None) -> Arriv
     )
     memory.set_content(content)
     thyma_id = record.id.lower() if record.id and ids.MEMORY_ID.fullmatch(record.id) else None
-    said = f"{memory.agent.key} {record.type} {memory.private} {memory.content_hash}"
-    return Arrival(record, memory, thyma_id, hashlib.sha256(said.encode()).hexdigest())
+    return Arrival(line, record, memory, thyma_id, origin_key(memory, content))
+
+
+def origin_key(memory: Memory, content: Content) -> str:
+    said = f"{memory.agent.key} {memory.type} {memory.private} {content.hash}"
+    return hashlib.sha256(said.encode()).hexdigest()
 
 
 def store_arrivals(batch: Batch, arrivals: Sequence[Arrival], *, is_agent_chosen: bool) -> None:
@@ -80,8 +86,11 @@ def store_arrivals(batch: Batch, arrivals: Sequence[Arrival], *, is_agent_chosen
     batch.result.restored += len(returning)
     batch.result.known += len(arrivals) - len(new) - len(returning)
     _warn_of_pruning(batch, [each.memory for each in new])
+    live = [each for each in new if each.memory.is_live]
+    batch.result.private += sum(each.memory.private for each in live)
     if batch.dry_run:
-        batch.result.planned += [each.key[:16] for each in new if each.memory.is_live]
+        batch.result.planned += [each.key[:16] for each in live]
+        batch.result.memories += [PlannedMemory.of(each.memory, each.line) for each in live]
         return
     for memory in returning:
         memory.deleted_at = None

@@ -20,13 +20,33 @@ class RecordProblem(Problem):
     """A record that was not imported, and why."""
 
 
+@dataclass(frozen=True)
+class PlannedMemory:
+    """A memory as it would be stored, with its secrets redacted."""
+
+    line: int
+    agent: str
+    type: str
+    title: str | None
+    text: str
+    tags: list[str]
+    private: bool
+
+    @classmethod
+    def of(cls, memory: Memory, line: int) -> "PlannedMemory":
+        words = memory.title or None, memory.text
+        return cls(line, memory.agent.name, memory.type, *words, memory.tags, memory.private)
+
+
 @dataclass
 class Imported:
     change: str | None = None
     added: int = 0
     restored: int = 0
     known: int = 0
-    # In a dry run, a key for each memory that would be added.
+    private: int = 0
+    # In a dry run, the memories that would be added, and a key for each.
+    memories: list[PlannedMemory] = field(default_factory=list)
     planned: list[str] = field(default_factory=list)
     problems: list[RecordProblem] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)

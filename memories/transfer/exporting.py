@@ -44,7 +44,9 @@ def _lines(actor: Actor) -> Iterator[str]:
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         about = {"id": actor.project.public_id, "name": actor.project.name}
         now = timezone.now().isoformat()
-        yield _line("project", about | {"exported_at": now, "thyma_version": __version__})
+        about |= {"exported_at": now, "thyma_version": __version__}
+        # An export without this is older: see thyma.transfer.old_exports.
+        yield _line("project", about | {"keeps_headings": True})
         count = 0
         for kind, record in _records(actor):
             count += 1

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from memories.journal import record
 from memories.models import Action, Change
 from memories.schemas import MemoryOut
-from memories.transfer import arrivals, experience, history, schemas, surroundings
+from memories.transfer import arrivals, experience, former_imports, history, schemas, surroundings
 from memories.transfer.batch import Batch, Imported
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, NotFound
@@ -20,7 +20,7 @@ from thyma.json_type import Json
 Record = TypeVar("Record", bound=BaseModel)
 
 # What an export's lines, and the CLI, put beside the fields that are stored.
-_NOT_STORED = {"thyma_export", "kind", "line"} | (
+_NOT_STORED = {"thyma_export", "kind", "line", "former_words"} | (
     MemoryOut.model_fields.keys() - schemas.MemoryRecord.model_fields.keys()
 )
 # A small import is found by meaning at once. A larger one leaves that to the background job.
@@ -100,8 +100,11 @@ def _import_memories(batch: Batch, records: list[tuple[int, Json]], agent: str |
     ready = []
     for line, fields in records:
         with batch.reporting(line):
-            ready.append(arrivals.prepare(batch, _validated(schemas.MemoryRecord, fields), agent))
-    arrivals.store_arrivals(batch, ready, is_agent_chosen=bool(agent))
+            checked = _validated(schemas.MemoryRecord, fields)
+            arrival = arrivals.prepare(batch, line, checked, agent)
+            ready.append(former_imports.candidate(batch, arrival, fields))
+    former_imports.adopt(batch, ready)
+    arrivals.store_arrivals(batch, [each.arrival for each in ready], is_agent_chosen=bool(agent))
 
 
 def _import_others(batch: Batch, records: list[tuple[int, Json]]) -> None:

@@ -64,7 +64,7 @@ def test_one_of_28_chinese_entries_moves_and_a_very_long_bullet_reads_back(tmp_p
         (os.mkfifo, "not a file"),
         (lambda path: path.symlink_to(path), "symbolic links"),
         (lambda path: path.write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"), "is binary"),
-        (lambda path: path.write_bytes("修改调度器代码".encode("gbk") * 9), "save it as UTF-8"),
+        (lambda path: path.write_bytes("A rule".encode("utf-16") + b"x"), "save it as UTF-8"),
         (lambda path: path.write_bytes(b"a" * (FILE_BYTES + 1)), "limit of 4 MiB"),
         (lambda path: (path.write_text(RACE_RULE), path.chmod(0o444)), "read-only"),
         (lambda path: (path.write_text(RACE_RULE), os.link(path, f"{path}2")), "hard link"),

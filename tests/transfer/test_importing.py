@@ -5,6 +5,7 @@ import pytest
 from tests.clients import ok, refusal
 from tests.pages.visitor import parsed, words
 from tests.storage import row_counts, tables_containing
+from thyma.text.limits import MEMORY_BYTES
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -141,3 +142,26 @@ def test_the_dashboard_previews_imports_and_refuses_a_large_file(web, api):
     assert "Fill in Agent" in advice[0]
     assert "under Dates" in advice[2]
     assert [each for each in advice if "--" in each] == []
+
+
+def test_a_dry_run_shows_the_memories_as_they_would_be_stored(cli, api):
+    api.learn("ops", "Never: Guess")
+    (cli.folder / "a.md").write_text(f"## Never\n- Guess\n- Share {SECRET}\n")
+    shown = cli.run("import", "a.md", "--agent", "ops", "--dry-run").stdout
+    assert shown.startswith("Line 3 (fact): Never: Share [REDACTED:")
+    assert "Guess" not in shown
+    assert tables_containing("Never: Share") == []
+
+
+def test_a_prohibition_is_served_as_one(api, bring):
+    bring(api, "## Never\n### Git\n- Force-push to main\n", "a.md", agent="ops")
+    assert api.recall("ops", "force-push")[0]["text"] == "Never > Git: Force-push to main"
+
+
+def test_a_fact_that_redaction_grew_past_the_limit_imports_from_its_export(api, bring):
+    text = f"{'Pay on time. ' * 1257}Pay now. Use postgres://app:x7Kq2m@db/app"
+    stored = api.learn("ops", text)["text"]
+    assert len(text) <= MEMORY_BYTES < len(stored)
+    assert bring(api, api.get("agents/ops/export").content, agent="new").added == 1
+    assert api.texts("new") == [stored]
+    assert bring(api, "[REDACTED:password]" * 10_000, "a.txt", agent="new").failed == 1

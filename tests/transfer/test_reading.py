@@ -61,7 +61,7 @@ def bad_lines(items):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_file_reads_the_same_however_it_was_saved_or_named(name):
     clean = fields(SAMPLES[name], name)
-    assert clean[0]["text"].startswith("Zoë")
+    assert "Zoë" in clean[0]["text"]
     for way, save in SAVED.items():
         assert fields(save(SAMPLES[name]), name) == fields(save(SAMPLES[name])) == clean, way
 
@@ -93,11 +93,14 @@ def test_markdown_keeps_what_belongs_together():
     page = (
         "Team\n====\n\n<!-- a\nremark -->\n1. One\n   two\n\n   ```\n- code\n   ```\n* [x] Done\n\n"
     )
-    assert fields(page + "A wrapped\nparagraph\n\n---\n## Ops\n- When: late → Then: wait\n") == [
-        {"type": "semantic", "text": "One\n   two\n\n   ```\n- code\n   ```", "tags": ["Team"]},
-        {"type": "semantic", "text": "Done", "tags": ["Team"]},
-        {"type": "semantic", "text": "A wrapped\nparagraph", "tags": ["Team"]},
-        {"type": "procedural", "when": "late", "then": "wait", "tags": ["Ops"]},
+    found = fields(page + "A wrapped\nparagraph\n\n---\n## Ops\n- When: late → Then: wait\n")
+    assert [
+        (each.get("when"), each.get("text") or each["then"], each["tags"]) for each in found
+    ] == [
+        (None, "Team: One\n   two\n\n   ```\n- code\n   ```", ["Team"]),
+        (None, "Team: Done", ["Team"]),
+        (None, "Team: A wrapped\nparagraph", ["Team"]),
+        ("late", "Team > Ops: wait", ["Ops"]),
     ]
 
 
@@ -107,7 +110,6 @@ def test_a_lists_lead_in_stays_with_each_item_and_bare_markup_is_no_memory():
         "Never do these: force-push",
         "Never do these: skip CI",
         "Alone",
-        "Ends so:",
         "**Tests:** Run `<p>`",
     ]
 

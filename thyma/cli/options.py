@@ -23,6 +23,19 @@ class MemoryTypeChoice(click.Choice[str]):
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and stop.")
 
 
+def _check_encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise click.BadParameter("Name one such as cp1252, cp1251 or shift_jis.") from None
+    return name
+
+
+encoding_option = click.option(
+    "--encoding", callback=_check_encoding, help="The file's encoding, instead of detecting it."
+)
+
+
 def check_duration(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     if value is not None:
         try:

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from textwrap import indent
 from typing import IO
 
 import click
 
 from thyma.cli.base import command, emit, follow_up, in_project, say, server, wants_json
-from thyma.cli.options import MemoryTypeChoice, dry_run_option
+from thyma.cli.describe import KINDS
+from thyma.cli.options import MemoryTypeChoice, dry_run_option, encoding_option
 from thyma.errors import ThymaError
 from thyma.home import replacing
 from thyma.json_type import Json
@@ -24,14 +26,6 @@ from thyma.transfer.reading import FORMATS, Reading
 from thyma.transfer.records import BadFile
 
 _PROGRESS_EVERY = 10_000  # Records, where progress goes to a log and not to a terminal.
-
-
-def _check_encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except (LookupError, ValueError):
-        raise click.BadParameter("Name one such as cp1252, cp1251 or shift_jis.") from None
-    return name
 
 
 class _Progress:
@@ -70,8 +64,9 @@ class _Progress:
 )
 @click.option("--agent", help="Whose memories they become, if not the agents that the file names.")
 @click.option("--format", type=click.Choice(FORMATS), help="Instead of detecting it.")
-@click.option("--encoding", callback=_check_encoding, help="Of a file that is not Unicode.")
+@encoding_option
 @click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2026.")
+@click.option("--text-column", metavar="NAME", help="The column or field that holds the text.")
 @dry_run_option
 def import_files(
     files: tuple[str, ...],
@@ -79,13 +74,15 @@ def import_files(
     format: str | None,
     encoding: str | None,
     dates: str | None,
+    text_column: str | None,
     dry_run: bool,
 ) -> None:
     """Import memories from files, as one change that one `undo` takes back.
 
-    It reads Thyma's exports, Markdown and text lists, CSV, and the files of mem0 and of the
-    reference MCP memory server. A second run adds nothing. A bad record is reported with its
-    line, the rest is imported, and the exit code is 1.
+    It reads Thyma's exports, Markdown and text lists, CSV, JSON, and the files of mem0, engram,
+    claude-mem, beads and the reference MCP memory server. A second run adds nothing. A bad record
+    is reported with its line, the rest is imported, and the exit code is 1. --dry-run lists the
+    memories that would be added.
 
     \b
     Examples:
@@ -110,7 +107,14 @@ def import_files(
     for name in files:
         with _saying_what_is_in(summary), click.open_file(name, "rb") as file:
             try:
-                reading = Reading(file, name, format=format, encoding=encoding, dates=dates)
+                reading = Reading(
+                    file,
+                    name,
+                    format=format,
+                    encoding=encoding,
+                    dates=dates,
+                    text_column=text_column,
+                )
             except BadFile as error:
                 if not are_several:
                     raise
@@ -118,7 +122,7 @@ def import_files(
                 continue
             with progress.following(file):
                 running.run(reading)
-    lines = [summary.describe(), *summary.remarks]
+    lines = [*_preview(summary, are_several), summary.describe(), *summary.remarks]
     if summary.redacted:
         lines.append(f"Secrets were redacted: {', '.join(summary.redacted)}.")
     if summary.change:
@@ -126,6 +130,17 @@ def import_files(
     emit(asdict(summary), "\n".join(lines))
     if summary.failed:
         sys.exit(1)
+
+
+def _preview(summary: Summary, names_files: bool) -> Iterator[str]:
+    for memory in summary.memories:
+        place = f"{memory['file']}, line" if names_files else "Line"
+        kind = KINDS[memory["type"]] + (", private" if memory["private"] else "")
+        text = "\n".join(filter(None, [memory["title"], memory["text"]]))
+        yield f"{place} {memory['line']} ({kind}): {indent(text, '    ').lstrip()}"
+    if summary.memories:
+        more = summary.added - len(summary.memories)
+        yield f"… and {more:,} more.\n" if more > 0 else ""
 
 
 @contextmanager

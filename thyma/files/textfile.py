@@ -14,16 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from thyma.errors import ThymaError
+from thyma.text.decoding import detect_encoding
 from thyma.text.limits import FILE_BYTES, describe_size
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_BOMS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 # Not str.splitlines, which also splits at form feeds and U+2028, as Markdown does not.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _STAGED = ".thyma-staged"
@@ -79,7 +72,7 @@ class TextFile:
         return TextFile(self.path, text, self.encoding)
 
 
-def read_file(path: Path) -> TextFile:
+def read_file(path: Path, encoding: str | None = None) -> TextFile:
     try:
         # Checked before opening, since opening a pipe would wait for ever.
         if not stat.S_ISREG(path.stat().st_mode):
@@ -93,40 +86,30 @@ def read_file(path: Path) -> TextFile:
             f"{path} is over the limit of {describe_size(FILE_BYTES)} for a memory file. Split it.",
             code="too_large",
         )
-    return decode(path, data)
+    return decode(path, data, encoding)
 
 
-def decode(path: Path, data: bytes) -> TextFile:
-    encoding = _detect(data)
-    if encoding is not None:
-        errors = "surrogateescape" if encoding.name == "utf-8" else "strict"
-        with suppress(UnicodeDecodeError):
-            text = data[len(encoding.bom) :].decode(encoding.name, errors)
-            if "\0" not in text:
-                return TextFile(path, text, encoding)
-    raise ThymaError(
-        f"{path} is binary, or text in an encoding other than UTF-8, UTF-16, UTF-32 or "
-        "Windows-1252. If it is text, save it as UTF-8.",
-        code="not_text",
-    )
+def decode(path: Path, data: bytes, encoding: str | None = None) -> TextFile:
+    """Refuses a file that could not be written back byte for byte."""
+    if name := encoding or detect_encoding(data):
+        exact = _with_byte_order(name, data)
+        errors = "surrogateescape" if exact.name == "utf-8" else "strict"
+        with suppress(UnicodeError):
+            file = TextFile(path, data[len(exact.bom) :].decode(exact.name, errors), exact)
+            if "\0" not in file.text and file.data == data:
+                return file
+    cause = f"is not valid {encoding}" if encoding else "is binary, or in an unknown encoding"
+    raise ThymaError(f"{path} {cause}. If it is text, save it as UTF-8.", code="not_text")
 
 
-def _detect(data: bytes) -> Encoding | None:
-    for bom, name in _BOMS:
+def _with_byte_order(name: str, data: bytes) -> Encoding:
+    """Python's utf-16 and utf-32 write this machine's byte order, which may not be the file's."""
+    name = codecs.lookup(name).name.removesuffix("-sig")
+    for codec in (f"{name}-be", f"{name}-le") if name in ("utf-16", "utf-32") else (name,):
+        bom = "\ufeff".encode(codec, "ignore")
         if data.startswith(bom):
-            return Encoding(name, bom)
-    if b"\0" in data:
-        even, odd = data[::2].count(0), data[1::2].count(0)
-        if max(even, odd) > len(data) / 4 > min(even, odd) * 10:
-            return Encoding("utf-16-le" if odd > even else "utf-16-be")
-        return None
-    text = data.decode("utf-8", "surrogateescape")
-    stray = len(re.findall("[\udc80-\udcff]", text))
-    if not stray or len(re.findall("[^\0-\x7f]", text)) >= 2 * stray:
-        return Encoding()
-    # Western text has an accent here and there; other legacy encodings have runs of high bytes.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", data)))
-    return Encoding("cp1252") if in_runs * 4 < stray else None
+            return Encoding(codec, bom)
+    return Encoding(codec)
 
 
 def require_writable(path: Path, other_names: Sequence[Path] = ()) -> None:

@@ -1,31 +1,46 @@
 """Reading text however it was saved."""
 
-import codecs
 import json
 import re
 from collections import Counter
 from typing import Any
 
-# UTF-32 first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 # A model tends to wrap its JSON in a code fence.
 _FENCED = re.compile(r"\A\s*```\w*(\s.*)```\s*\Z", re.DOTALL)
 
 
-def marked_encoding(raw: bytes) -> str | None:
-    """What a byte order mark says, as the name of a codec that drops the mark."""
-    return next((name for mark, name in _MARKS if raw.startswith(mark)), None)
+def detect_encoding(raw: bytes) -> str | None:
+    """The Python codec for these bytes, or None if they are not text."""
+    # UTF-8, even with a damaged byte, is settled here: a hook cannot afford to import chardet.
+    text = raw.decode("utf-8", "replace")
+    non_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    if "\0" not in text and text.count("\ufffd") * 2 <= non_ascii:
+        return "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
+
+    import chardet
+
+    guesses = chardet.detect_all(
+        raw,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(raw),
+        prefer_superset=True,
+        compat_names=False,
+    )
+    # A lone £ or ë fits several code pages about equally, and Windows-1252 is by far the commonest.
+    best = max(guesses, key=lambda g: g["confidence"] * (2 if g["encoding"] == "cp1252" else 1))
+    return best["encoding"]
+
+
+def is_unicode(encoding: str) -> bool:
+    return encoding.startswith("utf-")
 
 
 def decode_text(raw: bytes) -> str:
-    """Text without its byte order mark, with plain line ends. Never guesses a code page."""
-    encoding = marked_encoding(raw) or "utf-8"
+    """Text with plain line ends, for input that has no `--encoding` to correct a wrong guess."""
+    encoding = detect_encoding(raw)
+    if not (encoding and is_unicode(encoding)):
+        encoding = "utf-8"
     try:
         text = raw.decode(encoding)
     except UnicodeDecodeError as error:

@@ -1,19 +1,22 @@
 """From a row or an object with anybody's names for its fields, to a memory."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from json import loads
+from unicodedata import normalize
 
 from thyma.json_type import Json
 from thyma.text.display import shorten
+from thyma.transfer.cells import is_nothing, keyword, plain_name, read_flag
 from thyma.transfer.dates import read_date
 from thyma.transfer.records import BadRecord
 
+# Often a remark beside the text, and not the text itself.
+ASIDE_NAMES = ("note", "description")
 # Earlier names win.
 _NAMES = {
-    "text": ("text", "memory", "content", "fact", "body", "observation", "note", "description"),
+    "text": ("text", "memory", "content", "fact", "body", "observation", *ASIDE_NAMES),
     "title": ("title",),
     "when": ("when", "trigger"),
     "then": ("then",),
@@ -36,22 +39,26 @@ _TYPES = {
     "rule": "procedural",
     "note": "note",
 }
-_YES = {"true", "yes", "y", "1", "x", "on", "t", "1.0"}
-_NO = {"false", "no", "n", "0", "off", "f", "0.0"}
-# What spreadsheets and databases write in an empty cell.
-_NOTHING = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
 _RULE = re.compile(r"When: (.+?) (?:→|->) Then: (.+)", re.DOTALL)
 _TITLE_WIDTH = 80
 
 
-def columns_among(names: Iterable[str]) -> dict[str, str]:
+def columns_among(names: Iterable[str], text_column: str | None = None) -> dict[str, str]:
     """Our name for each field, to the file's."""
-    plain = {re.sub(r"[\W_]", "", name).lower(): name for name in names}
-    found = {}
+    plain = {plain_name(name): name for name in names}
+    chosen = plain.pop(plain_name(text_column), None) if text_column else None
+    found = {"text": chosen} if chosen else {}
     for field, known in _NAMES.items():
-        if name := next((plain[each] for each in known if each in plain), None):
+        name = next((plain[each] for each in known if each in plain), None)
+        if name and not (text_column and field == "text"):
             found[field] = name
     return found
+
+
+def has_own_text(members: Json) -> bool:
+    """A wrapper around records may describe itself, but has no text."""
+    name = columns_among(members).get("text", "")
+    return plain_name(name) not in ASIDE_NAMES and isinstance(members.get(name), str)
 
 
 def holds_text(columns: Mapping[str, str]) -> bool:
@@ -59,25 +66,22 @@ def holds_text(columns: Mapping[str, str]) -> bool:
 
 
 def type_named(word: str) -> str | None:
-    return _TYPES.get(_keyword(word).removesuffix("s"))
-
-
-def _keyword(typed: str) -> str:
-    return unicodedata.normalize("NFKC", typed).strip().lower().removesuffix(".")
+    return _TYPES.get(keyword(word).removesuffix("s"))
 
 
 def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Json:
     given = {field: row.get(name) for field, name in columns.items()}
     words = {name: _text(given.pop(name, None), name) for name in ("text", "title", "when", "then")}
-    given = {field: value for field, value in given.items() if not _is_nothing(value)}
+    given = {field: value for field, value in given.items() if not is_nothing(value)}
     memory: Json = {"tags": tags_from(given.get("tags"))}
     kind = _text(given.get("type"), "type").lower()
     memory_type = type_named(kind)
     if kind and not memory_type:
         memory["tags"].append(kind)  # Another store's own kind, such as "preference".
+    memory["tags"] = [normalize("NFC", tag) for tag in memory["tags"]]
     memory |= typed_words(memory_type, **words)
     for name in given.keys() & {"private", "pinned"}:
-        memory[name] = _flag(given[name], name)
+        memory[name] = read_flag(given[name], name)
     for name in given.keys() & {"created_at", "updated_at"}:
         memory[name] = read_date(given[name], dates)
     for name in given.keys() & {"id", "agent"}:
@@ -111,18 +115,7 @@ def tags_from(value: object) -> list[str]:
     return [tag for part in parts if (tag := _text(part, "A tag").strip("[]'\" "))]
 
 
-def _is_nothing(value: object) -> bool:
-    return value is None or (isinstance(value, str) and value.strip().lower() in _NOTHING)
-
-
 def _text(value: object, name: str) -> str:
     if isinstance(value, list | dict):
         raise BadRecord(f"{name} must be text, not a list or an object.")
     return "" if value is None else str(value).strip()
-
-
-def _flag(value: object, name: str) -> bool:
-    word = _keyword(str(value))
-    if word not in _YES | _NO:
-        raise BadRecord(f"{name} is '{shorten(word, 40)}'. Write yes or no.")
-    return word in _YES

@@ -15,10 +15,14 @@ from thyma.transfer.records import BadFile, Problem, Record, Remark
 _BATCH_BYTES = 512 * 1024
 _RECORD_BYTES = REQUEST_BYTES - 4096
 _PROBLEMS_KEPT = 1000
+_MEMORIES_SHOWN = 1000
 _FORMAT_NAMES = {
     "thyma": "a Thyma export",
     "mem0": "a mem0 export",
     "mcp-memory": "an MCP memory server's file",
+    "engram": "an engram export",
+    "claude-mem": "a claude-mem export",
+    "beads": "a beads export",
     "json": "JSON",
     "csv": "CSV",
     "markdown": "Markdown",
@@ -47,12 +51,16 @@ class Summary:
     problems: list[FileProblem] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
+    # In a dry run, the first of the memories that it would add.
+    memories: list[Json] = field(default_factory=list)
+    private: int = 0
 
     def describe(self) -> str:
         verb = "Would import" if self.dry_run else "Imported"
         source = counted(self.files, "file") if self.files > 1 else _FORMAT_NAMES[self.format]
         parts = [f"{verb} {count_memories(self.added + self.restored)} from {source}."]
         counts = {
+            "Private": self.private,
             "Out of the trash": self.restored,
             "Already here": self.known,
             "Deleted, expired or superseded at their source": self.skipped,
@@ -133,6 +141,12 @@ class Import:
         reply = self._send(body | {"part_of": summary.change})
         self._batch, self._size = [], 0
         repeats = len(self._planned.intersection(reply["planned"]))
+        summary.private += reply["private"]
+        for key, memory in zip(reply["planned"], reply["memories"], strict=True):
+            if key in self._planned:
+                summary.private -= memory["private"]
+            elif len(summary.memories) < _MEMORIES_SHOWN:
+                summary.memories.append(memory | {"file": self._file})
         self._planned.update(reply["planned"])
         summary.change = reply["change"] or summary.change
         summary.added += reply["added"] - repeats

@@ -1,123 +1,205 @@
-"""The records in a JSON file of any size: lines, a list, or a list inside a wrapper."""
+"""The records in a JSON file of any size: lines, a list, or lists inside a wrapper."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from io import StringIO
+from itertools import chain, repeat
 from typing import IO, Any
 
-from thyma.text.limits import NOTE_BYTES, REQUEST_BYTES, describe_size
-from thyma.transfer.fields import columns_among
+import ijson
+
+from thyma.json_type import Json
+from thyma.text.limits import KIB, REQUEST_BYTES, describe_size
+from thyma.transfer.fields import has_own_text
+from thyma.transfer.lines import bounded_lines
 from thyma.transfer.records import BadFile, Problem, Remark
 
-_LISTS = ("results", "memories", "entities", "relations", "data", "items", "facts")
-_STRING = r'"(?:[^"\\\n]|\\.){0,2000}+"'
-_SIMPLE_MEMBER = rf"\s*+{_STRING}\s*+:\s*+(?:{_STRING}|[\w.+-]++|\{{[^{{}}]{{0,2000}}+\}})\s*+,"
-_WRAPPER = re.compile(rf'\{{(?:{_SIMPLE_MEMBER}){{0,20}}?\s*+"(?:{"|".join(_LISTS)})"\s*+:\s*+\[')
+_LISTS = {"results", "memories", "entities", "relations", "data", "items", "facts"}
+# An entity of the MCP memory server has `observations` too, but they are texts.
+_LISTS_OF_OBJECTS = {"observations", "summaries", "sessions", "prompts"}
 # A file that was copied from a chat may stand in a code block.
-_GAP = re.compile(r"(?:[\s,\ufeff]++|```(?:jsonl?|ndjson)?)*+")
-_KEY = re.compile(rf"({_STRING})\s*+:\s*+")
+_FILLER = re.compile(r"(?:[\s,\ufeff]++|```(?:jsonl?|ndjson)?)*+")
+# Python writes NaN for an empty cell of a data frame, although JSON has no such value.
+_NAN = re.compile(r"(?<=\": )NaN(?=,?\s*$)")
+_LAST_COMMA = re.compile(r",(?=\s*+[\]}]{1,2}\s*+$)")
 _DECODER = json.JSONDecoder()
-_FIRST_WINDOW = 4096
+_PIECE = 64 * KIB
+_DEEPEST = 200
 
 
-class _Reader:
-    """A window on the text that always holds the whole of a record of allowed size."""
+@dataclass(frozen=True)
+class Value:
+    line: int
+    value: Any
+    # The wrapper's list that it stood in.
+    within: str = ""
 
-    def __init__(self, stream: IO[str]) -> None:
-        self._stream = stream
-        self._has_more = True
-        self.text, self.at, self.line = "", 0, 1
 
-    def advance(self, to: int) -> None:
-        self.line += self.text.count("\n", self.at, to)
-        self.at = to
-        if self._has_more and len(self.text) - to < REQUEST_BYTES:
-            more = self._stream.read(2 * REQUEST_BYTES)
-            self._has_more = bool(more)
-            self.text, self.at = self.text[to:] + more, 0
+@dataclass(frozen=True)
+class Wrapper:
+    """What an object holds besides its lists of records."""
 
-    def peek(self) -> str:
-        self.advance(self.at)
-        while (gap := _GAP.match(self.text, self.at)) and gap[0]:
-            self.advance(gap.end())
-        return self.text[self.at : self.at + 1]
+    members: Json
 
-    def decode(self) -> Any:
-        value, length = self._decoded()
-        self.advance(self.at + length)
-        return value
 
-    def _decoded(self, most: int = REQUEST_BYTES) -> tuple[Any, int]:
-        # In a slice, because each error counts the lines of all the text that it is given.
-        size = _FIRST_WINDOW
-        while True:
-            window = self.text[self.at : self.at + size]
-            try:
-                return _DECODER.raw_decode(window)
-            except json.JSONDecodeError as error:
-                is_cut = error.msg.startswith("Unterminated") or error.pos > size - 10
-                if len(window) < size or not is_cut:
-                    raise
-                if size >= most:
-                    limit = describe_size(most)
-                    raise BadFile(
-                        f"The record on line {self.line:,} is over the limit of {limit}."
-                    ) from None
-                size *= 4
+Values = Iterator[Value | Wrapper | Problem | Remark]
 
-    def is_at_wrapper(self) -> bool:
-        """A memory may have a list too, such as the entities that its text names."""
-        if not _WRAPPER.match(self.text, self.at):
-            return False
+
+def values(stream: IO[str]) -> Values:
+    number, first = 1, stream.readline(REQUEST_BYTES)
+    while first and _FILLER.fullmatch(first):
+        number, first = number + 1, stream.readline(REQUEST_BYTES)
+    second = stream.readline(REQUEST_BYTES)
+    if _is_json_lines(first, second):
+        return _in_lines(bounded_lines(stream, chain(repeat("\n", number - 1), [first, second])))
+    return _in_document(chain(_pieces(StringIO(first + second)), _pieces(stream)), number)
+
+
+def _pieces(stream: IO[str]) -> Iterator[str]:
+    return iter(lambda: stream.readline(_PIECE), "")
+
+
+def _is_json_lines(first: str, second: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        _DECODER.raw_decode(first.lstrip("\ufeff \t"))
+        return len(first) < REQUEST_BYTES
+    with suppress(ValueError, RecursionError):  # Only the first line may be damaged.
+        return isinstance(json.loads(second), dict) and not first.rstrip().endswith(("[", ","))
+    return False
+
+
+def _in_lines(lines: Iterator[str]) -> Values:
+    for number, line in enumerate(lines, 1):
+        end = 0
         try:
-            members = self._decoded(most=NOTE_BYTES)[0]
-        except (ValueError, RecursionError, BadFile):
-            return True
-        # A wrapper may describe itself, but has no text.
-        name = columns_among(members).get("text", "")
-        return name.lower() in ("description", "note") or not isinstance(members.get(name), str)
-
-    def skip_damage(self, *, in_list: bool) -> None:
-        before = self.text[max(self.at - 80, 0) : self.at]
-        if not in_list and not self.text.startswith("{\n", self.at):
-            next_record = r"\n|\}(?=\{\")"
-        elif indent := re.search(r"(?:\n|\A)([ \t]*)\Z", before):
-            next_record = rf"\n[ \t]{{0,{len(indent[1])}}}(?=[{{\]])"
-        else:
-            next_record = r"\n|\}\s*+,\s*+(?=\{)"
-        found = re.compile(next_record).search(self.text, self.at)
-        self.advance(found.end() if found else len(self.text))
+            while (filler := _FILLER.match(line, end)) and filler.end() < len(line):
+                value, end = _DECODER.raw_decode(line, filler.end())
+                yield from _unwrapped(number, value)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", "it is nested too deeply, or a number is too long")
+            yield Problem(number, f"It is not valid JSON: {cause.removesuffix(' at')}.")
 
 
-def values(stream: IO[str]) -> Iterator[tuple[int, Any] | Problem | Remark]:
-    """Each record with the line on which it starts."""
-    reader = _Reader(stream)
-    closers: list[str] = []
-    while letter := reader.peek():
-        line, awaited = reader.line, closers[-1] if closers else ""
-        key = _KEY.match(reader.text, reader.at) if awaited == "}" else None
-        if letter == awaited:
-            closers.pop()
-            reader.advance(reader.at + 1)
-        elif not closers and (letter == "[" or reader.is_at_wrapper()):
-            closers.append("]" if letter == "[" else "}")
-            reader.advance(reader.at + 1)
-        elif key and key[1][1:-1] in _LISTS and reader.text.startswith("[", key.end()):
-            closers.append("]")
-            reader.advance(key.end() + 1)
-        else:
-            if key:
-                reader.advance(key.end())
+def _unwrapped(line: int, value: Any) -> Values:
+    if isinstance(value, list):
+        yield from (Value(line, each) for each in value)
+    elif isinstance(value, dict) and (names := [n for n in value if _holds_records(value, n)]):
+        for name in names:
+            yield from (Value(line, each, name) for each in value.pop(name))
+        yield Wrapper(value)
+    else:
+        yield Value(line, value)
+
+
+def _holds_records(members: Json, name: str) -> bool:
+    """A memory may have a list too, such as the entities that its text names."""
+    if name not in _LISTS | _LISTS_OF_OBJECTS or not isinstance(members.get(name), list):
+        return False
+    if name in _LISTS_OF_OBJECTS and not all(isinstance(each, dict) for each in members[name][:1]):
+        return False
+    return not has_own_text(members) and not members.keys() & {"entityType", "narrative"}
+
+
+def _mended(line: str) -> str:
+    """Only at the end of a line, which no string can span."""
+    return _LAST_COMMA.sub("", _NAN.sub("null", line)) if len(line) < _PIECE else line
+
+
+class _Document:
+    """Builds what ijson parses, and hands over each record of a list as soon as it is whole."""
+
+    def __init__(self, opening: str = "") -> None:
+        self._events = ijson.sendable_list()
+        self._parser = ijson.basic_parse_coro(self._events, multiple_values=True)
+        self._builder = ijson.ObjectBuilder()
+        self._key, self._is_wrapper = "", False
+        self.depth = 0
+        # The line of the record that is being built, or 0 between records.
+        self.record_line = 0
+        list(self.feed(0, opening or " "))
+
+    def feed(self, line: int, text: str) -> Values:
+        """Raises JSONError, after the records that came before the damage."""
+        damage = None
+        try:
+            self._parser.send(_mended(text).encode(errors="surrogateescape"))
+        except (ijson.JSONError, ValueError, ArithmeticError) as error:
+            damage = error
+        for event, value in self._events:
+            yield from self._take(line, event, float(value) if type(value) is Decimal else value)
+        self._events.clear()
+        if damage or self.depth > _DEEPEST:
+            raise ijson.JSONError
+
+    @property
+    def opening(self) -> str:
+        """What leads up to a record of the list that is open."""
+        return ("", "[", f'{{"{self._key}": [')[self._list_depth()]
+
+    def _list_depth(self) -> int:
+        top = self._builder.value if self.depth else None
+        if isinstance(top, dict):
+            return 2 if self.depth > 1 and _holds_records(top, self._key) else 0
+        return 1 if self.depth else 0
+
+    def _take(self, line: int, event: str, value: Any) -> Values:
+        if self.depth == self._list_depth() and not event.startswith("end_"):
+            self.record_line = line
+        if self.depth == 1 and event == "map_key":
+            self._key = value
+        self._builder.event(event, value)
+        self.depth += event.startswith("start_") - event.startswith("end_")
+        top = self._builder.value
+        if self.depth == 0:
+            yield from [Wrapper(top)] if self._is_wrapper else _unwrapped(self.record_line, top)
+            self._builder, self._is_wrapper, self.record_line = ijson.ObjectBuilder(), False, 0
+        elif self.depth == self._list_depth():
+            within = self._key if isinstance(top, dict) else ""
+            if records := top[within] if within else top:
+                yield Value(self.record_line, records.pop(), within)
+                self._is_wrapper, self.record_line = bool(within), 0
+
+
+def _in_document(pieces: Iterator[str], line: int) -> Values:
+    """After damage, the parser starts again at the next line that begins a record."""
+    document: _Document | None = _Document()
+    opening, indent, size, lost = "", _PIECE, 0, 0
+    for text in pieces:
+        margin = len(text) - len(text.lstrip(" \t"))
+        begins_record = margin <= indent and text.startswith(("{", "]"), margin)
+        for _ in range(2):  # The line that shows the damage may itself begin the next record.
+            if document is None and begins_record:
+                document, lost = _Document(opening), 0
+            if document is None or (not document.depth and _FILLER.fullmatch(text)):
+                break
             try:
-                value = reader.decode()
-            except (ValueError, RecursionError) as error:
-                cause = getattr(error, "msg", "it is nested too deeply, or a number is too long")
-                yield Problem(line, f"It is not valid JSON: {cause.removesuffix(' at')}.")
-                reader.skip_damage(in_list=bool(closers))
-            else:
-                if not key:
-                    yield line, value
-                elif key[1] == '"next"' and value:
-                    yield Remark("It is one page of a longer listing. Import the others too.")
-    if closers:
-        yield Problem(reader.line, "The file ends in the middle of its list: it was cut short.")
+                for value in document.feed(line, text.lstrip("\ufeff")):
+                    size = 0
+                    yield value
+                    if isinstance(value, Value) and value.line == line:
+                        indent = margin
+                indent = margin if document.record_line == line else indent
+                break
+            except ijson.JSONError:
+                start, opening, document = document.record_line, document.opening, None
+                # A comma too many or too few between two records costs nothing.
+                if start or not (begins_record or text.strip(" \t\n,]}") == ""):
+                    lost = start or line
+                    yield Problem(lost, f"It is not valid JSON. The damage is on line {line:,}.")
+                if start == line:
+                    break
+        size += len(text)
+        if document and size > REQUEST_BYTES:
+            limit = describe_size(REQUEST_BYTES)
+            raise BadFile(
+                f"The record on line {document.record_line:,} is over the limit of {limit}."
+            )
+        line += text.endswith("\n")
+    if document and document.depth:
+        yield Problem(line, "The file ends in the middle of a record or list: it was cut short.")
+    elif lost:
+        yield Remark(f"Nothing after the damage in the record of line {lost:,} could be read.")

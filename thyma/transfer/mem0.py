@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from thyma.json_type import Json
 from thyma.text.display import shorten
 from thyma.text.limits import NOTE_BYTES
-from thyma.transfer.dates import read_date
+from thyma.transfer.cells import plain_name
 from thyma.transfer.fields import memory_from, tags_from
-from thyma.transfer.records import BadRecord, Items, Problem, Record, Skipped
+from thyma.transfer.records import BadRecord, Items, Problem, Record
 
 SOURCE = "mem0"
 # The SDK's default page, the hosted service's, and the most that the server lists.
 PAGE_SIZES = (20, 100, 1000)
 _COLUMNS = {name: name for name in ("text", "id", "tags", "created_at", "updated_at")}
+_PYTHON_NAMES = {
+    plain_name(name): name
+    for name in ("memory_id", "new_memory", "user_id", "created_at", "updated_at")
+}
+# They describe mem0's own storage, or a state that has passed.
+_BOOKKEEPING = ("hash", "score", "state", "memory_id", "new_memory", "old_memory", "event")
 _FIELD = re.compile(r"(id|created_at|updated_at|type|confidence|branch|files|categories)\s*:(.*)")
 _PLUGIN_START = re.compile(r"^---[ \t]*\n\s*+id\s*:.*\n(?:.*\n){0,5}?\s*+created_at\s*:", re.M)
 
@@ -27,25 +32,23 @@ def is_history(row: Json) -> bool:
     return {"memory_id", "new_memory", "event"} <= row.keys()
 
 
+def with_python_names(row: Json) -> Json:
+    """mem0's TypeScript SDK writes `memoryId` where the Python one writes `memory_id`."""
+    return {_PYTHON_NAMES.get(plain_name(name), name): value for name, value in row.items()}
+
+
 def is_plugin_export(head: str) -> bool:
     return bool(_PLUGIN_START.search(head[:5000]))
 
 
-def read_record(line: int, row: Json, dates: str | None) -> Record | Skipped:
-    is_gone = row.get("state") in ("deleted", "archived") or row.get("event") == "DELETE"
-    if is_gone or row.get("is_deleted") or _has_expired(row.get("expiration_date"), dates):
-        return Skipped(line)
-    text = row.get("memory") or row.get("content") or row.get("new_memory")
-    tags = tags_from(row.get("categories"))
+def as_plain_record(row: Json) -> Json:
+    read = ("categories", "user_id", *_BOOKKEEPING)
+    plain = {name: value for name, value in row.items() if name not in read}
+    tags = tags_from(row.get("categories")) + tags_from(row.get("tags"))
     # Without its user, "Prefers tea" would be about nobody.
     tags += [shorten(f"user:{row['user_id']}", 64)] if row.get("user_id") else []
-    known = row | {"text": text, "tags": tags, "id": row.get("memory_id") or row.get("id")}
-    memory = memory_from(known, _COLUMNS | {"agent": "agent_id"}, dates)
-    return Record(line, memory | {"source": SOURCE})
-
-
-def _has_expired(value: object, dates: str | None) -> bool:
-    return bool(value) and read_date(value, dates)[:10] < datetime.now(UTC).date().isoformat()
+    is_gone = row.get("state") in ("deleted", "archived") or row.get("event") == "DELETE"
+    return plain | {"tags": tags} | ({"deleted": True} if is_gone else {})
 
 
 def read_plugin_export(lines: Iterator[str], dates: str | None) -> Items:

@@ -1,11 +1,12 @@
-"""JSON records, each known by its shape: Thyma's, mem0's, the MCP memory server's, or plain."""
+"""JSON records, each known by its shape: Thyma's, another memory store's, or plain."""
 
+from collections import Counter
 from typing import IO, Any
 
 from thyma.json_type import Json
 from thyma.text.display import counted, shorten
-from thyma.transfer import json_values, mem0
-from thyma.transfer.fields import columns_among, holds_text, memory_from, typed_words
+from thyma.transfer import json_values, mem0, peers, status
+from thyma.transfer.fields import tags_from, typed_words
 from thyma.transfer.records import (
     EXPORT_VERSION,
     BadFile,
@@ -16,14 +17,17 @@ from thyma.transfer.records import (
     Remark,
     Skipped,
 )
+from thyma.transfer.rows import Options, RowReader
 
-MCP_SOURCE = "mcp-memory"
+# Lists in the exports of engram and claude-mem that hold no memories.
+_OTHER_LISTS = {"sessions": "session", "prompts": "prompt"}
 
 
 class JsonReader:
-    def __init__(self, dates: str | None) -> None:
+    def __init__(self, options: Options) -> None:
         self.format = "json"
-        self._dates = dates
+        self._rows = RowReader(options)
+        self._left_out: Counter[str] = Counter()
         self._listed = 0
         self._history: dict[str, tuple[int, Json]] = {}
         # Records since the start of a whole project's export, while its end is awaited.
@@ -31,16 +35,32 @@ class JsonReader:
 
     def read(self, stream: IO[str]) -> Items:
         line = 1
-        for value in json_values.values(stream):
-            if isinstance(value, tuple):
-                line = value[0]
-                yield from self._guarded(line, self._items(*value))
+        for found in json_values.values(stream):
+            if isinstance(found, json_values.Wrapper):
+                yield from self._around_records(found.members)
+            elif not isinstance(found, json_values.Value):
+                yield found
+            elif found.within in _OTHER_LISTS:
+                self._left_out[_OTHER_LISTS[found.within]] += 1
             else:
-                yield value
+                line = found.line
+                yield from self._guarded(line, self._items(line, found.value))
         for at, row in self._history.values():
             yield from self._guarded(at, self._items(at, row | {"memory": row["new_memory"]}))
         if self._in_project is not None:
             yield Problem(line, "The export has no last record, so it was cut short here.")
+        yield from self._remarks()
+
+    def _around_records(self, members: Json) -> Items:
+        if members.get("next"):
+            yield Remark("It is one page of a longer listing. Import the others too.")
+        self._rows.note_unread({k: v for k, v in members.items() if isinstance(v, list | dict)})
+
+    def _remarks(self) -> Items:
+        for kind, count in self._left_out.items():
+            yield Remark(f"Left out, since they are no memories: {counted(count, kind)}.")
+        if self._rows.unread:
+            yield Remark(f"These fields were not read: {self._rows.unread}.")
         if self._listed in mem0.PAGE_SIZES and not self._history:
             yield Remark(
                 f"It holds exactly {self._listed:,} memories, where mem0 ends a page. "
@@ -62,20 +82,43 @@ class JsonReader:
         elif "thyma_export" in row:
             self.format = "thyma"
             yield from self._own(line, row)
-        elif "observations" in row or "relationType" in row or "entityType" in row:
-            self.format = MCP_SOURCE
-            yield from _graph_facts(line, row)
+        elif peers.is_graph_record(row):
+            self.format = peers.MCP_SOURCE
+            yield from self._marked(line, row, peers.graph_facts(line, row))
+        elif peers.is_beads_issue(row):
+            self.format = "beads"
+            self._left_out["issue"] += 1
+        elif peers.is_beads_memory(row):
+            yield self._of_store("beads", line, peers.from_beads(row))
+        elif peers.is_claude_mem(row):
+            yield self._of_store("claude-mem", line, _tagged_by_project(peers.from_claude_mem(row)))
+        elif {"session_id", "title", "content", "scope"} <= row.keys():
+            yield self._of_store("engram", line, _tagged_by_project(row))
         elif mem0.is_record(row):
-            self.format = mem0.SOURCE
             self._listed += 1
-            yield mem0.read_record(line, row, self._dates)
-        elif mem0.is_history(row):
-            yield from self._keep_latest(line, row)
-        elif holds_text(columns := columns_among(row)):
-            yield Record(line, memory_from(row, columns, self._dates))
-        else:
-            names = shorten(", ".join(list(row)[:20]), 80) or "none"
-            raise BadRecord(f'It has no "text" field. Its fields: {names}.')
+            plain = mem0.as_plain_record(mem0.with_python_names(row))
+            yield self._of_store(mem0.SOURCE, line, plain)
+        elif mem0.is_history(renamed := mem0.with_python_names(row)):
+            yield from self._keep_latest(line, renamed)
+        elif question := self._rows.doubt([row]):
+            raise BadRecord(question)
+        elif not peers.is_marker(row):
+            yield self._rows.read(line, row)
+
+    def _of_store(self, store: str, line: int, row: Json) -> Record | Skipped:
+        self.format = store
+        item = self._rows.read(line, row)
+        return Record(line, item.fields | {"source": store}) if isinstance(item, Record) else item
+
+    def _marked(self, line: int, row: Json, facts: Items) -> Items:
+        """The facts of an entity share its deletion and its privacy."""
+        self._rows.note_unread({name: row[name] for name in row if name not in peers.GRAPH_FIELDS})
+        if status.is_gone(row, None):
+            yield Skipped(line)
+            return
+        marks = {"private": True} if status.is_private(row) else {}
+        for fact in facts:
+            yield Record(line, fact.fields | marks) if isinstance(fact, Record) else fact
 
     def _keep_latest(self, line: int, row: Json) -> Items:
         """Of a memory's history, only its last state is wanted."""
@@ -110,29 +153,9 @@ def _last_touched(row: Json) -> str:
     return str(row.get("updated_at") or row.get("created_at") or "")
 
 
-def _graph_facts(line: int, row: Json) -> Items:
-    def named(field: str) -> str:
-        value = row.get(field)
-        if not isinstance(value, str) or not value.strip():
-            raise BadRecord(f'It has no "{field}".')
-        return value.strip()
-
-    def fact(text: str, *tags: str) -> Record:
-        fields = {"type": "semantic", "text": text, "tags": list(tags), "source": MCP_SOURCE}
-        return Record(line, fields)
-
-    if "relationType" in row:
-        yield fact(f"{named('from')} {named('relationType').replace('_', ' ')} {named('to')}")
-        return
-    name, kind = named("name"), str(row.get("entityType") or "").strip()
-    tags = [shorten(kind, 64)] if kind else []
-    observations = row.get("observations") or []
-    if not isinstance(observations, list):
-        raise BadRecord("observations must be a list of texts.")
-    if not observations:
-        yield fact(f"{name}: {kind}" if kind else name, *tags)
-    for number, observation in enumerate(observations, 1):
-        if isinstance(observation, str) and observation.strip():
-            yield fact(f"{name}: {observation.strip()}", *tags)
-        else:
-            yield Problem(line, f"Observation {number} is empty, or is not text.")
+def _tagged_by_project(row: Json) -> Json:
+    """One export may hold the memories of several projects."""
+    rest = dict(row)
+    if project := rest.pop("project", None):
+        rest["tags"] = [*tags_from(row.get("tags")), shorten(f"project:{project}", 64)]
+    return rest

@@ -9,11 +9,13 @@ from gzip import BadGzipFile
 from typing import IO
 
 from thyma.transfer import folder_reading, lists, mem0, tables
-from thyma.transfer.decoding import open_text
 from thyma.transfer.fields import TEXT_NAMES
 from thyma.transfer.lines import bounded_lines
 from thyma.transfer.objects import JsonReader
+from thyma.transfer.old_exports import with_headings
 from thyma.transfer.records import BadFile, Items, Remark
+from thyma.transfer.rows import Options
+from thyma.transfer.unpacking import open_text
 
 FORMATS = ("json", "csv", "markdown", "text")
 _BY_SUFFIX = {
@@ -50,16 +52,17 @@ class Reading:
         format: str | None = None,
         encoding: str | None = None,
         dates: str | None = None,
+        text_column: str | None = None,
         most_bytes: int | None = None,
     ) -> None:
         with _naming_damage():
             self._text = open_text(file, encoding, most_bytes)
-        self.name, self._dates = name, dates
-        self._json = JsonReader(dates)
+        self.name, self._options = name, Options(dates, text_column)
+        self._json = JsonReader(self._options)
         head = self._text.head
         if not head.strip("\ufeff \t\n"):
             raise BadFile("The file is empty.")
-        self._syntax = format or _detect(head, name)
+        self._syntax = format or _detect(head, name, text_column)
         self._is_mem0 = self._syntax == "markdown" and mem0.is_plugin_export(head)
         # A whole project keeps its own agents, whichever one is named.
         self.is_project = bool(re.search(r'"kind":\s*"project"', head.lstrip().partition("\n")[0]))
@@ -80,24 +83,27 @@ class Reading:
     def _read(self) -> Items:
         head, lines = self._text.head, bounded_lines(self._text.stream)
         if self._syntax == "json":
-            return self._json.read(self._text.stream)
+            return with_headings(self._json.read(self._text.stream), head)
         if self._is_mem0:
-            return mem0.read_plugin_export(lines, self._dates)
+            return mem0.read_plugin_export(lines, self._options.dates)
         if self._syntax == "markdown" and folder_reading.is_exported(head):
             return folder_reading.read_exported(lines, head)
         if self._syntax == "markdown":
             return lists.read_markdown(lines, head)
         if self._syntax == "text":
             return lists.read_text(lines)
-        if header := tables.find_header(head):
-            return tables.read_table(lines, header, self._dates)
+        if header := tables.find_header(head, self._options.text_column):
+            return tables.read_table(lines, header, head, self._options)
+        if self._options.text_column:
+            raise BadFile(f"No column is named {self._options.text_column}.")
         raise BadFile(
             f"No row names a column of text. Call one {', '.join(TEXT_NAMES[:3])} or "
-            f"{TEXT_NAMES[3]}, or pass --format text to take each line as a memory."
+            f"{TEXT_NAMES[3]}, or name it with --text-column, or pass --format text "
+            "to take each line as a memory."
         )
 
 
-def _detect(head: str, name: str) -> str:
+def _detect(head: str, name: str, text_column: str | None) -> str:
     if document := _DOCUMENT_START.match(head):
         raise BadFile(
             f"That is {document.lastgroup}, whose markup would become memories. "
@@ -109,7 +115,7 @@ def _detect(head: str, name: str) -> str:
         return by_suffix
     lines = [text for line in head.split("\n")[:200] if (text := line.strip())]
     is_marked_up = any(lists.BULLET.match(line) or lists.HEADING.match(line) for line in lines)
-    header = tables.find_header(head)
-    if header and header.known > 1 and header.separator != "|":
+    header = tables.find_header(head, text_column)
+    if header and (header.known > 1 or text_column) and header.separator != "|":
         return "csv"
     return "markdown" if is_marked_up or mem0.is_plugin_export(head) else "text"

@@ -32,6 +32,8 @@ def import_batch(request: HttpRequest, project: ProjectRef, body: ImportIn) -> I
     """Store the records that are sound and new, and list the bad ones."""
     actor = actor_of(request, project)
     options = body.model_dump(exclude={"records"})
+    if body.dry_run:  # Its reply holds memory text, which a receipt must not.
+        return import_records(actor, body.records, **options)
     return once(request, Imported, lambda: import_records(actor, body.records, **options))
 
 

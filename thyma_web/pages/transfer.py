@@ -34,6 +34,8 @@ _ADVICE = {
     "Choose one: --agent NAME": "Fill in Agent.",
     "Choose one with --agent.": "Fill in Agent.",
     "Pass --dates day-first or --dates month-first.": "Choose which under Dates.",
+    "Say which with --text-column NAME.": "Say which under Text column.",
+    "with --text-column": "under Text column",
     "pass --format text": "rename the file to end in .txt",
     ", or pass --encoding": "",
     "--encoding names another": "`thyma import --encoding` names another",
@@ -54,6 +56,9 @@ class ImportForm(forms.Form):
             *zip(DATE_ORDERS, ("01/02/2026 is 1 February", "01/02/2026 is January 2"), strict=True),
         ],
     )
+    text_column = forms.CharField(
+        required=False, help_text="The column or field that holds the text, if that is unclear."
+    )
     dry_run = forms.BooleanField(required=False)
 
 
@@ -72,7 +77,11 @@ def _run(running: Import, values: dict[str, Any]) -> None:
     upload = values["file"]
     try:
         reading = Reading(
-            upload.file, upload.name, dates=values["dates"] or None, most_bytes=_MOST_UNPACKED_BYTES
+            upload.file,
+            upload.name,
+            dates=values["dates"] or None,
+            text_column=values["text_column"] or None,
+            most_bytes=_MOST_UNPACKED_BYTES,
         )
         running.run(reading)
     except (BadFile, Invalid) as error:

@@ -8,7 +8,7 @@ import zipfile
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
-from thyma.text.decoding import marked_encoding
+from thyma.text.decoding import detect_encoding, is_unicode
 from thyma.text.limits import describe_size
 from thyma.transfer.records import BadFile
 
@@ -53,15 +53,11 @@ def open_text(file: IO[bytes], encoding: str | None, most_bytes: int | None) -> 
         file = cast(IO[bytes], gzip.GzipFile(fileobj=io.BufferedReader(_Replay(head, file))))
         head = file.read(HEAD_BYTES)
 
-    remark = ""
-    chosen = marked_encoding(head) or encoding or _unmarked_utf16(head)
-    if not chosen and _is_western(head):
-        chosen = "cp1252"
-        remark = "It is not UTF-8, so it was read as Windows-1252. --encoding names another."
-    chosen = chosen or "utf-8"
+    chosen = _encoding_of(head, encoding)
     first = codecs.getincrementaldecoder(chosen)("replace").decode(head)
-    if len(re.findall("[\x00-\x08]", first)) * 20 > len(first) or head.startswith(b"%PDF"):
-        raise BadFile("That is not a text file. Import reads Markdown, text, CSV and JSON.")
+    remark = ""
+    if not is_unicode(chosen) and chosen != encoding:
+        remark = f"It is not UTF-8, so it was read as {chosen}. --encoding names another."
     buffered = io.BufferedReader(_Replay(head, file, most_bytes))
     stream = io.TextIOWrapper(buffered, chosen, errors="surrogateescape")
     return Text(stream, re.sub("\r\n?", "\n", first), remark)
@@ -81,16 +77,11 @@ def _openmemory_member(file: IO[bytes]) -> IO[bytes]:
     )
 
 
-def _unmarked_utf16(head: bytes) -> str | None:
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) * 4 > len(head) and min(even, odd) * 20 < len(head):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _is_western(head: bytes) -> bool:
-    """What Excel saves in Western countries: ASCII with lone accents. Other scripts make runs."""
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)
-    others = set(re.findall(r"[^\x00-\x7f]", text))
-    is_never_utf8 = all("\udc80" <= letter <= "\udcff" for letter in others)
-    return bool(others) and is_never_utf8 and not re.search(rb"[\x80-\xff]{4}", head)
+def _encoding_of(head: bytes, named: str | None) -> str:
+    detected = detect_encoding(head)
+    # One --encoding is given for all the files, so a byte order mark outranks it.
+    has_mark = detected in ("utf-8-sig", "utf-16", "utf-32")
+    chosen = detected if has_mark else named or detected
+    if chosen is None or head.startswith(b"%PDF"):
+        raise BadFile("That is not a text file. Import reads Markdown, text, CSV and JSON.")
+    return chosen

@@ -1,0 +1,72 @@
+"""Reading the rows of a table, or JSON objects, by the names of their fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from thyma.json_type import Json
+from thyma.text.display import listed, shorten
+from thyma.transfer import status
+from thyma.transfer.cells import is_nothing, plain_name
+from thyma.transfer.dates import looks_like_date
+from thyma.transfer.fields import ASIDE_NAMES, columns_among, holds_text, memory_from
+from thyma.transfer.records import BadRecord, Record, Skipped
+
+_LIKELY_TEXT = {"rule", "lesson", "decision", "instruction", "guideline", "learning", "tip"}
+_SENTENCE_WORDS = 3
+_MOST_UNREAD = 30
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user settled, where a file leaves it open."""
+
+    dates: str | None = None
+    text_column: str | None = None
+
+
+class RowReader:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._unread: dict[str, None] = {}
+
+    def read(self, line: int, row: Json) -> Record | Skipped:
+        if status.is_gone(row, self._options.dates):
+            return Skipped(line)
+        columns = columns_among(row, self._options.text_column)
+        if not holds_text(columns):
+            names = shorten(", ".join(list(row)[:20]), 80) or "none"
+            raise BadRecord(
+                f'It has no "{self._options.text_column or "text"}" field. Its fields: {names}.'
+            )
+        if "when" in columns and "then" not in columns and looks_like_date(row[columns["when"]]):
+            columns.setdefault("created_at", columns.pop("when"))
+        memory = memory_from(row, columns, self._options.dates)
+        self.note_unread({name: row[name] for name in row if name not in columns.values()})
+        return Record(line, memory | ({"private": True} if status.is_private(row) else {}))
+
+    def doubt(self, rows: Sequence[Json]) -> str | None:
+        """A question, if the text may be in another column than the one named like a remark."""
+        columns = columns_among(rows[0]) if rows else {}
+        chosen = columns.get("text", "")
+        if self._options.text_column or plain_name(chosen) not in ASIDE_NAMES:
+            return None
+        for name in rows[0]:
+            cells = [row[name] for row in rows if isinstance(row.get(name), str) and row[name]]
+            words = sum(len(cell.split()) for cell in cells if not looks_like_date(cell))
+            is_prose = words >= _SENTENCE_WORDS * len(cells)
+            is_likely = plain_name(name).removesuffix("s") in _LIKELY_TEXT
+            if name and cells and name not in columns.values() and (is_prose or is_likely):
+                return (
+                    f"Is the text in {shorten(name, 40)} or in {chosen}? "
+                    "Say which with --text-column NAME."
+                )
+        return None
+
+    def note_unread(self, fields: Json) -> None:
+        for name, value in fields.items():
+            if len(self._unread) < _MOST_UNREAD and not (is_nothing(value) or status.is_mark(name)):
+                self._unread[shorten(name, 40) or "one without a name"] = None
+
+    @property
+    def unread(self) -> str:
+        return listed(list(self._unread), most=_MOST_UNREAD) if self._unread else ""

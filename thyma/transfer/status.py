@@ -1,0 +1,55 @@
+"""Whether another store had deleted a record, or kept it private."""
+
+from datetime import UTC, datetime
+
+from thyma.json_type import Json
+from thyma.transfer.cells import is_nothing, is_set, keyword, plain_name
+from thyma.transfer.dates import looks_like_date, read_date
+
+# A flag, or the date when it happened.
+_GONE = {
+    *("deleted", "isdeleted", "deletedat", "removed", "removedat", "trashed", "trashedat"),
+    *("archived", "isarchived", "archivedat", "supersededby", "replacedby"),
+}
+_ACTIVE = {"active", "isactive", "enabled"}
+_EXPIRY = {"expires", "expiresat", "expirationdate", "validuntil"}
+_STATE = {"status", "state"}
+_GONE_STATES = {
+    *("deleted", "removed", "trashed", "archived", "expired", "inactive", "tombstone"),
+    *("superseded", "replaced"),
+}
+_PRIVATE = {"private", "isprivate", "personal", "confidential", "sensitive"}
+_SHARED = {"shared", "isshared", "public", "ispublic"}
+_AUDIENCE = {"scope", "visibility", "privacy", "access"}
+_PRIVATE_AUDIENCES = {"private", "personal", "confidential", "secret", "user", "self"}
+
+
+def is_mark(name: str) -> bool:
+    """A field whose whole meaning is read here. A `status` or `scope` may say more."""
+    return plain_name(name) in _GONE | _ACTIVE | _PRIVATE | _SHARED
+
+
+def _filled(row: Json) -> list[tuple[str, object]]:
+    nested = row["metadata"] if isinstance(row.get("metadata"), dict) else {}
+    pairs = [*row.items(), *nested.items()]
+    return [(plain_name(name), value) for name, value in pairs if not is_nothing(value)]
+
+
+def is_gone(row: Json, dates: str | None) -> bool:
+    today = datetime.now(UTC).date().isoformat()
+    return any(
+        (name in _GONE and is_set(value))
+        or (name in _ACTIVE and not is_set(value))
+        or (name in _STATE and keyword(value) in _GONE_STATES)
+        or (name in _EXPIRY and looks_like_date(value) and read_date(value, dates)[:10] < today)
+        for name, value in _filled(row)
+    )
+
+
+def is_private(row: Json) -> bool:
+    return any(
+        (name in _PRIVATE and is_set(value))
+        or (name in _SHARED and not is_set(value))
+        or (name in _AUDIENCE and keyword(value) in _PRIVATE_AUDIENCES)
+        for name, value in _filled(row)
+    )
