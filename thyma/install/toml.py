@@ -1,43 +1,93 @@
 """Editing TOML as `jsonc` edits JSON.
 
-A table is added and removed as plain lines where that gives the right document, because tomlkit
-takes the comments that follow a table for a part of it.
+tomlkit finds and renders the table that changes, and only that table's text is replaced. Writing
+the whole document back would regroup arrays of tables and take a removed table's trailing comments.
 """
 
-import re
 import tomllib
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT, InlineTable, Table
 
 from thyma.install.jsonc import Keys
 
 
 def parse(text: str) -> Any:
+    # As strict as the coding tools are, and its errors name the line.
     return tomllib.loads(text)
 
 
-def _edited(text: str, keys: Keys, change: Callable[[Any], object], plain: str) -> str:
-    table: Any = (document := tomlkit.parse(text))
-    for key in keys:
-        table = table[key]
+def add(text: str, keys: Keys, name: str | None, value: Any) -> str:
+    newline = _newline(text)
+    if _lacks_last_newline(text):
+        return add(text + newline, keys, name, value).removesuffix(newline)
+    table = _find(tomlkit.parse(text), keys)
+    if isinstance(value, dict) and not isinstance(table, InlineTable):
+        nested = {str(name): value}
+        for key in reversed(keys):
+            nested = {str(key): nested}
+        gap = newline if text else ""
+        return text + gap + tomlkit.dumps(nested).replace("\n", newline)
+    if (source := _source(table, text)) and not _has_subtables(table):
+        line = tomlkit.dumps({str(name): value}).replace("\n", newline)
+        return text.replace(source, source + line, 1)
+    return _rewritten(text, keys, lambda table: table.update({name: value}))
+
+
+def remove(text: str, keys: Keys) -> str:
+    newline = _newline(text)
+    if _lacks_last_newline(text):
+        return remove(text + newline, keys).removesuffix(newline)
+    if source := _source(_find(tomlkit.parse(text), keys), text):
+        before, _, after = text.partition(source)
+        # The blank line that `add` put before it.
+        has_gap = (newline + before).endswith(newline * 2)
+        return (before.removesuffix(newline) if has_gap else before) + after
+    return _rewritten(text, keys[:-1], lambda table: table.pop(keys[-1]))
+
+
+def _rewritten(text: str, keys: Keys, change: Callable[[Any], object]) -> str:
+    document = tomlkit.parse(text)
+    table = _find(document, keys)
+    source = _source(table, text)
     change(table)
-    careful = tomlkit.dumps(document)
-    with suppress(ValueError):
-        if _without_empty_tables(parse(plain)) == _without_empty_tables(parse(careful)):
-            return plain
-    return careful
+    return text.replace(source, _rendered(table), 1) if source else tomlkit.dumps(document)
 
 
-def _without_empty_tables(document: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in document.items() if value != {}}
+def _find(item: Any, keys: Keys) -> Any:
+    for key in keys:
+        item = item[key]
+    return item
 
 
-def _table_pattern(keys: Keys) -> re.Pattern[str]:
-    header = re.escape(f"[{'.'.join(map(str, keys))}]")
-    return re.compile(rf"(?:^\r?\n)?^{header}[ \t]*\r?\n(?:[^\s#\[].*\n?)*", re.MULTILINE)
+def _source(item: Any, text: str) -> str | None:
+    """Its lines, if it is a table that stands in one place under a header of its own."""
+    if not isinstance(item, Table) or item.is_super_table():
+        return None
+    source = _rendered(item)
+    return source if text.count(source) == 1 else None
+
+
+def _rendered(table: Table) -> str:
+    trivia = table.trivia
+    header = f"{trivia.indent}[{table.display_name}]{trivia.comment_ws}{trivia.comment}"
+    return header + trivia.trail + table.as_string().removesuffix(_trailing_comments(table))
+
+
+def _trailing_comments(table: Table) -> str:
+    """The comments and blank lines after its last value, which are about what follows."""
+    trailing = ""
+    for key, item in reversed(table.value.body):
+        if key is not None:
+            return (_trailing_comments(item) if isinstance(item, Table) else "") + trailing
+        trailing = item.as_string() + trailing
+    return trailing
+
+
+def _has_subtables(table: Table) -> bool:
+    return any(isinstance(item, Table | AoT) for _, item in table.value.body)
 
 
 def _newline(text: str) -> str:
@@ -46,26 +96,3 @@ def _newline(text: str) -> str:
 
 def _lacks_last_newline(text: str) -> bool:
     return bool(text) and not text.endswith("\n")
-
-
-def add(text: str, keys: Keys, name: str | None, value: Any) -> str:
-    newline = _newline(text)
-    if _lacks_last_newline(text):
-        return add(text + newline, keys, name, value).removesuffix(newline)
-    if isinstance(value, dict):
-        nested = {str(name): value}
-        for key in reversed(keys):
-            nested = {str(key): nested}
-        gap = newline if text else ""
-        plain = text + gap + tomlkit.dumps(nested).replace("\n", newline)
-    else:
-        line = tomlkit.dumps({str(name): value}).replace("\n", newline)
-        plain = _table_pattern(keys).sub(lambda found: found[0] + line, text, count=1)
-    return _edited(text, keys, lambda table: table.__setitem__(name, value), plain)
-
-
-def remove(text: str, keys: Keys) -> str:
-    if _lacks_last_newline(text):
-        return remove(text + _newline(text), keys).removesuffix(_newline(text))
-    plain = _table_pattern(keys).sub("", text, count=1)
-    return _edited(text, keys[:-1], lambda table: table.__delitem__(keys[-1]), plain)
