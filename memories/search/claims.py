@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from memories.search import terms
+from thyma.text import terms
 
 
 def stems(text: str) -> frozenset[str]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from memories.search import model_files
 from memories.search.model_files import ModelFiles, ModelUnavailable
-from memories.search.terms import UNSPACED
+from thyma.text.terms import UNSPACED
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from functools import partial
 
-from memories.search import embedder, keywords, literal, ranking, terms, vectors
+from memories.search import embedder, keywords, literal, ranking, vectors
 from memories.search import query as queries
 from memories.search.embedder import Embedder, Encoded
 from memories.search.meaning import Meaning
@@ -13,6 +13,7 @@ from memories.search.query import Query
 from memories.search.ranking import Evidence, Hit
 from memories.search.scope import Scope
 from memories.search.typos import mend
+from thyma.text import terms
 
 logger = logging.getLogger(__name__)
 

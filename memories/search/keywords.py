@@ -9,9 +9,11 @@ from django.db import connection
 
 from memories.models import Memory
 from memories.models.search import SAMPLE_EVERY
-from memories.search import pieces, terms
+from memories.search import pieces
+from memories.search.index_keys import index_key
 from memories.search.scope import POOL, Scope
 from projects.sql import array, rows
+from thyma.text import terms
 
 K1, B = 0.9, 0.6
 # Every passage holds this term, so that its frequency is the size of the store.
@@ -49,7 +51,7 @@ def add(memories: Sequence[Memory]) -> None:
             length = counts.total()
             counts.update({_EVERY_PASSAGE, *terms.lone_characters(passage)} - counts.keys())
             lines += [
-                f"{terms.key(memory.project_id, term)}\t{memory.pk}\t{number}\t{count}\t{length}\n"
+                f"{index_key(memory.project_id, term)}\t{memory.pk}\t{number}\t{count}\t{length}\n"
                 for term, count in counts.items()
             ]
     with (
@@ -61,7 +63,7 @@ def add(memories: Sequence[Memory]) -> None:
 
 
 def frequencies(project_id: int, wanted: Collection[str]) -> Frequencies:
-    by_key = {terms.key(project_id, term): term for term in (_EVERY_PASSAGE, *wanted)}
+    by_key = {index_key(project_id, term): term for term in (_EVERY_PASSAGE, *wanted)}
     found = rows(
         f"""
         SELECT wanted.term,
@@ -76,7 +78,7 @@ def frequencies(project_id: int, wanted: Collection[str]) -> Frequencies:
             WHERE term = wanted.term AND memory_id %% {SAMPLE_EVERY} = 0
         ) sample (size)
         """,
-        [terms.key(project_id, _EVERY_PASSAGE), array(list(by_key))],
+        [index_key(project_id, _EVERY_PASSAGE), array(list(by_key))],
     )
     of_term = {by_key[key]: count for key, count, _ in found}
     return Frequencies(of_term, of_term.pop(_EVERY_PASSAGE), mean_length=found[0][2] or 1.0)
@@ -87,7 +89,7 @@ def candidates(scope: Scope, known: Frequencies, count: int) -> list[int]:
     rarest_first = sorted(filter(known.of_term.get, known.of_term), key=known.of_term.__getitem__)
     if not rarest_first:
         return []
-    keys = [terms.key(scope.project_id, term) for term in rarest_first]
+    keys = [index_key(scope.project_id, term) for term in rarest_first]
     params = [array(keys), [known.rarity(term) for term in rarest_first]]
     found = scope.best_of_pool(_distances(_POSTINGS_READ), params, count)
     if len(found) < count and sum(known.of_term.values()) > POOL:
@@ -114,7 +116,7 @@ def matches(
     project_id: int, known: Frequencies, memory_ids: Collection[int]
 ) -> dict[int, list[dict[str, float]]]:
     """For each memory's passages, how strongly each term occurs: 1 for once in a usual length."""
-    by_key = {terms.key(project_id, term): term for term, count in known.of_term.items() if count}
+    by_key = {index_key(project_id, term): term for term, count in known.of_term.items() if count}
     found = rows(
         """
         SELECT memory_id, passage, wanted.term, occurrences, passage_length
@@ -136,7 +138,7 @@ def matches(
 
 def held(project_id: int, wanted: Collection[str]) -> set[str]:
     """Those of these terms that any memory of the project holds."""
-    by_key = {terms.key(project_id, term): term for term in wanted}
+    by_key = {index_key(project_id, term): term for term in wanted}
     sql = """
         SELECT term FROM unnest(%s::bigint[]) wanted (term)
         WHERE EXISTS (SELECT FROM memories_posting WHERE term = wanted.term OFFSET 0)

@@ -10,13 +10,14 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from numpy.typing import NDArray
 
 from memories.models import IndexEntry, Memory
-from memories.search import pieces, terms
+from memories.search import pieces
 from memories.search.claims import claim_of
 from memories.search.comparison import LEAST_LIKENESS, Relation
 from memories.search.embedder import Embedder, Vectors, unit
 from memories.search.similarity import relation_of
 from memories.search.vectors import unpack
 from projects.sql import array, rows
+from thyma.text import terms
 
 _NEAREST = 5
 # The sides of one block of the matrix of cosines, which bounds the memory that it takes.

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from memories.search import pieces, terms
+from memories.search import pieces
 from memories.search.keywords import Frequencies
-from memories.search.terms import Word
+from thyma.text import terms
+from thyma.text.terms import Word
 
 # A longer query is searched by its most telling sentences.
 FOCUS_CHARACTERS = 400

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from memories.models import Memory, MemoryType
-from memories.search import keywords, pieces, terms, vectors
+from memories.search import keywords, pieces, vectors
 from memories.search.claims import claim_of
 from memories.search.comparison import (
     LEAST_LIKENESS,
@@ -15,6 +15,7 @@ from memories.search.comparison import (
     same_situation,
 )
 from memories.search.scope import Scope
+from thyma.text import terms
 
 _MOST = 3
 _COMPARED = 6

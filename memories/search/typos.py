@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from string import ascii_lowercase
 
-from memories.search import keywords, terms
+from memories.search import keywords
+from thyma.text import terms
 
 _MENDABLE = re.compile(r"\b[A-Za-z]{4,24}\b")
 _MOST_WORDS = 6

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memories.models import Embedding, IndexEntry, Sketch
-from memories.search import embedder, model_files, sketches, terms
+from memories.search import embedder, model_files, sketches
 from memories.search.embedder import Embedder, Vectors
+from memories.search.index_keys import index_key
 from memories.search.scope import POOL, Scope
 from projects.sql import array, rows
+from thyma.text import terms
 
 _STORED = np.dtype("<f2")
 # Signs keep about this much of a cosine.
@@ -44,7 +46,7 @@ def sketch_of(embedding: Embedding, entry: IndexEntry) -> Sketch:
     return Sketch(
         entry_id=entry.pk,
         chunk=embedding.chunk,
-        space=terms.key(entry.project_id, entry.model),
+        space=index_key(entry.project_id, entry.model),
         bits=_signs(unpack(embedding.vector)),
     )
 
@@ -68,7 +70,7 @@ def models_in_use(project_id: int) -> list[Embedder]:
 
 def candidates(scope: Scope, label: str, vector: Vectors, count: int) -> list[int]:
     """The visible memories whose sketches are nearest to this vector."""
-    space = terms.key(scope.project_id, label)
+    space = index_key(scope.project_id, label)
     pool, held = sketches.nearest(space, np.packbits(vector > 0), POOL)
     found = scope.first_visible(pool[: count * _FIRST_TRY], count)
     if len(found) < count < len(pool) / _FIRST_TRY:
@@ -100,7 +102,7 @@ def nearest_chunks(
             ORDER BY bits <~> %s::varbit LIMIT {_CHUNKS_COMPARED}
         ) near
         """,
-        [array(list(memory_ids)), terms.key(project_id, label), _signs(vector)],
+        [array(list(memory_ids)), index_key(project_id, label), _signs(vector)],
     )
     chunks = [Chunk(memory_id, number) for memory_id, number, _ in found]
     return chunks, unpack(b"".join(packed for *_, packed in found)).reshape(-1, vector.size)

@@ -11,7 +11,7 @@ from memories.access import live
 from memories.experience.protection import is_irreplaceable
 from memories.models import Memory, MemoryType, Problem
 from memories.removal import KEPT_BY_ROUTINE
-from memories.search import embedder, terms
+from memories.search import embedder
 from memories.search.pairing import Pair, find_clusters, find_pairs
 from memories.upkeep.checking import COMPARED_TYPES
 from memories.upkeep.findings import kept_pairs, written_at
@@ -26,6 +26,7 @@ from memories.upkeep.plan_format import (
     Source,
 )
 from projects.access import Actor
+from thyma.text import terms
 from thyma.text.limits import REQUEST_BYTES
 
 # The newest this many are looked into; each is compared with all of the agent's others.

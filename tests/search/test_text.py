@@ -5,8 +5,9 @@ import unicodedata
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from memories.search import pieces, terms
+from memories.search import pieces
 from memories.search.comparison import compare
+from thyma.text import terms
 
 AWKWARD_TEXT = st.text(st.sampled_from("aZé9 _-./:'+#\n限ß") | st.characters(codec="utf-8"))
 PHRASES = st.lists(

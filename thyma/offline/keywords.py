@@ -2,28 +2,17 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
-
-import Stemmer
+from functools import cache
 
 from thyma.json_type import Json
-from thyma.text.stop_words import STOP_WORDS
+from thyma.text.terms import fold, terms
 
-# Kana, Han and Hangul are read in pairs of characters, since spaces do not mark their words.
-_UNSPACED = "\u3041-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
 _MOST_TERMS = 60
 _CALIBRATED_SIZE = 100
 # Beside a strong match, one with less than this share of its score is noise.
 _FOLLOWERS = 0.6
-
-
-def _terms(text: str, stemmer: Any) -> list[str]:
-    words = (pair or word for pair, word in _WORD.findall(text.lower()))
-    return list(stemmer.stemWords([w for w in words if len(w) > 1 and w not in STOP_WORDS]))
 
 
 def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json], list[Json]]:
@@ -31,17 +20,18 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
 
     A score is the share of the task's words that a memory holds, weighted by their rarity.
     """
-    stemmer = Stemmer.Stemmer("english")
-    wanted = set(list(dict.fromkeys(_terms(task, stemmer)))[:_MOST_TERMS])
+    wanted = set(list(dict.fromkeys(terms(task)))[:_MOST_TERMS])
     # A stem's last letter may not be in the word: "retry" becomes "retri".
     cues = [term[:-1] if len(term) > 3 else term for term in wanted]
+    # Words repeat from memory to memory, so each is read once.
+    wanted_in = cache(lambda word: wanted.intersection(terms(word)))
     total = 0
     pins = []
     candidates: list[tuple[set[str], bytes]] = []
     for line in lines:
         total += 1
-        lowered = line.decode(errors="replace").lower()
-        if '"pinned": true' not in lowered and not any(cue in lowered for cue in cues):
+        folded = fold(line.decode(errors="replace"))
+        if '"pinned": true' not in folded and not any(cue in folded for cue in cues):
             continue
         try:
             memory = json.loads(line)
@@ -52,7 +42,7 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
         words = " ".join(
             [memory["title"] or "", memory["when"] or "", memory["text"], *memory["tags"]]
         )
-        if held := wanted.intersection(_terms(words, stemmer)):
+        if held := set[str]().union(*map(wanted_in, words.split())):
             candidates.append((held, line))
 
     holders = Counter(term for held, _ in candidates for term in held)

@@ -11,9 +11,9 @@ from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from memories.models import Memory
-from memories.search.terms import STOP_WORDS, fold, stem
 from thyma.text.display import printable
 from thyma.text.ids import MEMORY_ID
+from thyma.text.terms import STOP_WORDS, fold, stem
 
 EXCERPT_LENGTH = 240
 _BEFORE_MATCH = 60

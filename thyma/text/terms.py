@@ -1,6 +1,5 @@
-"""Text to search terms. Memories and queries go through the same rules."""
+"""Text to search terms. Memories and queries go through the same rules, online and offline."""
 
-import hashlib
 import re
 import threading
 import unicodedata
@@ -109,9 +108,3 @@ _local = _PerThread()
 
 def stem(word: str) -> str:
     return str(_local.stemmer.stemWord(word)) if word.isalpha() else word
-
-
-def key(project_id: int, name: str) -> int:
-    """A 64-bit stand-in for a project's term or model, which keeps indexes small."""
-    digest = hashlib.blake2b(f"{project_id} {name}".encode(), digest_size=8).digest()
-    return int.from_bytes(digest, "big", signed=True)

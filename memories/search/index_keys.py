@@ -1,0 +1,9 @@
+"""The keys under which the search indexes are stored."""
+
+import hashlib
+
+
+def index_key(project_id: int, name: str) -> int:
+    """A 64-bit stand-in for a project's term or model, which keeps indexes small."""
+    digest = hashlib.blake2b(f"{project_id} {name}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "big", signed=True)
