@@ -45,9 +45,12 @@ def require_acting_as(actor: Actor, agent: Agent | None) -> None:
 
 
 def runs_agent(actor: Actor, agent: Agent) -> bool:
-    """Whether this member added the agent, or holds a token that is bound to it."""
+    """Whether this member added the agent or was handed it, or may claim it by a bound token."""
     if agent.added_by_id == actor.user.pk:
         return True
+    # Any member can bind a token to any agent, so that must not take over a teammate's.
+    if not actor.is_owner and actor.project.memberships.filter(user=agent.added_by_id).exists():
+        return False
     bound = agent.tokens.filter(user=actor.user, revoked_at=None)
     return bound.exclude(expires_at__lte=timezone.now()).exists()
 

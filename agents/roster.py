@@ -10,6 +10,7 @@ from projects.audit import record_event
 from projects.errors import Conflict
 from projects.intake import clean_name
 from projects.locks import lock_until_commit
+from projects.members import find_member
 
 
 @transaction.atomic
@@ -66,6 +67,19 @@ def set_coordinator(actor: Actor, name: str, *, coordinator: bool = True) -> Age
     agent.save(update_fields=["is_coordinator", "archived_at"])
     action = "coordinator.name" if coordinator else "coordinator.clear"
     record_event(actor, actor.project, action, agent.name)
+    return agent
+
+
+@transaction.atomic
+def hand_over_agent(actor: Actor, name: str, username: str) -> Agent:
+    """Name the member who runs an agent, and so reads its private memories and its mail."""
+    actor.require_person("hand over an agent")
+    agent = access_agent(actor, name)
+    if agent.added_by_id != actor.user.pk:
+        actor.require_owner("hand over somebody else's agent")
+    agent.added_by = find_member(actor, username).user
+    agent.save(update_fields=["added_by"])
+    record_event(actor, actor.project, "agent.hand_over", agent.name, to=agent.added_by.username)
     return agent
 
 

@@ -35,9 +35,9 @@ class Inbox:
 
     @cached_property
     def is_stand_in(self) -> bool:
-        """Whether a person's own token acts as an agent that somebody else runs."""
+        """Whether a token acts as an agent that somebody else runs."""
         agent = self.mailbox.agent
-        if agent is None or self.is_onlooker or not self.actor.is_person:
+        if agent is None or self.is_onlooker:
             return False
         return not runs_agent(self.actor, agent)
 

@@ -12,8 +12,8 @@ from projects.errors import Conflict, NotFound
 from projects.intake import Redactor, clean_name, quoted
 from projects.locks import lock_until_commit
 from projects.models import Invitation, Membership, Project, Role, User
-from projects.signing_in import IssuedLink, new_link_secret
-from projects.tokens import hash_secret
+from projects.signing_in import IssuedLink, new_link_secret, require_whole_account
+from projects.tokens import IssuedToken, create_token, hash_secret
 
 INVITATION_LIFETIME = timedelta(days=7)
 NOTE_LENGTH = 100
@@ -21,6 +21,12 @@ NOTE_LENGTH = 100
 
 def members_of(actor: Actor) -> QuerySet[Membership]:
     return actor.project.memberships.select_related("user").order_by("id")
+
+
+def find_member(actor: Actor, username: str) -> Membership:
+    if membership := members_of(actor).filter(user__username__iexact=username).first():
+        return membership
+    raise NotFound(f"{quoted(username)} is not a member of {actor.project.name}.")
 
 
 def open_invitations(actor: Actor) -> QuerySet[Invitation]:
@@ -81,8 +87,8 @@ def join(user: User, secret: str) -> Project:
 
 
 @transaction.atomic
-def sign_up(secret: str, username: str, password: str) -> tuple[User, Project]:
-    """An invitation is the only way to an account."""
+def sign_up(secret: str, username: str, password: str | None) -> tuple[User, Project]:
+    """An invitation is the only way to an account. Without a password, it signs in by link."""
     find_invitation(secret, lock=True)
     username = clean_name(username, "user")
     try:
@@ -92,12 +98,32 @@ def sign_up(secret: str, username: str, password: str) -> tuple[User, Project]:
     return user, join(user, secret)
 
 
+@transaction.atomic
+def sign_up_machine(secret: str, username: str, machine: str) -> tuple[Project, IssuedToken]:
+    """Create an account, and the token of the machine that asks."""
+    user, project = sign_up(secret, username, None)
+    return project, create_token(Caller(user=user), name=machine)
+
+
+@transaction.atomic
+def join_from_machine(caller: Caller, secret: str, machine: str) -> tuple[Project, IssuedToken]:
+    """Add an account that exists. The reply holds a token, as it does for a new account."""
+    require_whole_account(caller, "accept an invitation")
+    project = find_invitation(secret, lock=True).project
+    if project.memberships.filter(user=caller.user).exists():
+        raise Conflict(
+            f"{caller.user} is already a member of {project}. "
+            "If that is not you, join with --name and a name of your own.",
+            code="already_member",
+        )
+    join(caller.user, secret)
+    return project, create_token(caller, name=machine)
+
+
 def _locked_membership(actor: Actor, username: str) -> Membership:
     # Two owners who demote each other at once must not leave the project with none.
     lock_until_commit(f"members of {actor.project.pk}")
-    if membership := members_of(actor).filter(user__username__iexact=username).first():
-        return membership
-    raise NotFound(f"{quoted(username)} is not a member of {actor.project.name}.")
+    return find_member(actor, username)
 
 
 def _end_ownership(membership: Membership) -> None:

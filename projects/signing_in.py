@@ -71,7 +71,7 @@ def _issue(caller: Caller, user: User, purpose: LinkPurpose) -> IssuedLink:
     return issued
 
 
-def _require_whole_account(caller: Caller, doing: str) -> None:
+def require_whole_account(caller: Caller, doing: str) -> None:
     """A link opens every project of its person, so only a token that wide may ask for one."""
     caller.require_person(doing)
     if caller.bound_project_id is not None:
@@ -79,13 +79,13 @@ def _require_whole_account(caller: Caller, doing: str) -> None:
 
 
 def create_sign_in_link(caller: Caller) -> IssuedLink:
-    _require_whole_account(caller, "sign in to the dashboard")
+    require_whole_account(caller, "sign in to the dashboard")
     return _issue(caller, caller.user, LinkPurpose.SIGN_IN)
 
 
 @transaction.atomic
 def create_password_link(caller: Caller, username: str | None) -> IssuedLink:
-    _require_whole_account(caller, "reset a password")
+    require_whole_account(caller, "reset a password")
     user: User | None = caller.user
     if username is not None and username.casefold() != caller.user.username.casefold():
         # Not an owner's right: the account may reach projects that the owner cannot.

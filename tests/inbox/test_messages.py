@@ -66,7 +66,7 @@ def test_people_cannot_read_each_others_inboxes(team, api, impl):
     assert ok(team.member("viewer").get("threads?agent=impl_api")) == {"threads": []}
 
 
-def test_a_persons_own_token_shows_others_words_only_to_whoever_runs_the_agent(team, api):
+def test_a_token_shows_others_words_only_to_whoever_runs_the_agent(team, api):
     other = team.member()
     private = send(api, "impl_api", "A private question")
     send(other, "impl_api", "Mine")
@@ -87,8 +87,15 @@ def test_a_persons_own_token_shows_others_words_only_to_whoever_runs_the_agent(t
     assert [inbox(each, "theirs")["unread"] for each in (api, other)] == [0, 1]
 
     body = {"project": team.project.public_id, "agent": "impl_api"}
-    ok(other.post("/tokens", json=body))
-    found = inbox(other, "impl_api")
+    for scope in (body, body | {"agent": None}):
+        narrowed = team.client(ok(other.post("/tokens", json=scope))["token"])
+        assert [inbox(each, "impl_api")["withheld"] for each in (narrowed, other)] == [1, 1]
+
+    handing = {"run_by": ok(other.get("/whoami"))["user"]}
+    assert refusal(other.patch("agents/impl_api", json=handing)) == (403, "forbidden")
+    assert refusal(api.patch("agents/impl_api", json={"run_by": "nobody"}))[0] == 404
+    ok(api.patch("agents/impl_api", json=handing))
+    found = inbox(narrowed, "impl_api")
     assert ([each["id"] for each in found["messages"]], found["withheld"]) == ([private["id"]], 0)
 
 

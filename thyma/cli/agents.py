@@ -26,6 +26,9 @@ def _agent_row(agent: Json) -> list[object]:
 @click.option("--add", metavar="NAME", help="Add an agent. Its first write does so too.")
 @click.option("--coordinator", metavar="NAME", help="Make this agent the coordinator.")
 @click.option("--rename", nargs=2, metavar="OLD NEW", help="Its memories and tokens follow.")
+@click.option(
+    "--hand-over", nargs=2, metavar="NAME PERSON", help="Name the member who runs this agent."
+)
 @click.option("--archive", metavar="NAME", help="Hide it until it writes again; its facts stay.")
 @click.option("--unarchive", metavar="NAME", help="List it again.")
 @click.option("--all", "show_all", is_flag=True, help="List archived agents too.")
@@ -33,6 +36,7 @@ def agents(
     add: str | None,
     coordinator: str | None,
     rename: tuple[str, str] | None,
+    hand_over: tuple[str, str] | None,
     archive: str | None,
     unarchive: str | None,
     show_all: bool,
@@ -49,8 +53,10 @@ def agents(
     if add is not None:
         api.post(api.project_path("agents"), {"name": add})
     old_name, new_name = rename or (None, None)
+    handed, person = hand_over or (None, None)
     wanted: list[tuple[str | None, Json]] = [
         (old_name, {"name": new_name}),
+        (handed, {"run_by": person}),
         (coordinator, {"coordinator": True}),
         (archive, {"archived": True}),
         (unarchive, {"archived": False}),

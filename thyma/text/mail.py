@@ -119,7 +119,8 @@ def _thread_line(thread: Json) -> str:
 def describe_withheld(count: int, agent: str) -> str:
     return (
         f"Not shown: {counted(count, 'unread message')} from other people, for whoever runs "
-        f"{agent}. If that is you, run `thyma token create --agent {shlex.quote(agent)}` once."
+        f"{agent}. If that is you, an owner can say so: "
+        f"`thyma agents --hand-over {shlex.quote(agent)} YOUR_NAME`."
     )
 
 

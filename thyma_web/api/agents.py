@@ -87,13 +87,14 @@ class AgentChangeIn(Input):
     name: str | None = None
     archived: bool | None = None
     coordinator: bool | None = None
+    run_by: str | None = Field(None, description="The member who gets its mail from people")
 
 
 @router.patch("/agents/{agent}", response=AgentOut)
 def change_agent(
     request: HttpRequest, project: ProjectRef, agent: str, body: AgentChangeIn
 ) -> AgentOut:
-    """Rename or archive an agent, or make it the coordinator."""
+    """Rename, archive or hand over an agent, or make it the coordinator."""
     actor = actor_of(request, project)
 
     @transaction.atomic
@@ -103,6 +104,8 @@ def change_agent(
             roster.set_coordinator(actor, agent, coordinator=body.coordinator)
         if body.archived is not None:
             roster.archive_agent(actor, agent, archived=body.archived)
+        if body.run_by is not None:
+            roster.hand_over_agent(actor, agent, body.run_by)
         if body.name is not None:
             roster.rename_agent(actor, agent, body.name)
         return agent_id

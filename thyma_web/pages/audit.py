@@ -36,6 +36,7 @@ VERBS = {
     "procedure.disable": "disabled the procedure",
     "agent.add": "added the agent",
     "agent.rename": "renamed an agent to",
+    "agent.hand_over": "handed over",
     "agent.archive": "archived",
     "agent.unarchive": "brought back",
     "coordinator.name": "named as coordinator",
