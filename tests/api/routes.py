@@ -25,7 +25,7 @@ class Route:
     query: dict | None = None
     # It never ends, so only its status is read.
     streams: bool = False
-    # "members", or one whose rules tests/plans checks: "admins", or "anyone" with no token.
+    # "members", or one whose rules tests/plans checks: "admins", "invited" or "anyone".
     audience: str = "members"
 
 
@@ -60,6 +60,9 @@ ROUTES = {
     f"POST /admin{PROJECT}/request/decline": Route({}, audience="admins"),
     "GET /admin/new-projects": Route(writes=False, audience="admins"),
     "PATCH /admin/new-projects": Route({"others": "free"}, audience="admins"),
+    f"POST {PROJECT}/invitations": Route({}),
+    "POST /invitations/sign-up": Route(audience="anyone"),
+    "POST /invitations/accept": Route(audience="invited"),
     "POST /pairings": Route({"machine": "laptop"}, needs_pro=True, audience="anyone"),
     "POST /pairings/token": Route(needs_pro=True, audience="anyone"),
     f"POST {PROJECT}/pairings/{{user_code}}/approve": Route(needs_pro=True),

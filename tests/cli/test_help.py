@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 import sys
@@ -45,6 +46,15 @@ def test_version_help_and_completion_need_no_server(tmp_path):
     path = f"{Path(sys.executable).parent}:{machine.environment['PATH']}"
     offered = subprocess.check_output(["bash", "-c", f"{script}\n{ask}"], env={"PATH": path})
     assert offered.split() == [b"wipe-type", b"wipe"]
+
+
+def test_the_help_lists_a_dozen_commands_and_help_all_lists_every_one(tmp_path):
+    def listed(*words):
+        return re.findall(r"^  ([a-z][a-z-]+)  ", Cli(tmp_path)(*words), flags=re.M)
+
+    assert len(listed("--help")) == 12
+    assert "`thyma --help all`" in Cli(tmp_path)("--help")
+    assert listed("--help", "all") == listed("help", "all") == root.list_commands(None)
 
 
 def test_asking_for_context_imports_nothing_heavy(cli):

@@ -39,7 +39,7 @@ def pair(team, client):
 
 def test_these_tests_cover_every_route_that_takes_no_token():
     open_routes = {name for name, route in ROUTES.items() if route.audience == "anyone"}
-    assert open_routes == {"POST /pairings", "POST /pairings/token"}
+    assert open_routes == {"POST /pairings", "POST /pairings/token", "POST /invitations/sign-up"}
 
 
 def test_a_machine_acts_as_its_approver_in_that_project_alone(team, api, stranger):

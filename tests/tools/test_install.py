@@ -280,7 +280,7 @@ def test_one_command_finds_the_tools_makes_the_project_and_says_what_is_left(lap
 def test_a_clone_of_somebody_elses_project_is_told_how_to_join_it(laptop, gate):
     write_project_file(laptop.folder, "thyma-prj-aaaaaaaaaa", gate.url)
     before = snapshot(laptop.folder)
-    assert "thyma pair URL" in laptop.fails("install", "codex")
+    assert "ask them to run `thyma invite`" in laptop.fails("install", "codex")
     assert snapshot(laptop.folder) == before
 
 

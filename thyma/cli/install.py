@@ -111,8 +111,10 @@ def install(
         to_do.append(f"So that agents are not asked at each `thyma` call, run `{again}`.")
     to_do += _machine_steps(relay, target)
     if scope.root and (plan.draft.changes or needs_init):
-        pairing = "pairs with your server, then " if target and target.server.is_local else ""
-        to_do.append(f"Commit these files to share them. A teammate {pairing}runs `thyma install`.")
+        to_do.append(
+            "Commit these files to share them. To add a teammate, run `thyma invite` and send "
+            "them what it prints."
+        )
     for host in hosts:
         name = f", as the agent {agents[host.name]}" if agents else ""
         lines.append(f"{host.title} is connected{name}.")
@@ -163,8 +165,8 @@ def _require_project(api: Connection) -> None:
             raise
         raise ThymaError(
             f"{source} names the project {project}, which you do not have at {api.url}. If it is "
-            "a teammate's, run `thyma pair URL` with the address of their server. To use one of "
-            "your own in its place, run `thyma init NAME`.",
+            "a teammate's, ask them to run `thyma invite`. If it is yours on another machine, run "
+            "`thyma pair URL`. To use another project in its place, run `thyma init NAME`.",
             code=refusal.code,
         ) from None
 

@@ -83,6 +83,8 @@ SECTIONS: dict[str, dict[str, str]] = {
         "init": "projects:init",
         "project": "projects:project",
         "token": "tokens:token",
+        "invite": "invitations:invite",
+        "join": "invitations:join",
         "login": "login:login",
         "pair": "pairing:pair",
         "machine": "pairing:machine",
@@ -109,6 +111,12 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
 }
 COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
+EVERYDAY = {
+    "Set up": ("up", "install", "invite", "doctor"),
+    "Every day": ("learn", "practice", "context", "recall", "tidy", "delete", "undo", "dashboard"),
+}
+# In a context's `meta`: the help lists every command.
+HELP_ALL = "thyma.help_all"
 # What people type when they guess.
 SYNONYMS = {
     "add": "learn",
@@ -144,7 +152,8 @@ class Root(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["help"] or (len(args) > 1 and args[0] in ctx.help_option_names):
-            args = [*args[1:], "--help"]
+            ctx.meta[HELP_ALL] = args[1:] == ["all"]
+            args = ["--help"] if ctx.meta[HELP_ALL] else [*args[1:], "--help"]
         elif "--" not in args:
             args = _with_shared_options_last(args)
         return super().parse_args(ctx, args)
@@ -161,8 +170,9 @@ class Root(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, COMMANDS))
-        for heading, names in SECTIONS.items():
+        sections = SECTIONS if ctx.meta.get(HELP_ALL) else EVERYDAY
+        width = max(len(name) for names in sections.values() for name in names)
+        for heading, names in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(
                     [
@@ -171,6 +181,9 @@ class Root(click.Group):
                         if (found := self.get_command(ctx, name))
                     ]
                 )
+        if sections is EVERYDAY:
+            formatter.write_paragraph()
+            formatter.write_text(f"`thyma --help all` lists all {len(COMMANDS)} commands.")
 
 
 @click.group(

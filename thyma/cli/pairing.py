@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, say, server, table
+from thyma.cli.base import command, emit, follow_up, in_project, on_terminal, say, server, table
 from thyma.client import config
 from thyma.client.connection import require_safe_channel, setting
 from thyma.client.http import Api, Refused, normalise_url, segment
@@ -28,10 +28,10 @@ LONGEST_PAUSE_SECONDS = 30
 @click.option("--project", metavar="NAME", help="The project to suggest. [default: this folder's]")
 @click.option("--allow-http", is_flag=True, help="Send the token unencrypted to another host.")
 def pair(url: str, name: str | None, project: str | None, allow_http: bool) -> None:
-    """Share a project's memory with this machine, by a short code (Pro).
+    """Connect another machine of yours, by a short code (Pro).
 
-    A member of the project approves the code in the dashboard. This machine then gets a token
-    of its own, which acts as that member in that project.
+    You approve the code, in the dashboard or on a connected machine. This machine then acts as
+    you in that project. A new teammate needs `thyma invite` instead.
 
     \b
     Examples:
@@ -55,8 +55,10 @@ def pair(url: str, name: str | None, project: str | None, allow_http: bool) -> N
     started = api.post("/pairings", {"machine": machine, "project": wanted})
     say(
         f"Your code is {started['user_code']}\n\n"
-        f"A member of the project approves it at {started['verification_uri_complete']}\n"
-        f"or, from a connected machine, with: thyma machine approve {started['user_code']}\n"
+        f"Approve it yourself, at {started['verification_uri_complete']}\n"
+        f"or, on a machine of yours, with: thyma machine approve {started['user_code']}\n"
+        "This machine will act as whoever approves it. If you have no account there, ask an\n"
+        "owner of the project to run `thyma invite` instead.\n"
     )
     if known.token and not known.paired:
         say("The new token will replace the one that this machine logged in with.")
@@ -96,19 +98,34 @@ def _wait_for_approval(api: Api, started: Json) -> Json:
 @in_project
 @command
 @click.argument("code")
-def approve(code: str) -> None:
-    """Let in the machine that shows this code (Pro).
+@click.option("--mine", is_flag=True, help="It is your own machine. [default: ask on a terminal]")
+def approve(code: str, mine: bool) -> None:
+    """Let in a machine of yours that shows this code (Pro).
 
-    It will act as you in this project, so approve only a code that you saw on a machine of
-    yours. It is revoked with the token that approves it.
+    It will act as you in this project and be served your private memories, so a teammate needs
+    `thyma invite` instead. It is revoked with the token that approves it.
 
     \b
     Examples:
       thyma machine approve WDJB-MJHT
     """
     api = server()
+    if not mine and on_terminal():
+        _ask_whose_machine(api.get("/whoami")["user"])
     reply = api.post(api.project_path("pairings", code, "approve"))
-    emit(reply, f"Approved {reply['machine']} ({reply['address']}) for {reply['project']}.")
+    approved = f"Approved {reply['machine']} ({reply['address']}) for {reply['project']}."
+    emit(reply, f"{approved} It acts as you, {reply['user']}.")
+
+
+def _ask_whose_machine(user: str) -> None:
+    say(f"The machine will act as {user}, and be served {user}'s private memories.")
+    answers = click.Choice(["mine", "teammate"], case_sensitive=False)
+    if click.prompt("Whose machine is it?", type=answers, err=True) != "mine":
+        raise ThymaError(
+            "Nothing was approved. A teammate who has an account approves the code themselves. "
+            f"For a new one, run `{follow_up('invite')}` and send them what it prints.",
+            code="not_approved",
+        )
 
 
 @in_project

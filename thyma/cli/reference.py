@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from thyma.cli.main import cli
+from thyma.cli.main import HELP_ALL, cli
 
 
 def walk(
@@ -13,6 +13,7 @@ def walk(
     context = click.Context(
         command, parent, command.name, terminal_width=96, **command.context_settings
     )
+    context.meta[HELP_ALL] = True
     yield context
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
@@ -22,7 +23,9 @@ def walk(
 
 def reference() -> str:
     pages = (f"## {each.command_path}\n\n```text\n{each.get_help()}\n```\n" for each in walk())
-    return "\n".join(["# CLI reference\n\nGenerated from `thyma --help` by `make docs`.\n", *pages])
+    return "\n".join(
+        ["# CLI reference\n\nGenerated from `thyma --help all` by `make docs`.\n", *pages]
+    )
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def create(
 
 @command("list")
 def list_tokens() -> None:
-    """List tokens, with their scope and last use.
+    """List your tokens, and all that reach a project that you own.
 
     \b
     Examples:
@@ -89,7 +89,8 @@ def list_tokens() -> None:
 def revoke(token_id: str) -> None:
     """Revoke a token, and every token that was made with it.
 
-    What it wrote stays; `thyma undo --token ID` takes that back.
+    Somebody else's token ends only in the projects that you own. What it wrote stays;
+    `thyma undo --token ID` takes that back.
 
     \b
     Examples:

@@ -13,6 +13,7 @@ from thyma_web.api import (
     files,
     hooks,
     inbox,
+    invitations,
     memories,
     pairing,
     plans,
@@ -38,6 +39,7 @@ api = NinjaAPI(
 add_error_handlers(api)
 api.add_decorator(refuse_unknown_fields, mode="view")
 api.add_router("", accounts.router)
+api.add_router("", invitations.router)
 api.add_router("", pairing.router)
 api.add_router("/admin", administration.router)
 api.add_router("/projects/{project}", plans.router)

@@ -197,6 +197,6 @@ class RevokedOut(BaseModel):
 
 @router.delete("/tokens/{token_id}", response=RevokedOut)
 def revoke_token(request: HttpRequest, token_id: str) -> RevokedOut:
-    """Revoke a token, and every token that was made with it."""
+    """Revoke a token and all made with it. Somebody else's ends only in the projects you own."""
     caller = caller_of(request)
     return RevokedOut(revoked=once(request, list, lambda: tokens.revoke_token(caller, token_id)))

@@ -83,19 +83,26 @@ class ApprovedOut(BaseModel):
     machine: str
     address: str
     project: str
+    user: str = Field(description="Whom it acts as")
 
 
 @router.post("/projects/{project}/pairings/{user_code}/approve", response=ApprovedOut)
 def approve_pairing(request: HttpRequest, project: ProjectRef, user_code: str) -> ApprovedOut:
     """The machine will act as you, in this project, until it or this token is revoked.
 
+    Approve only a machine of your own; a teammate needs an invitation.
     A code works once, whatever the Idempotency-Key.
     """
     actor = actor_of(request, project)
     pairing.require_may_pair(actor)
     found = pairing.find_pairing(actor, user_code)
     pairing.approve_pairing(actor, found)
-    return ApprovedOut(machine=found.machine, address=found.address, project=actor.project.name)
+    return ApprovedOut(
+        machine=found.machine,
+        address=found.address,
+        project=actor.project.name,
+        user=actor.user.username,
+    )
 
 
 class MachineOut(BaseModel):

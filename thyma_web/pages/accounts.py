@@ -22,6 +22,7 @@ from thyma_web.pages.base import (
     public_page,
     refusals_shown_on,
     same_site_url,
+    server_address,
     status_of,
 )
 from thyma_web.pages.forms import posted
@@ -153,5 +154,5 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
             user, project = members.sign_up(secret, typed["username"], typed["password"])
             auth.login(request, user)
             return redirect("home", project.public_id)
-    context = {"form": form, "invitation": invited}
+    context = {"form": form, "invitation": invited, "link": server_address(request) + request.path}
     return render(request, "accounts/invitation.html", context, status=status_of(form))

@@ -57,7 +57,10 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
             issued = members.invite(
                 actor, Role(form.cleaned_data["role"]), form.cleaned_data["note"]
             )
-            advice = "Send this link to the person you invite. It works once, within 7 days."
+            advice = (
+                "Send this link to the person you invite. It works once, within 7 days, "
+                "and shows them how to connect their machine."
+            )
             link = _link(request, "invitation", issued)
             return _render(request, actor, InviteForm(), link=link, advice=advice)
     return _render(request, actor, form)
