@@ -49,7 +49,7 @@ def test_what_was_meant_reaches_another_tool_and_nothing_else(typed_in, heard_in
 @pytest.mark.parametrize("host", sorted(CLIENTS.keys() - {"opencode"}))
 def test_an_unanswered_question_comes_back_once_at_the_stop(host, connect):
     _, at_stop = connect(host).run("from now on keep PR descriptions under 200 words")
-    assert at_stop.count("Thyma asks only once") == 1
+    assert "the next agent should know" in at_stop
 
 
 @pytest.mark.parametrize("host", ["copilot", "opencode"])

@@ -6,23 +6,33 @@ No sign is right much more than half the time. That is enough to ask the agent, 
 import re
 from collections.abc import Sequence
 
+# In a long specification or document, the writer's own remarks come first or last.
+_LONG_CHARACTERS = 1500
+_END_SENTENCES = 3
+_CLAUSE = r"(?:^|[,;:(-] ?|\b(?:and|but|also|please|pls|just|so) )"
 _SIGNS = (
     # Always or never, said of the agent or the team, and not of a program's behaviour.
     r"\b(?:you|we|i)(?:'\w+)?(?: \w+){0,2} (?:always|never)\b",
-    r"(?:^|[,;:(-] ?|\b(?:and|but|please|pls|to|should|must) )(?:always|never)\b(?! ?mind)",
-    r"\b(?:siempre|nunca|sempre|jam[aá]s|toujours|jamais|immer|niemals|zawsze|nigdy)\b",
+    rf"(?:{_CLAUSE}|\b(?:to|should|must) )(?:always|never)\b(?! ?mind)",
+    # Always, never and remember in other languages.
+    r"\b(?:siempre|nunca|sempre|jam[aá]s|toujours|jamais|immer|niemals|zawsze|nigdy|всегда)\b",
+    r"\b(?:recuerda|lembre|ricorda|merk dir|(?:za)?pamiętaj|запомни)\b|记住|覚えて",
     # Later work.
-    r"\b(?:from (?:now|here) on|(?:going|moving) forward|next time|in (?:the )?future)\b",
-    r"\b(?:when(?:ever)?|before|after) you\b|\b(?:whenever|(?:every|each|any) ?time) (?:you|we)\b",
+    r"\b(?:from (?:now|here) on|(?:going|moving) forward|next time|(?:for|in|in the) future)\b",
+    rf"{_CLAUSE}(?:when|before|after) you\b|\b(?:whenever|(?:every|each|any) ?time) (?:you|we)\b",
     r"\b(?:before|after) (?:each|every)\b",
     # Asking to keep something.
-    r"\bremember\b(?! (?:the|when|how|what|me)\b)|\b(?:keep|bear) (?:\w+ )?in mind\b",
-    r"\b(?:write|note) (?:that|this|it) (?:down|somewhere)|\b(?:update|to|in) (?:your )?memory\b",
-    r"\b(?:don'?t forget|for the record|for future|so you know|fyi|heads[- ]up|make a note)\b",
-    r"\b(?:rules?|guidelines?|conventions?|principles?)\b|\b(?:AGENTS|CLAUDE)\.md",
+    r"\bremember\b(?! (?:the|when|how|what|me)\b)",
+    r"\b(?:keep|bear) (?:\w+ )?in mind\b",
+    r"\b(?:write|note) (?:that|this|it) (?:down|somewhere)|\b(?:update|to|your) memory\b",
+    r"\b(?:don'?t forget|for the record|so you know|fyi|heads[- ]up|make a note)\b",
+    r"\b(?:add|update|create|make|write|as|keep|new)(?: \S+){0,4} "
+    r"(?:rules?|guidelines?|conventions?|principles?|instructions)\b",
+    r"\b(?:rules?|convention):|\b(?:the|our) convention\b|\b(?:to|in) (?:AGENTS|CLAUDE)\.md",
     # A convention, a preference or a decision.
     r"\b(?:decision|decided|agreed|settled on|sticking (?:with|to)|standardi[sz]\w+ on)\b",
-    r"\bwe(?:'ve| have)? (?:switched|moved|migrated|dropped|only|don'?t|do not|no longer)\b",
+    r"\bwe(?:'ve| have)? (?:switched|moved|migrated|dropped|only|no longer)\b",
+    r"\bwe (?:don'?t|do not) (?!need|have|know|see)",
     r"\b(?:we|(?:this|our) (?:repo|project|team)) (?:\w+ly )?uses?\b(?!.*\?)",
     r"\b(?:should|must|have to)(?: be)?(?: \w+ly)? (?:use|using)\b(?!.*\?)",
     r"\b(?:all|every|everything)\b[^,]{0,40}\b(?:should|must)\b",
@@ -31,7 +41,8 @@ _SIGNS = (
     r"\b(?:holds|applies|apply|goes) (?:to|for) (?:all|every|the (?:whole|entire))\b",
     # A prohibition that is not about one step.
     r"\b(?:don'?t|do not)\b[^,]{0,80}\b(?:ever|again|any ?more|unless|without|outside|except)\b",
-    r"(?-i:\bDO NOT\b)|\bavoid\b|\bno more\b|\b(?:banned|forbidden|off[- ]limits)\b",
+    r"(?-i:\bDO NOT\b)|\bavoid\b|\bno more\b|\b(?:don'?t|do not) (?:touch|switch)\b",
+    r"\b(?:is|are) (?:banned|forbidden|off[- ]limits)\b",
     # A habit of the agent's, or work that the user keeps for themselves.
     r"\bstop (?:asking|adding|using|creating|making|doing|writing)\b|\byou keep \w+ing\b",
     r"\bi(?:'ve)? (?:already )?told you\b|\bleave \w+ to me\b|\bi'll (?:manage|handle)\b",
@@ -40,4 +51,6 @@ _SIGN = re.compile("|".join(_SIGNS), re.IGNORECASE)
 
 
 def may_last(sentences: Sequence[str]) -> bool:
+    if sum(map(len, sentences)) > _LONG_CHARACTERS:
+        sentences = [*sentences[:_END_SENTENCES], *sentences[-_END_SENTENCES:]]
     return any(map(_SIGN.search, sentences))
