@@ -21,7 +21,7 @@ from tests.files.test_properties import MOVABLE, PROTECTED
 from tests.guard.test_destructive import DENIED
 from tests.transfer.test_reading import SAMPLES
 from thyma.guard.failures import error_line
-from thyma.guard.prompts import find_corrections
+from thyma.guard.prompts import parse_corrections
 from thyma.hosts import HOSTS
 from thyma.hosts.events import Answer
 from thyma.text.limits import KIB, MESSAGE_BYTES
@@ -75,7 +75,7 @@ def shell(text):
 
 
 def prompt(text):
-    assert all(each.wrong or each.right for each in find_corrections(text))
+    assert all(each.wrong or each.right for each in parse_corrections(text))
     assert redact(text).text or not text
     assert "\n" not in error_line(text)
 

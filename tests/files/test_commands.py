@@ -185,3 +185,18 @@ def test_one_bad_file_does_not_stop_the_others(rules, repo, cli):
     (repo / "CLAUDE.md").write_bytes(bytes(range(256)))
     assert "CLAUDE.md is binary" in cli.fails("tidy", "CLAUDE.md", "AGENTS.md", "--agent", "ops")
     assert pointed(rules)
+
+
+@pytest.mark.parametrize(
+    ("intro", "named"),
+    [("Płatność należy wykonać w ciągu trzydziestu dni.", ()), ("", ("--encoding", "cp1250"))],
+)
+def test_polish_is_stored_as_polish_and_comes_back_byte_for_byte(repo, cli, api, intro, named):
+    rule = f"{RACE_RULE} Płatność w ciągu 30 dni."
+    saved = f"# Zasady\n\n{intro}\n\n{rule}\n".encode("cp1250")
+    (repo / "AGENTS.md").write_bytes(saved)
+    done = cli.run("tidy", "AGENTS.md", "--agent", "ops", *named)
+    assert ("read as cp1250" in done.stderr) == (not named)
+    assert api.texts("ops") == [rule]
+    cli.run("untidy", "AGENTS.md", "--encoding", "cp1250")
+    assert (repo / "AGENTS.md").read_bytes() == saved

@@ -19,7 +19,7 @@ from thyma.cli.base import (
     say,
     server,
 )
-from thyma.cli.options import dry_run_option
+from thyma.cli.options import dry_run_option, encoding_option
 from thyma.cli.tidy_output import Outcome
 from thyma.client.agent_name import agent_at_work
 from thyma.client.connection import Connection
@@ -60,6 +60,7 @@ _NO_FILE = "No memory file here, such as AGENTS.md or CLAUDE.md. To use another,
 @click.option("--plan", is_flag=True, help="Print the entries as JSON, to choose and word.")
 @click.option("--apply", metavar="PLAN", help="Carry out an edited plan: a file, or `-`.")
 @click.option("--tool", type=click.Choice(TOOLS), help="Whose limits apply. [default: by name]")
+@encoding_option
 @dry_run_option
 def tidy(
     files: tuple[Path, ...],
@@ -68,6 +69,7 @@ def tidy(
     plan: bool,
     apply: str | None,
     tool: str | None,
+    encoding: str | None,
     dry_run: bool,
 ) -> None:
     """Move a memory file's long rules into Thyma, and leave one-line pointers.
@@ -94,17 +96,19 @@ def tidy(
         found = "".join(f"\n  {output.shown(path)}" for path in paths)
         raise click.UsageError(f"A plan is for one file. Name it.{found}")
     if plan:
-        draft = preview_tidy(paths[0], tool, None)
+        draft = preview_tidy(paths[0], tool, None, encoding=encoding)
         emit_json(write_plan(draft.plan, draft.before.sizes(), str(paths[0])))
         if is_on_free(paths[0]):
             say(f"Warning: {output.on_free()}")
     elif check:
-        _for_each(paths, lambda path: _check(path, agent, tool, dry_run))
+        _for_each(paths, lambda path: _check(path, agent, tool, encoding, dry_run))
     else:
         choices = None if apply is None else _choices(apply)
         errors: dict[Path, ThymaError] = {}
         try:
-            _for_each(paths, lambda path: _tidy(path, agent, tool, choices, dry_run), errors)
+            _for_each(
+                paths, lambda path: _tidy(path, agent, tool, choices, encoding, dry_run), errors
+            )
         finally:
             # Only now, since another of the run's files may have done what was asked.
             if not dry_run:
@@ -114,8 +118,9 @@ def tidy(
 @in_project
 @command
 @files_argument
+@encoding_option
 @dry_run_option
-def untidy(files: tuple[Path, ...], dry_run: bool) -> None:
+def untidy(files: tuple[Path, ...], encoding: str | None, dry_run: bool) -> None:
     """Put the text back in place of a memory file's pointers.
 
     A file that nobody edited comes back byte for byte. Otherwise each pointer becomes its
@@ -129,11 +134,13 @@ def untidy(files: tuple[Path, ...], dry_run: bool) -> None:
 
     def restore(path: Path) -> Outcome:
         try:
-            done = untidy_file(path, Remote(_server_for(path)), dry_run=dry_run)
+            done = untidy_file(
+                path, Remote(_server_for(path, encoding)), dry_run=dry_run, encoding=encoding
+            )
         except ThymaError as error:
-            if isinstance(error, FileChanged) or not has_every_copy(path):
+            if isinstance(error, FileChanged) or not has_every_copy(path, encoding):
                 raise
-            done = untidy_file(path, None, dry_run=dry_run)
+            done = untidy_file(path, None, dry_run=dry_run, encoding=encoding)
             done.warnings.append(
                 f"{error.message} The text came from {RULES_FOLDER}, which lacks any edit made "
                 "in Thyma since it was written."
@@ -154,8 +161,8 @@ def _choices(source: str) -> list[Choice]:
     return read_plan(read_text(source) if is_inline else read_file(Path(source)).text)
 
 
-def _server_for(path: Path) -> Connection:
-    read_file(path)  # A bad file is named before a missing server is.
+def _server_for(path: Path, encoding: str | None) -> Connection:
+    read_file(path, encoding)  # A bad file is named before a missing server is.
     return server(near=path)
 
 
@@ -201,8 +208,10 @@ def _show(outcomes: list[Outcome]) -> None:
         say(f"Warning: {warning}")
 
 
-def _check(path: Path, agent: str | None, tool: str | None, dry_run: bool) -> Outcome:
-    now = measure(read_file(path), tool)
+def _check(
+    path: Path, agent: str | None, tool: str | None, encoding: str | None, dry_run: bool
+) -> Outcome:
+    now = measure(read_file(path, encoding), tool)
     dangling: list[Dangling] | None = None if now.pointers else []
     warnings = []
     try:
@@ -223,16 +232,21 @@ def _check(path: Path, agent: str | None, tool: str | None, dry_run: bool) -> Ou
 
 
 def _tidy(
-    path: Path, agent: str | None, tool: str | None, choices: list[Choice] | None, dry_run: bool
+    path: Path,
+    agent: str | None,
+    tool: str | None,
+    choices: list[Choice] | None,
+    encoding: str | None,
+    dry_run: bool,
 ) -> Outcome:
     if dry_run:
-        draft = preview_tidy(path, tool, choices)
+        draft = preview_tidy(path, tool, choices, encoding=encoding)
         done = with_current_hint(with_ids(draft, draft.ids, tool), tool)
         return output.tidied(done, dry_run=True, is_free=is_on_free(path))
-    api = _server_for(path)
+    api = _server_for(path, encoding)
     if not (agent := agent or _agent_at_work(api)):
         raise click.UsageError("Say whose file it is, with --agent NAME or THYMA_AGENT.")
-    done = tidy_file(path, Remote(api, agent), tool, choices)
+    done = tidy_file(path, Remote(api, agent), tool, choices, encoding)
     with suppress(ThymaError):  # The file is already right.
         update_topics(done.after, Remote(api, agent))
     with suppress(ThymaError):

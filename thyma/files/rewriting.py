@@ -24,6 +24,7 @@ from thyma.files.restoring import LEADS_NOWHERE, Target, expand, restore, reword
 from thyma.files.rule_copies import RuleCopies
 from thyma.files.textfile import FileChanged, TextFile, read_file, replace_file, require_writable
 from thyma.files.topics import linked, outgrown_copy, topics_of, unlinked, without_copy
+from thyma.text.decoding import is_unicode
 from thyma.text.limits import NOTE_BYTES
 
 _ATTEMPTS = 5
@@ -55,10 +56,14 @@ class Untidied:
 
 
 def preview_tidy(
-    path: Path, tool: str | None, choices: list[Choice] | None, refused: Iterable[str] = ()
+    path: Path,
+    tool: str | None,
+    choices: list[Choice] | None,
+    refused: Iterable[str] = (),
+    encoding: str | None = None,
 ) -> Tidied:
     """What `tidy_file` would do, with blank IDs. It needs no server."""
-    before = measure(read_file(path), tool)
+    before = measure(read_file(path, encoding), tool)
     document, refused = before.document, set(refused)
     lines = {b.start for b in document.blocks if refused and document.text(b) in refused}
     warnings: list[str] = []
@@ -66,6 +71,11 @@ def preview_tidy(
         plan = plan_moves(document, [gauge.limit for gauge in before.gauges], lines)
     else:
         plan, warnings = apply_plan(document, choices, lines)
+    if not (encoding or is_unicode(name := before.file.encoding.name)):
+        warnings.append(
+            f"{path.name} is not UTF-8, so it was read as {name}. --encoding names another. "
+            f"To get the same bytes back, give `untidy` --encoding {name}."
+        )
     return Tidied(before, before, plan, [BLANK_ID] * len(plan.moves), [], warnings)
 
 
@@ -87,19 +97,28 @@ def with_current_hint(done: Tidied, tool: str | None) -> Tidied:
 
 
 def tidy_file(
-    path: Path, remote: Remote, tool: str | None = None, choices: list[Choice] | None = None
+    path: Path,
+    remote: Remote,
+    tool: str | None = None,
+    choices: list[Choice] | None = None,
+    encoding: str | None = None,
 ) -> Tidied:
     """Without `choices`, the entries are chosen here."""
     refused: set[str] = set()
-    done = _retrying(lambda: _tidy_once(path, remote, tool, choices, refused))
+    done = _retrying(lambda: _tidy_once(path, remote, tool, choices, refused, encoding))
     _report(done.warnings, lambda: remote.report(done.after, "tidy", done.before, done.ids))
     return done
 
 
 def _tidy_once(
-    path: Path, remote: Remote, tool: str | None, choices: list[Choice] | None, refused: set[str]
+    path: Path,
+    remote: Remote,
+    tool: str | None,
+    choices: list[Choice] | None,
+    refused: set[str],
+    encoding: str | None,
 ) -> Tidied:
-    draft = preview_tidy(path, tool, choices, refused)
+    draft = preview_tidy(path, tool, choices, refused, encoding)
     document, moves = draft.before.document, draft.plan.moves
     copies = RuleCopies(document.repository) if document.repository else None
     if not moves and not (copies and draft.before.pointers):
@@ -158,23 +177,27 @@ def update_topics(now: Measurement, remote: Remote) -> None:
                 remote.update_topic(memory_id, text.strip())
 
 
-def untidy_file(path: Path, remote: Remote | None, *, dry_run: bool = False) -> Untidied:
+def untidy_file(
+    path: Path, remote: Remote | None, *, dry_run: bool = False, encoding: str | None = None
+) -> Untidied:
     """The repository's copies stand in for what `remote` lacks, or for `remote` itself."""
-    done = _retrying(lambda: _untidy_once(path, remote, dry_run))
+    done = _retrying(lambda: _untidy_once(path, remote, dry_run, encoding))
     if remote and not dry_run:
         ids = [pointer.id for pointer in done.restored]
         _report(done.warnings, lambda: remote.report(done.after, "untidy", done.before, ids))
     return done
 
 
-def has_every_copy(path: Path) -> bool:
+def has_every_copy(path: Path, encoding: str | None) -> bool:
     copies = RuleCopies.around(path.resolve().parent)
-    pointers = [each for each in parse(read_file(path)).pointers() if each.is_whole_line]
+    pointers = [each for each in parse(read_file(path, encoding)).pointers() if each.is_whole_line]
     return bool(pointers) and all(copies.read(pointer.id) for pointer in pointers)
 
 
-def _untidy_once(path: Path, remote: Remote | None, dry_run: bool) -> Untidied:
-    before = measure(read_file(path))
+def _untidy_once(
+    path: Path, remote: Remote | None, dry_run: bool, encoding: str | None
+) -> Untidied:
+    before = measure(read_file(path, encoding))
     memory_ids = [pointer.id for pointer in before.pointers]
     targets = remote.targets(memory_ids, before.file.text) if remote else {}
     copies = RuleCopies.around(path.resolve().parent)

@@ -28,7 +28,7 @@ def detect_encoding(raw: bytes) -> str | None:
         compat_names=False,
     )
     # A lone £ or ë fits several code pages about equally, and Windows-1252 is by far the commonest.
-    best = max(guesses, key=lambda g: g["confidence"] * (2 if g["encoding"] == "cp1252" else 1))
+    best = max(guesses, key=lambda g: g["confidence"] * (1.3 if g["encoding"] == "cp1252" else 1))
     return best["encoding"]
 
 
