@@ -102,7 +102,8 @@ def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
     agent = ensure_agent(actor, report.agent) if report.agent else acting_agent(actor)
     clean = Redactor().clean
     machine, path = clean(report.machine, "machine"), clean(report.path, "path")
-    key = MemoryFile.key_of(machine, path)
+    # Of the names as they were sent, since redaction can make two of them the same.
+    key = MemoryFile.key_of(report.machine, report.path)
     if agent is None and not actor.project.files.filter(user=actor.user, key=key).exists():
         return None
     values = {
@@ -114,10 +115,7 @@ def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
         "sizes": _sizes(report),
         "fullness": report.fullest.fullness if report.fullest else None,
         "unloaded_count": max(report.unloaded_count, len(report.unloaded)),
-        "unloaded": [
-            {**each.model_dump(), "excerpt": clean(each.excerpt, "excerpt")}
-            for each in report.unloaded
-        ],
+        "unloaded": [_redacted(each) for each in report.unloaded],
         "reported_at": timezone.now(),
     }
     if report.event == "tidy" and report.before and report.memory_ids:
@@ -136,7 +134,13 @@ def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
 
 
 def _sizes(sizes: Sizes) -> dict[str, object]:
-    return sizes.model_dump(include=set(Sizes.model_fields))
+    limits = [_redacted(usage) for usage in sizes.limits]
+    return sizes.model_dump(include=set(Sizes.model_fields)) | {"limits": limits}
+
+
+def _redacted(row: BaseModel) -> dict[str, object]:
+    clean = Redactor().clean
+    return {name: clean(value, name) if isinstance(value, str) else value for name, value in row}
 
 
 @transaction.atomic

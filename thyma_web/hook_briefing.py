@@ -13,6 +13,7 @@ from inbox.notices import notice_lines
 from memories.recall import Context, choose_context, log_serving
 from memories.upkeep import telling
 from projects.access import Actor
+from thyma.text.redaction import redact_id
 
 RECENT_SESSIONS = 3
 
@@ -31,6 +32,7 @@ def arrive(actor: Actor, name: str, tool: str, *, follow_rename: bool) -> str:
     if follow_rename and find_agent(actor, name) is None:
         name = current_name(actor, name)
     agent = find_own_agent(actor, name)
+    tool = redact_id(tool)
     if actor.can_write and (agent is None or agent.tool != tool):
         agent = agent or ensure_agent(actor, name)
         Agent.objects.filter(pk=agent.pk).update(tool=tool)

@@ -18,7 +18,9 @@ from memories.transfer.history import add_histories, clean_history
 from memories.transfer.schemas import MemoryRecord
 from memories.writing import RepeatKey, repeat_key, with_same_words
 from projects.errors import Invalid
+from projects.intake import check_storable
 from thyma.text import ids
+from thyma.text.redaction import redact_id
 
 # What a narrowed token may say. It cannot claim an ID, a past, or to speak for a person.
 _PLAIN_FIELDS = {
@@ -46,6 +48,7 @@ def prepare(batch: Batch, line: int, record: MemoryRecord, agent_name: str | Non
     words = Words(text=record.text, title=record.title, when=record.when, then=record.then)
     content = clean_content(record.type, words, batch.redactor)
     tags = clean_tags(record.tags, batch.redactor)
+    check_storable(record.id or "", "id")
     clean_history(batch, record.type, record.history)
     now = timezone.now()
     created_at = record.created_at or record.updated_at or now
@@ -66,9 +69,8 @@ def prepare(batch: Batch, line: int, record: MemoryRecord, agent_name: str | Non
         updated_at=updated_at,
         reinforced_at=reinforced_at,
         deleted_at=None if record.status == "live" else record.deleted_at or now,
-        **record.model_dump(
-            include={"type", "source", "private", "pinned", "version", "times_written"}
-        ),
+        source=redact_id(record.source),
+        **record.model_dump(include={"type", "private", "pinned", "version", "times_written"}),
     )
     memory.set_content(content)
     thyma_id = record.id.lower() if record.id and ids.MEMORY_ID.fullmatch(record.id) else None
@@ -159,7 +161,7 @@ def _create(batch: Batch, new: Sequence[Arrival]) -> None:
             memory=each.memory,
             project=batch.project,
             key=each.key,
-            source_id=each.thyma_id or batch.redactor.clean(each.record.id or "", "id")[:200],
+            source_id=each.thyma_id or redact_id(each.record.id or ""),
         )
         for each in new
     )

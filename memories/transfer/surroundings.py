@@ -16,6 +16,7 @@ from projects.errors import Invalid
 from projects.intake import Redactor, check_size, quoted
 from thyma.text import ids
 from thyma.text.limits import MEMORY_BYTES, NOTE_BYTES
+from thyma.text.redaction import redact_id
 
 _SESSION_ID = re.compile(rf"{ids.SESSION}[{ids.ALPHABET}]{{{ids.LENGTH}}}")
 
@@ -37,6 +38,7 @@ def add_agent(batch: Batch, record: schemas.AgentRecord) -> None:
         return
     may_lead = batch.actor.is_owner and not batch.project.agents.filter(is_coordinator=True)
     values = record.model_dump(exclude={"name"} if may_lead else {"name", "is_coordinator"})
+    values["tool"] = redact_id(record.tool)
     Agent.objects.filter(pk=batch.agent(record.name).pk).update(**values)
 
 

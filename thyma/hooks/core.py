@@ -11,7 +11,7 @@ from pathlib import Path
 
 from thyma.client.agent_name import agent_name
 from thyma.client.connection import Target, locate
-from thyma.client.records import stamp_of
+from thyma.client.records import key_of, stamp_of
 from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
 from thyma.errors import ThymaError, Unreachable
 from thyma.hooks.briefing import brief
@@ -88,7 +88,8 @@ class Hooks:
     def _visit(self, host: Host, event: Event, target: Target, digest: int) -> Answer:
         agent = agent_name(target, host.name).name
         path = session_file(target.worktree, host.name, event.session)
-        live = self._session(path, ToolSession(host.name, event.session[:200], agent))
+        # A digest, since the ID is written to disk and could be any text.
+        live = self._session(path, ToolSession(host.name, key_of(event.session), agent))
         with live.lock:
             # A hook runs in a process of its own while the daemon is stalled.
             if stamp_of(path) != live.stamp:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -23,8 +24,13 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
     wanted = set(list(dict.fromkeys(terms(task)))[:_MOST_TERMS])
     # A stem's last letter may not be in the word: "retry" becomes "retri".
     cues = [term[:-1] if len(term) > 3 else term for term in wanted]
+    has_cue = re.compile("|".join(map(re.escape, cues))).search
+
     # Words repeat from memory to memory, so each is read once.
-    wanted_in = cache(lambda word: wanted.intersection(terms(word)))
+    @cache
+    def wanted_in(word: str) -> set[str]:
+        return wanted.intersection(terms(word)) if has_cue(fold(word)) else set()
+
     total = 0
     pins = []
     candidates: list[tuple[set[str], bytes]] = []

@@ -4,7 +4,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import Stemmer
@@ -19,12 +19,6 @@ UNSPACED = (
 # `\w` leaves out the vowel signs of Indic scripts.
 WORD_CHARACTER = rf"(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 
-_TOKEN = re.compile(
-    rf"(?P<unspaced>[{UNSPACED}]+)"
-    rf"|(?P<word>(?:(?<![\w-])--?)?{WORD_CHARACTER}+(?:(?:[-./@'\\]|::?){WORD_CHARACTER}+)*"
-    r"(?:(?:\+\+|#)(?!\w))?)"
-    r"|(?P<symbol>[-:=<>!&|?+~%^$@]{2,}|[\u2600-\u27bf\U0001f300-\U0001faff])"
-)
 _SEPARATOR = re.compile(r"[-./@\\:_]+")
 _HUMP = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])"
@@ -33,6 +27,18 @@ _HEXADECIMAL = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u00ad\u200b-\u200d\ufe0f\ufeff]")
 _LOOK_ALIKES = str.maketrans("\u2019\u2010øØłŁđĐ\u0131", "'-oOlLdDi")
 _SHORT_SHA = 7
+
+
+@cache
+def _token_pattern(is_ascii: bool) -> re.Pattern[str]:
+    # Unicode's ranges take 10 ms to compile, which a hook should not pay for ASCII text.
+    unspaced, letter = ("(?!)", r"\w") if is_ascii else (f"[{UNSPACED}]", WORD_CHARACTER)
+    return re.compile(
+        rf"(?P<unspaced>(?:{unspaced})+)"
+        rf"|(?P<word>(?:(?<![\w-])--?)?{letter}+(?:(?:[-./@'\\]|::?){letter}+)*"
+        r"(?:(?:\+\+|#)(?!\w))?)"
+        r"|(?P<symbol>[-:=<>!&|?+~%^$@]{2,}|[\u2600-\u27bf\U0001f300-\U0001faff])"
+    )
 
 
 class Word(NamedTuple):
@@ -56,7 +62,7 @@ def fold(text: str) -> str:
 def words(text: str) -> Iterator[Word]:
     # Accents go word by word, so that each word keeps the spelling that was typed.
     typed = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u2019", "'")
-    for match in _TOKEN.finditer(_ACCENTS.sub("", typed)):
+    for match in _token_pattern(typed.isascii()).finditer(_ACCENTS.sub("", typed)):
         token = match.group()
         if match.lastgroup == "unspaced":
             pairs = [token[at : at + 2] for at in range(max(1, len(token) - 1))]

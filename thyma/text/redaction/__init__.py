@@ -32,6 +32,15 @@ def redact(text: str) -> Redacted:
     return Redacted(mark("secret"), ("secret",))
 
 
+def redact_id(identifier: str) -> str:
+    """One that holds a secret becomes its digest, so that two such IDs stay different."""
+    if not redact(identifier).kinds:
+        return identifier
+    import hashlib  # Slow to import, and rarely needed.
+
+    return f"redacted-{hashlib.sha256(identifier.encode(errors='replace')).hexdigest()[:20]}"
+
+
 def _merged(found: list[Found]) -> list[Found]:
     """In text order. Secrets that overlap become one, of the kind that was found first."""
     groups: list[tuple[int, int, int]] = []
