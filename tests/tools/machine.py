@@ -81,7 +81,9 @@ class Machine(Cli):
 
     def files_containing(self, text):
         found = []
-        for path in self.home.rglob("*"):
+        # Unlike rglob, os.walk survives the daemon's deleting a folder.
+        paths = (Path(folder, name) for folder, _, names in os.walk(self.home) for name in names)
+        for path in paths:
             try:
                 found += [path] if path.is_file() and text.encode() in path.read_bytes() else []
             except FileNotFoundError:  # The daemon has just replaced it.

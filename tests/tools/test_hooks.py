@@ -43,6 +43,14 @@ def test_a_memory_is_told_once_until_the_tool_compacts(machine, api):
     assert "agent `ops`" in again
 
 
+def test_a_sessions_id_never_reaches_the_disk(machine, api):
+    api.practice("lead", *RULE)
+    session = "ghp_" + "aB3" * 12
+    assert "halve the batch" in machine.told("prompt", prompt=PROMPT, session_id=session)
+    assert machine.told("prompt", prompt=PROMPT, session_id=session) == ""
+    assert machine.files_containing(session) == []
+
+
 def test_a_memory_that_was_told_and_then_corrected_is_corrected_once(machine, api):
     rule = api.practice("lead", *RULE)
     machine.told("prompt", prompt=PROMPT)
