@@ -83,7 +83,9 @@ def test_a_table_has_the_same_marks():
 
 
 def test_fields_that_were_not_read_are_named():
-    items = read(json.dumps([{"text": "A", "except": "on Fridays", "empty": None}]))
+    items = read(
+        json.dumps([{"text": "A", "except": "on Fridays", "empty": None, "scope": "team"}])
+    )
     assert remarks(items) == "These fields were not read: except."
 
 

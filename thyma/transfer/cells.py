@@ -24,7 +24,9 @@ def keyword(value: object) -> str:
 
 
 def is_nothing(value: object) -> bool:
-    return value in (None, [], {}) or str(value).strip().lower() in _NOTHING
+    if isinstance(value, str | float):
+        return str(value).strip().lower() in _NOTHING
+    return value in (None, [], {})
 
 
 def is_set(value: object) -> bool:

@@ -146,8 +146,11 @@ class _Document:
             return 2 if self.depth > 1 and _holds_records(top, self._key) else 0
         return 1 if self.depth else 0
 
+    def _is_between_records(self) -> bool:
+        return self.depth <= 2 and self.depth == self._list_depth()
+
     def _take(self, line: int, event: str, value: Any) -> Values:
-        if self.depth == self._list_depth() and not event.startswith("end_"):
+        if self._is_between_records() and not event.startswith("end_"):
             self.record_line = line
         if self.depth == 1 and event == "map_key":
             self._key = value
@@ -157,7 +160,7 @@ class _Document:
         if self.depth == 0:
             yield from [Wrapper(top)] if self._is_wrapper else _unwrapped(self.record_line, top)
             self._builder, self._is_wrapper, self.record_line = ijson.ObjectBuilder(), False, 0
-        elif self.depth == self._list_depth():
+        elif self._is_between_records():
             within = self._key if isinstance(top, dict) else ""
             if records := top[within] if within else top:
                 yield Value(self.record_line, records.pop(), within)

@@ -73,6 +73,8 @@ class JsonReader:
             yield from items
         except BadRecord as error:
             yield Problem(line, str(error))
+        except RecursionError:
+            yield Problem(line, "It is nested too deeply.")
 
     def _items(self, line: int, row: Any) -> Items:
         if isinstance(row, str):

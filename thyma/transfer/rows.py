@@ -64,7 +64,9 @@ class RowReader:
 
     def note_unread(self, fields: Json) -> None:
         for name, value in fields.items():
-            if len(self._unread) < _MOST_UNREAD and not (is_nothing(value) or status.is_mark(name)):
+            if len(self._unread) < _MOST_UNREAD and not (
+                is_nothing(value) or status.is_mark(name, value)
+            ):
                 self._unread[shorten(name, 40) or "one without a name"] = None
 
     @property

@@ -22,11 +22,15 @@ _PRIVATE = {"private", "isprivate", "personal", "confidential", "sensitive"}
 _SHARED = {"shared", "isshared", "public", "ispublic"}
 _AUDIENCE = {"scope", "visibility", "privacy", "access"}
 _PRIVATE_AUDIENCES = {"private", "personal", "confidential", "secret", "user", "self"}
+_SHARED_AUDIENCES = {"project", "team", "shared", "public"}
+_FLAGS = _GONE | _ACTIVE | _PRIVATE | _SHARED
 
 
-def is_mark(name: str) -> bool:
-    """A field whose whole meaning is read here. A `status` or `scope` may say more."""
-    return plain_name(name) in _GONE | _ACTIVE | _PRIVATE | _SHARED
+def is_mark(name: str, value: object) -> bool:
+    """A field whose whole meaning is read here. A `scope` may also say something else."""
+    if plain_name(name) in _AUDIENCE:
+        return keyword(value) in _PRIVATE_AUDIENCES | _SHARED_AUDIENCES
+    return plain_name(name) in _FLAGS
 
 
 def _filled(row: Json) -> list[tuple[str, object]]:
