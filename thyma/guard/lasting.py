@@ -32,7 +32,7 @@ _SIGNS = (
     # A convention, a preference or a decision.
     r"\b(?:decision|decided|agreed|settled on|sticking (?:with|to)|standardi[sz]\w+ on)\b",
     r"\bwe(?:'ve| have)? (?:switched|moved|migrated|dropped|only|no longer)\b",
-    r"\bwe (?:don'?t|do not) (?!need|have|know|see)",
+    r"\bwe (?:don'?t|do not|shouldn'?t|should not|must not) (?!need|have|know|see)",
     r"\b(?:we|(?:this|our) (?:repo|project|team)) (?:\w+ly )?uses?\b(?!.*\?)",
     r"\b(?:should|must|have to)(?: be)?(?: \w+ly)? (?:use|using)\b(?!.*\?)",
     r"\b(?:all|every|everything)\b[^,]{0,40}\b(?:should|must)\b",
@@ -40,12 +40,14 @@ _SIGNS = (
     r"\b(?:our|the) (?:policy|standard|default \w+) is\b",
     r"\b(?:holds|applies|apply|goes) (?:to|for) (?:all|every|the (?:whole|entire))\b",
     # A prohibition that is not about one step.
-    r"\b(?:don'?t|do not)\b[^,]{0,80}\b(?:ever|again|any ?more|unless|without|outside|except)\b",
+    r"\b(?:don'?t|do not)\b[^,]{0,80}\b(?:again|any ?more|unless|without|outside|except)\b",
+    r"(?:n't|\bnot)\b[^,]{0,80}\bever\b|\b(?:use only|only use)\b",
     r"(?-i:\bDO NOT\b)|\bavoid\b|\bno more\b|\b(?:don'?t|do not) (?:touch|switch)\b",
     r"\b(?:is|are) (?:banned|forbidden|off[- ]limits)\b",
     # A habit of the agent's, or work that the user keeps for themselves.
     r"\bstop (?:asking|adding|using|creating|making|doing|writing)\b|\byou keep \w+ing\b",
-    r"\bi(?:'ve)? (?:already )?told you\b|\bleave \w+ to me\b|\bi'll (?:manage|handle)\b",
+    r"\bi(?:'ve)? (?:already )?(?:told you|instructed)\b",
+    r"\bleave \w+ to me\b|\bi'll (?:manage|handle)\b",
 )
 _SIGN = re.compile("|".join(_SIGNS), re.IGNORECASE)
 

@@ -19,7 +19,7 @@ _RELAYED = re.compile(
 )
 _BLOCK_START = re.compile(r"(?m)^[ \t]*(?:(```|~~~)|<(?!user_query)([a-zA-Z][\w-]{1,40})[\s>])")
 _PASTED = re.compile(
-    r"^(?:\s*(?:>|\$ |#|//|/\*|\[|\||\+ |@@|[\w./-]+:\d+|\d+:\d+|\d{4}-\d\d-\d\d|[│┃║╭╰┌└✖✗⚠])"
+    r"^(?:\s*(?:>|\$ |//|/\*|\[|\||\+ |@@|[\w./-]+:\d+|\d+:\d+|\d{4}-\d\d-\d\d|[│┃║╭╰┌└✖✗⚠])"
     r"|\t|    )"
     r"|\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO|DEBUG|FATAL|DEPRECAT\w+|\w+Warning|\w+Error)\b"
     r"|(?i:^\s*(?:\S+ )?(?:warn|warning|error|hint|help|fatal|notice|deprecated)\b[^:]{0,20}:)"
@@ -76,7 +76,9 @@ class Prose:
         pasted = [number for number, line in enumerate(lines) if _PASTED.search(line[:300])]
         for number, line in enumerate(lines):
             # A log's lines are not all recognisable, so those between two that are count too.
-            if pasted and pasted[0] <= number <= pasted[-1]:
+            is_pasted = pasted and pasted[0] <= number <= pasted[-1]
+            # A heading or a comment. The rules under a heading are still worth asking about.
+            if is_pasted or line.lstrip().startswith("#"):
                 is_typed = False
                 continue
             for sentence in _SENTENCE_END.split(self._normalised(line)):
