@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from thyma.errors import ThymaError
+from thyma.home import sync_to_disk
 from thyma.text.decoding import detect_encoding
 from thyma.text.limits import FILE_BYTES, describe_size
 
@@ -172,7 +173,7 @@ def _locked(folder: Path) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
         with suppress(OSError):
-            os.fsync(descriptor)
+            sync_to_disk(descriptor)
     finally:
         os.close(descriptor)
 
@@ -191,7 +192,7 @@ def _staged(target: Path, data: bytes) -> Iterator[Path]:
                 os.fchown(descriptor, -1, status.st_gid)
                 os.fchown(descriptor, status.st_uid, -1)
             os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
-            os.fsync(descriptor)
+            sync_to_disk(descriptor)
         yield Path(name)
     finally:
         Path(name).unlink(missing_ok=True)
