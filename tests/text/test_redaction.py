@@ -1,8 +1,6 @@
 import json
-import os
 import random
 import string
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +9,6 @@ from hypothesis import strategies as st
 from benchmarks import redaction as benchmark
 from thyma.text import redaction
 from thyma.text.redaction import redact
-
-DATA = Path(__file__).parents[2].parent / "shared" / "data"
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -206,10 +202,9 @@ def test_redacting_twice_changes_nothing(text):
     assert redact(once) == (once, ())
 
 
-@pytest.mark.skipif(not DATA.is_dir() and not os.environ.get("CI"), reason=f"needs {DATA}")
-def test_real_memories_and_commands_rarely_raise_an_alarm():
-    texts = (DATA / "guard" / "ordinary.txt").read_text().splitlines()
-    for path in DATA.glob("recall/*.memories.jsonl"):
+def test_real_memories_and_commands_rarely_raise_an_alarm(shared_data):
+    texts = (shared_data / "guard" / "ordinary.txt").read_text().splitlines()
+    for path in shared_data.glob("recall/*.memories.jsonl"):
         texts += [json.dumps(json.loads(row), ensure_ascii=False) for row in path.open()]
     alarms = [text for text in texts if redact(text).kinds]
     assert len(texts) > 5000
