@@ -1,6 +1,7 @@
 import pytest
 
 from tests.clients import Api
+from tests.faults.environments import ROOT, build_wheel
 from tests.services import self_removing_folder
 from tests.stack.homes import Home
 
@@ -16,6 +17,11 @@ class Stack(Home):
 
     def client(self, url):
         return Api(url, self.json("token", "create")["token"], "default")
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    return build_wheel(ROOT, tmp_path_factory.mktemp("wheel"))
 
 
 @pytest.fixture

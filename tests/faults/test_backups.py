@@ -14,13 +14,13 @@ import psycopg
 import pytest
 
 from tests.clients import Api, ok, wait_for
+from tests.faults.environments import ROOT, source_of
 from tests.stack.test_external import new_database
 from thyma.errors import ThymaError
 from thyma.home import cache_dir
 from thyma.stack import backup_file, logs
 from thyma.stack.account import postgres_account
 
-ROOT = Path(__file__).parents[2]
 INSTALL = """
 import asyncio, os, sys, rattler
 prefix, cache, *specs = sys.argv[1:]
@@ -143,10 +143,7 @@ def test_a_backup_recovers_into_an_older_postgres_whole_or_not_at_all(
 
 @pytest.mark.parametrize("commit", earlier_commits())
 def test_data_that_an_earlier_commit_stored_opens(new_stack, folder, commit):
-    source = folder / "source"
-    source.mkdir()
-    tree = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
-    subprocess.run(["tar", "-x", "-C", source], input=tree.stdout, check=True)
+    source = source_of(commit, folder / "source")
     stack = new_stack()
     stack.environment["PYTHONPATH"] = str(source)
     stack.up()

@@ -18,11 +18,12 @@ class Home:
         self.cwd = cwd
         # A command that starts `thyma` in a namespace, or under limits.
         self.launcher = []
+        self.executable = THYMA
         self.environment = clean_environment(THYMA_HOME=str(path), **environment)
 
     def spawn(self, *arguments, **environment):
         return subprocess.Popen(
-            [*self.launcher, THYMA, *arguments],
+            [*self.launcher, self.executable, *arguments],
             env=self.environment | environment,
             cwd=self.cwd,
             stdin=subprocess.DEVNULL,
