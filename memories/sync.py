@@ -14,7 +14,7 @@ from django.db.models.functions import Length
 from agents.access import find_own_agent
 from memories.access import SHARED, live, visible
 from memories.journal import newest_change_id
-from memories.models import Change, Memory, Revision
+from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import Content
 from projects.access import Actor
 
@@ -47,6 +47,8 @@ class Page:
     more: bool
     # How many the copy should hold now. It reveals erased memories, which leave no revision.
     count: int | None
+    # Whose episodes or private memories may have changed. None if anybody's may have.
+    agents: list[str] | None
 
 
 def feed_of(actor: Actor, agent_name: str | None) -> QuerySet[Memory]:
@@ -84,7 +86,7 @@ def changes_since(actor: Actor, agent_name: str | None, cursor: str) -> Page:
     midway = re.fullmatch(r"([^:]*):([^:]+):([0-9]{1,18})", cursor)
     since, until, after = midway.groups() if midway else (cursor, _head(actor), 0)
     if since == until:
-        return Page([], [], until, more=False, count=None)
+        return Page([], [], until, more=False, count=None, agents=[])
 
     touched = feed
     if known := Change.objects.filter(project=actor.project, public_id=since).first():
@@ -105,9 +107,24 @@ def changes_since(actor: Actor, agent_name: str | None, cursor: str) -> Page:
     removed = [public_id for public_id in page.values() if public_id not in kept]
     if len(sizes) > len(page):
         next_page = f"{since if known else ''}:{until}:{max(page)}"
-        return Page(memories, removed, next_page, more=True, count=None)
+        return Page(memories, removed, next_page, more=True, count=None, agents=[])
     count = feed.count()
-    # After a change meanwhile it would not add up. The next sync has one that does.
     return Page(
-        memories, removed, until, more=False, count=count if _head(actor) == until else None
+        memories,
+        removed,
+        until,
+        more=False,
+        # After a change meanwhile it would not add up. The next sync has one that does.
+        count=count if _head(actor) == until else None,
+        agents=_agents_in(touched) if known and not _was_purged_since(known) else None,
     )
+
+
+def _agents_in(memories: QuerySet[Memory]) -> list[str]:
+    # Shared ones too, since one may have been private until now.
+    return list(memories.order_by().values_list("agent__name", flat=True).distinct())
+
+
+def _was_purged_since(change: Change) -> bool:
+    later = Change.objects.filter(project=change.project_id, pk__gt=change.pk)
+    return later.filter(action=Action.PURGE).exists()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from django.utils import timezone
@@ -12,6 +13,7 @@ from memories.access import access_memory, is_shared
 from memories.copies import update_copies
 from memories.drafts import Draft, clean_content, clean_tags, merge_tags
 from memories.journal import Event, Journal, record
+from memories.late_writes import date_replacement, withdrawn_since
 from memories.models import Action, Memory
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
@@ -24,6 +26,8 @@ class Outcome(StrEnum):
     CREATED = "created"
     REINFORCED = "reinforced"
     RESTORED = "restored"
+    # A late write of words that were deleted, replaced or reworded since. Nothing was stored.
+    OUTDATED = "outdated"
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,31 @@ def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Wri
         outcomes=[outcome for _, outcome in stored],
         redacted=redactor.kinds,
     )
+
+
+def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str) -> Written:
+    """Store a draft that waited on an offline machine, as of when it was written."""
+    change = record(actor, Action.WRITE)
+    redactor = Redactor()
+    memory = _prepare(actor, draft, source, redactor)
+    written_at = min(written_at, timezone.now())
+    memory.created_at = memory.updated_at = memory.reinforced_at = written_at
+    with change as journal:
+        memory.agent = journal.agent = ensure_agent(actor, draft.agent)
+        if withdrawn := withdrawn_since(actor, memory, written_at):
+            return Written(None, [withdrawn.public_id], [Outcome.OUTDATED], redactor.kinds)
+        old = access_memory(actor, draft.replaces) if draft.replaces else None
+        if old and old.updated_at > written_at:
+            raise Conflict(
+                f"{old} was edited after this replacement was written. Read it with "
+                f"`thyma open {old}`, and replace it again if it is still wrong.",
+                code="version_conflict",
+            )
+        stored, outcome = _store_replacing(journal, memory, draft.replaces)
+        if old and old.is_live and old != stored:
+            date_replacement([old], written_at)
+        update_copies(journal)
+    return Written(journal.change_id, [stored.public_id], [outcome], redactor.kinds)
 
 
 @contextmanager
@@ -129,7 +158,10 @@ def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Ou
         outcome = Outcome.CREATED
         if kept is not memory:
             outcome = Outcome.REINFORCED if kept.is_live else Outcome.RESTORED
-            kept.deleted_at, kept.reinforced_at = None, timezone.now()
+            kept.deleted_at, kept.reinforced_at = (
+                None,
+                max(kept.reinforced_at, memory.reinforced_at),
+            )
             kept.times_written += 1
             kept.tags = merge_tags(kept.tags, memory.tags)
             kept.pinned |= memory.pinned

@@ -1,4 +1,9 @@
-"""A retried write acts once: its receipt is stored in the same transaction as its effect."""
+"""A retried write acts once: its receipt is stored in the same transaction as its effect.
+
+The caller names the write with an `Idempotency-Key`, which belongs to one token and expires, or
+with a `write_id`, which belongs to a project and lasts. Either may hold a secret, so only its
+digest is stored.
+"""
 
 import hashlib
 import hmac
@@ -10,27 +15,50 @@ from django.db import transaction
 from projects.access import Caller
 from projects.errors import Conflict
 from projects.locks import lock_until_commit
-from projects.models import IdempotencyKey
+from projects.models import IdempotencyKey, Project
+
+
+def _digest(scoped_key: str) -> str:
+    return hashlib.sha256(scoped_key.encode(errors="surrogatepass")).hexdigest()
+
+
+def _run(
+    scoped_key: str, act: Callable[[], Any], request_hash: str = "", **owner: Any
+) -> tuple[IdempotencyKey, bool]:
+    """The key's row, and whether this was its first use."""
+    key_hash = _digest(scoped_key)
+    with transaction.atomic():
+        lock_until_commit(key_hash)
+        if earlier := IdempotencyKey.objects.filter(key_hash=key_hash, **owner).first():
+            return earlier, False
+        row = IdempotencyKey(key_hash=key_hash, request_hash=request_hash, receipt=act(), **owner)
+        row.save()
+        return row, True
 
 
 def run_once(caller: Caller, key: str, request: bytes, act: Callable[[], Any]) -> Any:
-    """Run `act`, or return the JSON receipt of the run that this key already named."""
-    scoped_key = f"{caller.token.pk if caller.token else ''}:{key}".encode()
-    key_hash = hashlib.sha256(scoped_key).hexdigest()
+    """Run `act`, or return the JSON receipt of the run that this Idempotency-Key already named."""
+    scoped_key = f"{caller.token.pk if caller.token else ''}:{key}"
     # Keyed, so that the stored hash cannot confirm a guess at a secret in the request.
-    request_hash = hmac.new(scoped_key, request, "sha256").hexdigest()
-    with transaction.atomic():
-        lock_until_commit(key_hash)
-        earlier = IdempotencyKey.objects.filter(user=caller.user, key_hash=key_hash).first()
-        if earlier is None:
-            receipt = act()
-            IdempotencyKey.objects.create(
-                user=caller.user, key_hash=key_hash, request_hash=request_hash, receipt=receipt
-            )
-            return receipt
-    if earlier.request_hash != request_hash:
+    request_hash = hmac.new(scoped_key.encode(), request, "sha256").hexdigest()
+    row, _ = _run(scoped_key, act, request_hash, user=caller.user)
+    if row.request_hash != request_hash:
         raise Conflict(
             "That Idempotency-Key was used for a different request. Send a new key.",
             code="idempotency_key_reused",
         )
-    return earlier.receipt
+    return row.receipt
+
+
+def run_once_ever(project: Project, write_id: str, act: Callable[[], Any]) -> tuple[Any, bool]:
+    """The JSON receipt of the one run that this write_id names, and whether it has run just now."""
+    row, is_first = _run(f"{project.pk}:{write_id}", act, project=project)
+    return row.receipt, is_first
+
+
+def receipt_of(project: Project, write_id: str) -> Any:
+    """None if the write_id has not been used."""
+    rows = IdempotencyKey.objects.filter(
+        project=project, key_hash=_digest(f"{project.pk}:{write_id}")
+    )
+    return rows.values_list("receipt", flat=True).first()

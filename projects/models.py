@@ -248,14 +248,21 @@ class Throttle(models.Model):
 class IdempotencyKey(models.Model):
     """What a write did, so that its retry does nothing more. Holds IDs, never text."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    # An Idempotency-Key has a user and expires. A write_id has a project and lasts.
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
+    project = models.ForeignKey(
+        Project, models.CASCADE, null=True, related_name="+", db_index=False
+    )
     key_hash = models.CharField(max_length=64)
-    request_hash = models.CharField(max_length=64)
+    request_hash = models.CharField(max_length=64, blank=True)
     receipt = models.JSONField()
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["user", "key_hash"], name="one_receipt")]
+        constraints = [
+            models.UniqueConstraint(fields=["user", "key_hash"], name="one_receipt"),
+            models.UniqueConstraint(fields=["project", "key_hash"], name="one_lasting_receipt"),
+        ]
 
     def __str__(self) -> str:
         return self.key_hash

@@ -1,7 +1,9 @@
 """File locks. The system releases one when its last holder ends, however it ends."""
 
+import errno
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,9 +38,21 @@ def is_held(path: Path) -> bool:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Keep other processes and threads from changing `path` meanwhile."""
+def locked(path: Path, timeout: float | None = None) -> Iterator[None]:
+    """Keep other processes and threads from changing `path` meanwhile. Raises TimeoutError."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    lock_file = path.with_suffix(".lock")
+    descriptor = acquire(lock_file) if timeout is None else _acquire_within(lock_file, timeout)
+    try:
         yield
+    finally:
+        os.close(descriptor)
+
+
+def _acquire_within(path: Path, seconds: float) -> int:
+    deadline = time.monotonic() + seconds
+    while (descriptor := try_acquire(path)) is None:
+        if time.monotonic() > deadline:
+            raise TimeoutError(errno.ETIMEDOUT, "another process holds its lock", str(path))
+        time.sleep(0.005)
+    return descriptor

@@ -14,7 +14,6 @@ from memories.upkeep.pruning import SECONDS_PER_RUN
 from projects.models import AccountLink, IdempotencyKey, Invitation, Throttle
 
 SERVING_LOG = timedelta(days=90)
-# Long enough for a laptop that spooled a write to come back from a holiday.
 IDEMPOTENCY_KEYS = timedelta(days=30)
 BATCH = 5000
 
@@ -26,7 +25,7 @@ def expired_rows() -> list[QuerySet[Any]]:
         AccountLink.objects.filter(expires_at__lt=now),
         Invitation.objects.filter(expires_at__lt=now),
         Throttle.objects.filter(resets_at__lt=now),
-        IdempotencyKey.objects.filter(created_at__lt=now - IDEMPOTENCY_KEYS),
+        IdempotencyKey.objects.filter(project=None, created_at__lt=now - IDEMPOTENCY_KEYS),
         corrections.lapsed(),
         Serving.objects.filter(served_at__lt=now - SERVING_LOG),
     ]

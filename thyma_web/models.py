@@ -1,7 +1,5 @@
 from django.db import models
 
-from projects.models import Project
-
 
 class JobRecord(models.Model):
     """What became of one periodic job's latest run."""
@@ -19,16 +17,3 @@ class JobRecord(models.Model):
 
     def __str__(self) -> str:
         return self.task
-
-
-class WriteId(models.Model):
-    """The ID that a client gave to a write that was stored. It never expires."""
-
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
-    value = models.CharField(max_length=64)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "value"], name="written_once")]
-
-    def __str__(self) -> str:
-        return self.value

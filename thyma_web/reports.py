@@ -1,10 +1,12 @@
 """Taking in what a machine's hooks and replays saw. It may come late, and more than once."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 
-from django.db import transaction
 from django.utils import timezone
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -13,7 +15,8 @@ from memories.experience import failures, guard, procedures
 from memories.experience.corrections import correct
 from memories.models import Procedure
 from projects.access import Actor
-from projects.errors import Refusal
+from projects.errors import Invalid, Refusal
+from projects.idempotency import receipt_of, run_once_ever
 from thyma.guard.corrections import Correction, CorrectionType
 from thyma.guard.steps import MOST_WORDS, WORD_LENGTH
 
@@ -24,7 +27,8 @@ Name = Annotated[str, Field(max_length=200)]
 
 
 class _Report(BaseModel):
-    sequence: int = Field(gt=0, lt=2**63, description="Higher than this sender's last")
+    write_id: str = Field("", max_length=100, description="A second report with it does nothing")
+    sequence: int = Field(0, ge=0, lt=2**63, description="Release 1's write_id, with `sender`")
     at: AwareDatetime
     agent: Name = ""
 
@@ -85,27 +89,54 @@ Report = Annotated[
 ]
 
 
-def take_in(actor: Actor, sender: str, reports: Sequence[Report]) -> dict[int, str]:
-    """Returns why each skipped report was skipped, by its sequence. On Free, captures are."""
+@dataclass
+class Taken:
+    """Both are by the report's write_id."""
+
+    changes: dict[str, str] = field(default_factory=dict)
+    refusals: dict[str, Refusal] = field(default_factory=dict)
+
+
+def take_in(actor: Actor, reports: Sequence[Report], sender: str = "") -> Taken:
+    """A refused report is skipped, and holds up no other. On Free, captures are refused."""
     actor.require_write()
-    skipped = {}
+    if not all(report.write_id or (sender and report.sequence) for report in reports):
+        raise Invalid("Each report needs a write_id.")
+    taken = Taken()
     for report in reports:
-        # A transaction each, so that the project's other writers wait for no longer than one.
-        with guard.changing(actor.project):
-            reporter, _ = actor.project.reporters.get_or_create(name=f"{actor.user.pk}:{sender}")
-            if report.sequence <= reporter.sequence:
-                continue
-            reporter.sequence = report.sequence
-            reporter.save()
-            try:
-                with transaction.atomic():
-                    _apply(actor, report, min(report.at, timezone.now()))
-            except Refusal as refusal:
-                skipped[report.sequence] = refusal.code
-    return skipped
+        write_id = report.write_id or f"{sender}:{report.sequence}"
+        if _was_taken_by_release_1(actor, write_id):
+            continue
+        apply = partial(_apply, actor, report, min(report.at, timezone.now()))
+        try:
+            # A transaction each, so that the project's other writers wait for no longer than one.
+            change, _ = run_once_ever(actor.project, f"report:{actor.user.pk}:{write_id}", apply)
+        except Refusal as refusal:
+            taken.refusals[write_id] = refusal
+        else:
+            if change:
+                taken.changes[write_id] = change
+    return taken
 
 
-def _apply(actor: Actor, report: Report, at: datetime) -> None:
+def _was_taken_by_release_1(actor: Actor, write_id: str) -> bool:
+    """It kept only each sender's highest sequence number, which a migration made a receipt."""
+    numbered = re.fullmatch(r"(.+):([0-9]{1,19})", write_id)
+    highest = numbered and receipt_of(actor.project, f"sender:{actor.user.pk}:{numbered[1]}")
+    return bool(numbered and isinstance(highest, int) and int(numbered[2]) <= highest)
+
+
+def _apply(actor: Actor, report: Report, at: datetime) -> str:
+    """Returns a correction's change, so that the hook can say how to undo it."""
+    if isinstance(report, CorrectionReport):
+        typed = Correction(report.type, report.wrong, report.right)
+        return correct(actor, report.agent or guard.TEAM_AGENT, typed, written_at=at).change or ""
+    with guard.changing(actor.project):
+        _record(actor, report, at)
+    return ""
+
+
+def _record(actor: Actor, report: Report, at: datetime) -> None:
     match report:
         case FailureReport():
             failed = failures.Failed(
@@ -116,12 +147,6 @@ def _apply(actor: Actor, report: Report, at: datetime) -> None:
             failures.note_fix(actor, report.key, report.fix, report.fix_key)
         case SuccessReport():
             failures.retire(actor, report.key, at)
-        case CorrectionReport():
-            correct(
-                actor,
-                report.agent or guard.TEAM_AGENT,
-                Correction(report.type, report.wrong, report.right),
-            )
         case WarningReport():
             guard.count_firing(actor, report.source, report.name, denied=report.denied, at=at)
         case RunReport():

@@ -1,12 +1,14 @@
 """A user's corrections. Each is a rule of the store, and nothing else."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from django.utils import timezone
 
 from agents.roster import ensure_agent
-from memories.access import SHARED, live
+from memories.access import SHARED, live, visible
 from memories.journal import Event, Journal, record
+from memories.late_writes import date_replacement
 from memories.models import Action, Memory, MemoryType
 from memories.models.experience import CORRECTION
 from memories.models.memory import Content
@@ -44,17 +46,26 @@ def _clean(correction: Correction) -> Correction:
 
 
 def correct(
-    actor: Actor, agent_name: str, typed: Correction, *, reported: bool = False
+    actor: Actor,
+    agent_name: str,
+    typed: Correction,
+    *,
+    reported: bool = False,
+    written_at: datetime | None = None,
 ) -> Corrected:
     """Said again, it is reinforced. It replaces any earlier one that it contradicts.
 
-    `reported` means that the agent passes it on, and Thyma has not seen the user type it.
+    `reported` means that the agent passes it on, and Thyma has not seen the user type it. One that
+    comes with its `written_at` changes nothing if it was contradicted or removed after that.
     """
     with record(actor, Action.CORRECT) as journal:
         correction = _clean(typed)
         agent = journal.agent = ensure_agent(actor, agent_name)
         correction = replace(correction, reported_by=agent.name if reported else "")
         earlier = [each for each in corrections_of(actor) if correction.replaces(each[1])]
+        if written_at and (later := _overruled_since(actor, correction, written_at)):
+            return Corrected(None, later.public_id, is_new=False)
+        at = written_at or timezone.now()
         summary = correction.summary.casefold()
         repeated = (
             rule
@@ -64,7 +75,8 @@ def correct(
         )
         same = next(repeated, None)
         if same:
-            same.times_written, same.reinforced_at = same.times_written + 1, timezone.now()
+            same.times_written += 1
+            same.reinforced_at = max(same.reinforced_at, at)
             journal.save([same], Event.REPEATED)
         rule = same or store_as(
             journal,
@@ -74,13 +86,34 @@ def correct(
                 type=MemoryType.PROCEDURAL,
                 source=CORRECTION,
                 tags=sorted([CORRECTION, correction.type.value]),
+                created_at=at,
+                updated_at=at,
+                reinforced_at=at,
             ),
             Content(when=correction.when, body=correction.then),
         )
         outdated = [each for each, _ in earlier if each != rule]
         for each in outdated:
             journal.replace(each, rule)
+        if written_at:
+            date_replacement(outdated, written_at)
     return Corrected(journal.change_id, rule.public_id, not same, list(map(str, outdated)))
+
+
+def _overruled_since(actor: Actor, correction: Correction, at: datetime) -> Memory | None:
+    """A later correction that goes against it, or its own rule if that was removed later."""
+    summary = correction.summary.casefold()
+    standing = corrections_of(actor)
+    if any(each.summary.casefold() == summary for _, each in standing):
+        return None
+    for rule, each in standing:
+        is_later = max(rule.updated_at, rule.reinforced_at) > at
+        if is_later and (correction.replaces(each) or each.replaces(correction)):
+            return rule
+    for rule in visible(actor).filter(SHARED, source=CORRECTION, deleted_at__gt=at):
+        if (read := Correction.read(rule.body, rule.tags)) and read.summary.casefold() == summary:
+            return rule
+    return None
 
 
 def store_as(journal: Journal, memory: Memory, content: Content) -> Memory:

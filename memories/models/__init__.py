@@ -3,7 +3,6 @@ from memories.models.experience import (
     GuardSettings,
     Procedure,
     ProcedureRun,
-    Reporter,
     WarningCount,
 )
 from memories.models.journal import Action, Change, Revision
@@ -33,7 +32,6 @@ __all__ = [
     "Problem",
     "Procedure",
     "ProcedureRun",
-    "Reporter",
     "Revision",
     "Serving",
     "Sketch",

@@ -162,19 +162,3 @@ class WarningCount(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
-
-
-class Reporter(models.Model):
-    """How far one machine's numbered reports have been taken in, so that none counts twice."""
-
-    project = models.ForeignKey(Project, models.CASCADE, related_name="reporters", db_index=False)
-    name = models.CharField(max_length=100)
-    sequence = models.BigIntegerField(default=0)
-
-    class Meta:
-        constraints = [
-            models.UniqueConstraint(fields=["project", "name"], name="one_reporter_a_name")
-        ]
-
-    def __str__(self) -> str:
-        return self.name

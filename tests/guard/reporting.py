@@ -2,11 +2,9 @@
 
 import hashlib
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from uuid import uuid4
 
 from tests.clients import ok
-
-_SEQUENCES = count(1)
 
 
 def key(command):
@@ -15,8 +13,8 @@ def key(command):
 
 def report(api, kind, *, days_ago=0, **fields):
     at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
-    reports = [{"sequence": next(_SEQUENCES), "at": at, "kind": kind, "agent": "ops", **fields}]
-    body = {"sender": "laptop", "reports": reports}
+    reports = [{"write_id": uuid4().hex, "at": at, "kind": kind, "agent": "ops", **fields}]
+    body = {"reports": reports}
     return body, list(ok(api.post("experience/reports", json=body))["skipped"].values())
 
 

@@ -188,8 +188,8 @@ def test_offline_it_warns_and_learns_and_reports_once_the_server_is_back(laptop,
     assert "thyma corrections --remove=npm" in laptop.told("prompt", prompt="use bun, not npm")
     ran(laptop, "make dist", "boom", 2)
     laptop("daemon", "stop")
-    with next(laptop.home.glob("guard/outbox/*.jsonl")).open("a") as outbox:
-        outbox.write('{"torn')
+    with (laptop.home / "spool.jsonl").open("a") as spool:
+        spool.write('{"torn')
     assert warning(laptop, "make docs && npm i && make dist").count("\n- ") == 3
     assert laptop.json("corrections")["corrections"][0]["right"] == "bun"
     ran(laptop, "make dist", "boom", 2)
@@ -198,7 +198,7 @@ def test_offline_it_warns_and_learns_and_reports_once_the_server_is_back(laptop,
     assert corrections(api) == [("npm", "bun")]
     fired = {each["name"]: each["warned"] for each in ok(api.get("guard"))["warnings"]}
     assert fired[failures(api)[0]["id"]] == 1
-    assert '{"torn' in next(laptop.home.glob("guard/outbox/*.jsonl")).read_text()
+    assert '{"torn' in (laptop.home / "spool.jsonl").read_text()
 
 
 def test_without_a_daemon_it_still_learns(team, api, tmp_path, hook_home):

@@ -45,3 +45,10 @@ def laptop(team, gate, tmp_path):
     if (made.home / "daemon").exists():
         made("daemon", "stop")
     assert not (log := made.home / "logs" / "daemon.log").exists(), log.read_text()
+
+
+@pytest.fixture
+def alone(laptop):
+    """Without the daemon, so that only commands deliver."""
+    laptop.environment["THYMA_DAEMON"] = "off"
+    return laptop

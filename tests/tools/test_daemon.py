@@ -136,6 +136,15 @@ def test_the_daemon_answers_a_relay_of_release_1_and_rebuilds_it(laptop, monkeyp
     assert wire.ask(request, 10, alive_seconds=10) == b'{"pong": true}\n'
 
 
+def test_a_damaged_copy_does_not_switch_the_guard_off(alone, gate):
+    alone("corrections")
+    gate.close()
+    (state,) = alone.home.glob("copies/*/*/experience.json")
+    state.write_text('{"version": 1, "corrections": [{}]}')
+    assert is_denied(alone, "git reset --hard")
+    (alone.home / "logs" / "daemon.log").unlink()
+
+
 def test_a_committed_hook_is_silent_for_a_teammate_without_thyma(tmp_path):
     for command in (
         hook_command("copilot", "prompt"),

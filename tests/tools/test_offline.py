@@ -1,7 +1,11 @@
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
+from django.db.models import Q
+from django.utils import timezone
 
 from memories import sync
 from projects.models import IdempotencyKey
@@ -10,15 +14,9 @@ from thyma.client.connection import locate
 from thyma.offline.context import from_copy
 from thyma.offline.copy import LocalCopy
 from thyma.offline.syncing import Syncer
+from thyma_web.expiry import delete_expired
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
-
-
-@pytest.fixture
-def alone(laptop):
-    """Without the daemon, so that only commands deliver."""
-    laptop.environment["THYMA_DAEMON"] = "off"
-    return laptop
 
 
 def test_writes_are_queued_without_secrets_and_delivered_in_order_once(alone, gate, api):
@@ -52,7 +50,10 @@ def test_a_write_whose_reply_was_lost_is_not_stored_again_however_late(alone, ga
     assert "Queued" in alone("learn", "ops", "Stored, but never acknowledged")
     (stored,) = api.export("ops")
     ok(api.post(f"memories/{stored['id']}/purge", json={}))
-    IdempotencyKey.objects.filter(user=team.user).delete()
+    IdempotencyKey.objects.filter(Q(user=team.user) | Q(project=team.project)).update(
+        created_at=timezone.now() - timedelta(days=400)
+    )
+    delete_expired()
     gate.loses_replies = False
     gate.open()
     assert alone.json("spool") == {"delivered": 1, "writes": []}
@@ -109,6 +110,28 @@ def test_context_and_hooks_answer_from_the_copy_and_the_daemon_delivers(laptop, 
     assert laptop.files_containing("slow today") == []
 
 
+def test_every_outage_is_announced(alone, gate):
+    for _ in range(2):
+        assert "cannot be reached" not in alone.told("prompt", prompt="hello")
+        gate.close()
+        assert "cannot be reached" in alone.told("prompt", prompt="hello")
+        gate.open()
+
+
+def test_context_gives_up_on_a_frozen_server_after_a_few_seconds(laptop, gate, api):
+    api.learn("lead", "Invoices go out through Stripe")
+    laptop("context", "ops", "invoices")
+    wait_for(lambda: list(laptop.home.glob("copies/*/*/shared.json")))
+    gate.close()
+    laptop("learn", "ops", "Stripe invoices need a PO number")
+    gate.is_frozen = True
+    gate.open()
+    started = time.monotonic()
+    assert json.loads(laptop("context", "ops", "Stripe invoices"))["memory_count"] == 2
+    # Far from both the three seconds that it takes and a request's usual deadline.
+    assert time.monotonic() - started < 15
+
+
 class Mirror:
     """The daemon's syncing, a step at a time."""
 
@@ -151,6 +174,23 @@ def test_the_copy_follows_every_kind_of_change(mirror, api, tmp_path):
     api.learn("lead", "f")
     assert mirror.texts() == ["a2", "d", "f"]
     assert not [path for path in tmp_path.rglob("*.*") if b"quillon" in path.read_bytes()]
+
+
+def test_a_sync_asks_only_for_the_agents_whose_memories_changed(mirror, api, monkeypatch):
+    api.observe("ops", "first")
+    api.observe("lead", "of the lead")
+    mirror.texts("ops", "lead", "typo")
+    asked, changes_since = [], sync.changes_since
+
+    def noting(actor, agent, cursor):
+        asked.append(agent)
+        return changes_since(actor, agent, cursor)
+
+    monkeypatch.setattr(sync, "changes_since", noting)
+    api.observe("ops", "second")
+    assert mirror.texts("lead") == ["first", "of the lead", "second"]
+    assert asked == [None, "ops"]
+    assert {feed.agent for feed in LocalCopy.find(mirror.target).own_feeds()} == {"ops", "lead"}
 
 
 def test_a_damaged_copy_mends_itself_and_a_revoked_machine_loses_it(mirror, api):

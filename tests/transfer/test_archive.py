@@ -25,8 +25,8 @@ LEFT_OUT = {
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},
     "logs and short-lived state": {
         "projects": "Throttle IdempotencyKey",
-        "memories": "Serving Correction Reporter",
-        "thyma_web": "JobRecord WriteId",
+        "memories": "Serving Correction",
+        "thyma_web": "JobRecord",
     },
 }
 KINDS = {

@@ -12,8 +12,9 @@ from typing import IO, Any, TypeVar, overload
 import click
 
 from thyma.client.connection import Connection, Target, connect, locate
+from thyma.client.tool_session import connect_as_caller
 from thyma.errors import ThymaError
-from thyma.offline import spool
+from thyma.offline.delivery import deliver_first
 from thyma.text.decoding import decode_text
 from thyma.text.display import inert_json, printable
 from thyma.text.limits import REQUEST_BYTES, describe_size
@@ -132,8 +133,15 @@ def destination() -> Target:
 
 def server(*, near: Path | None = None, autostart: bool = True) -> Connection:
     project = click.get_current_context().meta.get(_PROJECT)
-    api = connect(project=project, near=near, autostart=autostart)
-    for entry in spool.deliver(api.target):
+    return _delivering(connect(project=project, near=near, autostart=autostart))
+
+
+def server_of(target: Target) -> Connection:
+    return _delivering(connect_as_caller(target))
+
+
+def _delivering(api: Connection) -> Connection:
+    for entry in deliver_first(api):
         say(f"The server refused {entry.id}, queued while offline. `thyma spool` shows why.")
     return api
 

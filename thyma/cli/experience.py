@@ -25,6 +25,7 @@ from thyma.errors import ThymaError, Unreachable
 from thyma.experience.machine import machine_id
 from thyma.guard.corrections import Correction
 from thyma.json_type import Json
+from thyma.offline import spool
 from thyma.text.display import printable, shorten, since
 
 
@@ -115,12 +116,9 @@ def _add(text: str) -> None:
 
 
 def _remove(term: str) -> None:
-    from thyma.experience.knowledge import knowledge_of
-
-    outbox = knowledge_of(destination()).outbox
-    waiting = (each for each in outbox.reports() if each["kind"] == "correction")
-    queued = {each["sequence"] for each in waiting if Correction.from_json(each).names(term)}
-    outbox.drop(queued)
+    waiting = (each for each in spool.entries_for(destination()) if each.kind == "correction")
+    queued = {each.id for each in waiting if Correction.from_json(each.body).names(term)}
+    spool.drop(queued)
     try:
         api = server()
         rows = api.get(api.project_path("corrections"))["corrections"]

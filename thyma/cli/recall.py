@@ -12,6 +12,7 @@ from thyma.cli.base import (
     read_text,
     say,
     server,
+    server_of,
 )
 from thyma.cli.describe import KINDS, memory_table, summary
 from thyma.cli.options import MemoryTypeChoice
@@ -42,7 +43,7 @@ def context(agent: str, task: str, limit: int | None, budget: int | None) -> Non
     """
     target = destination()
     body = {"agent": agent, "task": read_text(task), "limit": limit, "budget": budget}
-    emit_json(context_for(target, body, server))
+    emit_json(context_for(target, body, server_of))
 
 
 @in_project

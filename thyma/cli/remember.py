@@ -16,11 +16,12 @@ from thyma.cli.base import (
     read_text,
     say,
     server,
+    server_of,
 )
 from thyma.cli.describe import KINDS, summary, undo_hint, warn_of_secrets
 from thyma.errors import ThymaError
 from thyma.json_type import Json
-from thyma.offline import spool
+from thyma.offline.writing import write_or_queue
 
 _OUTCOMES = {
     "created": "Saved {kind} {id}.",
@@ -56,7 +57,7 @@ def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -
         api = server()
         memory = api.post(api.project_path("memories"), body)
     else:
-        memory = spool.write_or_queue(destination(), body, server)
+        memory = write_or_queue(destination(), body, server_of)
     warn_of_secrets(memory)
     if memory["outcome"] == "queued":
         emit(memory, memory["message"])

@@ -10,7 +10,6 @@ from thyma.cli.options import MemoryTypeChoice, check_duration, dry_run_option
 from thyma.cli.rule_copies import erase_rule_copies
 from thyma.client.http import Refused
 from thyma.json_type import Json
-from thyma.offline.copy import erase_from_copies
 from thyma.text.display import count_memories, counted
 
 _MOST_COPIES = 5
@@ -165,21 +164,25 @@ def wipe(agent: str, dry_run: bool) -> None:
 def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
     """Erase a memory for good. There is no undo.
 
-    Its revisions, the memories that it replaced and its unedited copies go with it.
+    Its revisions, the memories that it replaced and its unedited copies go with it. So do
+    queued writes of it, and this machine's record of recent commands.
 
     \b
     Examples:
       thyma purge thyma-mem-7k2m9qx4td
     """
+    from thyma.offline import purging
+
     api = server()
     path = api.project_path("memories", memory_id, "purge")
     if on_terminal() and not (yes or dry_run):
         doomed = api.post(path, {"dry_run": True})
         _warn_of_pointers(doomed)
         click.confirm(f"Erase {', '.join(doomed['ids'])} for good?", abort=True, err=True)
-    reply = api.post(path, {"dry_run": dry_run})
-    if not dry_run:
-        erase_from_copies(set(reply["ids"]))
+    if dry_run:
+        reply = api.post(path, {"dry_run": True})
+    else:
+        reply = purging.purge(api, path)
         erase_rule_copies(reply["ids"])
     _warn_of_pointers(reply)
     lines = [f"{'Would erase' if dry_run else 'Erased'} for good: {', '.join(reply['ids'])}"]

@@ -23,6 +23,7 @@ from thyma.client.tool_session import enclosing_session
 from thyma.errors import ThymaError, Unreachable
 from thyma.guard.modes import Mode
 from thyma.json_type import Json
+from thyma.offline import spool
 from thyma.procedures import approvals
 from thyma.procedures.definition import Step, digest_of, steps_from
 from thyma.text.display import counted
@@ -161,19 +162,18 @@ def _run(target: Target, row: Json, steps: list[Step]) -> None:
     shown = (sys.stderr if wants_json() else sys.stdout).buffer
     outcome = run_steps(steps, target.worktree, shown, say)
     knowledge, session = knowledge_of(target), enclosing_session(target)
-    knowledge.outbox.add(
-        "run",
-        agent=target.setting("THYMA_AGENT") or (session.agent if session else ""),
-        procedure=row["id"],
-        digest=digest_of(steps),
-        machine=socket.gethostname(),
-        **asdict(outcome),
-    )
+    run = asdict(outcome) | {
+        "agent": target.setting("THYMA_AGENT") or (session.agent if session else ""),
+        "procedure": row["id"],
+        "digest": digest_of(steps),
+        "machine": socket.gethostname(),
+    }
+    spool.add(entry := spool.new_entry(target, "run", run, by_tool=session is not None))
     refresh(target)
     now = next(
         (each for each in knowledge.state.get("procedures", []) if each["id"] == row["id"]), row
     )
-    is_queued = any(report["kind"] == "run" for report in knowledge.outbox.reports())
+    is_queued = any(each.id == entry.id for each in spool.entries())
     if outcome.succeeded:
         lines = [f"{row['name']} succeeded in {outcome.seconds:.1f} s."]
     else:

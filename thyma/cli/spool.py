@@ -1,11 +1,14 @@
 """The command for writes that were queued while the server was away."""
 
+from contextlib import suppress
+
 import click
 
 from thyma.cli.base import command, destination, emit, say, table
 from thyma.errors import ThymaError
 from thyma.json_type import Json
-from thyma.offline import spool
+from thyma.offline import old_outbox, spool
+from thyma.offline.delivery import deliver
 from thyma.text import ids
 from thyma.text.display import counted, shorten, since
 
@@ -25,18 +28,21 @@ def show_spool(retry: bool, dropped: tuple[str, ...]) -> None:
       thyma spool --retry
       thyma spool --drop thyma-spl-4hq8w2mcz7
     """
-    unwanted = {ids.normalise_id(spool.ID_PREFIX, each) for each in dropped}
-    before = {entry.id for entry in spool.entries()}
+    with suppress(ThymaError):
+        old_outbox.move_to_spool(destination())
+    before = {entry.id for entry in spool.promised()}
+    unwanted = {
+        each if each in before else ids.normalise_id(spool.ID_PREFIX, each) for each in dropped
+    }
     if missing := unwanted - before:
         raise ThymaError(f"The spool has no {shorten(min(missing), 40)}.", code="not_found")
-    if unwanted:
-        spool.drop(unwanted)
-    if before - unwanted:
+    spool.drop(unwanted)
+    if spool.entries():
         try:
-            spool.deliver(destination(), retry=retry)
+            deliver(destination(), retry=retry)
         except ThymaError as error:
             say(error.message)
-    entries = spool.entries()
+    entries = spool.promised()
     delivered = len(before - unwanted - {entry.id for entry in entries})
     if unreadable := spool.unreadable_lines():
         say(f"{counted(unreadable, 'line')} of {spool.spool_file()} cannot be read, and will stay.")
@@ -46,13 +52,13 @@ def show_spool(retry: bool, dropped: tuple[str, ...]) -> None:
 
 
 def _as_json(entry: spool.Entry) -> Json:
-    shown = ("id", "queued_at", "server", "project", "memory", "refusal")
-    return {name: getattr(entry, name) for name in shown}
+    shown = ("id", "queued_at", "server", "project", "kind", "refusal")
+    return {name: getattr(entry, name) for name in shown} | {"memory": entry.body}
 
 
 def _listing(entries: list[spool.Entry]) -> str:
     rows = [
-        (each.id, each.memory.get("agent"), since(each.queued_at), shorten(each.text, 100))
+        (each.id, each.body.get("agent"), since(each.queued_at), shorten(each.text, 100))
         for each in entries
     ]
     lines = []

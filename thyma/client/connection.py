@@ -32,6 +32,8 @@ class Target:
     source: str
     # The project's name or ID, and where that came from.
     named_project: tuple[str, str] | None
+    # Seconds to wait for each reply, for a caller that has something to fall back on.
+    patience: float | None = None
 
     def setting(self, name: str) -> str | None:
         return setting(name, self.environment)
@@ -42,6 +44,10 @@ class Target:
         if self.named_project:
             return self.named_project[0]
         return None if self.setting("THYMA_TOKEN") else self.server.project
+
+    @property
+    def token(self) -> str:
+        return self.setting("THYMA_TOKEN") or self.server.token_for(self.project)
 
     @cached_property
     def account(self) -> str:
@@ -76,6 +82,7 @@ class Connection(Api):
         self.server = server
         self.source = target.source
         self.target = target
+        self.patience = target.patience
         self.speak_as(target.setting("THYMA_AGENT"), target.setting("THYMA_SESSION"))
 
     def speak_as(self, agent: str | None, session: str | None) -> None:

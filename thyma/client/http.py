@@ -72,7 +72,7 @@ class Api:
             self.headers["Authorization"] = f"Bearer {token}"
         self._revive = revive
         # Seconds to wait for any reply, for a caller that has something better to do than wait.
-        self.patience: int | None = None
+        self.patience: float | None = None
 
     def get(self, path: str, **query: Any) -> Any:
         return self.request("GET", path, query=query)
@@ -115,7 +115,7 @@ class Api:
             # The same key on every attempt, so that a retry acts once.
             headers["Idempotency-Key"] = os.urandom(16).hex()
         patience = self.patience or (WRITE_SECONDS if is_write else READ_SECONDS)
-        delays = iter(RETRY_DELAYS)
+        delays = (delay for delay in RETRY_DELAYS if 2 * delay < patience)
         while True:
             delay = next(delays, None)
             try:
@@ -134,13 +134,18 @@ class Api:
             time.sleep(delay)
 
     def _attempt(
-        self, method: str, path: str, payload: bytes | None, headers: dict[str, str], patience: int
+        self,
+        method: str,
+        path: str,
+        payload: bytes | None,
+        headers: dict[str, str],
+        patience: float,
     ) -> http.client.HTTPResponse:
         parts = urlsplit(self.url)
         kind = (
             http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         )
-        connection = kind(parts.netloc, timeout=CONNECT_SECONDS)
+        connection = kind(parts.netloc, timeout=min(CONNECT_SECONDS, patience))
         connection.connect()
         connection.sock.settimeout(patience)
         connection.request(method, f"{parts.path}/api/v1{path}", payload, headers)

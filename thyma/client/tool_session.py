@@ -113,8 +113,12 @@ def connect_as_caller(target: Target, *, autostart: bool = True) -> Connection:
     return target.connect(autostart=autostart)
 
 
+def session_files() -> list[Path]:
+    return list(_root().glob("*/*/*.json"))
+
+
 def forget_old_sessions() -> None:
-    for path in _root().glob("*/*/*.json"):
+    for path in session_files():
         if time.time() - _last_active(path) > KEPT_SECONDS:
             with suppress(OSError):
                 path.unlink()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from thyma.client.connection import Connection, Target
 from thyma.client.records import key_of, read_record, write_record
+from thyma.errors import Unreachable
 from thyma.home import home_dir
 from thyma.locks import locked
 
@@ -37,13 +38,28 @@ def use_tool_token(api: Connection) -> None:
     parent = key_of(api.headers["Authorization"])
     grant = known_grant(api.target)
     if grant is None or grant.parent != parent:
-        with locked(_file(api.target)):
+        grant = _grant_for(api, parent)
+    if grant.token:
+        api.headers["Authorization"] = f"Bearer {grant.token}"
+
+
+def _grant_for(api: Connection, parent: str) -> Grant:
+    try:
+        with locked(_file(api.target), api.patience):
             grant = known_grant(api.target)
             if grant is None or grant.parent != parent:
                 grant = _issue(api, parent)
                 write_record(_file(api.target), asdict(grant))
-    if grant.token:
-        api.headers["Authorization"] = f"Bearer {grant.token}"
+            return grant
+    except TimeoutError:  # Whoever holds the lock is waiting for the server.
+        raise Unreachable(f"The server at {api.url} did not answer in time.") from None
+
+
+def token_digest(target: Target, *, by_tool: bool) -> str:
+    """Stands for the token that a request would carry, as far as is known without the server."""
+    parent = key_of(f"Bearer {target.token}")
+    grant = known_grant(target) if by_tool else None
+    return key_of(grant.token) if grant and grant.token and grant.parent == parent else parent
 
 
 def forget_grant(target: Target) -> None:

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from thyma import __version__
-from thyma.client.connection import Connection, locate
+from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import connect_as_caller
 from thyma.daemon import wire
 from thyma.daemon.watching import Watchers
 from thyma.errors import ThymaError
 from thyma.hooks.core import Hooks
-from thyma.offline import spool
 from thyma.offline.context import context_for
+from thyma.offline.delivery import deliver_first
 from thyma.text.display import inert_json
 
 
@@ -60,9 +60,9 @@ class Requests:
     def _context(self, environment: dict[str, str], folder: str, agent: str, task: str) -> bytes:
         target = locate(Path(folder), environment)
 
-        def connect() -> Connection:
+        def connect(target: Target) -> Connection:
             api = connect_as_caller(target)
-            spool.deliver(target)
+            deliver_first(api)
             return api
 
         request = {"agent": agent, "task": task}

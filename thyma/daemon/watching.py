@@ -8,10 +8,10 @@ from dataclasses import replace
 from thyma.client import config
 from thyma.client.connection import Target
 from thyma.errors import ThymaError, Unreachable
-from thyma.experience.surroundings import keep_fresh
+from thyma.experience.surroundings import prepare_guard
 from thyma.hooks.log import log_failure
 from thyma.hooks.news import News, waiting_for
-from thyma.offline import spool
+from thyma.offline.delivery import deliver
 from thyma.offline.syncing import Syncer
 
 POLL_SECONDS = 2
@@ -19,6 +19,7 @@ POLL_SECONDS = 2
 POLL_SECONDS_WHEN_REFUSED = 20
 _PATIENCE_SECONDS = 15
 _LAST_SYNC_SECONDS = 2
+_READER_SECONDS = 1800
 
 
 def _with_current_login(target: Target) -> Target:
@@ -34,7 +35,8 @@ class Watcher:
         self.target = target
         self.news = News()
         self.last_used = time.monotonic()
-        self.readers: set[str] = set()
+        # By an agent's name: when it was last at work.
+        self.readers: dict[str, float] = {}
         self.wake = threading.Event()
         self._syncer = syncer
 
@@ -46,12 +48,10 @@ class Watcher:
     def poll(self) -> bool:
         """False if the server refused."""
         try:
-            target = _with_current_login(self.target)
-            api = target.connect(autostart=False)
-            api.patience = _PATIENCE_SECONDS
-            spool.deliver(target)
-            self._syncer.sync(api, self.readers.copy())
-            keep_fresh(api)
+            target = replace(_with_current_login(self.target), patience=_PATIENCE_SECONDS)
+            deliver(target)
+            self._syncer.sync(target.connect(autostart=False), self._recent_readers())
+            prepare_guard(target)
             self.news.is_reachable = True
             for agent in self.news.listeners():
                 with suppress(ThymaError):
@@ -64,6 +64,12 @@ class Watcher:
             log_failure(error)
             return False
         return True
+
+    def _recent_readers(self) -> list[str]:
+        since = time.monotonic() - _READER_SECONDS
+        for agent in [agent for agent, at in self.readers.copy().items() if at < since]:
+            self.readers.pop(agent, None)
+        return list(self.readers)
 
 
 class Watchers:
@@ -79,7 +85,7 @@ class Watchers:
             watcher, thread = self._running.get(key, (None, None))
             if watcher is None or thread is None or not thread.is_alive():
                 watcher = Watcher(target, self._syncer)
-                watcher.readers.add(agent)
+                watcher.readers[agent] = time.monotonic()
                 thread = threading.Thread(
                     target=watcher.run, args=[self._idle_seconds], daemon=True
                 )
@@ -87,7 +93,7 @@ class Watchers:
                 self._running[key] = watcher, thread
             is_new = agent not in watcher.readers or target.server != watcher.target.server
             watcher.target, watcher.last_used = target, time.monotonic()
-            watcher.readers.add(agent)
+            watcher.readers[agent] = watcher.last_used
             if is_new:
                 watcher.wake.set()
         return watcher.news

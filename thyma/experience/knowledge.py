@@ -1,28 +1,28 @@
-"""A project's settings, corrections, failures and procedures on this machine, kept fresh."""
+"""What the guard knows of a project: its local copy, and the reports that wait in the spool."""
 
 import json
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from thyma.client.connection import Connection, Target
-from thyma.client.records import read_record, write_record
+from thyma.client.connection import Target
+from thyma.client.records import read_record, stamp_of
 from thyma.experience.machine import machine_id
 from thyma.experience.mentions import Mentions
-from thyma.experience.outbox import Outbox, stamp_of
-from thyma.experience.past_failures import Failures, PastFailure, PastFailures
+from thyma.experience.past_failures import Failures
 from thyma.guard.corrections import Correction
 from thyma.json_type import Json
-from thyma.locks import locked
+from thyma.offline import spool
 from thyma.offline.copy import LocalCopy
+from thyma.offline.experience import failures_in
 
 Value = TypeVar("Value")
 
-_STATE, _FAILURES = "experience.json", "failures.json"
+# Until the first sync.
+_EMPTY_COPY = LocalCopy(Path("/nonexistent"))
 
 
 class _Derived(Generic[Value]):
@@ -42,32 +42,25 @@ class _Derived(Generic[Value]):
 
 
 class Knowledge:
-    """It reads only the disk, so it answers offline. `exchange` is what talks to the server."""
+    """It reads only the disk, so it answers offline."""
 
     def __init__(self, target: Target) -> None:
-        self.outbox = Outbox(target)
         self.exchanged_at = float("-inf")
         self.is_kept_fresh = False
         self._target = target
-        self._copy: LocalCopy | None = None
-        self._state = _Derived(lambda: read_record(self._path(_STATE)))
-        self._pending = _Derived(self.outbox.reports)
-        self._synced = _Derived(self._read_failures)
+        self._found_copy: LocalCopy | None = None
+        self._spool_file = spool.spool_file()
+        self._state = _Derived(lambda: read_record(self._copy.experience_file))
         self._failures = _Derived(
-            lambda: Failures(self._synced_failures(), self._reports(), self.machine)
+            lambda: Failures(failures_in(self._copy), spool.waiting_reports(target), self.machine)
         )
         self._corrections = _Derived(self._read_corrections)
         self._mentions = _Derived(lambda: Mentions(self._rules_and_notes()))
 
-    def _path(self, name: str) -> Path:
-        self._copy = self._copy or LocalCopy.find(self._target)
-        return self._copy.folder / name if self._copy else self.outbox.path / name
-
-    def _reports(self) -> list[Json]:
-        return self._pending.get(self.outbox.path)
-
-    def _synced_failures(self) -> PastFailures:
-        return self._synced.get(self._path(_FAILURES))
+    @property
+    def _copy(self) -> LocalCopy:
+        self._found_copy = self._found_copy or LocalCopy.find(self._target)
+        return self._found_copy or _EMPTY_COPY
 
     @cached_property
     def machine(self) -> str:
@@ -76,7 +69,7 @@ class Knowledge:
     @property
     def state(self) -> Json:
         """The feed's last reply, without its failures. Empty if there has been none."""
-        return self._state.get(self._path(_STATE))
+        return self._state.get(self._copy.experience_file)
 
     @property
     def modes(self) -> dict[str, str]:
@@ -88,80 +81,33 @@ class Knowledge:
 
     @property
     def failures(self) -> Failures:
-        return self._failures.get(self._path(_FAILURES), self.outbox.path)
+        return self._failures.get(self._copy.failures_file, self._spool_file)
 
     @property
     def corrections(self) -> dict[Correction, str]:
         """With each one's ID, which is empty until the server has it."""
-        return self._corrections.get(self._path(_STATE), self.outbox.path)
+        return self._corrections.get(self._copy.experience_file, self._spool_file)
 
     @property
     def mentions(self) -> Mentions:
-        return self._mentions.get(self._path("shared.jsonl"))
-
-    def _read_failures(self) -> PastFailures:
-        try:
-            return PastFailures(
-                PastFailure(*row) for row in read_record(self._path(_FAILURES))["rows"]
-            )
-        except (KeyError, TypeError):
-            return PastFailures()
+        return self._mentions.get(self._copy.shared.path)
 
     def _read_corrections(self) -> dict[Correction, str]:
         found = {Correction.from_json(row): row["id"] for row in self.state.get("corrections", [])}
-        for new in (
-            Correction.from_json(row) for row in self._reports() if row["kind"] == "correction"
-        ):
+        waiting = spool.waiting_reports(self._target)
+        for new in (Correction.from_json(row) for row in waiting if row["kind"] == "correction"):
             found = {old: id_ for old, id_ in found.items() if not new.replaces(old)} | {new: ""}
         return found
 
     def _rules_and_notes(self) -> Iterator[Json]:
-        for line in self._copy.shared.lines() if self._copy else ():
+        for line in self._copy.shared.lines():
             if b'"type": "semantic"' not in line[:200]:
                 with suppress(ValueError):
                     yield json.loads(line)
 
-    def exchange(self, api: Connection) -> None:
-        """Send what waits, then fetch what is new. Reports stay in force until both are done."""
-        self.exchanged_at = time.monotonic()
-        with locked(self.outbox.path.with_name(f"exchanging-{self.outbox.path.name}")):
-            sent = self.outbox.send(api)
-            self._pull(api)
-            if sent:
-                self.outbox.drop(sent)
-
     def prepare(self) -> None:
         """Build the indexes now, so that no hook has to."""
         _ = self.failures, self.corrections, self.mentions
-
-    def _pull(self, api: Connection) -> None:
-        before = self._synced_failures().by_key
-        feed, held = _fetch(api, self.state.get("cursor"), before)
-        checksum = (feed if feed["changed"] else self.state)["checksum"]
-        if sum(failure.sequence for failure in held.values()) != checksum:
-            # One was deleted or purged, which leaves nothing on the server to announce it.
-            feed, held = _fetch(api, None, {})
-        if not feed["changed"]:
-            return
-        if not self._path(_STATE).parent.is_dir():
-            self._copy = LocalCopy.create(api.target, api.get(api.project_path()))
-        if held != before:
-            write_record(self._path(_FAILURES), {"rows": list(held.values())})
-        write_record(self._path(_STATE), {name: feed[name] for name in feed.keys() - {"failures"}})
-
-
-def _fetch(
-    api: Connection, cursor: str | None, held: dict[str, PastFailure]
-) -> tuple[Json, dict[str, PastFailure]]:
-    while True:
-        feed = api.get(api.project_path("experience"), cursor=cursor, machine=machine_id())
-        if rows := feed["failures"]:
-            held = held | {row["key"]: PastFailure.of(row) for row in rows}
-            for key in (row["key"] for row in rows if row["retired"]):
-                del held[key]
-        if not feed["more"]:
-            return feed, held
-        cursor = feed["cursor"]
 
 
 _KNOWN: dict[tuple[str, str | None], Knowledge] = {}

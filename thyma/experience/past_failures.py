@@ -32,8 +32,8 @@ class PastFailure(NamedTuple):
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "PastFailure":
-        """From the feed, or from a report in the outbox."""
-        usual = {"id": "", "fix": "", "fix_key": "", "times": row.get("count", 1)}
+        """From the feed, or from a report in the spool."""
+        usual = {"id": "", "sequence": 0, "fix": "", "fix_key": "", "times": row.get("count", 1)}
         moment = datetime.fromisoformat(row.get("last_failed_at") or row["at"])
         values: dict[str, Any] = usual | row | {"failed_at": moment.timestamp()}
         return cls(*(values[name] for name in cls._fields))

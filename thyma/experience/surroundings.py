@@ -1,5 +1,6 @@
 """Gathering what a verdict needs: the folder, its vocabulary, and the server's latest."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from thyma.experience.mentions import Mentions
 from thyma.experience.verdict import Setting
 from thyma.guard.shell import Script
 from thyma.guard.vocabulary import RELATIVE_PATH, Vocabulary, VocabularyFolder
+from thyma.offline.delivery import deliver_first
+from thyma.offline.experience import sync_experience
 from thyma.text.redaction import redact
 
 _MOST_PROGRAMS = 20
@@ -44,19 +47,20 @@ def setting_at(folder: Path, environment: Mapping[str, str], target: Target | No
     )
 
 
-def keep_fresh(api: Connection) -> None:
-    """The daemon's part, every few seconds."""
-    knowledge = knowledge_of(api.target)
-    knowledge.is_kept_fresh = True
-    knowledge.exchange(api)
+def prepare_guard(target: Target) -> None:
+    """The daemon's part, after each sync."""
+    knowledge = knowledge_of(target)
+    knowledge.is_kept_fresh, knowledge.exchanged_at = True, time.monotonic()
     knowledge.prepare()
-    if vocabulary := _FOLDERS.get(vocabulary_root(api.target.folder, api.target)):
+    if vocabulary := _FOLDERS.get(vocabulary_root(target.folder, target)):
         vocabulary.rescan()
 
 
 def catch_up(api: Connection, script: Script | None = None) -> Mentions | None:
     """For a process that nothing keeps fresh. Of the command, only programs' names are sent."""
-    knowledge_of(api.target).exchange(api)
+    knowledge_of(api.target).exchanged_at = time.monotonic()
+    deliver_first(api)
+    sync_experience(api)
     named = dict.fromkeys(call.program for call in (script.calls if script else []))
     programs = [
         each

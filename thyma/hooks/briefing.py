@@ -78,22 +78,24 @@ def _briefing(visit: Visit) -> str:
         # The server tells of a correction only once.
         visit.live.pending.extend(late["notices"])
 
+    trouble: list[str] = []
     try:
         reply = visit.news.in_time(lambda: _from_server(visit, prompt), keep_notices)
         _adopt_name(visit, reply["agent"])
         visit.news.listen(session.agent)
         visit.news.hear(session.agent, Waiting.of(reply["waiting"]))
     except Unreachable:
-        reply = _from_copy(visit, prompt)
+        reply, trouble = _from_copy(visit, prompt), [_OFFLINE]
     except ThymaError as error:
-        reply = {"notices": [f"Thyma gave no memories: {error.message} See `thyma doctor`."]}
+        reply, trouble = {}, [f"Thyma gave no memories: {error.message} See `thyma doctor`."]
         visit.news.hear(session.agent, Waiting())
 
-    notices = []
+    # Said each time, since silence would mean that no memory applies.
+    notices = trouble
     if "waiting" in reply and _is_news(visit, waiting := Waiting.of(reply["waiting"])):
         notices += reply["mail"]
         session.known += {*waiting.messages, *waiting.requests}.difference(session.known)
-    for group in (reply["notices"], spool.notices(visit.target)):
+    for group in (reply.get("notices", []), spool.notices(visit.target)):
         notices += visit.once("\n".join(group))
     parts = [
         "" if session.is_briefed else _introduction(visit),
@@ -155,7 +157,7 @@ def _from_copy(visit: Visit, prompt: str) -> Json:
         floor=STRICT_FLOOR,
         known=visit.session.known,
     )
-    return (found or {}) | {"notices": [_OFFLINE]}
+    return found or {}
 
 
 def _introduction(visit: Visit) -> str:

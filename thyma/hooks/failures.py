@@ -19,6 +19,7 @@ from thyma.guard.terms import LOOKING_PROGRAMS
 from thyma.hooks.guarding import catch_up_if_stale
 from thyma.hooks.visit import Visit
 from thyma.hosts.events import Answer, Moment
+from thyma.offline import spool
 from thyma.text.display import printable
 from thyma.text.personal_data import mask_personal_data
 from thyma.text.redaction import redact
@@ -61,7 +62,7 @@ def _note_outcome(visit: Visit, exit_code: int, history: History) -> None:
         history.add(Ran(time.time(), command=command, folder=setting.place.shorten(str(folder))))
     elif knowledge.captures and (key := _note_failure(visit, steps, command, setting.place)):
         history.add(Ran(time.time(), failed=key))
-    if not knowledge.is_kept_fresh and visit.news.is_reachable and knowledge.outbox.path.exists():
+    if not knowledge.is_kept_fresh and visit.news.is_reachable and spool.waiting_reports(target):
         with suppress(ThymaError):
             visit.news.in_time(lambda: catch_up(target.connect(autostart=False)))
 
@@ -81,7 +82,7 @@ def _note_failure(visit: Visit, steps: list[Step], command: str, place: Place) -
     key, line = step.program_key if is_missing else step.key, error_line(output)
     machine = knowledge.machine if is_missing or is_local(exit_code, line) else ""
     key = local_key(machine, key) if machine else key
-    knowledge.outbox.add(
+    visit.report(
         "failure",
         agent=visit.session.agent,
         key=key,
@@ -113,11 +114,11 @@ def _note_success(visit: Visit, worked: list[Step], command: str, history: Histo
             attempt = None if failure.fix else _other_attempt(failure, worked)
             fix, fix_key = (command, attempt.key) if attempt else ("", "")
         if fix and knowledge.captures:
-            knowledge.outbox.add("fix", key=key, fix=_shareable(fix), fix_key=fix_key)
+            visit.report("fix", key=key, fix=_shareable(fix), fix_key=fix_key)
         if (fix or key in ended) and failure.words[0] not in LOOKING_PROGRAMS:
             visit.session.lesson_due_at = time.time()
     for key in ended:
-        knowledge.outbox.add("success", key=key)
+        visit.report("success", key=key)
 
 
 def _other_attempt(failure: PastFailure, worked: list[Step]) -> Step | None:

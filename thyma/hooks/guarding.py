@@ -12,6 +12,7 @@ from thyma.experience.verdict import MOST_SHOWN, Finding, judge
 from thyma.guard.corrections import Correction
 from thyma.guard.modes import Mode
 from thyma.guard.shell import Script
+from thyma.hooks.log import log_failure
 from thyma.hooks.visit import Visit
 from thyma.hosts.events import Answer, Moment
 from thyma.hosts.settings import Scope
@@ -42,8 +43,14 @@ def guard(visit: Visit) -> Answer:
     setting = setting_at(target.folder, target.environment, target)
     setting.session_corrections = list(map(Correction.from_json, visit.session.corrections))
     script = setting.read(command)
-    setting.mentions = catch_up_if_stale(visit, script)
-    findings = judge(command, setting, script)
+    try:
+        setting.mentions = catch_up_if_stale(visit, script)
+        findings = judge(command, setting, script)
+    except Exception as error:
+        # A damaged copy or spool must not take the built-in rules with it.
+        log_failure(error)
+        setting.knowledge = None
+        findings = judge(command, setting, script)
     denials = [each for each in findings if each.mode is Mode.DENY][:MOST_SHOWN]
     if denials and not _is_allowed(visit):
         _count(visit, denials)
@@ -88,5 +95,6 @@ def _count(visit: Visit, findings: list[Finding]) -> None:
     with suppress(OSError):  # A full disk must not turn a denial into silence.
         for each in findings:
             if (name := each.name or each.key) and not visit.is_echo:
-                outbox = knowledge_of(visit.target).outbox
-                outbox.add("warning", source=each.source, name=name, denied=each.mode is Mode.DENY)
+                visit.report(
+                    "warning", source=each.source, name=name, denied=each.mode is Mode.DENY
+                )

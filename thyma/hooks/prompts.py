@@ -3,15 +3,16 @@
 import re
 import shlex
 import time
-from typing import Any
 
-from thyma.errors import ThymaError, Unreachable
+from thyma.errors import Unreachable
 from thyma.experience.knowledge import knowledge_of
 from thyma.guard.corrections import Correction
 from thyma.guard.prompts import MOST_PER_PROMPT, PromptReading, read_prompt
 from thyma.hooks.guarding import catch_up_if_stale
 from thyma.hooks.visit import Visit
 from thyma.hosts.events import Answer, Moment
+from thyma.offline import spool
+from thyma.offline.delivery import Delivery, deliver
 from thyma.text.display import one_line
 
 
@@ -83,33 +84,30 @@ def _remember_for_session(visit: Visit, corrections: list[Correction]) -> None:
 
 def _save(visit: Visit, correction: Correction) -> str:
     """The command that takes it back, or nothing if it was not saved, as on Free."""
-    target, knowledge = visit.target, knowledge_of(visit.target)
+    target = visit.target
     body = {
         "agent": visit.session.agent,
         "type": correction.type,
         "wrong": correction.wrong,
         "right": correction.right,
     }
-    saved: dict[str, Any] = {}
+    # Queued first, so that however its delivery goes, it has one ID and keeps its place.
+    entry = spool.new_entry(target, "correction", body, by_tool=True, session=visit.session.key)
+    spool.add(entry)
 
-    def send() -> bool:
-        # Earlier ones that wait go first, or they would replace this one.
-        if any(report["kind"] == "correction" for report in knowledge.outbox.reports()):
-            knowledge.exchange(target.connect(autostart=False))
-        api = visit.connect()
-        saved.update(api.post(api.project_path("corrections"), body | {"reported": False}))
-        knowledge.exchange(target.connect(autostart=False))
-        return True
+    def send() -> Delivery:
+        if (delivery := deliver(target)).is_server_away:
+            raise Unreachable("The server did not answer.")
+        return delivery
 
     try:
-        visit.news.in_time(send)
+        delivery = visit.news.in_time(send)
     except Unreachable:
-        if not saved and knowledge.captures:
-            knowledge.outbox.add("correction", **body)
-            term = correction.wrong or correction.right or ""
-            return f"thyma corrections --remove={shlex.quote(term)}"
-    except ThymaError:
-        # The plan may have changed since the last exchange.
-        knowledge.exchanged_at = float("-inf")
-        catch_up_if_stale(visit)
-    return f"thyma undo {saved['change']}" if saved else ""
+        delivery = Delivery()
+    if change := delivery.changes.get(entry.id):
+        return f"thyma undo {change}"
+    if entry.id not in delivery.settled and knowledge_of(target).captures:
+        term = correction.wrong or correction.right or ""
+        return f"thyma corrections --remove={shlex.quote(term)}"
+    spool.drop([entry.id])
+    return ""

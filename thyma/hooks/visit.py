@@ -10,6 +10,7 @@ from thyma.client.tool_session import ToolSession, connect_as_tool
 from thyma.hooks.news import News
 from thyma.hosts.base import Host
 from thyma.hosts.events import Event
+from thyma.offline import spool
 
 
 @dataclass
@@ -44,6 +45,10 @@ class Visit:
 
     def connect(self) -> Connection:
         return connect_as_tool(self.target, self.session.agent, self.session)
+
+    def report(self, kind: str, **body: object) -> None:
+        """Queue it for the server. Whatever is given must have been redacted."""
+        spool.add(spool.new_entry(self.target, kind, body, by_tool=True))
 
     def once(self, text: str) -> list[str]:
         """The text, unless the agent has been told it and still remembers."""

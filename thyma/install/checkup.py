@@ -152,7 +152,7 @@ def _check_offline(target: Target | None) -> Iterator[Check]:
     copy = LocalCopy.find(target) if target else None
     if copy and (synced_at := copy.shared.synced_at):
         yield Check("local copy", "ok", f"Updated {age(synced_at)}.")
-    entries = spool.entries()
+    entries = spool.promised()
     if refused := sum(entry.refusal is not None for entry in entries):
         detail = f"The server refused {counted(refused, 'queued write')}."
         yield Check("spool", "problem", detail, "thyma spool")

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from mcp.server.stdio import stdio_server
 
 from thyma import __version__
 from thyma.client.agent_name import agent_name
-from thyma.client.connection import Connection, locate
+from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import connect_as_tool, latest_session
 from thyma.client.tool_token import known_grant, use_tool_token
 from thyma.errors import Unreachable
@@ -18,8 +19,9 @@ from thyma.hosts import HOSTS
 from thyma.json_type import Json
 from thyma.mcp.server import build_server
 from thyma.mcp.tools import Desk, Tool
-from thyma.offline import spool
-from thyma.offline.context import context_for
+from thyma.offline.context import PATIENCE_SECONDS, context_for
+from thyma.offline.delivery import deliver_first
+from thyma.offline.writing import write_or_queue
 
 
 class LocalDesk(Desk):
@@ -38,29 +40,29 @@ class LocalDesk(Desk):
             return self._named
         if known_grant(self._target) is None:
             with suppress(Unreachable):
-                use_tool_token(self._target.connect())
+                use_tool_token(replace(self._target, patience=PATIENCE_SECONDS).connect())
         return agent_name(self._target, self._host).name
 
-    def _connect(self) -> Connection:
-        session = latest_session(self._target.worktree, self._host) if self._host else None
-        api = connect_as_tool(self._target, self.agent, session)
+    def _connect(self, target: Target) -> Connection:
+        session = latest_session(target.worktree, self._host) if self._host else None
+        api = connect_as_tool(target, self.agent, session)
         api.headers["User-Agent"] = f"thyma-mcp/{__version__}"
-        spool.deliver(self._target)
+        deliver_first(api)
         return api
 
     def get(self, *segments: str, **query: str) -> Json:
-        api = self._connect()
+        api = self._connect(self._target)
         return dict(api.get(api.project_path(*segments), **query))
 
     def post(self, *segments: str, body: Json) -> Json:
-        api = self._connect()
+        api = self._connect(self._target)
         return dict(api.post(api.project_path(*segments), body))
 
     def context(self, request: Json) -> Json:
         return context_for(self._target, request, self._connect)
 
     def write(self, memory: Json) -> Json:
-        return spool.write_or_queue(self._target, memory, self._connect)
+        return write_or_queue(self._target, memory, self._connect, by_tool=True)
 
 
 def serve(folder: Path, project: str | None) -> None:

@@ -1,6 +1,7 @@
 """Context for a task: from the server, or by keyword from the local copy when that is away."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain, zip_longest
 
@@ -16,17 +17,21 @@ from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, h
 CONTEXT_KEYS = ("has_context", "memory_count", "prompt_block", "notice")
 FLOOR = 0.22
 STRICT_FLOOR = 0.3
+# How long the server may take, where there is a copy to answer in its place.
+PATIENCE_SECONDS = 2.5
 
 
 def context_for(
     target: Target,
     request: Json,
-    connect: Callable[[], Connection],
+    connect: Callable[[Target], Connection],
     keep_copy: Callable[[Target, str], object] = keep_copy_for,
 ) -> Json:
     """What `thyma context` prints. Raises Unreachable where there is no copy either."""
+    copy = LocalCopy.find(target)
+    patience = PATIENCE_SECONDS if copy and copy.shared.synced_at else None
     try:
-        api = connect()
+        api = connect(replace(target, patience=patience))
         reply = api.read(api.project_path("context"), request)
         # Only now: a daemon that was started inside a sandbox without a network would be useless.
         keep_copy(target, request["agent"].strip())
@@ -78,9 +83,11 @@ def _queued(target: Target, agent: str) -> list[bytes]:
     """What this machine wrote during the outage is known too."""
     lines = []
     for entry in spool.entries_for(target):
-        memory: Json = {"title": None, "when": None, "tags": [], "pinned": False} | entry.memory
+        if entry.kind != spool.MEMORY or entry.refusal:
+            continue
+        memory: Json = {"title": None, "when": None, "tags": [], "pinned": False} | entry.body
         is_shared = memory["type"] != "episodic" and not memory.get("private")
-        if not entry.refusal and (is_shared or str(memory["agent"]).casefold() == agent.casefold()):
+        if is_shared or str(memory["agent"]).casefold() == agent.casefold():
             memory |= {"id": entry.id, "text": entry.text, "updated_at": entry.queued_at}
             lines.append(line_of(memory))
     return lines

@@ -1,23 +1,29 @@
-"""The local copy of a project: one JSON Lines file of what the team shares, and one per agent."""
+"""The local copy of a project: one folder, which `syncing` keeps up to date.
 
-import io
+It holds a JSON Lines file of what the team shares and one for each agent, and for the guard, the
+project's settings, corrections, procedures and failures.
+"""
+
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
-from thyma.client.connection import Target
+from thyma.client.connection import Connection, Target
+from thyma.client.http import Refused
 from thyma.client.records import key_of, read_record, write_record
+from thyma.errors import Unreachable
 from thyma.home import home_dir, replacing
 from thyma.json_type import Json
-from thyma.locks import locked
 
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
 _LINE_START = b'{"id": "'
+# With one of these, this machine has lost its right to what it holds.
+_SHUT_OUT = ("invalid_token", "token_revoked", "token_expired", "project_not_found")
 
 
 def line_of(memory: Json) -> bytes:
@@ -52,8 +58,15 @@ class Feed:
         """How many memories the last sync left."""
         return read_record(self._state).get("count")
 
+    @property
+    def is_behind(self) -> bool:
+        return not self.cursor or "behind" in read_record(self._state)
+
+    def mark_behind(self) -> None:
+        write_record(self._state, read_record(self._state) | {"behind": True})
+
     def mark_synced(self, cursor: str, count: int) -> None:
-        if (cursor, count) == (self.cursor, self.count):
+        if (cursor, count) == (self.cursor, self.count) and not self.is_behind:
             self._state.touch()
         else:
             write_record(self._state, {"agent": self.agent, "cursor": cursor, "count": count})
@@ -86,6 +99,9 @@ class LocalCopy:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.shared = Feed(folder, None)
+        # The last reply of `GET /experience`, without its failures, and those as `rows`.
+        self.experience_file = folder / "experience.json"
+        self.failures_file = folder / "failures.json"
 
     @classmethod
     def create(cls, target: Target, project: Json) -> "LocalCopy":
@@ -103,28 +119,34 @@ class LocalCopy:
                 found.append(cls(path.parent))
         return found[0] if len(found) == 1 else None
 
-    def locked(self) -> AbstractContextManager[None]:
-        return locked(self.shared.path)
+    @classmethod
+    def every(cls) -> list["LocalCopy"]:
+        return [cls(folder) for folder in (home_dir() / "copies").glob("*/*/")]
 
     def own(self, agent: str) -> Feed:
         return Feed(self.folder, agent)
 
-    def agents(self) -> list[str]:
+    def own_feeds(self) -> list[Feed]:
         records = map(read_record, self.folder.glob("agent-*.json"))
-        return [record["agent"] for record in records if record]
+        return [self.own(record["agent"]) for record in records if record]
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def erase_from_copies(memory_ids: set[str]) -> None:
-    """After a purge on this machine, without waiting for each copy's next sync."""
-    for folder in (home_dir() / "copies").glob("*/*/"):
-        copy = LocalCopy(folder)
-        for feed in (copy.shared, *map(copy.own, copy.agents())):
-            if any(id_of(line) in memory_ids for line in feed.lines()):
-                with copy.locked():
-                    feed.rewrite(without=memory_ids, adding=io.BytesIO())
+@contextmanager
+def open_copy(api: Connection) -> Iterator[LocalCopy]:
+    """For a sync. It is created if need be, and removed if the server shuts this machine out."""
+    copy = LocalCopy.find(api.target)
+    try:
+        copy = copy or LocalCopy.create(api.target, api.get(api.project_path()))
+        yield copy
+    except Refused as refusal:
+        if copy and refusal.code in _SHUT_OUT:
+            copy.remove()
+        raise
+    except TimeoutError:
+        raise Unreachable("Another process is still waiting for the server.") from None
 
 
 def _copies(target: Target) -> Path:

@@ -1,15 +1,15 @@
 """Bringing a local copy up to date."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from thyma.client.connection import Connection
 from thyma.client.http import Refused
-from thyma.offline.copy import Feed, LocalCopy, id_of, line_of
+from thyma.locks import locked
+from thyma.offline.copy import Feed, LocalCopy, id_of, line_of, open_copy
+from thyma.offline.experience import sync_experience
 
-# With one of these, this machine has lost its right to what it holds.
-_SHUT_OUT = ("invalid_token", "token_revoked", "token_expired", "project_not_found")
 _NOT_THIS_AGENT = ("wrong_agent", "invalid_name")
 
 
@@ -19,30 +19,32 @@ class Syncer:
     def __init__(self) -> None:
         self._held: dict[Path, set[str]] = {}
 
-    def sync(self, api: Connection, agents: Iterable[str]) -> None:
-        copy = LocalCopy.find(api.target)
+    def sync(self, api: Connection, readers: Collection[str]) -> None:
+        """The whole copy. `readers` are the agents at work, whose feeds it must have."""
+        sync_experience(api)
+        with open_copy(api) as copy, locked(copy.shared.path):
+            self._catch_up(api, copy, copy.shared)
+            wanted = {feed.path: feed for feed in map(copy.own, readers)}
+            for feed in ({feed.path: feed for feed in copy.own_feeds()} | wanted).values():
+                is_wanted = feed.path in wanted
+                if not is_wanted and feed.count == 0:
+                    self._forget(feed)
+                elif feed.is_behind or (is_wanted and feed.path not in self._held):
+                    self._catch_up_own(api, copy, feed)
+
+    def _forget(self, feed: Feed) -> None:
+        feed.remove()
+        self._held.pop(feed.path, None)
+
+    def _catch_up_own(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
         try:
-            copy = copy or LocalCopy.create(api.target, api.get(api.project_path()))
-            with copy.locked():
-                self._sync_feeds(api, copy, agents)
+            self._catch_up(api, copy, feed)
         except Refused as refusal:
-            if copy and refusal.code in _SHUT_OUT:
-                copy.remove()
-            raise
+            if refusal.code not in _NOT_THIS_AGENT:
+                raise
+            self._forget(feed)
 
-    def _sync_feeds(self, api: Connection, copy: LocalCopy, agents: Iterable[str]) -> None:
-        head = self._catch_up(api, copy.shared)
-        # Idle agents' feeds too, or a purged memory would live on in them.
-        for feed in map(copy.own, {*agents, *copy.agents()}):
-            try:
-                if feed.cursor != head or feed.path not in self._held:
-                    self._catch_up(api, feed)
-            except Refused as refusal:
-                if refusal.code not in _NOT_THIS_AGENT:
-                    raise
-                feed.remove()
-
-    def _catch_up(self, api: Connection, feed: Feed) -> str:
+    def _catch_up(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
         cursor = feed.cursor
         # Dropped until the file matches it again, in case this sync breaks off.
         held = self._held.pop(feed.path, None)
@@ -77,7 +79,15 @@ class Syncer:
             elif arrived:
                 feed.append(incoming)
         self._held[feed.path] = held
+        if feed is copy.shared:
+            _mark_behind(copy, page["agents"])
         is_damaged = page["count"] is not None and len(held) < page["count"]
         # A cursor that the server does not know makes it send everything again.
         feed.mark_synced("unknown" if is_damaged else cursor, len(held))
-        return cursor
+
+
+def _mark_behind(copy: LocalCopy, changed: list[str] | None) -> None:
+    """On disk, since the server names these agents once, and this sync may break off."""
+    for feed in copy.own_feeds() if changed is None else map(copy.own, changed):
+        if feed.cursor:
+            feed.mark_behind()

@@ -156,18 +156,25 @@ QueuedReport = Annotated[Report, BeforeValidator(_without_file_version)]
 
 
 class ReportsIn(Input):
-    sender: str = Field(pattern="^[0-9a-z-]{1,64}$", description="Random, and kept by one machine")
+    sender: str = Field("", pattern="^[0-9a-z-]{0,64}$", description="Sent by release 1")
     reports: list[QueuedReport] = Field(max_length=MOST_REPORTS, fail_fast=True)
 
 
 class ReportsOut(BaseModel):
-    skipped: dict[int, str] = Field(description="An error code, by the report's sequence")
+    skipped: dict[str, str] = Field(description="An error code, by the report's write_id")
+    messages: dict[str, str] = Field(description="What each of those codes means")
+    changes: dict[str, str] = Field(description="What to undo, by a correction's write_id")
 
 
 @router.post("/experience/reports", response=ReportsOut)
 def report(request: HttpRequest, project: ProjectRef, body: ReportsIn) -> ReportsOut:
     """Failures, fixes, corrections, warnings and runs. Sending one again does nothing."""
-    return ReportsOut(skipped=take_in(actor_of(request, project), body.sender, body.reports))
+    taken = take_in(actor_of(request, project), body.reports, body.sender)
+    return ReportsOut(
+        skipped={name: refusal.code for name, refusal in taken.refusals.items()},
+        messages={name: refusal.message for name, refusal in taken.refusals.items()},
+        changes=taken.changes,
+    )
 
 
 @router.get("/experience/export")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from django.http import HttpRequest
 from ninja import Router
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from memories import queries
 from memories.access import access_memory, resolve_memory
@@ -16,13 +16,12 @@ from memories.history import history_page
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
 from memories.upkeep.merging import replacing_command
-from memories.writing import Outcome, Written, write_memories
+from memories.writing import Outcome, Written, write_late, write_memories
 from projects.errors import Invalid
 from thyma.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input, Limit, batch_of_at_most
-from thyma_web.api.retries import once
-from thyma_web.write_ids import using_write_id
+from thyma_web.api.retries import once, unless_written
 
 router = Router(tags=["memories"])
 
@@ -88,6 +87,9 @@ class WriteIn(MemoryIn):
         max_length=64,
         description="Chosen by the client. A second write with it is refused, however late",
     )
+    written_at: AwareDatetime | None = Field(
+        None, description="For a write that was queued. It undoes nothing that happened since"
+    )
 
 
 @router.post("/memories", response=WrittenOut)
@@ -96,10 +98,13 @@ def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> Wr
     actor = actor_of(request, project)
 
     def write() -> Written:
-        with using_write_id(actor, body.write_id):
-            return write_memories(actor, [body.draft()], source=_source(request))
+        if body.written_at:
+            return write_late(actor, body.draft(), body.written_at, source=_source(request))
+        return write_memories(actor, [body.draft()], source=_source(request))
 
-    written = once(request, Written, write)
+    written = once(
+        request, Written, lambda: unless_written(actor.project, body.write_id, Written, write)
+    )
     memory = access_memory(actor, written.ids[0])
     similar = [
         {

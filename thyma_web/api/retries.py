@@ -1,4 +1,4 @@
-"""The Idempotency-Key header."""
+"""The two names that make a retry act once: the Idempotency-Key header, and `write_id`."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,7 +7,9 @@ from typing import Any, TypeVar, cast
 from django.http import HttpRequest
 from pydantic import TypeAdapter
 
-from projects.idempotency import run_once
+from projects.errors import Conflict
+from projects.idempotency import run_once, run_once_ever
+from projects.models import Project
 from thyma_web.api.auth import caller_of
 
 Receipt = TypeVar("Receipt")
@@ -25,6 +27,23 @@ def once(request: HttpRequest, kind: type[Receipt], act: Callable[[], Receipt]) 
     stored = run_once(
         caller_of(request), key, asked, lambda: adapter.dump_python(act(), mode="json")
     )
+    return cast(Receipt, adapter.validate_python(stored))
+
+
+def unless_written(
+    project: Project, write_id: str | None, kind: type[Receipt], act: Callable[[], Receipt]
+) -> Receipt:
+    """Do a write, or refuse it if one with this write_id was stored, however long ago."""
+    if not write_id:
+        return act()
+    adapter = _adapter(kind)
+    stored, is_first = run_once_ever(
+        project, write_id, lambda: adapter.dump_python(act(), mode="json")
+    )
+    if not is_first:
+        raise Conflict(
+            "That write_id was stored before. Nothing was added.", code="already_written"
+        )
     return cast(Receipt, adapter.validate_python(stored))
 
 

@@ -1,0 +1,87 @@
+"""Saving a memory: on the server, or in the spool while that is away."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from thyma.client.connection import Connection, Target
+from thyma.client.tool_session import enclosing_session
+from thyma.daemon.control import keep_copy_for
+from thyma.errors import ThymaError, Unreachable
+from thyma.json_type import Json
+from thyma.offline import spool
+from thyma.text.limits import MEMORY_BYTES, describe_size
+from thyma.text.names import name_problem
+
+# A write that takes longer is queued. Its ID keeps it from being stored twice.
+PATIENCE_SECONDS = 10
+
+
+def write_or_queue(
+    target: Target, memory: Json, connect: Callable[[Target], Connection], *, by_tool: bool = False
+) -> Json:
+    """The stored memory, or, with the outcome "queued", what is known of it so far."""
+    session = enclosing_session(target)
+    entry = spool.new_entry(
+        target,
+        spool.MEMORY,
+        memory,
+        by_tool=by_tool or session is not None,
+        session=session.key if session else None,
+    )
+    try:
+        api = connect(replace(target, patience=PATIENCE_SECONDS))
+        return dict(api.post(api.project_path("memories"), memory | {"write_id": entry.id}))
+    except Unreachable as outage:
+        return _queue(target, entry, outage)
+
+
+def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
+    cleaned, redacted = _fit_for_disk(entry.body)
+    entry = replace(entry, body=cleaned)
+    try:
+        spool.add(entry)
+    except OSError as error:
+        raise Unreachable(
+            f"{outage.message} Nor could the write be queued in {spool.spool_file()} "
+            f"({error.strerror}). In a coding tool's sandbox, use Thyma's MCP tools."
+        ) from None
+    # The daemon delivers it even if no further command is run.
+    keep_copy_for(target, str(cleaned["agent"]))
+    return cleaned | {
+        "id": None,
+        "text": entry.text,
+        "outcome": "queued",
+        "spool_id": entry.id,
+        "redacted": redacted,
+        "message": f"Queued as {entry.id}, to be saved when the server is back. {outage.message}",
+    }
+
+
+def _fit_for_disk(memory: Json) -> tuple[Json, list[str]]:
+    """Refuse now what the server is sure to refuse, and take the secrets out."""
+    from thyma.text.redaction import redact
+
+    if problem := name_problem(memory["agent"].strip()):
+        raise ThymaError(f"That is not a valid agent name. {problem}", code="invalid_name")
+    words = {name: memory[name] for name in ("text", "when", "then") if name in memory}
+    for name, text in words.items():
+        if not text.strip():
+            raise ThymaError(f"{name} is empty. Give it some text.", code="invalid")
+    size = len("".join(words.values()).encode(errors="replace"))
+    if size > MEMORY_BYTES:
+        limit = describe_size(MEMORY_BYTES)
+        raise ThymaError(f"The memory has {size:,} bytes; the limit is {limit}.", code="too_large")
+    kinds: list[str] = []
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, list):
+            return [clean(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        redacted = redact(value)
+        kinds.extend(redacted.kinds)
+        return redacted.text
+
+    cleaned = {name: clean(value) for name, value in memory.items() if value is not None}
+    return cleaned, list(dict.fromkeys(kinds))
