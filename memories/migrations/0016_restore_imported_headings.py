@@ -9,6 +9,7 @@ import hashlib
 import json
 import re
 from datetime import timedelta
+from typing import Any
 
 from django.db import migrations
 from django.utils import timezone
@@ -18,22 +19,23 @@ MEMORY_BYTES = 16 * 1024
 NO_DATE_OF_ITS_OWN = timedelta(minutes=5)
 
 
-def restore_headings(apps, schema_editor):
+def restore_headings(apps: Any, schema_editor: Any) -> None:
     Change = apps.get_model("memories", "Change")
     for batch in list(Change.objects.filter(action="import").order_by("pk")):
         restore_batch(apps, batch)
 
 
-def restore_batch(apps, batch):
+def restore_batch(apps: Any, batch: Any) -> None:
     created = batch.revisions.filter(event="created").select_related("memory__origin")
-    revisions, parts = list(created.order_by("memory")), {}
+    revisions = list(created.order_by("memory"))
+    parts: dict[int, Any] = {}
     for revision in revisions if came_from_markdown(batch, revisions) else ():
         memory, tags = revision.memory, revision.state["tags"]
         if tags and tags[0] in memory.tags and not FILE_NAME.fullmatch(tags[0]):
             put_before(apps, memory, f"{tags[0][:1].upper()}{tags[0][1:].rstrip(':')}: ", parts)
 
 
-def came_from_markdown(batch, revisions):
+def came_from_markdown(batch: Any, revisions: list[Any]) -> bool:
     counts = [len(revision.state["tags"]) for revision in revisions]
     # Once a file has had a heading, all that follows has one.
     if not counts or counts != sorted(counts) or counts[-1] != 1:
@@ -41,7 +43,7 @@ def came_from_markdown(batch, revisions):
     return all(is_plain(batch, revision) for revision in revisions)
 
 
-def is_plain(batch, revision):
+def is_plain(batch: Any, revision: Any) -> bool:
     memory = revision.memory
     if memory.source != "import" or not hasattr(memory, "origin"):
         return False
@@ -54,7 +56,7 @@ def is_plain(batch, revision):
     )
 
 
-def put_before(apps, memory, heading, parts):
+def put_before(apps: Any, memory: Any, heading: str, parts: dict[int, Any]) -> None:
     Memory = apps.get_model("memories", "Memory")
     first, *later = memory.revisions.order_by("pk")
     words = {"body": heading + memory.body, "title": memory.title, "when": memory.when}
@@ -79,7 +81,14 @@ def put_before(apps, memory, heading, parts):
         put_before(apps, copy, heading, parts)
 
 
-def add_revision(apps, first, later, words, new_hash, parts):
+def add_revision(
+    apps: Any,
+    first: Any,
+    later: list[Any],
+    words: dict[str, str],
+    new_hash: str,
+    parts: dict[int, Any],
+) -> None:
     """The edit is a new part of the import: machines sync it, and one undo takes back both."""
     Change = apps.get_model("memories", "Change")
     Revision = apps.get_model("memories", "Revision")
@@ -109,7 +118,7 @@ def add_revision(apps, first, later, words, new_hash, parts):
     Revision.objects.bulk_create([edit, *later])
 
 
-def embed_again(apps, memory):
+def embed_again(apps: Any, memory: Any) -> None:
     """The keyword index stays right, since it holds the words of a memory's tags already."""
     for name in ("Sketch", "Embedding"):
         apps.get_model("memories", name).objects.filter(entry=memory.pk).delete()
