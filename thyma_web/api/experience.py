@@ -9,11 +9,12 @@ from ninja import Router
 from pydantic import BaseModel, BeforeValidator, Field
 
 from agents.access import acting_agent
-from memories.experience import export, failures, feed, guard
+from memories.experience import failures, feed, guard
 from memories.experience.corrections import Corrected, correct, corrections_of
 from memories.experience.schemas import CorrectionOut, FailureOut, FiringOut
 from memories.export import JSON_LINES
 from memories.schemas import MemoryOut
+from memories.transfer.experience import listing
 from projects.access import Actor
 from thyma.guard.corrections import Correction, CorrectionType
 from thyma.guard.modes import WHOLE_GUARD, Mode
@@ -180,6 +181,6 @@ def report(request: HttpRequest, project: ProjectRef, body: ReportsIn) -> Report
 @router.get("/experience/export")
 def export_experience(request: HttpRequest, project: ProjectRef) -> StreamingHttpResponse:
     """JSON Lines: settings, corrections, procedures with their runs, failures, warning counts."""
-    records = export.records(actor_of(request, project))
+    records = listing(actor_of(request, project))
     lines = (inert_json(json.dumps(each, ensure_ascii=False)) + "\n" for each in records)
     return StreamingHttpResponse(lines, content_type=JSON_LINES)
