@@ -30,7 +30,9 @@ _SEPARATOR = rf"""(?x)
     # A name that is being assigned to, and the host after a login.
   | (?:(?<![^\s"'`=:/{{]) | [?&;,(](?=[A-Za-z_.-]{{2,60}}+\d?[=:]))
     (?P<name>[\w.-]{{2,60}}+) (?:=(?!=?[\s"'`])|:(?://)?)
-  | @(?P<host>[a-z][a-z0-9.-]{{1,100}}+)(?![^\s:/"'`,;)])
+  | @(?P<host>[a-z][a-z0-9.-]{{1,100}}+)(?![^\s:/"'`,;()])
+    # A word before a value in a CSV row, or in `user/password@host`.
+  | (?:(?<![!-~])|,) (?P<word>[a-z]{{4,30}}+) (?:,|/(?=[^\s/]{{8,100}}@[a-z]))
 """
 _HASH = r"(?:0x)?[0-9a-f]++|[0-9A-F]++|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _PATH = r"[\w-]{3}\.[a-z]{2,5}+(?:/|$)|^[~.]{0,2}/[a-z.]{3,}+/"
@@ -45,6 +47,8 @@ _PATTERN = (
 _AFTER_USER = (
     r"""(?:\s(?:[-/][uUD]|--user(?:name)?)[ =][^\n|;&]*\s[-/][pPw] ?["']?|\busername:)\Z"""
 )
+# Such as ROOTPW and APPKEY.
+_GLUED_NAME = r"""(?i)(?:pw|pass|key)["']? ?[=:] ?["']?\Z"""
 _AFTER_FLAG = r"""\s-(?:[pPakstw]|[a-z]pw) ["']?\Z"""
 _SETTING_OFF = tuple(":=/,|\"'`")
 _TAKES_HASHES = r"\b(?:git|docker|podman|kubectl|mkdir|cp|ls)\b"
@@ -169,12 +173,14 @@ def _hint(text: str, start: int, end: int) -> _Hint:
     has_host = text[end : end + 1] == "@"
     if before.endswith("://") and not has_host:
         return _Hint.PUBLIC
-    if (has_host and before.endswith(":")) or re.search(_AFTER_USER, before):
+    if (has_host and before.endswith((":", "/"))) or re.search(_AFTER_USER, before):
         return _Hint.ASSIGNED
     *earlier, sentence = re.split(r"[.!?]\s|\n\s*\n", before.rstrip())
     hint = _hint_before(_words(sentence)[::-1], is_set_off=before.rstrip().endswith(_SETTING_OFF))
     if hint not in (_Hint.NONE, _Hint.LOGIN):
         return hint
+    if re.search(_GLUED_NAME, before[-12:]):
+        return _Hint.ASSIGNED
     after = _words(text[end : end + _AFTER].partition("\n")[0])
     if words.SECRET_WORDS.intersection(after[:6]):
         return _Hint.NAMED if after[0] in ("as", "is") else _Hint.NEARBY

@@ -11,7 +11,7 @@ PASSWORD_TRANSLATIONS = (
 _SECRET_STEMS = (
     *PASSWORD_TRANSLATIONS,
     *("passw", "passphrase", "passcode", "pwd", "secret", "token", "credential", "apikey"),
-    *("secure string", "zugangsdaten"),
+    *("secure string", "recovery code", "access code", "backup code", "zugangsdaten"),
     *("schlüssel", "clé", "sleutel", "klucz", "ключ", "токен", "секрет", "密钥", "秘钥", "密鑰"),
     *("金鑰", "令牌", "トークン", "キー", "シークレット", "鍵", "토큰", "키"),
 )
@@ -35,7 +35,9 @@ LOGIN_WORDS = frozenset(
 
 # "admin / X" and "unlock X" give a password, though "user X" gives a name.
 ACCOUNT_WORDS = frozenset(
-    {"admin", "auth", "decrypt", "encrypt", "login", "root", "ssid", "unlock"}
+    """
+    admin auth community connect decrypt encrypt encryption jwt login root setuser ssid unlock wifi
+    """.split()  # noqa: SIM905
 )
 
 # Names whose letters look random.
