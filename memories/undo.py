@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import BigIntegerField, Exists, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, Count, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from agents.access import access_agent, name_key
 from agents.sessions import access_session
-from memories.access import hidden, visible
+from memories.access import hidden
 from memories.copies import update_copies
 from memories.journal import Event, Journal, State, client_of, in_batches, record
 from memories.models import Action, Change, Memory, Revision
@@ -55,8 +55,10 @@ def undoable_changes(actor: Actor) -> QuerySet[Change]:
     changes = actor.project.changes.filter(part_of=None).order_by("-id")
     if not actor.is_person:
         return changes.filter(token=actor.token)
-    seen = Revision.objects.filter(change=OuterRef("change"), memory__in=visible(actor))
-    unseen = Revision.objects.filter(~Exists(seen), memory__in=hidden(actor))
+    is_hidden = Q(memory__in=hidden(actor))
+    doubtful = Revision.objects.filter(is_hidden).values("change")
+    by_change = Revision.objects.filter(change__in=doubtful).values("change")
+    unseen = by_change.annotate(seen=Count("pk", filter=~is_hidden)).filter(seen=0)
     return changes.exclude(pk__in=unseen.values("change"))
 
 

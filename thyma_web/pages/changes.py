@@ -38,6 +38,7 @@ VERBS: dict[str, str] = {
     Action.WIPE_TYPE: "wiped",
     Action.RESTORE: "restored",
     Action.PURGE: "erased",
+    Action.REPAIR: "repaired",
     Action.UNDO: "undid a change to",
 }
 

@@ -45,7 +45,7 @@ class MemoryForm(forms.Form):
         required=False, widget=forms.TextInput({"placeholder": "Separated by commas"})
     )
     pinned = forms.BooleanField(required=False, label="Pin in every briefing")
-    private = forms.BooleanField(required=False, label="Keep from other agents")
+    private = forms.BooleanField(required=False, label="Keep from other agents and members")
 
     def typed_words(self, memory_type: MemoryType) -> Words:
         return Words(**{name: self.cleaned_data[name] for name in fields_of(memory_type)})
