@@ -23,6 +23,8 @@ class Sequence:
         self.owner, self.member, self.viewer = team.owner, team.member(), team.member("viewer")
         self.changes, self.undos = [self.owner.learn_all("ops", TEXTS[:3])["change"]], []
 
+        self.regrets = iter(())
+
     def snapshot(self):
         return {
             memory.public_id: (
@@ -74,8 +76,16 @@ class Sequence:
         ]
         return self.chance.choices(requests, [weight for weight, *_ in requests])[0][1:]
 
+    def regret(self, old, new, change):
+        """Second thoughts about a replacement, which chance alone seldom lines up."""
+        yield "POST", "undo", {"change": change}
+        redo = (self.undos or ["none"])[-1]
+        yield "POST", f"memories/{new}/replace", {"successor": old}
+        yield "POST", "undo", {"change": redo}
+
     def step(self):
-        method, path, body = self.request()
+        regret = next(self.regrets, None) if self.chance.random() < 0.8 else None
+        method, path, body = regret or self.request()
         caller = self.owner if self.chance.random() < 0.7 else self.member
         before = self.snapshot()
         response = caller.request(method, path, json=body)
@@ -89,6 +99,8 @@ class Sequence:
             if self.chance.random() < 0.3:
                 change = self.check_undo_and_redo(change, before, after)
             (self.undos if path == "undo" else self.changes).append(change)
+            if path.endswith("replace") and not regret:
+                self.regrets = self.regret(path.split("/")[1], body["successor"], change)
         else:
             assert after == before, "what is refused or reports no change changes nothing"
 

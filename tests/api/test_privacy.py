@@ -76,9 +76,9 @@ def test_only_its_author_and_owners_read_it_on_any_route_or_page(team, api, visi
             assert ("quillfeather" in web.get(path, follow_redirects=True).text) is sees, path
 
 
-def test_counts_leave_it_out(team, api, ada):
+def test_counts_leave_it_out(team, api, visit, ada):
+    bob = join(team)
     _, ada_api = ada
-    bob = team.member()
     facts = [
         {"agent": "ops", "type": "semantic", "text": f"fact {n}", "private": n > 1}
         for n in range(5)
@@ -86,7 +86,10 @@ def test_counts_leave_it_out(team, api, ada):
     ok(ada_api.post("memories/batch", json={"memories": facts}))
     configure(api, most_facts=1)
     check_store(team.project, embedder.current, float("inf"))
-    for reader, count in ((ada_api, 5), (bob, 2)):
+    for (user, reader), count in ((ada, 5), (bob, 2)):
+        web = visit(user)
+        for page in ("", "agents/ops/"):
+            assert f"has {count} facts" in web.text(page)
         assert ok(reader.get("agents/ops/stats"))["counts"]["semantic"] == count
         assert ok(reader.get("agents/ops/sessions"))["sessions"][0]["memory_count"] == count
         assert ok(reader.get("changes"))["changes"][0]["memory_count"] == count

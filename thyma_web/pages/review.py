@@ -168,7 +168,7 @@ def concerns(actor: Actor) -> Iterator[Concern]:
     if found := [counted(counts[each], noun) for each, noun in nouns.items() if each in counts]:
         text = f"{'At least ' * may_be_more}{' and '.join(found)} to decide on."
         yield Concern(text, project_url(actor, "review"), "Review")
-    full = notices.due_notices(actor.project).exclude(kind=NoticeKind.CONFLICTS)
+    full = [each for each in notices.notices_for(actor) if each.kind != NoticeKind.CONFLICTS]
     for notice in full[:_MOST_NOTICES_AT_HOME]:
         page = project_url(actor, "agent", notice.agent.name)
         yield Concern(
