@@ -56,7 +56,7 @@ def undoable_changes(actor: Actor) -> QuerySet[Change]:
     if not actor.is_person:
         return changes.filter(token=actor.token)
     is_hidden = Q(memory__in=hidden(actor))
-    doubtful = Revision.objects.filter(is_hidden).values("change")
+    doubtful = Revision.objects.filter(is_hidden).values("change").distinct()
     by_change = Revision.objects.filter(change__in=doubtful).values("change")
     unseen = by_change.annotate(seen=Count("pk", filter=~is_hidden)).filter(seen=0)
     return changes.exclude(pk__in=unseen.values("change"))
