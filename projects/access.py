@@ -76,18 +76,23 @@ class Actor(Caller):
 
 def memberships_of(caller: Caller) -> QuerySet[Membership]:
     memberships = Membership.objects.filter(user=caller.user).select_related("project")
+    if caller.token and caller.token.excluded_project_ids:
+        memberships = memberships.exclude(project__in=caller.token.excluded_project_ids)
     if caller.bound_project_id is not None:
         return memberships.filter(project=caller.bound_project_id)
     return memberships
 
 
+def has_lost_a_project(token: Token) -> bool:
+    """Whether the token was ended in a project that its person can still reach."""
+    return token.user.memberships.filter(project__in=token.excluded_project_ids).exists()
+
+
 def access_project(caller: Caller, name_or_id: str) -> Actor:
     """Another team's project must look exactly like a missing one."""
-    named = Membership.objects.select_related("project").filter(
-        Q(project__public_id=name_or_id.lower()) | Q(project__name__iexact=name_or_id),
-        user=caller.user,
+    found = memberships_of(caller).filter(
+        Q(project__public_id=name_or_id.lower()) | Q(project__name__iexact=name_or_id)
     )
-    found = [each for each in named if caller.bound_project_id in (None, each.project_id)]
     if not found:
         raise NotFound(
             f"No project {quoted(name_or_id)}.",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 
 from projects.access import Actor, Caller
 from projects.models import AuditEvent, Project
@@ -23,11 +23,7 @@ def record_event(
 
 
 def events_of(actor: Actor) -> QuerySet[AuditEvent]:
-    """Newest first. A member's token for all their projects reaches this one, so it shows too."""
+    """Newest first."""
     actor.require_owner("read the audit log")
-    since_joining = actor.project.memberships.filter(
-        user=OuterRef("user"), created_at__lte=OuterRef("created_at")
-    )
-    wide_tokens = Q(Exists(since_joining), project=None, action__startswith="token.")
-    events = AuditEvent.objects.filter(Q(project=actor.project) | wide_tokens)
-    return events.select_related("user", "token").order_by("-id")
+    events = actor.project.audit_events.select_related("user", "token")
+    return events.order_by("-created_at", "-id")

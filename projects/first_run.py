@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from projects.access import Caller, memberships_of
+from projects.access import Caller, has_lost_a_project, memberships_of
 from projects.errors import Unauthenticated
 from projects.founding import create_project
 from projects.locks import lock_until_commit
@@ -28,7 +28,8 @@ def set_up_local_access(username: str, known_secret: str | None) -> LocalAccess:
     lock_until_commit("first run")
     user, secret = None, known_secret
     with suppress(Unauthenticated):
-        user = authenticate(secret).user if secret else None
+        token = authenticate(secret) if secret else None
+        user = token.user if token and not has_lost_a_project(token) else None
     if user is None or secret is None:
         admins = User.objects.filter(is_superuser=True, is_active=True).order_by("id")
         user = admins.first() or _create_admin(username)

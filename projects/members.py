@@ -13,7 +13,7 @@ from projects.intake import Redactor, clean_name, quoted
 from projects.locks import lock_until_commit
 from projects.models import Invitation, Membership, Project, Role, User
 from projects.signing_in import IssuedLink, new_link_secret, require_whole_account
-from projects.tokens import IssuedToken, create_token, hash_secret
+from projects.tokens import IssuedToken, create_token, end_tokens, hash_secret
 
 INVITATION_LIFETIME = timedelta(days=7)
 NOTE_LENGTH = 100
@@ -46,6 +46,7 @@ def invite(actor: Actor, role: Role, note: str = "") -> IssuedLink:
         role=role,
         note=Redactor().clean_line(note, "The note", NOTE_LENGTH),
         invited_by=actor.user,
+        token=actor.token,
         expires_at=issued.expires_at,
     )
     record_event(actor, actor.project, "invitation.create", invitation.note, role=role)
@@ -117,7 +118,7 @@ def join_from_machine(caller: Caller, secret: str, machine: str) -> tuple[Projec
             code="already_member",
         )
     join(caller.user, secret)
-    return project, create_token(caller, name=machine)
+    return project, create_token(caller, name=machine, readmitted_to=project)
 
 
 def _locked_membership(actor: Actor, username: str) -> Membership:
@@ -158,11 +159,8 @@ def remove_member(actor: Actor, username: str) -> None:
     membership = _locked_membership(actor, username)
     if membership.role == Role.OWNER:
         _end_ownership(membership)
-    membership.delete()
     user = membership.user
-    tokens = user.tokens.filter(revoked_at=None)
-    # A token for all of a person's projects lost this one with the membership.
-    if user.is_superuser or user.memberships.exists():
-        tokens = tokens.filter(project=actor.project)
-    revoked = tokens.update(revoked_at=timezone.now())
-    record_event(actor, actor.project, "member.remove", user.username, tokens_revoked=revoked)
+    # Ended, and not only out of reach, so that a new invitation revives none.
+    ended = end_tokens(actor, user.tokens.all(), [actor.project])
+    membership.delete()
+    record_event(actor, actor.project, "member.remove", user.username, tokens_revoked=len(ended))

@@ -1,4 +1,5 @@
 from django.contrib.auth.models import AbstractUser
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
@@ -136,6 +137,8 @@ class Token(models.Model):
     read_only = models.BooleanField(default=False)
     # Only a person's own token may purge, administer or speak as that person.
     personal = models.BooleanField(default=False)
+    # Where a token for all projects was ended. Being invited there again does not bring it back.
+    excluded_project_ids = ArrayField(models.BigIntegerField(), default=list)
     # The token that created this one; revoking it revokes this one too.
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
     created_at = models.DateTimeField(default=timezone.now)
@@ -210,6 +213,8 @@ class Invitation(models.Model):
     role = models.CharField(max_length=16, choices=Role)
     note = models.CharField(max_length=100, blank=True)
     invited_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+    # The token that made it; revoking that withdraws it.
+    token = models.ForeignKey(Token, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -228,7 +233,9 @@ class AuditEvent(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["project", "-id"], name="audit_newest_first")]
+        indexes = [
+            models.Index(fields=["project", "-created_at", "-id"], name="audit_newest_first")
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} {self.target}"

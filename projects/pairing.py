@@ -167,9 +167,9 @@ def _poll(pairing: Pairing) -> IssuedToken | str:
 def _issue(pairing: Pairing, membership: Membership) -> IssuedToken | str:
     # Whatever the approver lost since approving, the machine does not get.
     token = pairing.approving_token
-    if (token and token.revoked_at) or not membership.user.is_active:
+    if token and (token.revoked_at or membership.project_id in token.excluded_project_ids):
         return "access_denied"
-    if membership.role == Role.VIEWER:
+    if membership.role == Role.VIEWER or not membership.user.is_active:
         return "access_denied"
     plans.require_pro(membership.project, DOING)
     approver = Caller(user=membership.user, token=token)

@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from projects.access import Caller
+from projects.access import Caller, has_lost_a_project
 from projects.audit import record_event
 from projects.errors import Forbidden, NotFound, Unauthenticated
 from projects.intake import quoted
-from projects.models import AccountLink, LinkPurpose, User
+from projects.models import AccountLink, LinkPurpose, Token, User
 from projects.throttle import count_attempt, forget_attempts
 from projects.tokens import hash_secret
 
@@ -72,20 +72,26 @@ def _issue(caller: Caller, user: User, purpose: LinkPurpose) -> IssuedLink:
 
 
 def require_whole_account(caller: Caller, doing: str) -> None:
-    """A link opens every project of its person, so only a token that wide may ask for one."""
     caller.require_person(doing)
     if caller.bound_project_id is not None:
         raise Forbidden(f"A token for one project cannot {doing}.")
 
 
+def _require_every_project(caller: Caller, doing: str) -> None:
+    """A link opens every project of its person, so only a token that wide may ask for one."""
+    require_whole_account(caller, doing)
+    if caller.token and has_lost_a_project(caller.token):
+        raise Forbidden(f"This token was ended in one of your projects, so it cannot {doing}.")
+
+
 def create_sign_in_link(caller: Caller) -> IssuedLink:
-    require_whole_account(caller, "sign in to the dashboard")
+    _require_every_project(caller, "sign in to the dashboard")
     return _issue(caller, caller.user, LinkPurpose.SIGN_IN)
 
 
 @transaction.atomic
 def create_password_link(caller: Caller, username: str | None) -> IssuedLink:
-    require_whole_account(caller, "reset a password")
+    _require_every_project(caller, "reset a password")
     user: User | None = caller.user
     if username is not None and username.casefold() != caller.user.username.casefold():
         # Not an owner's right: the account may reach projects that the owner cannot.
@@ -113,19 +119,25 @@ def _spent() -> NotFound:
     return NotFound("That link has been used or has expired.", code="link_expired")
 
 
-def holder_of_link(secret: str, purpose: LinkPurpose) -> User:
+def find_link(secret: str, purpose: LinkPurpose) -> AccountLink:
     if link := _usable(secret, purpose).select_related("user").first():
-        return link.user
+        return link
     raise _spent()
 
 
-def use_link(secret: str, purpose: LinkPurpose) -> User:
-    user = holder_of_link(secret, purpose)
+def use_link(secret: str, purpose: LinkPurpose) -> AccountLink:
+    link = find_link(secret, purpose)
     # Of two requests at once, only one deletes the row.
     deleted, _ = _usable(secret, purpose).delete()
     if not deleted:
         raise _spent()
-    return user
+    return link
+
+
+def may_keep_browser_signed_in(token_id: int) -> bool:
+    """For a browser that came in by this token's link."""
+    token = Token.objects.filter(pk=token_id, revoked_at=None).select_related("user").first()
+    return token is not None and not has_lost_a_project(token)
 
 
 @transaction.atomic
@@ -139,6 +151,6 @@ def set_password(user: User, password: str) -> None:
 
 @transaction.atomic
 def reset_password(secret: str, password: str) -> User:
-    user = use_link(secret, LinkPurpose.PASSWORD)
+    user = use_link(secret, LinkPurpose.PASSWORD).user
     set_password(user, password)
     return user

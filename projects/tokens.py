@@ -3,18 +3,19 @@
 import hashlib
 import secrets
 import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from projects.access import Actor, Caller, memberships_of
 from projects.audit import record_event
 from projects.errors import Forbidden, NotFound, Unauthenticated
 from projects.intake import Redactor, quoted
-from projects.models import Project, Role, Token
+from projects.models import AccountLink, Invitation, Project, Role, Token
 from thyma.text import ids
 
 SECRET_PREFIX = "thyma_"
@@ -60,10 +61,12 @@ def create_token(
     read_only: bool = False,
     lifetime: timedelta | None = None,
     personal: bool = False,
+    readmitted_to: Project | None = None,
 ) -> IssuedToken:
     """The caller must have reached `project` and the agent through the access functions.
 
     A narrowed token is for a tool, unless `personal` says that it is the caller's own.
+    `readmitted_to` is a project whose invitation the caller has just accepted.
     """
     alphabet = string.ascii_letters + string.digits
     secret = SECRET_PREFIX + "".join(secrets.choice(alphabet) for _ in range(SECRET_LENGTH))
@@ -80,9 +83,25 @@ def create_token(
     )
     if caller.token:
         _keep_within(token, caller.token)
+    if readmitted_to and readmitted_to.pk in token.excluded_project_ids:
+        token.excluded_project_ids.remove(readmitted_to.pk)
     token.save()
-    record_event(caller, project, "token.create", token.public_id)
+    _record(caller, token, "token.create")
     return IssuedToken(token, secret)
+
+
+def _projects_of(token: Token) -> list[Project]:
+    if token.project:
+        return [token.project]
+    projects = Project.objects.filter(memberships__user=token.user_id)
+    return list(projects.exclude(pk__in=token.excluded_project_ids))
+
+
+def _record(caller: Caller, token: Token, action: str) -> None:
+    """Each project that the token reaches gets its own row, which outlasts the membership."""
+    projects: Sequence[Project | None] = _projects_of(token)
+    for project in projects or [None]:
+        record_event(caller, project, action, token.public_id)
 
 
 def _keep_within(token: Token, parent: Token) -> None:
@@ -94,40 +113,81 @@ def _keep_within(token: Token, parent: Token) -> None:
         raise Forbidden("This token is for one agent. Name that agent for the new one too.")
     if parent.expires_at:
         token.expires_at = min(parent.expires_at, token.expires_at or parent.expires_at)
+    token.excluded_project_ids = list(parent.excluded_project_ids)
+
+
+def _owned_projects(caller: Caller) -> list[Project]:
+    return [each.project for each in memberships_of(caller).filter(role=Role.OWNER)]
+
+
+def _reaching(project: Project) -> Q:
+    """Those for this project, and those for all of a member's projects."""
+    member = project.memberships.filter(user=OuterRef("user"))
+    was_a_member = Exists(member.filter(created_at__lte=OuterRef("revoked_at")))
+    wide = Q(Exists(member), project=None) & (Q(revoked_at=None) | was_a_member)
+    return Q(project=project) | (wide & ~Q(excluded_project_ids__contains=[project.pk]))
 
 
 def visible_tokens(caller: Caller) -> QuerySet[Token]:
-    """A person sees their own, and an owner those bound to the project; a tool, those it made."""
+    """A person sees their own, and an owner all that reach the project; a tool, those it made."""
     tokens = Token.objects.select_related("user", "project", "agent").order_by("-id")
     if caller.token and not caller.is_person:
         return tokens.filter(Q(pk=caller.token.pk) | Q(parent=caller.token))
+    visible = Q(user=caller.user)
     if caller.bound_project_id is not None:
-        tokens = tokens.filter(project=caller.bound_project_id)
-    owned = memberships_of(caller).filter(role=Role.OWNER).values("project")
-    return tokens.filter(Q(user=caller.user) | Q(project__in=owned))
+        visible &= Q(project=caller.bound_project_id)
+    for project in _owned_projects(caller):
+        visible |= _reaching(project) & ~Q(user=caller.user)
+    return tokens.filter(visible)
 
 
 def tokens_reaching(actor: Actor) -> QuerySet[Token]:
-    return visible_tokens(actor).filter(Q(project=actor.project) | Q(project=None))
+    return visible_tokens(actor).filter(_reaching(actor.project))
 
 
 @transaction.atomic
-def revoke_token(caller: Caller, token_id: str) -> list[str]:
-    """Revoke a token and all that were made with it, so that a leak ends there."""
+def revoke_token(caller: Caller, token_id: str, *, project: Project | None = None) -> list[str]:
+    """Revoke a token and all that were made with it, so that a leak ends there.
+
+    Somebody else's token ends only in the projects that the caller owns, or in `project` alone.
+    """
     caller.require_write()
     token = visible_tokens(caller).filter(public_id=ids.normalise_id(ids.TOKEN, token_id)).first()
+    owned = [each for each in _owned_projects(caller) if project in (None, each)]
     if token is None:
         raise NotFound(
             f"No token {quoted(token_id)}.", advice="Run `thyma token list` for their IDs."
         )
-    revoked: list[str] = []
-    generation = [token]
+    family, generation = [], [token.pk]
     while generation:
-        for member in generation:
-            if member.revoked_at is None:
-                member.revoked_at = timezone.now()
-                member.save(update_fields=["revoked_at"])
-                record_event(caller, member.project, "token.revoke", member.public_id)
-                revoked.append(member.public_id)
-        generation = list(Token.objects.filter(parent__in=generation))
-    return revoked
+        family += generation
+        generation = list(Token.objects.filter(parent__in=generation).values_list("pk", flat=True))
+    projects = None if token.user_id == caller.user.pk else owned
+    return end_tokens(caller, Token.objects.filter(pk__in=family), projects)
+
+
+def end_tokens(
+    caller: Caller, tokens: QuerySet[Token], projects: Sequence[Project] | None
+) -> list[str]:
+    """End them for good in these projects, or everywhere. Returns the IDs of those that changed."""
+    ended = []
+    for token in tokens.filter(revoked_at=None).select_for_update().order_by("id"):
+        reached = _projects_of(token)
+        lost = [each for each in reached if projects is None or each in projects]
+        if projects is not None and not lost:
+            continue
+        # An admin's token for all projects also runs the server, which no owner may stop.
+        is_admins = token.project_id is None and token.user.is_superuser
+        if projects is None or (lost == reached and not is_admins):
+            token.revoked_at = timezone.now()
+            _record(caller, token, "token.revoke")
+        else:
+            token.excluded_project_ids += [each.pk for each in lost]
+            for each in lost:
+                record_event(caller, each, "token.revoke", token.public_id)
+        token.save(update_fields=["revoked_at", "excluded_project_ids"])
+        # What it handed out, and nobody has used yet, would lead back in.
+        AccountLink.objects.filter(token=token).delete()
+        Invitation.objects.filter(token=token, project__in=lost).delete()
+        ended.append(token.public_id)
+    return ended

@@ -57,6 +57,8 @@ def test_a_link_ends_with_its_time_or_its_token(team, api, visit):
         assert not is_signed_in(visitor)
     visitor.get(ok(api.post("/sign-in-links", json={}))["path"])
     assert is_signed_in(visitor)
+    ok(api.delete(f"/tokens/{ok(api.get('/whoami'))['id']}"))
+    assert not is_signed_in(visitor)
 
 
 @pytest.mark.parametrize("route", ["/sign-in-links", "/password-links"])

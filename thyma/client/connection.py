@@ -187,7 +187,8 @@ def _choose_server(file: ProjectFile | None, environment: Mapping[str, str]) -> 
             return server, str(file.path)
         raise ThymaError(
             f"{file.path} names the server {url}, which this machine is not connected to. "
-            f"If you trust it, run `thyma login {shlex.quote(url)}` with a token, "
+            "To join its team, ask an owner to run `thyma invite`. If you have an account there, "
+            f"run `thyma login {shlex.quote(url)}` with a token, "
             f"or on Pro, `thyma pair {shlex.quote(url)}`.",
             code="unknown_server",
         )
@@ -197,7 +198,8 @@ def _choose_server(file: ProjectFile | None, environment: Mapping[str, str]) -> 
         return server, DEFAULT_SOURCE
     raise Unreachable(
         "This machine has no Thyma server yet. "
-        "Start one with `thyma up`, or connect to one with `thyma login URL`."
+        "Start one with `thyma up`, or connect to one with `thyma login URL`. "
+        "To join a teammate's, ask them to run `thyma invite`."
     )
 
 

@@ -12,7 +12,7 @@ from django.urls import reverse
 from projects.access import Caller
 from projects.errors import Refusal
 from projects.models import User
-from thyma_web.pages.base import same_site_url
+from thyma_web.pages.base import same_site_url, sign_out_if_token_ended
 from thyma_web.pages.errors import show_error
 
 Row = TypeVar("Row", bound=Model)
@@ -28,6 +28,7 @@ class Site(admin.AdminSite):
     enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
+        sign_out_if_token_ended(request)
         return isinstance(request.user, User) and request.user.is_superuser
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:

@@ -17,6 +17,7 @@ from projects.errors import NotFound
 from projects.models import LinkPurpose, User
 from projects.throttle import client_address
 from thyma_web.pages.base import (
+    LINK_TOKEN,
     account_page,
     done,
     public_page,
@@ -88,6 +89,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         with refusals_shown_on(form):
             user = signing_in.check_password(**form.cleaned_data, address=client_address(request))
             auth.login(request, user)
+            request.session.pop(LINK_TOKEN, None)
             return redirect(_onward(request))
     return render(request, "accounts/sign_in.html", {"form": form}, status=status_of(form))
 
@@ -96,14 +98,15 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @public_page
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     try:
-        user = signing_in.use_link(secret, LinkPurpose.SIGN_IN)
+        link = signing_in.use_link(secret, LinkPurpose.SIGN_IN)
     except NotFound as spent:
         if request.user.is_authenticated:
             return redirect(_onward(request))
         messages.error(request, f"{spent.message} Run `thyma dashboard` for a new one.")
         return redirect_to_login(_onward(request))
-    auth.login(request, user)
+    auth.login(request, link.user)
     request.session[_CAME_BY_LINK] = time.time()
+    request.session[LINK_TOKEN] = link.token_id
     return redirect(_onward(request))
 
 
@@ -133,7 +136,7 @@ def account(request: HttpRequest, caller: Caller) -> HttpResponse:
 
 @public_page
 def password_link(request: HttpRequest, secret: str) -> HttpResponse:
-    holder = signing_in.holder_of_link(secret, LinkPurpose.PASSWORD)
+    holder = signing_in.find_link(secret, LinkPurpose.PASSWORD).user
     form = NewPasswordForm(posted(request), holder)
     if form.is_valid():
         auth.login(request, signing_in.reset_password(secret, form.cleaned_data["password"]))

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import auth, messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
 from django.db import InterfaceError, OperationalError
@@ -32,6 +32,7 @@ from projects.intake import check_storable
 from projects.models import Project
 from projects.outages import explain_outage
 from projects.plans import Standing, standing_of
+from projects.signing_in import may_keep_browser_signed_in
 from thyma_web.pages.errors import is_htmx, refused, show_error
 from thyma_web.thread_shares import claim_thread
 from thyma_web.tidying import agents_with_full_files
@@ -42,6 +43,14 @@ PAGE_SIZE = 30
 MOST_AGENTS_IN_MENU = 12
 # htmx swaps in a reply of this status, so that a form can show its errors.
 FORM_REFUSED = 422
+# In the session: the primary key of the token whose link signed this browser in.
+LINK_TOKEN = "link_token"
+
+
+def sign_out_if_token_ended(request: HttpRequest) -> None:
+    token_id = request.session.get(LINK_TOKEN)
+    if token_id and not may_keep_browser_signed_in(token_id):
+        auth.logout(request)
 
 
 def public_page(view: View) -> View:
@@ -51,6 +60,7 @@ def public_page(view: View) -> View:
             check_storable(unquote(request.get_full_path()), "The address")
             for name, values in request.POST.lists():
                 check_storable(name + "".join(values), "The form")
+            sign_out_if_token_ended(request)
             response = view(request, **arguments)
         except Refusal as refusal:
             response = refused(request, refusal)

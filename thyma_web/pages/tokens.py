@@ -83,5 +83,5 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page
 def revoke(request: HttpRequest, actor: Actor, token_id: str) -> HttpResponse:
     # As the person, not in their role: a viewer may revoke their own tokens too.
-    revoked = tokens.revoke_token(Caller(user=actor.user), token_id)
+    revoked = tokens.revoke_token(Caller(user=actor.user), token_id, project=actor.project)
     return done(request, f"Revoked {counted(len(revoked), 'token')}.")
