@@ -202,7 +202,10 @@ def main() -> int:
         print(stack.describe(), f"Load {os.getloadavg()[0]:.1f}.")
         if arguments.only != "choices":
             project = stack.new_project("hooks")
-            stack.load(project, read(arguments.data, "shop.memories"))
+            memories = read(arguments.data, "shop.memories")
+            for memory in memories:
+                del memory["id"]
+            stack.load(project, memories)
             with connected(stack, project) as place:
                 measure_hooks(place, report)
                 measure_context(place, stack, project, report)
