@@ -126,3 +126,7 @@ def test_the_commands_that_change_a_memory_update_its_copy(copy, moved, api, cli
     successor = api.learn("ops", "CI runs the race detector.")
     cli("replace", moved["id"], "--with", successor["id"])
     assert copy.read_text().endswith("\n- CI runs the race detector.\n")
+    cli("edit", successor["id"], "Nightly CI runs it.")
+    assert copy.read_text().endswith("\n- Nightly CI runs it.\n")
+    cli("learn", "ops", "Nobody runs it.", "--replaces", successor["id"])
+    assert copy.read_text().endswith("\n- Nobody runs it.\n")

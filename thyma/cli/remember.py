@@ -19,6 +19,7 @@ from thyma.cli.base import (
     server_of,
 )
 from thyma.cli.describe import KINDS, summary, undo_hint, warn_of_secrets
+from thyma.cli.rule_copies import update_rule_copies
 from thyma.errors import ThymaError
 from thyma.json_type import Json
 from thyma.offline.writing import write_or_queue
@@ -64,6 +65,7 @@ def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -
         return
     lines = [_OUTCOMES[memory["outcome"]].format(kind=KINDS[memory_type], **memory)]
     if fields["replaces"]:
+        update_rule_copies()
         lines += [f"It replaces {fields['replaces']}.", *undo_hint(memory)]
     for other in memory["similar"]:
         relation = _RELATIONS[other["relation"]]
@@ -187,6 +189,7 @@ def edit(
             say(f"Your text was not saved. Here it is:\n\n{typed}\n")
         raise
     warn_of_secrets(memory)
+    update_rule_copies()
     done = f"Saved {memory['id']} as version {memory['version']}."
     emit(memory, "\n".join([done if memory["change"] else "Nothing changed.", *undo_hint(memory)]))
 
