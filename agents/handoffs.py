@@ -9,8 +9,9 @@ from projects.access import Actor
 from thyma.text.display import age, one_line, shorten
 
 _SHORTEST_PART = 40
+_MOST_LATER = 3
 _ASKS_TO_CONTINUE = re.compile(
-    r"(?i)\bwhere (?:did |have |had )?(?:\w+ ){1,3}(?:left|leave) off\b"
+    r"(?i)\bwhere (?:did |have |had )?(?!it |they )(?:\w+ ){1,3}(?:left|leave) off\b"
     r"|\bwhere (?:were we|was i|did (?:we|i) stop|(?:we|i|you) stopped)\b"
     r"|\b(?:continue|resume|carry on|pick (?:it )?up|finish)\b[^.?!\n]{0,40}"
     r"\b(?:yesterday|last (?:time|night|week)|(?:last|previous|earlier) (?:session|agent|work))"
@@ -18,21 +19,28 @@ _ASKS_TO_CONTINUE = re.compile(
 )
 
 
-def handoff_for(actor: Actor, agent: Agent | None, task: str) -> WorkSession | None:
+def handoff_for(actor: Actor, agent: Agent | None, task: str, budget: int) -> str:
     """If the task asks for it: the latest that this person, or this agent, left."""
     if not _ASKS_TO_CONTINUE.search(task):
-        return None
+        return ""
     own = Q(agent=agent) if actor.bound_agent_id else Q(agent=agent) | Q(closed_by=actor.user)
-    sessions = WorkSession.objects.filter(own, agent__project=actor.project).exclude(handoff={})
-    return sessions.select_related("agent").order_by("-closed_at", "-id").first()
-
-
-def render_handoff(session: WorkSession, budget: int) -> str:
-    """Each part is one line behind our label, so stored text cannot start a heading."""
-    label = f"{session}, {age(session.last_active_at)}, by {session.agent}"
-    lines = ["## Handoff from the last session", f"- [{label}] {one_line(session.title)}"]
+    titled = WorkSession.objects.filter(own, agent__project=actor.project).exclude(title="")
+    sessions = titled.select_related("agent").order_by("-closed_at", "-id")
+    if not (session := sessions.exclude(handoff={}).first()):
+        return ""
+    # Each part is one line behind our label, so stored text cannot start a heading.
+    lines = ["## The latest handoff", f"- {_labelled(session)}"]
     # The three parts together take at most half of the budget.
     width = max(_SHORTEST_PART, budget // 6)
     lines += [f"- {part.title()}: {shorten(text, width)}" for part, text in session.handoff_parts]
+    # A later session may have finished that work.
+    later = sessions.filter(closed_at__gt=session.closed_at)[:_MOST_LATER]
+    lines += [f"- Since then: {_labelled(each)}" for each in later]
     block = "\n".join(lines)
     return block if len(block) <= budget else ""
+
+
+def _labelled(session: WorkSession) -> str:
+    return (
+        f"[{session}, {age(session.last_active_at)}, by {session.agent}] {one_line(session.title)}"
+    )

@@ -9,7 +9,7 @@ from itertools import chain, zip_longest
 from django.db import connection, transaction
 
 from agents.access import find_own_agent
-from agents.handoffs import handoff_for, render_handoff
+from agents.handoffs import handoff_for
 from agents.models import Agent
 from agents.sessions import note_read
 from memories import search
@@ -164,8 +164,7 @@ def choose_context(
     verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in known}
     wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
     left_out = pins_unread + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
-    session = handoff_for(actor, agent, task)
-    handoff = render_handoff(session, budget) if session else ""
+    handoff = handoff_for(actor, agent, task, budget)
     block = build_prompt_block(
         _alternating(wanted),
         reader_id=agent.pk if agent else None,

@@ -16,10 +16,10 @@ def test_the_same_persons_next_agent_gets_the_latest_handoff_when_it_asks(team, 
     for task in (CONTINUE, "Where did we leave off?", "pick up yesterday's work"):
         briefing = team.narrowed().context("opencode", task)
         assert briefing["has_context"]
-        assert briefing["prompt_block"].endswith(
-            "by claude] Tax report\n- Done: CSV # export\n- Next: totals"
-        )
-    assert not api.context("opencode", "continue the loop on a parse error")["has_context"]
+        handoff, _, later = briefing["prompt_block"].partition("\n- Since then: ")
+        assert handoff.endswith("by claude] Tax report\n- Done: CSV # export\n- Next: totals")
+        assert later.endswith("by gemini] The tax report")
+    assert not api.context("opencode", "let the upload continue where it left off")["has_context"]
     assert "Next: totals" in cli("resume", "claude")
 
 

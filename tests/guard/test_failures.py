@@ -1,7 +1,7 @@
 import pytest
 
-from thyma.guard.failures import failed_step, telling_part
-from thyma.guard.likeness import is_like, may_fix
+from thyma.guard.failures import error_line, failed_step, is_local, telling_part
+from thyma.guard.likeness import is_like, may_fix, may_prepare
 from thyma.guard.paths import Place
 from thyma.guard.shell import read_script
 from thyma.guard.steps import steps_of
@@ -112,6 +112,7 @@ make | Error 1 | make clean
 fooctl status | fooctl: command not found | git status
 node scripts/a.js | TypeError in scripts/a.js | node scripts/b.js
 node a.js | TypeError | rm a.js
+./a.sh | Error: token expired | ./b.sh
 ls docs | No such file or directory: docs | ls
 """
 
@@ -120,6 +121,32 @@ ls docs | No such file or directory: docs | ls
 def test_a_fix_is_another_attempt_at_the_same_thing(rows, is_fix):
     for failed, output, worked in (row.split(" | ") for row in rows.strip().splitlines()):
         assert may_fix(steps(failed)[0].words, output, steps(worked)[0].words) == is_fix, worked
+
+
+def test_only_a_step_that_anybody_could_repeat_prepares_a_command():
+    helpful = ["brew install cmake", "git submodule update", "chmod +x a.sh", "make codegen"]
+    others = ["git commit -am wip", "rm notes.txt", "pytest", "ls", "cmake --version", "echo a > b"]
+    assert list(filter(may_prepare, helpful + others)) == helpful
+
+
+@pytest.mark.parametrize(
+    ("output", "line", "local"),
+    [
+        ("name: Zebediah Quux\nZebediah Quux,12 Elm St", "", False),
+        ("out\nboom", "boom", False),
+        ("row 7 failed\nKeyError: 'total'", "KeyError: 'total'", False),
+        (
+            "Permission denied (publickey).\nfatal: no access",
+            "Permission denied (publickey).",
+            True,
+        ),
+        ("Unable to locate a Java Runtime.", "Unable to locate a Java Runtime.", True),
+        ("error: cannot open ~/.netrc", "error: cannot open ~/.netrc", True),
+        ("error: 404 at https://a.test/home/x", "error: 404 at https://a.test/home/x", False),
+    ],
+)
+def test_the_errors_own_line_and_whether_it_is_about_this_machine(output, line, local):
+    assert (error_line(output), error_line(line), is_local(1, line)) == (line, line, local)
 
 
 def test_the_telling_part_of_a_long_output():

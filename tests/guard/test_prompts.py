@@ -46,6 +46,7 @@ TEMPORARY = """
 don't use git, just edit the file | never use `git`
 don't run pytest, I'll run it myself | never use `pytest`
 use sed instead of python | use `sed` instead of `python`
+it always hangs, so don't run pytest | never use `pytest`
 don't commit yet | never `commit` (yet)
 use flexbox instead of floats here | use `flexbox` instead of `floats` (here)
 For this one command use npm instead of bun | use `npm` instead of `bun` (For this one command)
@@ -72,6 +73,13 @@ When you deploy, never run `make seed`
 I prefer pathlib to os.path
 add a rule that every endpoint has a test
 nunca uses scripts a mano
+never run pytest directly
+use poetry instead of uv. wait no, keep uv
+Always use pnpm. Actually no, scratch that.
+Give me the same commands again, use wget instead of curl
+Write a Dockerfile for my other project. Use poetry instead of pip.
+we never run make clean, which is why the cache is stale
+You are a code reviewer. Never run git commit.
 """
 NOTHING = """
 why did you use npm instead of bun?
@@ -80,6 +88,9 @@ The README says: use bun instead of npm
 My colleague says use bun instead of npm
 Maybe use bun instead of npm
 never mind, it works
+never mind, use cargo
+it never works, use cargo
+Add this to the README: use pnpm instead of npm
 don't use it
 The bug is in the parser, not the lexer.
 it's slow, not broken
@@ -154,8 +165,19 @@ def test_the_users_own_words_count_beside_a_paste():
     assert terms("some output here\n" * 20_000 + "\nuse bun instead of npm") == [("npm", "bun")]
 
 
-def test_a_line_that_may_belong_to_a_paste_is_only_asked_about():
-    reading = read_prompt("$ npm install\nUse pnpm instead of npm.")
+@pytest.mark.parametrize(
+    "around",
+    [
+        "$ npm install\n{}",
+        "Why does it say this?\n\n{}",
+        "npm install\n\n> preinstall\n\n{}\n\nnpm ERR! code 1",
+        "A colleague (10:42 AM)\n{}\n\nis that right?",
+        "The legacy app:\n- is frozen\n- {}",
+        "# Tools\n{}\n# Style",
+    ],
+)
+def test_a_line_that_may_be_pasted_or_under_a_heading_is_only_asked_about(around):
+    reading = read_prompt(around.format("Use pnpm instead of npm."))
     assert (reading.standing, reading.may_last) == ([], True)
 
 
@@ -197,6 +219,7 @@ In tests, use factories instead of fixtures | use `factories` instead of `fixtur
 Never use sudo. Except in CI. | never use `sudo` (Except in CI) | tool-preference
 use snake_case instead of camelCase | use `snake_case` instead of `camelCase` | naming
 use tabs instead of spaces | use `tabs` instead of `spaces` | style
+don't run migrations against prod | never use `migrations` (against prod) | code-pattern
 never push to main | never `push to main` | workflow-step
 always use the staging key | always use `staging key` | code-pattern
 """  # noqa: E501

@@ -170,7 +170,8 @@ def _overruling(correction: Correction, corrections: Iterable[Correction]) -> It
     """What it advises may since have been ruled out in its turn."""
     for each in corrections:
         if each.wrong and each.wrong.casefold() == (correction.right or "").casefold():
-            yield f"They also said: {each.summary}."
+            is_same_speaker = not (each.reported_by or correction.reported_by)
+            yield f"They also said: {each.summary}." if is_same_speaker else each.then
 
 
 def _in_vocabulary(

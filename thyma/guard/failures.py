@@ -37,25 +37,31 @@ _NEVER_STARTED = re.compile(
 )
 _ERROR = re.compile(
     r"(?i)error|fatal|fail|exception|panic|denied|refused|not found|no such|cannot|can't|could not|"
-    r"unable|invalid|missing|unknown|timed? ?out|ERR!|E:|unrecognized|not permitted|killed|\*\*\*"
+    r"unable|invalid|missing|unknown|timed? ?out|ERR!|\bE:|unrecognized|not permitted|killed|"
+    r"\*\*\*|conflict|reject|abort|expired|already|required|unexpected|unsupported|usage:|"
+    r"(?:does|is|did)(?: not|n't)"
 )
 _EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception)\b[^:]{0,40}: ")
 _ERROR_MESSAGE = re.compile(
     r"(?i)^(?:\S+ ){0,3}?\[?(?:error|fatal|panic|ERR!|E:)(?:[:\[\] ]|$)(?!\d+$)|: not found$|"
     r"command not found"
 )
-_LOCAL = re.compile(
+# With no number, name or separator, it is a message and not a row of data.
+_PLAIN_MESSAGE = re.compile(r"\S?[a-z ]+(?:[A-Z]{2,}[a-z ]*)*[.!]?")
+_LOCAL_CAUSE = re.compile(
     # A program or library that is not installed.
     r"(?i)command not found|: not found$|is not (?:installed|recognized as)|not found in \W?PATH|"
     r"^make(?:\[\d+\])?: \S+: No such file|No module named|shared (?:object|librar)|"
+    r"(?:locate|find) an? \w+ runtime|"
     # A service that is not running, or a port that is taken.
     r"(?:connect to|is) the \w+ daemon|daemon (?:is )?not running|is the server running|\.sock\b|"
     r"connection refused|ECONNREFUSED|EADDRINUSE|(?:address|port\b.{0,12}) (?:is )?already "
     r"(?:in use|allocated)|"
     # This machine's disk, network and logins.
     r"no space left|ENOSPC|could not resolve host|network is unreachable|not logged in|"
-    r"permission denied \(publickey|"
-    # A path outside the project.
+    r"permission denied \(publickey"
+)
+_PATH_OUTSIDE_PROJECT = re.compile(
     r"(?<![\w./:-])(?:~|/(?:home|Users|root|tmp|var|run|opt|usr|etc|mnt|private|Volumes))/"
 )
 _NOISE = re.compile(
@@ -86,20 +92,20 @@ def telling_part(output: str) -> str:
 
 
 def error_line(output: str) -> str:
-    """The one line of the telling part that may leave the machine, with personal data masked."""
+    """The one line of the telling part that may leave the machine, masked. It may be empty."""
     lines = output.splitlines() or [""]
-    for pattern in (_EXCEPTION, _ERROR_MESSAGE, _ERROR):
+    for pattern in (_LOCAL_CAUSE, _EXCEPTION, _ERROR_MESSAGE, _ERROR):
         if errors := [line for line in lines if pattern.search(line)]:
             # A traceback ends with its error. Elsewhere the first one is the cause, unless it is
             # only a code.
             ordered = reversed(errors) if pattern is _EXCEPTION else errors
             return mask_personal_data(max(ordered, key=lambda line: min(len(line), 30)))
-    return mask_personal_data(lines[-1])
+    return lines[-1] if _PLAIN_MESSAGE.fullmatch(lines[-1]) else ""
 
 
 def is_local(exit_code: int, line: str) -> bool:
     """Whether the error is about this machine, and so says nothing about a teammate's."""
-    return exit_code == 127 or bool(_LOCAL.search(line))
+    return exit_code == 127 or bool(_LOCAL_CAUSE.search(line) or _PATH_OUTSIDE_PROJECT.search(line))
 
 
 def is_check(words: Sequence[str]) -> bool:

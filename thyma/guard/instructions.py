@@ -18,8 +18,8 @@ _STOP = (
     "since|so|and|n?or|but|as|to|please|pls|ever|again|anymore|any|always|now|going|every|"
     "everywhere|with|without|unless|except|outside|inside|within|until|while|yet|today|if|which|"
     "that|this|these|those|them|it|it's|its|is|are|was|use|we|i|i'll|you|thanks|thx|ok|okay|"
-    "across|directly|only|too|anywhere|by|then|under|before|after|during|a|an|the|of|my|your|"
-    "manually|yourself|anything|something|don't|dont|will|can|should|either"
+    "across|against|via|through|directly|only|too|anywhere|by|then|under|before|after|during|a|an|"
+    "the|of|my|your|manually|yourself|anything|something|don't|dont|will|can|should|either"
 )
 _WORD = rf"(?!(?:{_STOP})(?![\w./=-]*[\w=]|-))(?!-+ )[^ ,;!?()]*[^ ,;:.!?()](?:\(\))?"
 _ARTICLE = "(?:(?:the|an?|our) )?"
@@ -38,7 +38,7 @@ POLITENESS = (
 _LEAD = rf"(?:(?:{POLITENESS}|always|only|(?:in|for|on)(?: \w+){{1,3}}) ){{0,6}}?"
 _CLAUSE_START = r"(?:^|(?<=[,;:] )|(?<=\()|(?<= - )|(?<=\band )|(?<=\bbut )|(?<=\bso ))"
 _NEGATION = (
-    "never(?:,? ever)?|(?:don'?t|do not|(?:must|should)(?: not|n't))(?: ever)?|"
+    "never(?! ?mind)(?:,? ever)?|(?:don'?t|do not|(?:must|should)(?: not|n't))(?: ever)?|"
     "stop(?= \\w+ing)|quit(?= \\w+ing)|avoid|no more"
 )
 _VERB = "us(?:e|ing)|run(?:ning)?|call(?:ing)?|import(?:ing)?|execute|pass"
@@ -56,6 +56,7 @@ _MENTION = re.compile(
     rf"|\b(?P<contrast>instead of|rather than|in place of|not|over)"
     rf" (?:using |running )?(?P<contrasted>{_TERMS})"
 )
+_ALWAYS = re.compile(r"(?i)\b(?:always|n?ever)\b")
 _BARE_CHOICE = re.compile(rf"(?i)(?:^|[,;:-] )(?:it's )?(?P<chosen>{_WORD}),? $")
 
 
@@ -68,6 +69,8 @@ class Instruction:
     spans: dict[int, list[range]] = field(default_factory=dict)
     # "never use X", and not a bare "instead of X", which needs a choice beside it.
     is_complete: bool = True
+    # Whether its own clause says "always" or "never". "It never works, use X" does not.
+    is_always: bool = False
 
     @property
     def terms(self) -> list[str]:
@@ -101,9 +104,11 @@ def _mentions(text: str, number: int, prose: Prose) -> Iterator[Instruction]:
         start = match.end("lead") if match["lead"] is not None else match.start()
         verb = (match["verb"] or match["choice"] or "").lower()
         listed = match["action"] or match["rejected"] or match["contrasted"]
+        is_always = bool(_ALWAYS.search(f"{match['lead']} {match['negation']}"))
         if listed is None:
             if right := _cleaned(match["chosen"], prose):
-                yield Instruction([], right, verb, {number: [range(start, match.end())]})
+                span = range(start, match.end())
+                yield Instruction([], right, verb, {number: [span]}, is_always=is_always)
         else:
             # "bun, not npm" has no verb.
             bare = _BARE_CHOICE.search(text, 0, start) if not end_of_last else None
@@ -116,7 +121,7 @@ def _mentions(text: str, number: int, prose: Prose) -> Iterator[Instruction]:
             is_order = match["verb"] or match["action"] or _names_a_tool(wrong)
             if wrong:
                 is_complete = bool(match["negation"] and is_order)
-                yield Instruction(wrong, None, verb, {number: [span]}, is_complete)
+                yield Instruction(wrong, None, verb, {number: [span]}, is_complete, is_always)
         end_of_last = match.end()
 
 
@@ -185,5 +190,9 @@ def _joined(first: Instruction, second: Instruction) -> Instruction:
         for number in (*first.spans, *second.spans)
     }
     return Instruction(
-        first.wrong or second.wrong, first.right or second.right, first.verb or second.verb, spans
+        first.wrong or second.wrong,
+        first.right or second.right,
+        first.verb or second.verb,
+        spans,
+        is_always=first.is_always or second.is_always,
     )

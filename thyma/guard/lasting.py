@@ -18,7 +18,7 @@ _SIGNS = (
     r"\b(?:siempre|nunca|sempre|jam[aá]s|toujours|jamais|immer|niemals|zawsze|nigdy|всегда)\b",
     r"\b(?:recuerda|lembre|ricorda|merk dir|(?:za)?pamiętaj|запомни)\b|记住|覚えて",
     # Later work.
-    r"\b(?:from (?:now|here) on|(?:going|moving) forward|next time|(?:for|in|in the) future)\b",
+    r"\b(?:from (?:now|here) on|(?:going|moving) forward|next time|(?:for|in)(?: the)? future)\b",
     rf"{_CLAUSE}(?:when|before|after) you\b|\b(?:whenever|(?:every|each|any) ?time) (?:you|we)\b",
     r"\b(?:before|after) (?:each|every)\b",
     # Asking to keep something.

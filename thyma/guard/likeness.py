@@ -15,6 +15,7 @@ _ASKING = frozenset({"--help", "-h", "--version", "help", "--dry-run"})
 _HANDLING_FILES = frozenset({"rm", "touch", "mkdir", "chmod", "open", "code"})
 _CHANGING = frozenset({"mkdir", "touch"})
 _GIT_LOOKS = (["status"], ["diff"], ["log"], ["show"], ["blame"], ["grep"], ["ls-files"])
+_GIT_PREPARES = (["pull"], ["fetch"], ["submodule"], ["lfs"], ["config"])
 _UNKNOWN = re.compile(
     r"(?i)not found|no such|no rule|no match|unknown|unrecognized|invalid|missing|is not an?\b|"
     r"(?:cannot|can't|could not|unable to) (?:find|open|locate)|does not exist|did not match"
@@ -89,7 +90,13 @@ def may_prepare(command: str) -> bool:
     only_checks = all(is_check(call.words) or _ASKING & {*call.words} for call in calls)
     # A script that is typed in, or a file that is written, is an edit and no step to repeat.
     is_edit = any(call.stdin or call.overwrites not in ([], ["/dev/null"]) for call in calls)
-    return does_something(command) and not (only_checks or is_edit)
+    # These are the session's own work, and harmful as advice to somebody else.
+    is_own_work = any(
+        call.program in ("rm", "mv")
+        or (call.program == "git" and call.arguments[:1] not in _GIT_PREPARES)
+        for call in calls
+    )
+    return does_something(command) and not (only_checks or is_edit or is_own_work)
 
 
 def _is_stand_in(failed: Sequence[str], words: Sequence[str]) -> bool:
@@ -100,7 +107,7 @@ def _is_stand_in(failed: Sequence[str], words: Sequence[str]) -> bool:
     old, new = (each[0].rpartition("/")[2].rstrip("0123456789.w") for each in (failed, words))
     if old == new or are_rivals(old, new):
         return failed[1:] == words[1:] or _overlap(failed[1:], words[1:]) >= 0.6
-    is_specific = len(failed) > 2 or "." in failed[-1]
+    is_specific = len(failed) > 2 or (len(failed) == 2 and "." in failed[-1])
     return is_specific and [*failed[1:]] == [*words[1:]] and new not in _HANDLING_FILES
 
 

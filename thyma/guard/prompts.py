@@ -8,13 +8,13 @@ from thyma.guard.corrections import SCOPE_LENGTH, Correction, CorrectionType, is
 from thyma.guard.instructions import POLITENESS, Instruction, find_instructions, program_of
 from thyma.guard.lasting import may_last
 from thyma.guard.prose import Prose
-from thyma.guard.terms import is_command
+from thyma.guard.terms import is_command, rivals_of
 from thyma.text.display import shorten
 from thyma.text.redaction import redact
 
 MOST_PER_PROMPT = 10
 
-_ALWAYS = re.compile(r"(?i)\b(?:always|never|ever|from now on|going forward)\b")
+_FROM_NOW_ON = re.compile(r"(?i)\b(?:from now on|going forward)\b")
 _QUESTION = re.compile(r"(?i)(?<!\bok)(?<!\bokay)\?\W*$")
 _REQUEST = re.compile(r"(?i)\b(?:can|could|would|will) you\b")
 _DOUBT = re.compile(
@@ -29,7 +29,12 @@ _ONE_OFF = re.compile(
 )
 _EXCEPTION = re.compile(
     r"(?i)\b(?:except\w*|unless|only|outside|apart from|other than|as long as|without|"
+    r"(?:an)?other (?:project|repo\w*)|"
     r"(?:fine|ok|okay|allowed) (?:in|for|on|when|if|there)|though|however)\b|§.*\bbut\b|^but\b"
+)
+_RETRACTION = re.compile(
+    r"(?i)\b(?:(?:actually|wait),? (?:no|don'?t|keep)|no,? wait|never ?mind|just kidding|"
+    r"(?:scratch|forget|ignore) (?:that|it))\b"
 )
 # `§` stands for the instruction. Words that continue its clause, or a clause that opens with a
 # preposition, say where it applies.
@@ -42,7 +47,7 @@ _SCOPE = re.compile(
 _FILLER = re.compile(
     r"(?i)\b(?:(?:in|for|on|across) (?:this|our|the) (?:whole |entire )?(?:repo|repository|project|"
     r"codebase|team)|from now on|going forward|every time|everywhere|anywhere|anymore|always|ever|"
-    r"again|instead|directly|either|please|pls|thanks|thx|now(?<!for now)(?<!right now)|"
+    r"again|instead(?! of)|either|please|pls|thanks|thx|now(?<!for now)(?<!right now)|"
     r"only(?= §)|ok(?:ay)?(?=\?))\b"
 )
 _WE_HERE = re.compile(r"(?i)\b(?:we|always|never)\b")
@@ -71,11 +76,10 @@ def read_prompt(prompt: str) -> PromptReading:
         rest = _rest_of(instruction, prose)
         scope = _scope_of(rest, instruction, prose)
         is_rule = instruction.swaps_rivals or (
-            bool(_ALWAYS.search(words))
+            _is_for_good(instruction, words)
             and all(is_command(term, instruction.verb) for term in instruction.terms)
         )
-        is_typed = all(prose.sentences[number].is_typed for number in instruction.spans)
-        if is_rule and is_typed and not scope:
+        if is_rule and not scope and _is_unmistakable(instruction, rest, prose):
             _add(reading.standing, _corrections(instruction, ""))
             for number, text in rest.items():
                 unsaved[number] = text.replace("§", "") if _has_more(text) else ""
@@ -92,10 +96,32 @@ def parse_corrections(text: str) -> list[Correction]:
     prose = Prose(text)
     found: list[Correction] = []
     for instruction in find_instructions(prose):
-        if instruction.wrong or _ALWAYS.search(text):
+        if instruction.wrong or _is_for_good(instruction, text):
             scope = _scope_of(_rest_of(instruction, prose), instruction, prose)
             _add(found, _corrections(instruction, scope))
     return found
+
+
+def _is_for_good(instruction: Instruction, sentence: str) -> bool:
+    return instruction.is_always or bool(_FROM_NOW_ON.search(sentence))
+
+
+def _is_unmistakable(instruction: Instruction, rest: dict[int, str], prose: Prose) -> bool:
+    own = [prose.sentences[number] for number in rest]
+    later = [each.text for each in prose.sentences[max(rest) + 1 :]]
+    after = rest[max(rest)].rpartition("§")[2]
+    if not all(each.is_typed for each in own) or any(map(_RETRACTION.search, [after, *later])):
+        return False
+    if not any(map(_has_more, rest.values())):
+        return True
+    words = " ".join(each.text for each in own)
+    # "We never run make clean, which is why it broke" may regret it.
+    if re.search(r"(?i)\bwe (?:never|always|don'?t)\b", words):
+        return False
+    # Beside a task, "use wget instead of curl" is about that task: a project may well use both.
+    excluded = rivals_of(program_of(instruction.right or ""))
+    is_exclusive = all(program_of(term) in excluded for term in instruction.wrong)
+    return is_exclusive or _is_for_good(instruction, words)
 
 
 def _add(found: list[Correction], new: Iterator[Correction]) -> None:

@@ -24,12 +24,20 @@ _PASTED = re.compile(
     r"|\b(?:WARN(?:ING)?|ERR(?:OR)?|INFO|DEBUG|FATAL|DEPRECAT\w+|\w+Warning|\w+Error)\b"
     r"|(?i:^\s*(?:\S+ )?(?:warn|warning|error|hint|help|fatal|notice|deprecated)\b[^:]{0,20}:)"
     r"|^(?:npm|pnpm|yarn) (?:warn|error|notice)\b"
+    # A chat message's heading.
+    r"|^.{0,40}\b\d\d?:\d\d(?: ?[AP]M)?\W{0,2}$"
 )
 _INTRODUCES_QUOTE = re.compile(
     r"(?i)\b(?:says?|(?<!\bI )said|wrote|writes|reads|prints?|printed|output|logs?|message|errors?|"
     r"warning|comment|text|following|quote|translate|summari[sz]e|proofread|rewrite|reviewer|"
-    r"(?:got|get|see|shows?) this)\b[^:.]{0,60}:(?:\s|$)"
+    r"add|append|write|put|(?:got|get|see|shows?) this)\b[^:.]{0,60}:(?:\s|$)"
 )
+# After these, the next lines are a list of rules. After any other colon they may be a quotation,
+# or hold only within what the line says.
+_INTRODUCES_RULES = re.compile(r"(?i)\W*(?:\w+ )?(?:rules?|conventions?|remember|notes?):")
+_ASKS_ABOUT_PASTE = re.compile(r"(?i)\b(?:this|these|say|mean)\b[^.]*\?$")
+# How a brief for another agent starts.
+_ASSIGNS_ROLE = re.compile(r"(?i)\s*(?:you are|you're|act as) (?:an?|the) ")
 _QUOTED = re.compile(
     r"`([^`]{1,300})`|\"([^\"]{1,600})\"|“([^“”]{1,600})”"
     r"|(?<!\w)['\u2018]((?:[^'\u2018\u2019]|(?<=\w)['\u2019](?=\w)){1,600})['\u2019](?!\w)"
@@ -64,16 +72,21 @@ class Prose:
         text = _ends_of(_without_blocks(prompt)).replace("«", '"').replace("»", '"')
         groups = groupby(text.splitlines(), key=lambda line: bool(line.strip()))
         paragraphs = [list(lines) for has_text, lines in groups if has_text]
-        is_quotation = False
+        has_paste = len(text) > _TYPED_CHARACTERS or any(map(_is_pasted, text.splitlines()))
+        before = ""
         for number, lines in enumerate(paragraphs):
-            is_at_an_end = number in (0, len(paragraphs) - 1)
-            may_be_typed = len(text) < _TYPED_CHARACTERS or is_at_an_end
-            if not is_quotation:
-                yield from self._paragraph(lines, may_be_typed and len(lines) <= _TYPED_LINES)
-            is_quotation = lines[-1].rstrip().endswith(":") and _introduces_quote(lines[-1])
+            is_typed = (
+                (not has_paste or number in (0, len(paragraphs) - 1))
+                and len(lines) <= _TYPED_LINES
+                and not (_ASSIGNS_ROLE.match(text) or _ASKS_ABOUT_PASTE.search(before))
+                and not _opens_a_block(before)
+            )
+            if not (before.endswith(":") and _INTRODUCES_QUOTE.search(before)):
+                yield from self._paragraph(lines, is_typed)
+            before = lines[-1].rstrip()[-120:]
 
     def _paragraph(self, lines: list[str], is_typed: bool) -> Iterator[Sentence]:
-        pasted = [number for number, line in enumerate(lines) if _PASTED.search(line[:300])]
+        pasted = [number for number, line in enumerate(lines) if _is_pasted(line)]
         for number, line in enumerate(lines):
             # A log's lines are not all recognisable, so those between two that are count too.
             is_pasted = pasted and pasted[0] <= number <= pasted[-1]
@@ -90,6 +103,7 @@ class Prose:
                     return
                 if introduction:
                     break
+            is_typed = is_typed and not _opens_a_block(line.rstrip())
 
     def _normalised(self, line: str) -> str:
         line = _QUOTED.sub(self._set_aside, line).replace("\u2019", "'")
@@ -105,8 +119,12 @@ class Prose:
         return f"«{len(self._quotes) - 1}»"
 
 
-def _introduces_quote(line: str) -> bool:
-    return bool(_INTRODUCES_QUOTE.search(line[-120:]))
+def _is_pasted(line: str) -> bool:
+    return bool(_PASTED.search(line[:300]))
+
+
+def _opens_a_block(line: str) -> bool:
+    return line.endswith(":") and not _INTRODUCES_RULES.fullmatch(line)
 
 
 def _without_blocks(prompt: str) -> str:

@@ -52,7 +52,8 @@ def _worth_remembering(visit: Visit) -> str:
     return (
         "Worth remembering? If the user just gave a rule, preference or decision that outlasts "
         f'this task, save it with its scope: `thyma practice {agent} --when "SITUATION" --then '
-        f'"WHAT TO DO"`, or `thyma learn {agent} "FACT"`. If not, ignore this.'
+        f'"WHAT TO DO"`, or `thyma learn {agent} "FACT"`. If not, or if it is saved already, '
+        "ignore this."
     )
 
 
