@@ -7,6 +7,18 @@ from typing import Any
 
 # A model tends to wrap its JSON in a code fence.
 _FENCED = re.compile(r"\A\s*```\w*(\s.*)```\s*\Z", re.DOTALL)
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-32-be", "utf-32-le"),
+    *("cp1250", "cp1252", "cp1254", "cp1257", "cp1258", "iso8859-2"),
+    *("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext"),
+)
+# In these, a whole word is bytes above ASCII. Without such a word, a lone è is not Cyrillic.
+_OTHER_SCRIPTS = (
+    *("cp866", "cp874", "cp1251", "cp1253", "cp1255", "cp1256", "koi8-r", "koi8-u"),
+    *("big5hkscs", "cp932", "cp949", "euc_jis_2004", "gb18030", "shift_jis_2004"),
+)
+_NON_ASCII_WORD = re.compile(rb"(?:[\x80-\xff].?){3}")
+_ISO_2022_JP_START = "\x1b$B"
 
 
 def detect_encoding(raw: bytes) -> str | None:
@@ -14,7 +26,8 @@ def detect_encoding(raw: bytes) -> str | None:
     # UTF-8, even with a damaged byte, is settled here: a hook cannot afford to import chardet.
     text = raw.decode("utf-8", "replace")
     non_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    if "\0" not in text and text.count("\ufffd") * 2 <= non_ascii:
+    is_other = "\0" in text or _ISO_2022_JP_START in text
+    if not is_other and text.count("\ufffd") * 2 <= non_ascii:
         return "utf-8-sig" if text.startswith("\ufeff") else "utf-8"
 
     import chardet
@@ -22,14 +35,18 @@ def detect_encoding(raw: bytes) -> str | None:
     guesses = chardet.detect_all(
         raw,
         ignore_threshold=True,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        include_encodings=_ENCODINGS + _OTHER_SCRIPTS
+        if _NON_ASCII_WORD.search(raw)
+        else _ENCODINGS,
         max_bytes=len(raw),
         prefer_superset=True,
         compat_names=False,
     )
     # A lone £ or ë fits several code pages about equally, and Windows-1252 is by far the commonest.
-    best = max(guesses, key=lambda g: g["confidence"] * (1.3 if g["encoding"] == "cp1252" else 1))
-    return best["encoding"]
+    for guess in guesses:
+        if guess["encoding"] == "cp1252":
+            guess["confidence"] = guess["confidence"] * 1.3 + 0.01
+    return max(guesses, key=lambda guess: guess["confidence"])["encoding"]
 
 
 def is_unicode(encoding: str) -> bool:
