@@ -49,8 +49,11 @@ def is_plain(batch: Any, revision: Any) -> bool:
         return False
     # A Thyma ID with this history means that it has been through an export since.
     has_foreign_id = memory.origin.source_id and not memory.origin.source_id.startswith("thyma-")
+    # Markdown names no agent, so the import did.
+    names_its_agent = not memory.origin.source_id and memory.agent_id != batch.agent_id
     return (
         memory.type in ("semantic", "procedural")
+        and not names_its_agent
         and not (has_foreign_id or revision.state["private"] or revision.state["pinned"])
         and abs(batch.created_at - memory.created_at) < NO_DATE_OF_ITS_OWN
     )

@@ -83,6 +83,16 @@ def test_what_did_not_come_from_markdown_is_left_alone(api, upgrade, other):
     assert sorted(api.texts("ops")) == ["A", "B", "C"]
 
 
+def test_rows_that_named_their_agent_are_left_alone(api, new_team, bring, upgrade):
+    ok(api.post("imports", json={"records": [{"text": "A", "tags": ["billing"], "agent": "ops"}]}))
+    rows = [json.loads(line) for line in api.get("export").text.splitlines()]
+    del rows[0]["keeps_headings"]
+    other = new_team().owner
+    bring(other, "\n".join(map(json.dumps, rows)))
+    upgrade()
+    assert api.texts("ops") == other.texts("ops") == ["A"]
+
+
 def test_importing_the_file_again_adds_no_duplicate_and_completes_the_headings(api, upgrade, bring):
     import_as_before(api)
     api.edit(api.export("ops")[0], text="Never force-push")

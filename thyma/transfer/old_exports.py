@@ -59,8 +59,10 @@ def _is_plain(memory: Json) -> bool:
     except (KeyError, TypeError, ValueError):
         return False
     is_marked = first.get("private") or first.get("pinned")
+    # Markdown names no agent, so the import did.
+    names_its_agent = first.get("agent") != memory.get("agent")
     is_listed = memory.get("type") in ("semantic", "procedural")
-    return is_listed and not is_marked and abs(age) < _NO_DATE_OF_ITS_OWN
+    return is_listed and not (is_marked or names_its_agent) and abs(age) < _NO_DATE_OF_ITS_OWN
 
 
 def _heading(memory: Json) -> str:
