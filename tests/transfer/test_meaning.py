@@ -24,6 +24,7 @@ def remarks(items):
         ("Intro.\n**Banned**\n- A", ["Intro.\n**Banned**", "**Banned**: A"]),
         ("Avoid all of these.\n\n- A", ["Avoid all of these. A"]),
         ("We use Go.\n\n- A", ["We use Go.", "A"]),
+        ("**Banned**\n\nIt hurts.\n\n- A", ["**Banned**: It hurts.", "**Banned**: A"]),
         ("We never\n- deploy on Fridays", ["We never: deploy on Fridays"]),
         ("**Removed**\n\nThe cron job\n\nAfter", ["**Removed**: The cron job", "After"]),
         ("Not these:\n\n| Tool |\n|---|\n| npm |", ["Not these: Tool: npm"]),
@@ -41,6 +42,24 @@ def test_a_memory_says_what_stood_above_it(page, expected):
     assert texts(read(page, "a.md")) == expected
 
 
+def test_a_label_in_plain_text_goes_before_the_lines_under_it():
+    items = read("NEVER:\npush to main\nskip tests\nAlways:\nlint\n\nWe use Go\nLast:", "a.txt")
+    expected = ["NEVER: push to main", "NEVER: skip tests", "Always: lint", "We use Go", "Last:"]
+    assert texts(items) == expected
+
+
+@pytest.mark.parametrize(
+    "table", ["text,tags\nA,ops;Private", 'Text,Metadata\nA,"{""private"": true}"']
+)
+def test_a_private_tag_or_metadata_in_a_cell_makes_a_row_private(table):
+    assert [each["private"] for each in fields(table, "a.csv")] == [True]
+
+
+def test_a_when_that_is_no_date_is_reported_in_the_words_of_the_file():
+    [problem] = read("When,Text\nlast week,A", "a.csv")
+    assert problem.message.startswith("When is 'last week'. Write a date")
+
+
 def test_a_label_with_nothing_under_it_is_named_and_left_out():
     items = read("## Open Questions\n## Ops\nFor example:\n\n---\n- A\n", "a.md")
     assert texts(items) == ["Ops: A"]
@@ -56,6 +75,9 @@ def test_a_label_with_nothing_under_it_is_named_and_left_out():
         {"active": False},
         {"expiresAt": "2020-01-01"},
         {"metadata": {"deleted": 1}},
+        {"metadata": '{"deleted": true}'},
+        {"soft_deleted": True},
+        {"invalid_at": "2020-01-01T00:00:00Z"},
     ],
 )
 @pytest.mark.parametrize(
@@ -177,6 +199,15 @@ def test_json_as_people_and_scripts_leave_it(document):
         ("Płatność w ciągu 30 dni", "cp1250"),
         ("Оплата в течение 30 дней", "cp1251"),
         ("支払いは30日以内です", "shift_jis"),
+        ("Płatność w ciągu 30 dni", "iso8859_2"),
+        ("Оплата в течение 30 дней", "cp866"),
+        ("支払いは30日以内です", "iso2022_jp"),
+        ("Πληρωμή σε 30 ημέρες", "cp1253"),
+        ("Ödeme 30 gün içinde yapılır", "cp1254"),
+        ("不要在周五部署", "gbk"),
+        ("Perché è così", "cp1252"),
+        ("Wait 5 µs ± 2", "cp1252"),
+        ("naïve cache", "cp1252"),
         ("Price £5", "cp1252"),
         ("Ask José about the naïve cache", "cp1252"),
     ],

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from textwrap import dedent
 
 from thyma.json_type import Json
@@ -40,8 +40,18 @@ _COLUMN_WIDTH = 64
 
 
 def read_text(lines: Iterator[str]) -> Items:
-    for number, line in enumerate(lines, 1):
-        if (text := line.strip()) and not _RULER.fullmatch(text):
+    """A label such as `Never:` goes before each line under it, down to a blank line."""
+    label = ""
+    texts = ("" if _RULER.fullmatch(text) else text for text in map(str.strip, lines))
+    for number, (text, following) in enumerate(pairwise(chain(texts, [""])), 1):
+        if not text:
+            label = ""
+        elif _is_label(text) and following and not _is_label(following):
+            label = text
+        elif label:
+            bare = typed_words(None, text)
+            yield Record(number, _introduced(bare, [label]) | {"former_words": [bare]})
+        else:
             yield Record(number, typed_words(None, text))
 
 
@@ -133,6 +143,10 @@ def _is_statement(text: str, least_words: int) -> bool:
     return len(words) >= least_words or bool(_COMMAND.match(text))
 
 
+def _is_label(text: str) -> bool:
+    return bool(_ENDS_IN_COLON.search(text[-20:])) and len(text) <= _LEAD_IN_WIDTH
+
+
 def _introduced(words: Json, lead_ins: list[str]) -> Json:
     part = "when" if "when" in words else "text"
     joined = [
@@ -158,6 +172,8 @@ class _Page:
             lead_ins = [*previous.lead_ins[-2:], lead_in]
             if lead_in == " ".join(previous.lines).strip():
                 self.block = None
+        elif previous and is_item:
+            lead_ins = previous.lead_ins  # A remark may stand between a label and its list.
         yield from self.end_block()
         self.block = _Block(line, indent, marker, lead_ins)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from thyma.json_type import Json
 from thyma.text.display import listed, shorten
 from thyma.transfer import status
-from thyma.transfer.cells import is_nothing, plain_name
+from thyma.transfer.cells import is_nothing, keyword, plain_name
 from thyma.transfer.dates import looks_like_date
 from thyma.transfer.fields import ASIDE_NAMES, columns_among, holds_text, memory_from
 from thyma.transfer.records import BadRecord, Record, Skipped
@@ -41,8 +41,15 @@ class RowReader:
         if "when" in columns and "then" not in columns and looks_like_date(row[columns["when"]]):
             columns.setdefault("created_at", columns.pop("when"))
         memory = memory_from(row, columns, self._options.dates)
+        if "when" in memory and memory["type"] != "procedural":
+            raise BadRecord(
+                f"{columns['when']} is '{shorten(memory['when'], 40)}'. "
+                "Write a date there, or make it a rule by filling in Then."
+            )
         self.note_unread({name: row[name] for name in row if name not in columns.values()})
-        return Record(line, memory | ({"private": True} if status.is_private(row) else {}))
+        if status.is_private(row) or status.PRIVATE_TAGS & set(map(keyword, memory["tags"])):
+            memory["private"] = True
+        return Record(line, memory)
 
     def doubt(self, rows: Sequence[Json]) -> str | None:
         """A question, if the text may be in another column than the one named like a remark."""

@@ -1,5 +1,7 @@
 """Whether another store had deleted a record, or kept it private."""
 
+import json
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from thyma.json_type import Json
@@ -10,9 +12,10 @@ from thyma.transfer.dates import looks_like_date, read_date
 _GONE = {
     *("deleted", "isdeleted", "deletedat", "removed", "removedat", "trashed", "trashedat"),
     *("archived", "isarchived", "archivedat", "supersededby", "replacedby"),
+    *("softdeleted", "deletedon", "datedeleted", "forgotten", "isforgotten"),
 }
 _ACTIVE = {"active", "isactive", "enabled"}
-_EXPIRY = {"expires", "expiresat", "expirationdate", "validuntil"}
+_EXPIRY = {"expires", "expiresat", "expirationdate", "validuntil", "expiredat", "invalidat"}
 _STATE = {"status", "state"}
 _GONE_STATES = {
     *("deleted", "removed", "trashed", "archived", "expired", "inactive", "tombstone"),
@@ -23,6 +26,7 @@ _SHARED = {"shared", "isshared", "public", "ispublic"}
 _AUDIENCE = {"scope", "visibility", "privacy", "access"}
 _PRIVATE_AUDIENCES = {"private", "personal", "confidential", "secret", "user", "self"}
 _SHARED_AUDIENCES = {"project", "team", "shared", "public"}
+PRIVATE_TAGS = {"private", "confidential"}
 _FLAGS = _GONE | _ACTIVE | _PRIVATE | _SHARED
 
 
@@ -33,9 +37,17 @@ def is_mark(name: str, value: object) -> bool:
     return plain_name(name) in _FLAGS
 
 
+def _metadata(row: Json) -> Json:
+    """A CSV file or a dump of a database holds it as JSON in a text."""
+    found = next((row[name] for name in row if plain_name(name) == "metadata"), None)
+    if isinstance(found, str):
+        with suppress(ValueError, RecursionError):
+            found = json.loads(found)
+    return found if isinstance(found, dict) else {}
+
+
 def _filled(row: Json) -> list[tuple[str, object]]:
-    nested = row["metadata"] if isinstance(row.get("metadata"), dict) else {}
-    pairs = [*row.items(), *nested.items()]
+    pairs = [*row.items(), *_metadata(row).items()]
     return [(plain_name(name), value) for name, value in pairs if not is_nothing(value)]
 
 
