@@ -3,7 +3,7 @@
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from agents.access import access_agent, find_own_agent, name_key
+from agents.access import access_agent, find_agent, find_own_agent, name_key
 from agents.models import Agent
 from projects.access import Actor
 from projects.audit import record_event
@@ -11,6 +11,7 @@ from projects.errors import Conflict
 from projects.intake import clean_name
 from projects.locks import lock_until_commit
 from projects.members import find_member
+from thyma.text.redaction import redact_id
 
 
 @transaction.atomic
@@ -91,3 +92,15 @@ def current_name(actor: Actor, name: str) -> str:
         if name_key(details["was"]) in (name_key(name), name_key(current)):
             current = new_name
     return current
+
+
+def register_tool_agent(actor: Actor, name: str, tool: str, *, follow_rename: bool) -> str:
+    """Creates the agent at its first hook. Returns its name, which a person may have changed."""
+    if follow_rename and find_agent(actor, name) is None:
+        name = current_name(actor, name)
+    agent = find_own_agent(actor, name)
+    tool = redact_id(tool)
+    if actor.can_write and (agent is None or agent.tool != tool):
+        agent = agent or ensure_agent(actor, name)
+        Agent.objects.filter(pk=agent.pk).update(tool=tool)
+    return agent.name if agent else name

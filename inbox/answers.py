@@ -6,8 +6,9 @@ from agents.models import Agent
 from inbox.access import Inbox
 from memories.access import is_shared, resolve_memory, visible
 from memories.models import Memory
-from memories.recall import LOOKAHEAD, find, log_serving
+from memories.recall import LOOKAHEAD, find
 from memories.search import scope_served_to
+from memories.serving import log_serving
 from projects.access import Actor
 
 MOST_MATCHES = 5

@@ -8,6 +8,7 @@ from django.db.models import BigIntegerField, Count, Max, OuterRef, QuerySet, Su
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from agents.access import find_own_agent
 from agents.models import WorkSession
 from memories.access import hidden, live, visible
 from memories.models import Change, Memory, MemoryType, Revision
@@ -111,3 +112,11 @@ def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> lis
         )
         for session in sessions
     ]
+
+
+def last_write_in_session(actor: Actor, name: str) -> datetime | None:
+    # MCP over HTTP names no session.
+    changes = actor.project.changes.filter(
+        agent=find_own_agent(actor, name), session__key__in=(actor.session_key, "")
+    )
+    return changes.order_by("-id").values_list("created_at", flat=True).first()

@@ -1,10 +1,11 @@
-"""What an agent is told before a task: its context, and any notices."""
+"""A briefing: the context for a task, with the notices that wait for the agent."""
 
 from dataclasses import dataclass
 
 from inbox.notices import notice_lines
 from memories import search
-from memories.recall import DEFAULT_BUDGET, DEFAULT_LIMIT, Context, choose_context, log_serving
+from memories.context import Context, ContextRequest, choose_context
+from memories.serving import log_serving
 from memories.upkeep import telling
 from projects.access import Actor
 from projects.plans import standing_of
@@ -14,35 +15,44 @@ from thyma.text.display import counted
 @dataclass(frozen=True)
 class Briefing:
     context: Context
-    notice: str
+    # Changes to memories that were served before, and advice to compact.
+    upkeep: list[str]
+    mail: list[str]
+    # The plan's expiry, and why the context is empty if that is not for lack of matches.
+    warnings: list[str]
+
+    @property
+    def notice(self) -> str:
+        return "\n".join([*self.upkeep, *self.mail, *self.warnings])
 
 
-def preview_briefing(
-    actor: Actor,
-    agent_name: str,
-    task: str,
-    *,
-    limit: int = DEFAULT_LIMIT,
-    budget: int = DEFAULT_BUDGET,
-    delivers: bool = False,
-) -> Briefing:
-    """Exactly what `brief` would give, without counting as served."""
-    context = choose_context(
-        actor, agent_name, task, limit=limit, budget=budget, explains=not delivers
+def deliver_briefing(actor: Actor, request: ContextRequest, *, advise: bool = True) -> Briefing:
+    """Logs the memories as served, and marks the notices as delivered.
+
+    Without `advise`, it leaves out the advice to compact.
+    """
+    context = choose_context(actor, request)
+    agent, name = context.agent, request.agent_name
+    upkeep = telling.notice_lines(actor, agent, name, advise=advise)
+    mail = notice_lines(actor, agent)
+    log_serving(
+        actor, agent, name, context.served, route="hook" if request.from_hook else "context"
     )
-    notices = [
-        *telling.notice_lines(actor, context.agent, agent_name, deliver=delivers),
-        *notice_lines(actor, context.agent, deliver=delivers),
-        *_plan_warning(actor),
-    ]
-    return Briefing(context, "\n".join(notices + _why_empty(context, budget)))
+    return Briefing(context, upkeep, mail, _warnings(actor, request, context))
 
 
-def brief(actor: Actor, agent_name: str, task: str, *, limit: int, budget: int) -> Briefing:
-    briefing = preview_briefing(actor, agent_name, task, limit=limit, budget=budget, delivers=True)
-    context = briefing.context
-    log_serving(actor, context.agent, agent_name, context.served, route="context")
-    return briefing
+def preview_briefing(actor: Actor, request: ContextRequest) -> Briefing:
+    """What `deliver_briefing` would return, without recording anything."""
+    context = choose_context(actor, request)
+    upkeep = telling.notice_lines(actor, context.agent, request.agent_name, deliver=False)
+    mail = notice_lines(actor, context.agent, deliver=False)
+    return Briefing(context, upkeep, mail, _warnings(actor, request, context))
+
+
+def _warnings(actor: Actor, request: ContextRequest, context: Context) -> list[str]:
+    if request.from_hook:
+        return []
+    return _plan_warning(actor) + _why_empty(context, request.budget)
 
 
 def _plan_warning(actor: Actor) -> list[str]:

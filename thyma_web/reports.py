@@ -18,7 +18,7 @@ from projects.access import Actor
 from projects.errors import Invalid, Refusal
 from projects.idempotency import receipt_of, run_once_ever
 from thyma.guard.corrections import Correction, CorrectionType
-from thyma.guard.steps import MOST_WORDS, WORD_LENGTH
+from thyma.text.limits import STEP_WORD_LENGTH, STEP_WORDS
 
 Key = Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
 Machine = Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")]
@@ -37,8 +37,8 @@ class FailureReport(_Report):
     kind: Literal["failure"]
     key: Key
     machine: Machine = Field("", description="Set if only this machine is to be warned")
-    words: list[Annotated[str, Field(max_length=WORD_LENGTH)]] = Field(
-        min_length=1, max_length=MOST_WORDS
+    words: list[Annotated[str, Field(max_length=STEP_WORD_LENGTH)]] = Field(
+        min_length=1, max_length=STEP_WORDS
     )
     command: Text
     exit_code: int = Field(gt=-(2**33), lt=2**33)

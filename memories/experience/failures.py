@@ -17,7 +17,7 @@ from memories.models.memory import Content
 from projects.access import Actor
 from projects.errors import NotFound
 from projects.intake import Redactor, quoted
-from thyma.guard.failures import error_line
+from thyma.guard.error_lines import error_line
 from thyma.text import ids
 from thyma.text.personal_data import mask_personal_data
 

@@ -15,7 +15,7 @@ from projects.errors import Invalid
 from projects.intake import Redactor, quoted
 from projects.locks import lock_until_commit
 from projects.models import Project
-from thyma.guard.destructive import settable_names
+from thyma.guard.catalogue import settable_names
 from thyma.guard.modes import Learned, Mode
 
 # Who holds what a person adds without naming an agent.

@@ -23,7 +23,7 @@ from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Conflict, Invalid, NotFound
 from projects.intake import Redactor, check_not_blank, check_size, clean_name, quoted
-from thyma.guard.failures import error_line
+from thyma.guard.error_lines import error_line
 from thyma.procedures import definition
 from thyma.procedures.definition import Step
 from thyma.text.limits import KIB, MEMORY_BYTES, NOTE_BYTES

@@ -5,7 +5,7 @@ from typing import Any
 from django.db import migrations
 from django.utils import timezone
 
-from thyma.guard.failures import error_line, is_local
+from thyma.guard.error_lines import error_line, is_local
 from thyma.text.personal_data import mask_personal_data
 
 

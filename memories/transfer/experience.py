@@ -24,7 +24,7 @@ from memories.transfer.schemas import Count, Key, Moment, Row, Word
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.intake import clean_name
-from thyma.guard.failures import error_line
+from thyma.guard.error_lines import error_line
 from thyma.guard.modes import Mode
 from thyma.json_type import Json
 from thyma.procedures.definition import Step

@@ -3,7 +3,7 @@
 from agents.models import Agent, WorkSession
 from memories.access import hidden
 from memories.models import Correction, Notice, NoticeKind
-from memories.recall import log_serving
+from memories.serving import log_serving
 from memories.upkeep import corrections, notices
 from projects.access import Actor
 from projects.plans import Plan, plan_of

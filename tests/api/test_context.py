@@ -2,7 +2,7 @@ import pytest
 from django.db import transaction
 
 from memories.models import Serving
-from memories.recall import log_serving
+from memories.serving import log_serving
 from projects.access import Caller, access_project
 from projects.sql import rows
 from tests.clients import ok

@@ -20,7 +20,7 @@ from tests.files.support import lines_limit, tidy
 from tests.files.test_properties import MOVABLE, PROTECTED
 from tests.guard.test_destructive import DENIED
 from tests.transfer.test_reading import SAMPLES
-from thyma.guard.failures import error_line
+from thyma.guard.error_lines import error_line
 from thyma.guard.prompts import parse_corrections
 from thyma.hosts import HOSTS
 from thyma.hosts.events import Answer

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from benchmarks.guard import is_denied, measure
 from benchmarks.report import Report
-from thyma.guard.destructive import broken_rules, rules
+from thyma.guard.catalogue import rules
+from thyma.guard.destructive import broken_rules
 from thyma.guard.paths import Place
 from thyma.guard.shell import read_script
 

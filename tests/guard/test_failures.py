@@ -1,6 +1,7 @@
 import pytest
 
-from thyma.guard.failures import error_line, failed_step, is_local, telling_part
+from thyma.guard.error_lines import error_line, is_local, telling_part
+from thyma.guard.failures import failed_step
 from thyma.guard.likeness import is_like, may_fix, may_prepare
 from thyma.guard.paths import Place
 from thyma.guard.shell import read_script

@@ -133,7 +133,7 @@ def _check(text: str) -> None:
 
 
 def _list_rules() -> None:
-    from thyma.guard.destructive import settable_rules
+    from thyma.guard.catalogue import settable_rules
 
     guard: dict[str, Any] = {"modes": {}, "warnings": []}
     if _target():

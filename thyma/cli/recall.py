@@ -17,9 +17,9 @@ from thyma.cli.base import (
 from thyma.cli.describe import KINDS, memory_table, summary
 from thyma.cli.options import MemoryTypeChoice
 from thyma.cli.rule_copies import show_rule_copy
+from thyma.context import context_for
 from thyma.errors import ThymaError
 from thyma.json_type import Json
-from thyma.offline.context import context_for
 from thyma.text import ids
 from thyma.text.display import since
 

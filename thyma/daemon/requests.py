@@ -9,11 +9,11 @@ from pathlib import Path
 from thyma import __version__
 from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import connect_as_caller
+from thyma.context import context_for
 from thyma.daemon import wire
 from thyma.daemon.watching import Watchers
 from thyma.errors import ThymaError
 from thyma.hooks.core import Hooks
-from thyma.offline.context import context_for
 from thyma.offline.delivery import deliver_first
 from thyma.text.display import inert_json
 

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from thyma.guard.calls import Call
 from thyma.guard.steps import operands_of
-from thyma.guard.terms import LOOKING_PROGRAMS, TOOLS, term_words, uses
+from thyma.guard.terms import uses
+from thyma.guard.tools import LOOKING_PROGRAMS, TOOLS, term_words
 from thyma.text.display import shorten
 
 EXCERPT_LENGTH = 240

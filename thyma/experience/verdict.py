@@ -17,7 +17,8 @@ from thyma.guard.modes import WHOLE_GUARD, Learned, Mode, mode_of
 from thyma.guard.paths import Place
 from thyma.guard.shell import Script, read_script
 from thyma.guard.steps import Step, steps_of, with_chain
-from thyma.guard.terms import active_words, term_words, uses
+from thyma.guard.terms import active_words, uses
+from thyma.guard.tools import term_words
 from thyma.guard.vocabulary import Vocabulary
 from thyma.text.display import age, counted, one_line, printable, shorten
 from thyma.text.redaction import redact

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from thyma.guard.terms import rivals_of, term_words
+from thyma.guard.tools import rivals_of, term_words
 
 TERM_LENGTH = 200
 SCOPE_LENGTH = 500

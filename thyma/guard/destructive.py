@@ -1,4 +1,4 @@
-"""The built-in rules, read from rules/*.toml, and matching calls against them.
+"""Matching calls against the built-in rules in rules/*.toml.
 
 A pattern is a program and words. A word that starts with `-` is a flag, wanted anywhere. The
 others match the operands from the first on, and `...` skips any number of them. `a|b` offers a
@@ -6,16 +6,13 @@ choice, and `*` stands for any text.
 """
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from fnmatch import translate
 from functools import cache
-from pathlib import Path
 
 from thyma.guard.calls import Arguments, Call, read_arguments
+from thyma.guard.catalogue import Rule, catalogue
 from thyma.guard.checks import CHECKS, Subject
-from thyma.guard.modes import WHOLE_GUARD, Learned, Mode
 from thyma.guard.paths import Place
 
 _ANY_PROGRAM = "*"
@@ -23,79 +20,10 @@ _REHEARSALS = frozenset({"--help", "-help", "--version", "--dry-run", "--dryrun"
 _FOR_REAL = frozenset({"--dry-run=none", "--dry-run=false"})
 
 
-@dataclass(frozen=True)
-class Rule:
-    id: str
-    match: tuple[str, ...]
-    reason: str
-    # Advice, with each command in backticks. The guard allows every one of them.
-    instead: str
-    example: str
-    unless: tuple[str, ...] = ()
-    check: str = ""
-    mode: Mode = Mode.DENY
-
-    @property
-    def group(self) -> str:
-        return self.id.partition(".")[0] if "." in self.id else "learned"
-
-
-_LEARNED = {
-    Learned.CORRECTIONS: "a user's corrections",
-    Learned.FAILURES: "similar past failures",
-    Learned.MEMORIES: "rules and notes that quote the command",
-    Learned.VOCABULARY: "synonyms of a preferred term",
-}
-
-
-@dataclass(frozen=True)
-class _Catalogue:
-    rules: dict[str, Rule]
-    by_program: dict[str, list[tuple[Rule, str]]]
-    value_options: dict[str, frozenset[str]]
-
-
-@cache
-def _catalogue() -> _Catalogue:
-    found = _Catalogue({}, {}, {})
-    for path in sorted(Path(__file__).with_name("rules").glob("*.toml")):
-        group = tomllib.loads(path.read_text(encoding="utf-8"))
-        for programs, options in group.pop("value-options", {}).items():
-            found.value_options.update(
-                dict.fromkeys(programs.split("|"), frozenset(options.split()))
-            )
-        for name, values in group.items():
-            values |= {key: tuple(values.get(key, ())) for key in ("match", "unless")}
-            rule = Rule(
-                f"{path.stem}.{name}", **values | {"mode": Mode(values.get("mode", "deny"))}
-            )
-            found.rules[rule.id] = rule
-            for pattern in rule.match:
-                programs, _, rest = pattern.partition(" ")
-                for program in programs.split("|"):
-                    found.by_program.setdefault(program, []).append((rule, rest))
-    return found
-
-
-def rules() -> dict[str, Rule]:
-    return _catalogue().rules
-
-
-def settable_rules() -> list[Rule]:
-    """With the learned warnings first, which are set like rules."""
-    learned = (Rule(kind, (), what, "", "", mode=Mode.WARN) for kind, what in _LEARNED.items())
-    return [*learned, *rules().values()]
-
-
-def settable_names() -> set[str]:
-    groups = {name.partition(".")[0] for name in rules()}
-    return {WHOLE_GUARD, *Learned, *groups, *rules()}
-
-
 def arguments_of(call: Call) -> Arguments:
     """With the variables that are set before it as its last operands, as `rake` takes them."""
     words = call.arguments + [each for each in call.assignments if "_ENV=" in each]
-    return read_arguments(words, _catalogue().value_options.get(call.program, ()))
+    return read_arguments(words, catalogue().value_options.get(call.program, ()))
 
 
 @cache
@@ -129,7 +57,7 @@ def _is_rehearsal(arguments: Arguments) -> bool:
 
 
 def broken_rules(calls: Iterable[Call], place: Place) -> Iterator[tuple[Rule, Call]]:
-    by_program = _catalogue().by_program
+    by_program = catalogue().by_program
     for call in calls:
         # mkfs.ext4 is mkfs.
         own = by_program.get(call.program) or by_program.get(call.program.partition(".")[0] + ".*")

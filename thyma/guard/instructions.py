@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from thyma.guard.corrections import ACTIONS, TERM_LENGTH, is_action
 from thyma.guard.prose import Prose
-from thyma.guard.terms import TOOLS, are_rivals
+from thyma.guard.tools import TOOLS, are_rivals
 from thyma.text.redaction import redact
 
 # Words that end a term.

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from thyma.guard.failures import is_check
 from thyma.guard.shell import read_script
 from thyma.guard.steps import INPUT_MARK, operands_of
-from thyma.guard.terms import LOOKING_PROGRAMS, are_rivals
+from thyma.guard.tools import LOOKING_PROGRAMS, are_rivals
 
 _SIMILAR = 0.7
 _RESPELLED = 0.75

@@ -8,7 +8,7 @@ from thyma.guard.corrections import SCOPE_LENGTH, Correction, CorrectionType, is
 from thyma.guard.instructions import POLITENESS, Instruction, find_instructions, program_of
 from thyma.guard.lasting import may_last
 from thyma.guard.prose import Prose
-from thyma.guard.terms import is_command, rivals_of
+from thyma.guard.tools import is_command, rivals_of
 from thyma.text.display import shorten
 from thyma.text.redaction import redact
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from thyma.guard.calls import Call
 from thyma.guard.paths import Place
+from thyma.text.limits import STEP_WORD_LENGTH, STEP_WORDS
 
-MOST_WORDS = 40
-WORD_LENGTH = 200
 _SCAFFOLDING = frozenset(
     {"cd", "pushd", "popd", "echo", "printf", "set", "true", ":", "sleep", "exit"}
 )
@@ -32,7 +31,7 @@ class Step:
 def _words(call: Call, place: Place) -> list[str]:
     """Paths are from the project's root, so that they are the same in every checkout."""
     words = (place.shorten(word) if word.startswith("/") else word for word in call.words)
-    return [word.removeprefix("./")[:WORD_LENGTH] for word in words][:MOST_WORDS]
+    return [word.removeprefix("./")[:STEP_WORD_LENGTH] for word in words][:STEP_WORDS]
 
 
 def _key(*parts: object) -> str:
@@ -45,7 +44,7 @@ def _step(call: Call, place: Place, prepared: list[list[str]]) -> Step:
     launch = typed[: max(1, len(outer.words) - len(call.arguments))]
     return Step(
         _key(where, prepared, outer.assignments, typed, fed),
-        (*words[: MOST_WORDS - 1], INPUT_MARK + _key(fed)[:8]) if fed else tuple(words),
+        (*words[: STEP_WORDS - 1], INPUT_MARK + _key(fed)[:8]) if fed else tuple(words),
         call.is_masked,
         _key(where * ("/" in call.words[0]), prepared, outer.assignments, launch, words[0]),
     )
@@ -70,7 +69,7 @@ def joined(steps: Sequence[Step]) -> Step:
     if len(steps) == 1:
         return steps[0]
     words = [word for step in steps for word in step.words]
-    return Step(_key([step.key for step in steps]), tuple(words[:MOST_WORDS]))
+    return Step(_key([step.key for step in steps]), tuple(words[:STEP_WORDS]))
 
 
 def with_chain(steps: list[Step]) -> list[Step]:

@@ -11,11 +11,12 @@ from thyma.experience.knowledge import knowledge_of
 from thyma.experience.machine import local_key
 from thyma.experience.past_failures import PastFailure
 from thyma.experience.surroundings import catch_up, setting_at
-from thyma.guard.failures import error_line, failed_step, is_local, lacks_program, telling_part
+from thyma.guard.error_lines import error_line, is_local, telling_part
+from thyma.guard.failures import failed_step, lacks_program
 from thyma.guard.likeness import may_fix, may_prepare
 from thyma.guard.paths import Place
 from thyma.guard.steps import Step, with_chain
-from thyma.guard.terms import LOOKING_PROGRAMS
+from thyma.guard.tools import LOOKING_PROGRAMS
 from thyma.hooks.guarding import catch_up_if_stale
 from thyma.hooks.visit import Visit
 from thyma.hosts.events import Answer, Moment

@@ -14,12 +14,12 @@ from thyma.client.agent_name import agent_name
 from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import connect_as_tool, latest_session
 from thyma.client.tool_token import known_grant, use_tool_token
+from thyma.context import PATIENCE_SECONDS, context_for
 from thyma.errors import Unreachable
 from thyma.hosts import HOSTS
 from thyma.json_type import Json
 from thyma.mcp.server import build_server
 from thyma.mcp.tools import Desk, Tool
-from thyma.offline.context import PATIENCE_SECONDS, context_for
 from thyma.offline.delivery import deliver_first
 from thyma.offline.writing import write_or_queue
 

@@ -1,47 +1,18 @@
-"""Context for a task: from the server, or by keyword from the local copy when that is away."""
+"""Context for a task, found by keyword in the local copy."""
 
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Collection
 from datetime import datetime
 from itertools import chain, zip_longest
 
-from thyma.client.connection import Connection, Target
-from thyma.daemon.control import keep_copy_for
-from thyma.errors import Unreachable
+from thyma.client.connection import Target
 from thyma.json_type import Json
 from thyma.offline import spool
 from thyma.offline.copy import LocalCopy, line_of
 from thyma.text.display import age
 from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
 
-CONTEXT_KEYS = ("has_context", "memory_count", "prompt_block", "notice")
 FLOOR = 0.22
 STRICT_FLOOR = 0.3
-# How long the server may take, where there is a copy to answer in its place.
-PATIENCE_SECONDS = 2.5
-
-
-def context_for(
-    target: Target,
-    request: Json,
-    connect: Callable[[Target], Connection],
-    keep_copy: Callable[[Target, str], object] = keep_copy_for,
-) -> Json:
-    """What `thyma context` prints. Raises Unreachable where there is no copy either."""
-    copy = LocalCopy.find(target)
-    patience = PATIENCE_SECONDS if copy and copy.shared.synced_at else None
-    try:
-        api = connect(replace(target, patience=patience))
-        reply = api.read(api.project_path("context"), request)
-        # Only now: a daemon that was started inside a sandbox without a network would be useless.
-        keep_copy(target, request["agent"].strip())
-    except Unreachable as outage:
-        given = {name: value for name, value in request.items() if value is not None}
-        if (reply := from_copy(target, **given)) is None:
-            raise
-        reply["notice"] += f" {outage.message}"
-    reply["notice"] = "\n".join(filter(None, [reply["notice"], *spool.notices(target)]))
-    return {key: reply[key] for key in CONTEXT_KEYS}
 
 
 def from_copy(

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from thyma.guard.failures import error_line, telling_part
+from thyma.guard.error_lines import error_line, telling_part
 from thyma.procedures.definition import Step
 
 _KEPT_BYTES = 256 * 1024

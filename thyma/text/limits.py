@@ -13,6 +13,9 @@ IMPORT_BATCH = 500
 FILE_COMFORT = 0.8
 # How many of the entries that a tool never loads a report names.
 UNLOADED_REPORTED = 50
+# How much of a failed command is kept, for comparing it with later ones.
+STEP_WORDS = 40
+STEP_WORD_LENGTH = 200
 
 
 def describe_size(size: int) -> str:

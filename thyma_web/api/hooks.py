@@ -10,14 +10,20 @@ from pydantic import BaseModel, Field
 
 from agents.access import find_own_agent
 from agents.models import Agent
+from agents.roster import register_tool_agent
+from agents.sessions import sessions_of
 from inbox.notices import waiting_ids
 from memories import sync
+from memories.activity import last_write_in_session
+from memories.context import ContextRequest
 from projects.access import Actor
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input
-from thyma_web.hook_briefing import arrive, brief_unasked, last_write_in_session
+from thyma_web.briefing import deliver_briefing
 
 router = Router(tags=["coding tools"])
+
+RECENT_SESSIONS = 3
 
 
 class WaitingOut(BaseModel):
@@ -79,29 +85,33 @@ class HookBriefingOut(BaseModel):
 def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) -> HookBriefingOut:
     """Pins, and the memories that clearly bear on a prompt. It adds the agent if it is new."""
     actor = actor_of(request, project)
-    name = arrive(actor, body.agent, body.tool, follow_rename=body.follow_rename)
+    name = register_tool_agent(actor, body.agent, body.tool, follow_rename=body.follow_rename)
     # Read first, so that mail which comes meanwhile is mentioned again rather than never.
     waits = WaitingOut.of(actor, find_own_agent(actor, name))
-    told = brief_unasked(
-        actor,
-        name,
-        body.prompt,
-        is_starting=body.starting,
-        known=set(body.known),
+    asked = ContextRequest(
+        agent_name=name,
+        task=body.prompt,
         limit=body.limit,
-        budget_bytes=body.budget,
+        budget=body.budget,
+        from_hook=True,
+        known=set(body.known),
     )
+    delivered = deliver_briefing(actor, asked, advise=body.starting)
+    agent = delivered.context.agent
+    sessions = []
+    if agent and body.starting:
+        sessions = list(sessions_of(actor, agent).exclude(title="")[:RECENT_SESSIONS])
     return HookBriefingOut(
         agent=name,
-        prompt_block=told.context.prompt_block,
-        memory_ids=[memory.public_id for memory in told.context.served],
+        prompt_block=delivered.context.prompt_block,
+        memory_ids=[memory.public_id for memory in delivered.context.served],
         sessions=[
             PastSessionOut(id=each.public_id, title=each.title, ended_at=each.last_active_at)
-            for each in told.sessions
+            for each in sessions
         ],
         waiting=waits,
-        mail=told.mail,
-        notices=told.notices,
+        mail=delivered.mail,
+        notices=delivered.upkeep,
     )
 
 

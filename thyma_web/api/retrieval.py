@@ -5,12 +5,14 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from memories import recall
+from memories.context import ContextRequest
 from memories.models import MemoryType
 from memories.queries import load_relations
 from memories.schemas import MemoryOut
+from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input
-from thyma_web.briefing import brief
+from thyma_web.briefing import deliver_briefing
 
 router = Router(tags=["recall"])
 
@@ -18,9 +20,9 @@ router = Router(tags=["recall"])
 class ContextIn(Input):
     agent: str
     task: str
-    limit: int = Field(recall.DEFAULT_LIMIT, ge=1, le=50, description="Pinned memories are extra")
+    limit: int = Field(DEFAULT_LIMIT, ge=1, le=50, description="Pinned memories are extra")
     budget: int = Field(
-        recall.DEFAULT_BUDGET, ge=1, le=1_000_000, description="Characters of prompt_block"
+        DEFAULT_BUDGET, ge=1, le=1_000_000, description="Characters of prompt_block"
     )
 
 
@@ -37,7 +39,10 @@ class ContextOut(BaseModel):
 def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> ContextOut:
     """The few memories that matter for a task, or none. An unknown agent is no error."""
     actor = actor_of(request, project)
-    briefing = brief(actor, body.agent, body.task, limit=body.limit, budget=body.budget)
+    asked = ContextRequest(
+        agent_name=body.agent, task=body.task, limit=body.limit, budget=body.budget
+    )
+    briefing = deliver_briefing(actor, asked)
     served = briefing.context.served
     return ContextOut(
         has_context=bool(briefing.context.prompt_block),

@@ -1,5 +1,6 @@
 """What the demo's agents have learned from running commands."""
 
+import hashlib
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -8,10 +9,6 @@ from memories.experience import failures, guard, procedures
 from memories.experience.corrections import correct
 from projects.access import Actor
 from thyma.guard.corrections import Correction, CorrectionType
-from thyma.guard.paths import Place
-from thyma.guard.shell import read_script
-from thyma.guard.steps import Step as Part
-from thyma.guard.steps import steps_of
 from thyma.procedures.definition import Step, digest_of
 
 # The command, its exit code, its output, how often, how many hours ago, and what worked next.
@@ -64,8 +61,8 @@ def _ago(hours: float) -> datetime:
     return timezone.now() - timedelta(hours=hours)
 
 
-def _part(command: str) -> Part:
-    return steps_of(read_script(command).calls, Place())[0]
+def _key(command: str) -> str:
+    return hashlib.sha256(command.encode()).hexdigest()
 
 
 def learn(owner: Actor) -> None:
@@ -79,10 +76,10 @@ def learn(owner: Actor) -> None:
         ("rule", "containers.volumes", 1),
     ]
     for command, exit_code, output, times, hours, fix in _FAILURES:
-        part = _part(command)
+        key = _key(command)
         failed = failures.Failed(
-            key=part.key,
-            words=list(part.words),
+            key=key,
+            words=command.split(),
             command=command,
             exit_code=exit_code,
             output=output,
@@ -90,10 +87,8 @@ def learn(owner: Actor) -> None:
         for _ in range(times):
             failures.capture(owner, second, failed, _ago(hours))
         if fix:
-            failures.note_fix(owner, part.key, fix, _part(fix).key)
-            fired.append(
-                ("failures", str(owner.project.failures.get(key=part.key).memory), times - 1)
-            )
+            failures.note_fix(owner, key, fix, _key(fix))
+            fired.append(("failures", str(owner.project.failures.get(key=key).memory), times - 1))
     for hours, (kind, name, times) in enumerate(fired, 1):
         for _ in range(times):
             guard.count_firing(owner, kind, name, denied=kind == "rule", at=_ago(5 * hours))

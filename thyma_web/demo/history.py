@@ -15,15 +15,15 @@ from agents.models import WorkSession
 from agents.roster import ensure_agent, set_coordinator
 from agents.sessions import close_session
 from memories.access import live
+from memories.context import ContextRequest
 from memories.drafts import Draft, Words
 from memories.editing import Edit, edit_memory
 from memories.models import MemoryType, Serving
-from memories.recall import DEFAULT_BUDGET, DEFAULT_LIMIT
 from memories.removal import delete_memories
 from memories.writing import write_memories
 from projects.access import Actor
 from projects.tokens import create_token
-from thyma_web.briefing import brief
+from thyma_web.briefing import deliver_briefing
 
 Table = dict[str, Any]
 
@@ -59,7 +59,7 @@ def as_agent(owner: Actor, name: str) -> Actor:
 
 def _work(actor: Actor, session: Table) -> None:
     name = session["agent"]
-    brief(actor, name, session["task"], limit=DEFAULT_LIMIT, budget=DEFAULT_BUDGET)
+    deliver_briefing(actor, ContextRequest(agent_name=name, task=session["task"]))
     for memory in session["memories"]:
         draft = Draft(
             agent=name,

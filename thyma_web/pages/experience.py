@@ -14,8 +14,8 @@ from memories.experience.corrections import correct, corrections_of
 from memories.models import ProcedureRun
 from projects.access import Actor
 from projects.errors import Invalid
+from thyma.guard.catalogue import settable_rules
 from thyma.guard.corrections import TERM_LENGTH, Correction, CorrectionType
-from thyma.guard.destructive import settable_rules
 from thyma.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
 from thyma.text.display import counted
 from thyma_web.pages.base import (

@@ -3,8 +3,10 @@
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from memories.recall import DEFAULT_BUDGET, DEFAULT_LIMIT, Found, Verdict
+from memories.context import ContextRequest, Verdict, weak_matches
+from memories.recall import Found
 from projects.access import Actor
+from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.briefing import preview_briefing
 from thyma_web.pages.base import project_page, refusals_shown_on, render_page, status_of
 from thyma_web.pages.forms import TextField, posted
@@ -52,13 +54,17 @@ def try_task(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid() and form.cleaned_data["task"].strip():
         with refusals_shown_on(form):
             typed = form.cleaned_data
-            briefing = preview_briefing(
-                actor, typed["agent"], typed["task"], limit=typed["limit"], budget=typed["budget"]
+            asked = ContextRequest(
+                agent_name=typed["agent"],
+                task=typed["task"],
+                limit=typed["limit"],
+                budget=typed["budget"],
             )
+            briefing = preview_briefing(actor, asked)
             verdicts = briefing.context.verdicts
             served = [(f, _reason(f, v)) for f, v in verdicts if v is Verdict.SERVED]
             wanted = [(f, v) for f, v in verdicts if v not in (Verdict.SERVED, Verdict.WEAK)]
-            weak = [(f, v) for f, v in verdicts if v is Verdict.WEAK]
+            weak = [(f, Verdict.WEAK) for f in weak_matches(actor, briefing.context)]
             left_out = [(f, _reason(f, v)) for f, v in wanted + weak[:_MOST_WEAK_SHOWN]]
     return render_page(
         request,

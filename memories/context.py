@@ -1,0 +1,165 @@
+"""Choosing the memories that an agent gets for a task. Nothing here writes to the database."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import chain, zip_longest
+
+from agents.access import find_own_agent
+from agents.handoffs import handoff_for
+from agents.models import Agent
+from memories import search
+from memories.access import served_to
+from memories.experience.ranking import bonuses, corrections_due
+from memories.models import Memory
+from memories.prompt_block import PromptBlock, build_prompt_block, headline
+from memories.recall import LOOKAHEAD, Found, check_query, in_order
+from projects.access import Actor
+from projects.intake import is_blank
+from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextRequest:
+    agent_name: str
+    task: str
+    limit: int = DEFAULT_LIMIT
+    budget: int = DEFAULT_BUDGET
+    # A hook gets only sure matches, may have no task, and counts its budget in bytes.
+    from_hook: bool = False
+    # IDs of memories that the agent already has. They use up the limit, but are not repeated.
+    known: Collection[str] = ()
+
+
+class Verdict(StrEnum):
+    SERVED = "served"
+    WEAK = "weak"
+    REPEAT = "repeat"
+    OVER_LIMIT = "over_limit"
+    OVER_BUDGET = "over_budget"
+
+
+@dataclass(frozen=True)
+class Context:
+    agent: Agent | None
+    prompt_block: str
+    # The outcome for each memory that was loaded, best first.
+    verdicts: list[tuple[Found, Verdict]]
+    # How many relevant memories the limit or the budget left out.
+    omitted: int
+    # Everything that the search found, including the weak matches that were never loaded.
+    hits: Sequence[search.Hit]
+
+    @property
+    def served(self) -> list[Memory]:
+        return [found.memory for found, verdict in self.verdicts if verdict is Verdict.SERVED]
+
+
+def choose_context(actor: Actor, request: ContextRequest) -> Context:
+    agent = find_own_agent(actor, request.agent_name)
+    scope = search.scope_served_to(actor, agent)
+    hits = []
+    if not (request.from_hook and is_blank(request.task)):
+        check_query(request.task, "task")
+        hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
+    candidates, unloaded_pins = _candidates(scope, hits, agent, request)
+
+    verdicts = _judge(candidates, request.limit, agent)
+    verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in request.known}
+    wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
+    left_out = unloaded_pins + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
+
+    block = _render(actor, agent, request, _alternating(wanted), left_out)
+    dropped = set(wanted) - set(block.served)
+    verdicts |= dict.fromkeys(dropped, Verdict.OVER_BUDGET)
+    return Context(
+        agent=agent,
+        prompt_block=block.text,
+        verdicts=[(found, verdicts[found.memory]) for found in candidates],
+        omitted=left_out + len(dropped),
+        hits=hits,
+    )
+
+
+def weak_matches(actor: Actor, context: Context) -> list[Found]:
+    """What the search found but did not count as relevant, best first."""
+    judged = {found.memory.pk for found, verdict in context.verdicts if verdict is not Verdict.WEAK}
+    weak = [hit for hit in context.hits if not hit.relevant and hit.memory_id not in judged]
+    memories = served_to(actor, context.agent).select_related("agent")
+    return in_order(weak, memories.in_bulk([hit.memory_id for hit in weak]), context.agent)
+
+
+def _candidates(
+    scope: search.Scope, hits: Sequence[search.Hit], agent: Agent | None, request: ContextRequest
+) -> tuple[list[Found], int]:
+    """The matches, then the pinned memories; and how many more pins exist than were loaded."""
+    relevant = [hit.memory_id for hit in hits if hit.relevant]
+    memories = scope.load_for_context(relevant, [hit.memory_id for hit in hits])
+    matches = _by_importance(in_order(hits, memories, agent), request.task)
+    if request.from_hook:
+        matches = [found for found in matches if found.hit and found.hit.sure]
+    pinned = [memory for memory in memories.values() if memory.pinned]
+    pinned.sort(key=lambda memory: memory.updated_at, reverse=True)
+    has_more_pins = len(pinned) >= search.MOST_PINS
+    unloaded_pins = scope.among.filter(pinned=True).count() - len(pinned) if has_more_pins else 0
+    matched = {found.memory for found in matches}
+    pins = [Found(memory, None) for memory in pinned if memory not in matched]
+    return matches + pins, unloaded_pins
+
+
+def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
+    hits = {found.memory: found.hit for found in candidates if found.hit}
+    relevant = [memory for memory, hit in hits.items() if hit.relevant]
+    added = bonuses([*relevant, *corrections_due(hits, task, relevant)])
+    kept = sorted(added, key=lambda memory: -hits[memory].score - added[memory])
+    strong = {*relevant, *added}
+    weak = [found for found in candidates if found.memory not in strong]
+    return [Found(memory, replace(hits[memory], relevant=True)) for memory in kept] + weak
+
+
+def _judge(candidates: Sequence[Found], limit: int, reader: Agent | None) -> dict[Memory, Verdict]:
+    verdicts = {found.memory: Verdict.WEAK for found in candidates}
+    same_text: dict[str, list[Memory]] = {}
+    for found in candidates:
+        if found.memory.pinned or (found.hit and found.hit.relevant):
+            same_text.setdefault(headline(found.memory).casefold(), []).append(found.memory)
+
+    places = limit
+    for memories in same_text.values():
+        verdicts |= dict.fromkeys(memories, Verdict.REPEAT)
+        best = max(memories, key=lambda m: (m.pinned, m.agent == reader, not m.follows_original))
+        verdicts[best] = Verdict.SERVED if best.pinned or places > 0 else Verdict.OVER_LIMIT
+        places -= not best.pinned
+    return verdicts
+
+
+def _alternating(memories: Sequence[Memory]) -> list[Memory]:
+    """Pins and matches take turns, so that neither crowds the other out of a tight budget."""
+    pins = [memory for memory in memories if memory.pinned]
+    matches = [memory for memory in memories if not memory.pinned]
+    return [memory for memory in chain.from_iterable(zip_longest(pins, matches)) if memory]
+
+
+def _render(
+    actor: Actor,
+    agent: Agent | None,
+    request: ContextRequest,
+    memories: Sequence[Memory],
+    left_out: int,
+) -> PromptBlock:
+    """The handoff, if the task asks for one, and as many of the memories as fit the budget."""
+    budget = request.budget
+    while True:
+        handoff = handoff_for(actor, agent, request.task, budget)
+        block = build_prompt_block(
+            memories,
+            reader_id=agent.pk if agent else None,
+            budget=budget - len(f"{handoff}\n\n") if handoff else budget,
+            left_out=left_out,
+        )
+        text = "\n\n".join(filter(None, [handoff, block.text]))
+        # Tools cap a hook's output in bytes, and a character may take several.
+        size = len(text.encode()) if request.from_hook else len(text)
+        if size <= request.budget:
+            return PromptBlock(text, block.served)
+        budget = len(text) * request.budget // size

@@ -1,0 +1,37 @@
+"""The log of which memory was served to which agent."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+
+from django.db import connection, transaction
+
+from agents.models import Agent
+from agents.sessions import note_read
+from memories.models import Memory, Serving
+from projects.access import Actor
+from projects.outages import unless_disk_full
+from projects.sql import array, rows
+
+_LOG_SERVING = f"""
+    INSERT INTO {Serving._meta.db_table}
+        (memory_id, version, agent_id, agent_name, session_id, route, served_at)
+    SELECT id, version, %s, %s, %s, %s, now() FROM {Memory._meta.db_table}
+    WHERE id = ANY(%s::bigint[]) FOR KEY SHARE SKIP LOCKED
+"""
+# A read does not wait for the disk on behalf of its log entry.
+_WITHOUT_WAITING = "RETURNING set_config('synchronous_commit', 'off', true)"
+
+
+def log_serving(
+    actor: Actor, agent: Agent | None, agent_name: str, memories: Iterable[Memory], *, route: str
+) -> None:
+    # Inside a write, such as an ask that Thyma answers, the commit must reach the disk.
+    is_in_write = connection.in_atomic_block
+    sql = _LOG_SERVING if is_in_write else _LOG_SERVING + _WITHOUT_WAITING
+    with unless_disk_full(), transaction.atomic() if is_in_write else nullcontext():
+        session = note_read(actor, agent) if agent else None
+        # Selected from the memories, so that one purged meanwhile is skipped and fails nothing.
+        if memory_ids := [memory.pk for memory in memories]:
+            reader = (agent.pk, agent.name) if agent else (None, agent_name.strip())
+            session_id = session.pk if session else None
+            rows(sql, [*reader, session_id, route, array(memory_ids)])
