@@ -1,5 +1,6 @@
 """Erasing a memory for good, with every copy of its words that Thyma made."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from django.db.models import Q, QuerySet, TextField
@@ -10,11 +11,14 @@ from agents.files import erase_excerpts
 from memories.access import access_memory, visible, visible_revisions
 from memories.copies import with_predecessors
 from memories.journal import Journal, record
-from memories.models import Action, Memory, Revision
+from memories.late_writes import record_purged
+from memories.models import Action, Failure, Memory, Revision
+from memories.models.experience import CORRECTION
 from memories.pointers import files_pointing_at
 from memories.upkeep.corrections import note_corrections
 from projects.access import Actor
 from projects.audit import record_event
+from thyma.guard.corrections import Correction
 
 # Other memories are searched for the latest few wordings. A short one turns up by chance.
 _WORDINGS_SEARCHED = 5
@@ -55,9 +59,19 @@ def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purg
             files=files_pointing_at(memory),
         )
         if not dry_run:
+            record_purged(actor.project, _identifiers(reach))
             erase(journal, reach)
             record_event(actor, actor.project, "memory.purge", memory.public_id, ids=purged.ids)
     return purged
+
+
+def _identifiers(reach: Reach) -> Iterator[str]:
+    """What a write that still waits on another machine is recognised by."""
+    yield from reach.words
+    yield from Failure.objects.filter(memory__in=reach.doomed).values_list("key", flat=True)
+    for rule in Memory.objects.filter(pk__in=reach.doomed, source=CORRECTION):
+        if correction := Correction.read(rule.body, rule.tags):
+            yield correction.summary.casefold()
 
 
 def _others_holding(actor: Actor, reach: Reach) -> QuerySet[Memory]:

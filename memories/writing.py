@@ -13,7 +13,7 @@ from memories.access import access_memory, is_shared
 from memories.copies import update_copies
 from memories.drafts import Draft, clean_content, clean_tags, merge_tags
 from memories.journal import Event, Journal, record
-from memories.late_writes import date_replacement, withdrawn_since
+from memories.late_writes import date_replacement, refuse_if_hidden_since, withdrawn_since
 from memories.models import Action, Memory
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
@@ -81,6 +81,7 @@ def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str)
     memory.created_at = memory.updated_at = memory.reinforced_at = written_at
     with change as journal:
         memory.agent = journal.agent = ensure_agent(actor, draft.agent)
+        refuse_if_hidden_since(memory, written_at)
         if withdrawn := withdrawn_since(actor, memory, written_at):
             return Written(None, [withdrawn.public_id], [Outcome.OUTDATED], redactor.kinds)
         old = access_memory(actor, draft.replaces) if draft.replaces else None

@@ -8,7 +8,7 @@ from django.utils import timezone
 from agents.roster import ensure_agent
 from memories.access import SHARED, live, visible
 from memories.journal import Event, Journal, record
-from memories.late_writes import date_replacement
+from memories.late_writes import date_replacement, refuse_if_hidden_since, refuse_if_purged_since
 from memories.models import Action, Memory, MemoryType
 from memories.models.experience import CORRECTION
 from memories.models.memory import Content
@@ -66,7 +66,21 @@ def correct(
         if written_at and (later := _overruled_since(actor, correction, written_at)):
             return Corrected(None, later.public_id, is_new=False)
         at = written_at or timezone.now()
+        new = Memory(
+            project=actor.project,
+            agent=agent,
+            type=MemoryType.PROCEDURAL,
+            source=CORRECTION,
+            tags=sorted([CORRECTION, correction.type.value]),
+            created_at=at,
+            updated_at=at,
+            reinforced_at=at,
+        )
+        new.set_content(Content(when=correction.when, body=correction.then))
         summary = correction.summary.casefold()
+        if written_at:
+            refuse_if_purged_since(actor.project, summary, written_at)
+            refuse_if_hidden_since(new, written_at)
         repeated = (
             rule
             for rule, each in earlier
@@ -78,20 +92,7 @@ def correct(
             same.times_written += 1
             same.reinforced_at = max(same.reinforced_at, at)
             journal.save([same], Event.REPEATED)
-        rule = same or store_as(
-            journal,
-            Memory(
-                project=actor.project,
-                agent=agent,
-                type=MemoryType.PROCEDURAL,
-                source=CORRECTION,
-                tags=sorted([CORRECTION, correction.type.value]),
-                created_at=at,
-                updated_at=at,
-                reinforced_at=at,
-            ),
-            Content(when=correction.when, body=correction.then),
-        )
+        rule = same or store_as(journal, new, new.content)
         outdated = [each for each, _ in earlier if each != rule]
         for each in outdated:
             journal.replace(each, rule)

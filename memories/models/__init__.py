@@ -9,6 +9,7 @@ from memories.models.journal import Action, Change, Revision
 from memories.models.memory import Memory, MemoryType
 from memories.models.moved import MovedEntry
 from memories.models.origin import Origin
+from memories.models.purged import PurgedDigest
 from memories.models.search import Embedding, IndexEntry, Posting, Sketch
 from memories.models.serving import Serving
 from memories.models.upkeep import Correction, Finding, Notice, NoticeKind, Problem, UpkeepPolicy
@@ -32,6 +33,7 @@ __all__ = [
     "Problem",
     "Procedure",
     "ProcedureRun",
+    "PurgedDigest",
     "Revision",
     "Serving",
     "Sketch",

@@ -9,6 +9,7 @@ from django.db import connection, transaction
 from projects.locks import lock_until_commit
 from tests.clients import ok, refusal, wait_for
 from tests.guard.reporting import capture, correct, corrections, failures, key, record, report
+from tests.storage import tables_containing
 from thyma.client.records import key_of
 
 NET_30, NET_45 = "Acme pays its invoices Net-30", "Acme pays its invoices Net-45"
@@ -88,6 +89,71 @@ def test_a_late_write_does_not_bring_back_words_withdrawn_since(api, author, act
 
     api.learn("ops", NET_30, written_at=now())
     assert NET_30 in api.texts("ops")
+
+
+def test_a_write_queued_before_a_purge_elsewhere_is_dropped(alone, gate, api):
+    doomed = [api.learn("lead", "The code word is yarborough"), correct(api, "npm", "bun")]
+    api.edit(doomed[0], text="The code word has changed")
+    in_tool(alone)
+    gate.close()
+    alone("learn", "ops", "The code word is yarborough")
+    alone.told("prompt", prompt="use bun instead of npm")
+    alone("learn", "ops", NET_30)
+    assert alone.files_containing("yarborough")
+    for memory in doomed:
+        ok(api.post(f"memories/{memory['id']}/purge", json={}))
+    gate.open()
+    assert alone.json("spool")["writes"] == []
+    assert (api.texts("ops"), corrections(api)) == ([NET_30], [])
+    assert tables_containing("yarborough") == alone.files_containing("yarborough") == []
+
+    again = api.learn("ops", "The code word is yarborough", written_at=now())
+    assert again["outcome"] == "created"
+
+
+@pytest.mark.parametrize("writer", ["ops", "lead"])
+def test_a_late_write_does_not_share_what_was_made_private_since(api, writer):
+    fact, written_at = api.learn("lead", NET_30), now()
+    api.edit(fact, private=True)
+    late = {"agent": writer, "type": "semantic", "text": NET_30, "written_at": written_at}
+    assert refusal(api.post("memories", json=late)) == (409, "withdrawn")
+    assert api.recall("other", "Acme invoices") == []
+
+    ok(api.post("memories", json=late | {"private": True}))
+    assert api.learn(writer, NET_30, written_at=now())["outcome"] == "created"
+
+
+def test_a_late_write_does_not_reveal_words_that_were_always_private(api):
+    written_at = now()
+    api.edit(api.learn("lead", NET_30, private=True), pinned=True)
+    assert api.learn("ops", NET_30, written_at=written_at)["outcome"] == "created"
+
+
+def test_a_queued_write_joins_its_session_without_storing_its_name(alone, gate, api):
+    session = {"THYMA_SESSION": "deploy née hunter2-quillon"}
+    alone("learn", "ops", NET_30, **session)
+    gate.close()
+    alone("learn", "ops", NET_45, **session)
+    assert alone.files_containing("quillon") == []
+    gate.open()
+    alone("spool")
+    first, queued = api.export("ops")
+    assert queued["session"] == first["session"]
+
+
+def test_a_tools_bare_undo_takes_back_its_queued_write(alone, gate, api):
+    tool = in_tool(alone)
+    alone("learn", "ops", NET_30, **tool)
+    gate.close()
+    alone("learn", "ops", NET_45, **tool)
+    gate.open()
+    alone("undo", **tool)
+    assert api.texts("ops") == [NET_30]
+
+    alone.told("prompt", prompt="use bun instead of npm")
+    assert corrections(api) == [("npm", "bun")]
+    alone("undo", **tool)
+    assert (api.texts("ops"), corrections(api)) == ([NET_30], [])
 
 
 def test_a_late_write_neither_renews_a_repeat_nor_replaces_a_newer_edit(api):

@@ -6,6 +6,7 @@ import click
 
 from thyma.cli.base import command, emit, follow_up, in_project, on_terminal, read_text, say, server
 from thyma.cli.describe import memory_table, undo_hint
+from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import MemoryTypeChoice, check_duration, dry_run_option
 from thyma.cli.rule_copies import erase_rule_copies
 from thyma.client.http import Refused
@@ -16,6 +17,7 @@ _MOST_COPIES = 5
 
 
 def _report(reply: Json) -> None:
+    refresh_local_copy(reply)
     count = count_memories(reply["count"])
     if not reply["count"]:
         lines = ["Nothing to remove."]

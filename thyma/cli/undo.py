@@ -4,6 +4,7 @@ import click
 
 from thyma.cli.base import command, emit, follow_up, in_project, server, table
 from thyma.cli.describe import memory_table, undo_hint
+from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import dry_run_option
 from thyma.json_type import Json
 from thyma.text import ids
@@ -42,6 +43,7 @@ def restore(memory_id: str) -> None:
     """
     api = server()
     reply = api.post(api.project_path("memories", memory_id, "restore"))
+    refresh_local_copy(reply)
     emit(reply, "\n".join(["Restored:", memory_table(reply["memories"]), *undo_hint(reply)]))
 
 
@@ -99,6 +101,7 @@ def undo(
     api = server()
     body = {"change": change, "session": session, "token": token, "dry_run": dry_run}
     reply = api.post(api.project_path("undo"), body | {"agent": agent})
+    refresh_local_copy(reply)
     emit(reply, _describe_undo(reply))
     if not reply["undone"]:
         raise click.exceptions.Exit(1)

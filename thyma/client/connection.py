@@ -22,6 +22,10 @@ def setting(name: str, environment: Mapping[str, str] = os.environ) -> str | Non
     return environment.get(name, "").strip() or None
 
 
+def header_value(text: str) -> str:
+    return quote(text, safe="", errors="surrogateescape")
+
+
 @dataclass(frozen=True)
 class Target:
     """Where a command is to go. It is known without asking any server."""
@@ -88,7 +92,7 @@ class Connection(Api):
     def speak_as(self, agent: str | None, session: str | None) -> None:
         for header, value in (("Thyma-Agent", agent), ("Thyma-Session", session)):
             if value:
-                self.headers[header] = quote(value, safe="", errors="surrogateescape")
+                self.headers[header] = header_value(value)
 
     @cached_property
     def project(self) -> tuple[str, str]:

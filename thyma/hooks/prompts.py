@@ -93,7 +93,14 @@ def _save(visit: Visit, correction: Correction) -> str:
         "right": correction.right,
     }
     # Queued first, so that however its delivery goes, it has one ID and keeps its place.
-    entry = spool.new_entry(target, "correction", body, by_tool=True, session=visit.session.key)
+    entry = spool.new_entry(
+        target,
+        "correction",
+        body,
+        by_tool=True,
+        agent=visit.session.agent,
+        session=visit.session.key,
+    )
     spool.add(entry)
 
     def send() -> Delivery:

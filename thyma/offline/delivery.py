@@ -19,6 +19,8 @@ _PATIENCE_BEFORE_COMMAND_SECONDS = 2.5
 _PATIENCE_IN_OUTAGE_SECONDS = 0.5
 _BATCH = 50
 _PASSING_TROUBLES = ("throttled", "server_error", "disk_full")
+# Stored already, or its words were purged or made private since.
+_NOT_TO_KEEP = ("already_written", "withdrawn")
 _MALFORMED = ("invalid", "too_large")
 
 
@@ -88,7 +90,7 @@ def _requests(entries: list[Entry]) -> Iterator[list[Entry]]:
     def sender(entry: Entry) -> object:
         if entry.kind == spool.MEMORY:
             return entry.id
-        return entry.project, entry.refusal, entry.token, entry.by_tool, entry.session
+        return entry.project, entry.refusal, entry.token, entry.by_tool, entry.agent, entry.session
 
     for _, group in groupby(entries, sender):
         alike = list(group)
@@ -120,7 +122,7 @@ def _settle(target: Target, batch: list[Entry], delivery: Delivery) -> None:
             # One bad report must not take the others with it.
             if error.code in _MALFORMED and len(batch) > 1:
                 _settle(target, [entry], delivery)
-            elif error.code == "already_written" or not entry.is_promised:
+            elif error.code in _NOT_TO_KEEP or not entry.is_promised:
                 delivery.settled[entry.id] = None
             else:
                 delivery.refuse(entry, error.code, error.message)
@@ -139,7 +141,7 @@ def _connect_as_writer(target: Target, entry: Entry) -> Connection:
         use_tool_token(api)
     for header in ("Thyma-Agent", "Thyma-Session"):
         api.headers.pop(header, None)
-    api.speak_as(None, entry.session)
+    api.speak_as(entry.agent, entry.session)
     return api
 
 
@@ -160,7 +162,8 @@ def _send_reports(api: Connection, batch: list[Entry], delivery: Delivery) -> No
     with suppress(Refused):
         sync_experience(api.target.connect(autostart=False))
     for entry in batch:
-        if entry.kind == "correction" and (code := reply["skipped"].get(entry.id)):
+        code = reply["skipped"].get(entry.id)
+        if entry.kind == "correction" and code and code not in _NOT_TO_KEEP:
             delivery.refuse(entry, code, reply["messages"][entry.id])
         else:
             delivery.settled[entry.id] = None

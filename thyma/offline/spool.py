@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from thyma.client.connection import Target
+from thyma.client.connection import Target, header_value
 from thyma.client.records import stamp_of
 from thyma.client.tool_token import token_digest
 from thyma.home import home_dir, sync_to_disk, write_private
@@ -16,6 +16,7 @@ from thyma.json_type import Json
 from thyma.locks import locked
 from thyma.text import ids
 from thyma.text.display import counted
+from thyma.text.session_keys import session_digest
 
 FORMAT_VERSION = 2
 ID_PREFIX = "thyma-spl-"
@@ -39,6 +40,8 @@ class Entry:
     account: str
     server: str
     project: str | None
+    # The request's Thyma-Agent, and a digest of its Thyma-Session. A bare `undo` goes by both.
+    agent: str | None = None
     session: str | None = None
     # A digest of the token that wrote it. Entries of release 1 have none.
     token: str | None = None
@@ -71,16 +74,24 @@ class Entry:
 
 
 def new_entry(
-    target: Target, kind: str, body: Json, *, by_tool: bool, session: str | None = None
+    target: Target,
+    kind: str,
+    body: Json,
+    *,
+    by_tool: bool,
+    agent: str | None = None,
+    session: str | None = None,
 ) -> Entry:
     """The body must be redacted before the entry is added."""
+    session = target.setting("THYMA_SESSION") or session
     return Entry(
         id=ids.new_id(ID_PREFIX),
         queued_at=datetime.now(UTC).isoformat(),
         account=target.account,
         server=target.server.url,
         project=target.project,
-        session=target.setting("THYMA_SESSION") or session,
+        agent=target.setting("THYMA_AGENT") or agent,
+        session=session and session_digest(header_value(session)),
         token=token_digest(target, by_tool=by_tool),
         by_tool=by_tool,
         kind=kind,

@@ -27,6 +27,7 @@ def write_or_queue(
         spool.MEMORY,
         memory,
         by_tool=by_tool or session is not None,
+        agent=session.agent if session else None,
         session=session.key if session else None,
     )
     try:
@@ -37,8 +38,10 @@ def write_or_queue(
 
 
 def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
+    from thyma.text.redaction import redact_id
+
     cleaned, redacted = _fit_for_disk(entry.body)
-    entry = replace(entry, body=cleaned)
+    entry = replace(entry, body=cleaned, agent=entry.agent and redact_id(entry.agent))
     try:
         spool.add(entry)
     except OSError as error:

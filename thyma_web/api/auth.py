@@ -1,6 +1,5 @@
 """From a request's headers to who is asking."""
 
-import hashlib
 from datetime import timedelta
 from typing import Annotated, cast
 from urllib.parse import unquote
@@ -15,6 +14,7 @@ from projects.errors import Unauthenticated
 from projects.intake import check_storable
 from projects.throttle import client_address, count_attempt
 from projects.tokens import authenticate
+from thyma.text.session_keys import session_key
 from thyma_web.thread_shares import claim_thread
 
 FAILURES_PER_MINUTE = 20
@@ -50,7 +50,7 @@ class TokenAuth(HttpBearer):
             token=found,
             agent_name=unquote(request.headers.get("Thyma-Agent", "")),
             # Hashed, so that any text of any length will do.
-            session_key=session and hashlib.sha256(session.encode()).hexdigest(),
+            session_key=session and session_key(session),
         )
 
 
