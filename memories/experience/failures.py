@@ -11,6 +11,7 @@ from memories.copies import live_twin
 from memories.experience.corrections import store_as
 from memories.experience.guard import changing, tick
 from memories.journal import Event, Journal, record_job, require_allowed
+from memories.late_writes import refuse_if_purged_since
 from memories.models import Action, Failure, Memory, MemoryType
 from memories.models.experience import FAILURE, FailureQuerySet
 from memories.models.memory import Content
@@ -81,6 +82,7 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
     command = mask_personal_data(clean(failed.command, "command"))
     output = error_line(clean(failed.output, "output"))
     with record_job(actor.project, Action.CAPTURE) as journal:
+        refuse_if_purged_since(actor.project, failed.key, at)
         agent = journal.agent = ensure_agent(actor, agent_name)
         if failure := failures_of(actor).filter(key=failed.key).first():
             failure.count += 1

@@ -8,7 +8,7 @@ from django.db import connection, transaction
 
 from projects.locks import lock_until_commit
 from tests.clients import ok, refusal, wait_for
-from tests.guard.reporting import capture, correct, corrections, failures, key, record, report
+from tests.guard.reporting import capture, correct, corrections, fail, failures, key, record, report
 from tests.storage import tables_containing
 from thyma.client.records import key_of
 
@@ -109,6 +109,13 @@ def test_a_write_queued_before_a_purge_elsewhere_is_dropped(alone, gate, api):
 
     again = api.learn("ops", "The code word is yarborough", written_at=now())
     assert again["outcome"] == "created"
+
+
+def test_a_failure_from_before_its_purge_is_not_captured_again(api):
+    ok(api.post(f"memories/{capture(api, 'make zanzibar')['id']}/purge", json={}))
+    assert fail(api, "make zanzibar", days_ago=1)[1] == ["withdrawn"]
+    assert tables_containing("zanzibar") == []
+    assert capture(api, "make zanzibar")["count"] == 1
 
 
 @pytest.mark.parametrize("writer", ["ops", "lead"])

@@ -18,6 +18,7 @@ from thyma.cli.base import (
     wants_json,
 )
 from thyma.cli.describe import summary, undo_hint, warn_of_secrets
+from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import dry_run_option
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.client.connection import Connection
@@ -177,5 +178,6 @@ def replace(old_id: str, new_id: str) -> None:
     """
     api = server()
     memory = api.post(api.project_path("memories", old_id, "replace"), {"successor": new_id})
+    refresh_local_copy(memory)
     update_rule_copies()
     emit(memory, "\n".join([f"{memory['id']} replaces {old_id}.", *undo_hint(memory)]))
