@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from agents.access import name_key
 from agents.models import Agent
 from memories.models import Memory, MemoryType, Origin, Revision
-from memories.models.memory import TrashReason
+from memories.models.memory import WITHDRAWN
 from projects.access import Actor, Caller, actor_for, memberships_of
 from projects.errors import Forbidden, NotFound
 from projects.intake import quoted
@@ -39,7 +39,7 @@ class Audience(NamedTuple):
     def may_read_if_private(self) -> Q:
         """A private memory is for its agent, for its author, and for owners."""
         # A copy that was withdrawn holds somebody else's private words.
-        rule = ~Q(trash_reason=TrashReason.WITH_ORIGINAL)
+        rule = ~Q(trash_reason__in=WITHDRAWN)
         if self.bound_agent_id:
             rule &= Q(agent=self.bound_agent_id)
         if self.member_id:

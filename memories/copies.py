@@ -6,15 +6,15 @@ private, and comes back with it. Clearing out the original's agent leaves the co
 
 from collections.abc import Collection, Iterable, Mapping
 
-from django.db.models import Q
 from django.utils import timezone
 
 from memories.access import is_shared, live, visible
 from memories.journal import Event, Journal, in_batches
-from memories.models import Action, Memory
-from memories.models.memory import TrashReason
+from memories.models import Memory
+from memories.models.memory import WITHDRAWN, TrashReason
 from projects.access import Actor
-from projects.errors import Conflict
+
+_DELETED = (TrashReason.DELETED, TrashReason.DELETED_PRIVATE)
 
 
 def with_predecessors(memory_ids: Iterable[int]) -> set[int]:
@@ -82,8 +82,7 @@ def _copies_affected_by(memory_ids: Iterable[int]) -> list[int]:
         found |= generation
         copies = Memory.objects.filter(original__in=generation, follows_original=True)
         generation = set(copies.values_list("pk", flat=True))
-    active = Q(deleted_at=None) | Q(trash_reason=TrashReason.WITH_ORIGINAL)
-    affected = Memory.objects.filter(active, pk__in=found, follows_original=True)
+    affected = Memory.objects.filter(pk__in=found, follows_original=True, successor=None)
     return list(affected.order_by("id").values_list("pk", flat=True))
 
 
@@ -91,32 +90,44 @@ def _update_batch(
     journal: Journal, copies: list[Memory], altered: Mapping[int, Event]
 ) -> list[Memory]:
     known = _with_ancestors(copies)
-    withdrawn, detached, outdated = [], [], []
+    withdrawn, edited, outdated = [], [], []
     for copy, sources in [(copy, _sources_of(copy, known)) for copy in copies]:
         if not sources:
             continue
         root = sources[-1]
         is_private = not is_shared(root)
-        is_gone = is_private or any(each.trash_reason == TrashReason.DELETED for each in sources)
+        if not copy.is_live and copy.trash_reason != TrashReason.WITH_ORIGINAL:
+            if copy.private != is_private:
+                _set_private_in_trash(copy, is_private)
+                edited.append(copy)
+            continue
+        is_gone = is_private or any(each.trash_reason in _DELETED for each in sources)
         if copy.is_live and not is_gone and copy.content_hash == root.content_hash:
             continue
         if altered.get(copy.pk) is Event.RESTORED:
-            if is_private and journal.action == Action.RESTORE:
-                raise Conflict(f"{copy} is a copy of a memory that is now private.", code="private")
             # Somebody asked for these very words, so they are now the agent's own.
             copy.follows_original = False
-            detached.append(copy)
+            edited.append(copy)
         elif not is_gone:
             outdated.append((copy, root))
         elif copy.is_live or copy.private != is_private:
             copy.deleted_at = copy.deleted_at or timezone.now()
             copy.trash_reason, copy.private = TrashReason.WITH_ORIGINAL, is_private
             withdrawn.append(copy)
-    journal.save(detached, Event.EDITED)
+    journal.save(edited, Event.EDITED)
     journal.save(withdrawn, Event.DELETED)
     for copy, root in outdated:
         _catch_up(journal, copy, root)
     return withdrawn
+
+
+def _set_private_in_trash(copy: Memory, is_private: bool) -> None:
+    """It was removed on its own, so it stays in the trash, and keeps the reason why."""
+    if copy.trash_reason in _DELETED:
+        copy.trash_reason = TrashReason.DELETED_PRIVATE if is_private else TrashReason.DELETED
+    else:
+        copy.trash_reason = TrashReason.CLEARED_PRIVATE if is_private else TrashReason.CLEARED_OUT
+    copy.private = is_private
 
 
 def _with_ancestors(copies: list[Memory]) -> dict[int, Memory]:
@@ -148,7 +159,7 @@ def _sources_of(copy: Memory, known: Mapping[int, Memory]) -> list[Memory]:
 
 def _is_following(copy: Memory) -> bool:
     # Making a copy private counts as editing it.
-    was_made_private = copy.private and copy.trash_reason != TrashReason.WITH_ORIGINAL
+    was_made_private = copy.private and copy.trash_reason not in WITHDRAWN
     return copy.follows_original and not was_made_private
 
 

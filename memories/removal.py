@@ -16,6 +16,7 @@ from memories.editing import require_live, require_no_twin, require_not_replaced
 from memories.journal import Event, in_batches, record
 from memories.models import Action, Failure, Memory, MemoryType, Revision
 from memories.models.experience import CORRECTION, PROCEDURE
+from memories.models.memory import WITHDRAWN
 from memories.pointers import pointed_at, require_no_pointer
 from memories.queries import LEARNING_EVENTS
 from memories.upkeep import notices
@@ -167,6 +168,10 @@ def restore_memories(actor: Actor, memory_ids: Sequence[str]) -> Restored:
             require_not_replaced(memory)
             if memory.is_live:
                 raise Conflict(f"{memory} is not in the trash.", code="not_in_trash")
+            if memory.private and memory.trash_reason in WITHDRAWN:
+                raise Conflict(
+                    f"{memory} is a copy of a memory that is now private.", code="private"
+                )
             require_no_twin(memory)
             # Its age starts afresh, or the next pruning would take it again.
             memory.deleted_at, memory.reinforced_at = None, timezone.now()

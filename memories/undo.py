@@ -14,7 +14,7 @@ from memories.access import hidden
 from memories.copies import update_copies
 from memories.journal import Event, Journal, State, client_of, in_batches, record
 from memories.models import Action, Change, Memory, Revision
-from memories.models.memory import Content, TrashReason
+from memories.models.memory import WITHDRAWN, Content, TrashReason
 from memories.pointers import pointed_at
 from memories.writing import repeat_key, with_same_words
 from projects.access import Actor
@@ -152,7 +152,7 @@ def _revert(journal: Journal, change: Change, progress: _Progress) -> bool:
     """Whether the change now counts as undone: one that is wholly blocked can be tried again."""
     revisions = change.all_revisions.order_by("memory")
     # A withdrawn copy goes wherever its original does.
-    out_of_reach = hidden(journal.actor).exclude(trash_reason=TrashReason.WITH_ORIGINAL)
+    out_of_reach = hidden(journal.actor).exclude(trash_reason__in=WITHDRAWN)
     is_partial = revisions.filter(memory__in=out_of_reach).exists()
     within_reach = revisions.exclude(memory__in=out_of_reach)
     touched = list(within_reach.values_list("memory", flat=True).distinct())

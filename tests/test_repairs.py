@@ -59,6 +59,8 @@ def store_as_the_first_release_did():
     secret = write("g", "Initech is going bust", private=True)
     copy = write("h", secret.body, "eu", original=secret, follows_original=True)
     write("j", secret.body, "us", original=copy, follows_original=True)
+    trashed = write("q", "Initech is late", "eu", original=secret, follows_original=True)
+    type(trashed).objects.filter(pk=trashed.pk).update(deleted_at=trashed.created_at)
     tidied = {
         "k": ["CLAUDE.local.md"],
         "m": [".claude/projects/shop/memory/MEMORY.md"],
@@ -91,6 +93,7 @@ def store_then_migrate():
     assert [found.memory.text for found in recall(ada, "eu", "Acme", limit=5)] == ["Acme pays late"]
     assert sorted(memory.public_id[-1] for memory in live(ada)) == list("afgkmnp")
     assert sorted(memory.public_id[-1] for memory in live(ada).filter(private=True)) == list("gkm")
+    assert Memory.objects.get(public_id__endswith="q" * 10).private
     a, b = Memory.objects.order_by("id")[:2]
     with pytest.raises(IntegrityError, match="would succeed itself"):
         Memory.objects.filter(pk=a.pk).update(successor=b)

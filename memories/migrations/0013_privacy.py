@@ -55,6 +55,8 @@ class Migration(migrations.Migration):
                     ("", "Cleared Out"),
                     ("deleted", "Deleted"),
                     ("with_original", "With Original"),
+                    ("cleared_private", "Cleared Private"),
+                    ("deleted_private", "Deleted Private"),
                 ],
                 default="",
                 max_length=16,

@@ -103,6 +103,10 @@ def withdraw_copies_of_private_memories(apps: Apps, schema_editor: object) -> No
         followers = Q(original__in=generation, follows_original=True, private=False, successor=None)
         generation = set(memories.filter(followers | Q(successor__in=generation))) - found
         found |= generation
+        for copy in generation:
+            if copy.deleted_at and not copy.successor_id:
+                copy.trash_reason, copy.private = "cleared_private", True
+                save_repair(apps, copy, "edited")
         served = [memory for memory in generation if memory.deleted_at is None]
         for copy in served:
             copy.deleted_at, copy.trash_reason, copy.private = timezone.now(), "with_original", True

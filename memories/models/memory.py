@@ -33,6 +33,13 @@ class TrashReason(models.TextChoices):
     CLEARED_OUT = ""
     DELETED = "deleted"
     WITH_ORIGINAL = "with_original"
+    # Copies that were in the trash already when their original turned private.
+    CLEARED_PRIVATE = "cleared_private"
+    DELETED_PRIVATE = "deleted_private"
+
+
+# A private memory with one of these reasons is a copy of somebody else's private words.
+WITHDRAWN = (TrashReason.WITH_ORIGINAL, TrashReason.CLEARED_PRIVATE, TrashReason.DELETED_PRIVATE)
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,30 @@ def test_copies_of_a_private_memory_are_hidden_until_it_is_shared_again(team, ap
     assert team.member().texts("eu") == ["Acme pays on time"]
 
 
+@pytest.mark.parametrize("removal", ["delete", "wipe"])
+@pytest.mark.parametrize("way_back", ["share", "undo"])
+def test_a_copy_in_the_trash_is_hidden_while_its_original_is_private(team, removal, way_back):
+    author, reader = team.member(), team.member()
+    fact = author.learn("ops", FACT)
+    ok(reader.post("agents/eu/bootstrap", json={"source": "ops"}))
+    copy = f"memories/{reader.export('eu')[0]['id']}"
+    ok(reader.delete(copy) if removal == "delete" else reader.post("agents/eu/wipe", json={}))
+
+    hiding = author.edit(fact, private=True)
+    assert ok(reader.get("agents/eu/trash"))["memories"] == []
+    for path in (copy, f"{copy}/history"):
+        assert refusal(reader.get(path)) == (404, "memory_not_found")
+    assert refusal(team.owner.post(f"{copy}/restore")) == (409, "private")
+
+    if way_back == "share":
+        author.edit(fact, private=False)
+    else:
+        author.undo(change=hiding["change"])
+    assert ok(reader.get(copy))["status"] == "trashed"
+    ok(reader.post(f"{copy}/restore"))
+    assert reader.texts("eu") == [FACT]
+
+
 def test_a_copy_that_is_restored_without_its_original_stays(api, original):
     copy = api.export("eu")[0]
     ok(api.delete(f"memories/{original['id']}"))
