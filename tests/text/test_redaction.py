@@ -147,6 +147,11 @@ def test_a_private_key_goes_even_when_its_end_was_cut_off(newline, whole):
         "Pass the --password flag, or --token to log in; mysql -p prompts; mkdir -p2",
         "max_tokens=4096, token = tokens[0], password = os.environ['X1'], token: str",
         "password=settings.db_password2, api_key=get_key(1)",
+        f"Payment pi_{noise(24)} failed, so in_{noise(24)} is still open",
+        f"Add it to the board PVT_kwDO{noise(16)}",
+        f"The contract is at 0x{noise(40, HEX + 'ABCDEF')}",
+        "secret: projects/shop-prod/secrets/stripe/versions/3",
+        "Read arn:aws:secretsmanager:eu-west-1:210987654321:secret:prod/db-Xq7KzP at start",
         "Keys start with -----BEGIN PRIVATE" + " KEY----- and must never be committed.",
     ],
 )

@@ -22,6 +22,8 @@ _SEPARATOR = rf"""(?x)
     # Certificates, public keys, data URLs and labelled hashes.
   | -----BEGIN\ (?:CERTIFICATE|[A-Z\ ]{{0,20}}PUBLIC\ KEY)[A-Z\ ]{{0,20}}+-----[\w\s+/=\\]++
   | (?:;base64,|\bsha(?:1|256|384|512)[-:=]|\bSHA256:|\bh1:|\bAAAA[BCE][23])[\w+/=-]++
+    # AWS resource names.
+  | \barn:aws[\w:/.-]++
     # Tags and Markdown links.
   | </[A-Za-z][\w:.-]{{1,60}}+> | <(?:[a-z]{{3,30}}+|[A-Z][a-z]{{3}}\w{{0,30}}+)> | \]\((?=http|\#)
     # Opening and closing quotes.
@@ -34,10 +36,14 @@ _SEPARATOR = rf"""(?x)
     # A word before a value in a CSV row, or in `user/password@host`.
   | (?:(?<![!-~])|,) (?P<word>[a-z]{{4,30}}+) (?:,|/(?=[^\s/]{{8,100}}@[a-z]))
 """
-_HASH = r"(?:0x)?[0-9a-f]++|[0-9A-F]++|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+_HASH = r"0x[0-9a-fA-F]++|[0-9a-f]++|[0-9A-F]++|(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
 _PATH = r"[\w-]{3}\.[a-z]{2,5}+(?:/|$)|^[~.]{0,2}/[a-z.]{3,}+/"
 # A name that holds a hash, or one such as `cus_…`, with too few characters for a key.
-_ID = r"(?:^|[-_@/.])[0-9a-f]{7,}+(?:$|[-_/.])|^(?:[a-z]{3,12}+[_-]){1,3}+[A-Za-z0-9]{1,31}+$"
+_ID = (
+    r"(?:^|[-_@/.])[0-9a-f]{7,}+(?:$|[-_/.])|^(?:[a-z]{3,12}+[_-]){1,3}+[A-Za-z0-9]{1,31}+$"
+    # Stripe's `pi_…`, `ch_…` and `in_…`, and GitHub's node IDs.
+    r"|^(?![sr]k_)[a-z]{2}_(?:[A-Za-z0-9]{14}|[A-Za-z0-9]{24})$|^[A-Z]{1,8}+_[kl][A-Za-z]D[OP]"
+)
 # Regular expressions, globs, format strings and percent-escapes.
 _PATTERN = (
     r"\\|\|\w{1,6}\|\w{1,6}\||[a-z0]-[z9]\]|A-Z|\[\w+\]\["

@@ -254,7 +254,8 @@ _RULES = (
     _Rule(
         "secret",
         _KEY_CUES,
-        rf"(?i)(?:{_KEY}|api key|access key)(?:{_ASSIGN}|{_IS}){_SPOKEN}",
+        # After an account's number, `secret:` is part of an AWS resource name.
+        rf"(?i)(?<!\d{{12}}:)(?:{_KEY}|api key|access key)(?:{_ASSIGN}|{_IS}){_SPOKEN}",
         is_key,
     ),
 )

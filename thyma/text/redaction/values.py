@@ -32,8 +32,8 @@ _ABBREVIATIONS = (
     r"[$%{<]{0,2}+[A-Z]++\d{0,2}+(?:_[A-Z]*+\d{0,3}+)++[%}>]{0,2}+"
     r"|(?:[A-Z0-9]{1,8}+[-_])++(?:SHA|POLY|GCM|CBC)\d*+"
 )
-# Such as `postgres-credentials-v2` and `color.brand.500`.
-_NAME = r"[a-z]{2,15}+(?:[-_.][a-z]{2,15}+)++[-_.]?v?\d{1,3}+"
+# Such as `postgres-credentials-v2`, `color.brand.500` and `secrets/stripe/versions/3`.
+_NAME = r"[a-z]{2,15}+(?:[-_./][a-z]{2,15}+)++[-_./]?v?\d{1,3}+"
 _CODE = (
     r"[A-Za-z_]\w*+(?:(?:\.|::|->)[A-Za-z_]\w*+)*+[(\[<][\w.,=()\[\]<>]*+"
     r"|[a-z_]+(?:\.[A-Za-z_]++\d?)+"
