@@ -5,6 +5,7 @@ import pytest
 from projects import pairing
 from tests.cli.terminal import on_a_terminal
 from tests.clients import Cli, ok, refusal
+from tests.plans.machines import waiting_to_pair
 
 
 @pytest.fixture
@@ -61,6 +62,20 @@ def test_a_machine_that_acted_as_the_owner_stops_doing_so(team, cli, laptop, nam
     joined = laptop.run("join", cli.json("invite")["url"], "--name", name)
     assert f"acted as {team.user.username} until now" in joined.stderr
     assert laptop.json("whoami")["user"] == name
+
+
+def test_pairing_replaces_a_login_only_when_asked(team, cli, new_team, laptop, name, monkeypatch):
+    monkeypatch.setattr(pairing, "POLL_SECONDS", 0)
+    laptop("join", cli.json("invite")["url"], "--name", name)
+    assert f"as {name}, for all of" in laptop.fails("pair", team.url)
+    assert laptop.json("whoami")["user"] == name
+
+    theirs = new_team()
+    with waiting_to_pair(laptop, team.url, "--replace-login") as (code, finish):
+        ok(theirs.owner.post(f"pairings/{code}/approve"))
+        assert finish()[0] == 0
+    assert laptop.json("whoami")["user"] == theirs.user.username
+    assert laptop.fails("agents", THYMA_PROJECT=team.project.name)
 
 
 def test_only_an_owner_invites_and_no_narrowed_token_accepts(team, api, new_team):

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from thyma.cli.base import command, emit, in_project, on_terminal, say, server, wants_json
+from thyma.cli.pairing import current_token, logged_in_user
 from thyma.client import config
 from thyma.client.connection import require_safe_channel
 from thyma.client.http import Api, Refused, normalise_url
@@ -96,9 +97,9 @@ def join(link: str, name: str | None, allow_http: bool) -> None:
     require_safe_channel(known)
 
     body = {"secret": parts["secret"], "machine": socket.gethostname()[:64]}
-    current = _current_token(known)
-    is_logged_in = current and current["personal"] and not current["project_id"]
-    if current and is_logged_in and (name or current["user"]).lower() == current["user"].lower():
+    current = current_token(known)
+    user = logged_in_user(current)
+    if user and (name or user).lower() == user.lower():
         joined = Api(url, known.token).post("/invitations/accept", body)
     else:
         joined = _sign_up(url, body, name)
@@ -114,13 +115,6 @@ def join(link: str, name: str | None, allow_http: bool) -> None:
         "Next, run `thyma install` in your clone of the repository. "
         "`thyma dashboard` signs you in.",
     )
-
-
-def _current_token(known: config.Server) -> Json | None:
-    try:
-        return dict(Api(known.url, known.token).get("/whoami")) if known.token else None
-    except Refused:
-        return None
 
 
 def _sign_up(url: str, body: Json, name: str | None) -> Json:

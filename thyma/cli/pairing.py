@@ -27,7 +27,10 @@ LONGEST_PAUSE_SECONDS = 30
 @click.option("--name", help="What to call this machine. [default: its host name]")
 @click.option("--project", metavar="NAME", help="The project to suggest. [default: this folder's]")
 @click.option("--allow-http", is_flag=True, help="Send the token unencrypted to another host.")
-def pair(url: str, name: str | None, project: str | None, allow_http: bool) -> None:
+@click.option("--replace-login", is_flag=True, help="Give up this machine's login to that server.")
+def pair(
+    url: str, name: str | None, project: str | None, allow_http: bool, replace_login: bool
+) -> None:
     """Connect another machine of yours, by a short code (Pro).
 
     You approve the code, in the dashboard or on a connected machine. This machine then acts as
@@ -47,6 +50,14 @@ def pair(url: str, name: str | None, project: str | None, allow_http: bool) -> N
         )
     known = replace(known, allow_http=allow_http or known.allow_http)
     require_safe_channel(known)
+    user = logged_in_user(current_token(known))
+    if user and not replace_login:
+        raise ThymaError(
+            f"This machine is logged in to {url} as {user}, for all of {user}'s projects, so it "
+            "needs no pairing. For another project, ask its owner to run `thyma invite`. "
+            "To give up that login and pair instead, add --replace-login.",
+            code="logged_in",
+        )
     file = find_project_file(Path.cwd())
     wanted = project or setting("THYMA_PROJECT") or (file.project_id if file else None)
 
@@ -60,18 +71,34 @@ def pair(url: str, name: str | None, project: str | None, allow_http: bool) -> N
         "This machine will act as whoever approves it. If you have no account there, ask an\n"
         "owner of the project to run `thyma invite` instead.\n"
     )
-    if known.token and not known.paired:
+    if user or (known.token and not known.paired):
         say("The new token will replace the one that this machine logged in with.")
     say(f"Waiting up to {started['expires_in'] // 60} minutes. Press Ctrl-C to give up.")
 
     paired = _wait_for_approval(api, started)
     secret = paired.pop("access_token")
+    if user:
+        # A join also files the login under its project, where it would outlive this pairing.
+        config.remember_default(replace(known, token=secret, paired={}))
     config.remember_pairing(known, paired["project_id"], paired["project"], secret)
     text = f"Paired with {url}. This machine now acts as {paired['user']} in {paired['project']}."
     if wanted and wanted.lower() not in (paired["project_id"], paired["project"].lower()):
         say(f"It was approved for {paired['project']}, not for {wanted}, which it asked for.")
     del paired["token_type"]
     emit({"url": url, "machine": machine, **paired}, text)
+
+
+def current_token(known: config.Server) -> Json | None:
+    """What the server says of this machine's token, unless it has none that works."""
+    try:
+        return dict(Api(known.url, known.token).get("/whoami")) if known.token else None
+    except Refused:
+        return None
+
+
+def logged_in_user(token: Json | None) -> str | None:
+    """Whose token it is, if it is a person's own and reaches all their projects."""
+    return token["user"] if token and token["personal"] and not token["project_id"] else None
 
 
 def _wait_for_approval(api: Api, started: Json) -> Json:

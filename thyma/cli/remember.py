@@ -39,7 +39,9 @@ _tag_option = click.option(
 def _memory_options(callback: Callback) -> Callback:
     options = (
         _tag_option,
-        click.option("--private", is_flag=True, help="Keep it from other agents."),
+        click.option(
+            "--private", is_flag=True, help="Keep it from other agents and members, owners aside."
+        ),
         click.option("--pin", "pinned", is_flag=True, help="Put it in every briefing."),
         click.option("--replaces", metavar="ID", help="The memory that this one corrects."),
     )
@@ -150,7 +152,9 @@ def note(agent: str, text: str, **options: Any) -> None:
 @click.option("--then", help="A rule's new action.")
 @_tag_option
 @click.option("--pin/--unpin", "pinned", default=None, help="Put it in every briefing, or stop.")
-@click.option("--private/--shared", default=None, help="Keep it from other agents, or stop.")
+@click.option(
+    "--private/--shared", default=None, help="Keep it from other agents and members, or share it."
+)
 @click.option("--if-version", type=int, metavar="N", help="Refuse unless it is at this version.")
 def edit(
     memory_id: str, text: str | None, tags: tuple[str, ...], if_version: int | None, **fields: Any
