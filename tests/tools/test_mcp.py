@@ -9,6 +9,7 @@ from mcp.types import Implementation
 
 from tests.api.routes import ROUTES, TOOLS
 from tests.clients import ok, refusal
+from tests.files.support import RACE_RULE
 from thyma.hosts.settings import ALLOWED_TOOLS, mcp_entry
 
 
@@ -141,6 +142,26 @@ def test_the_installed_stdio_entry_knows_its_tool_and_outlasts_an_outage(laptop,
 
     anyio.run(journey)
     assert api.texts("reviewer") == ["First", "Second"]
+
+
+@pytest.mark.parametrize("has_login", [True, False])
+def test_open_on_stdio_falls_back_to_the_repositorys_copy(laptop, gate, tmp_path, has_login):
+    (laptop.folder / "AGENTS.md").write_text(f"{RACE_RULE}\n")
+    laptop("install", "codex", "--agent", "reviewer")
+    laptop("tidy", "AGENTS.md", "--agent", "reviewer")
+    [copy] = (laptop.folder / ".thyma/rules").iterdir()
+    environment = laptop.environment | ({} if has_login else {"THYMA_HOME": str(tmp_path / "new")})
+    server = StdioServerParameters(**mcp_entry(), env=environment, cwd=laptop.folder)
+    gate.close()
+
+    async def journey():
+        async with Client(server) as client:
+            opened = await use(client, "open", id=copy.stem)
+            assert (opened["text"], opened["copy"]) == (RACE_RULE, str(copy))
+            assert "the repository's copy" in opened["notice"]
+            assert "code" in await use(client, "open", id="thyma-mem-23456789ab")
+
+    anyio.run(journey)
 
 
 def test_every_tool_and_the_url_refuse_an_unknown_field(api):

@@ -24,8 +24,7 @@ def show_rule_copy(memory_id: str, error: ThymaError) -> None:
     if copy is None:
         raise error
     say(f"{error.message} This is the repository's copy, {copy.path}.")
-    data = {"id": copy.path.stem, "when": copy.trigger, "text": copy.text, "copy": str(copy.path)}
-    emit(data, copy.text)
+    emit(copy.as_json(), copy.text)
 
 
 def update_rule_copies() -> None:

@@ -15,6 +15,7 @@ from thyma.files.pointers import ANY_ID, BLANK_ID, RULES_FOLDER
 from thyma.files.privacy import is_ignored
 from thyma.files.restoring import Original, Target, in_place_of
 from thyma.files.textfile import NEWLINE, read_file
+from thyma.json_type import Json
 from thyma.text import ids
 
 _HEADER = re.compile(r"\A<!-- Written by thyma tidy \((\w+)\)\. ?(.*) -->\n\n?")
@@ -30,6 +31,10 @@ class RuleCopy:
 
     def as_target(self) -> Target:
         return Target(as_note(self.text), [Original("", 0, self.text)], trigger=self.trigger)
+
+    def as_json(self) -> Json:
+        path = self.path
+        return {"id": path.stem, "when": self.trigger, "text": self.text, "copy": str(path)}
 
     def holds(self, target: Target) -> bool:
         return _checksum(self.text) == _checksum(_text_of(target))

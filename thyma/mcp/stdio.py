@@ -15,7 +15,8 @@ from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import connect_as_tool, latest_session
 from thyma.client.tool_token import known_grant, use_tool_token
 from thyma.context import PATIENCE_SECONDS, context_for
-from thyma.errors import Unreachable
+from thyma.errors import ThymaError, Unreachable
+from thyma.files.rule_copies import RuleCopies
 from thyma.hosts import HOSTS
 from thyma.json_type import Json
 from thyma.mcp.server import build_server
@@ -28,11 +29,15 @@ class LocalDesk(Desk):
     """Made for each call, since a login, a rename or a new session may come between two."""
 
     def __init__(self, folder: Path, project: str | None, call: Tool, client_name: str) -> None:
-        self._target = locate(folder, os.environ, project=call.project or project)
+        self._folder, self._project = folder, call.project or project
         self._named = call.agent
         # Tools share configuration files, so only the client itself can say which it is.
         lowered = client_name.lower()
         self._host = next((name for name in HOSTS if name.partition("-")[0] in lowered), None)
+
+    @cached_property
+    def _target(self) -> Target:
+        return locate(self._folder, os.environ, project=self._project)
 
     @cached_property
     def agent(self) -> str:
@@ -60,6 +65,15 @@ class LocalDesk(Desk):
 
     def context(self, request: Json) -> Json:
         return context_for(self._target, request, self._connect)
+
+    def open(self, memory_id: str) -> Json:
+        try:
+            return super().open(memory_id)
+        except ThymaError as error:
+            copy = RuleCopies.around(self._folder).read(memory_id)
+            if copy is None:
+                raise
+            return copy.as_json() | {"notice": f"{error.message} This is the repository's copy."}
 
     def write(self, memory: Json) -> Json:
         return write_or_queue(self._target, memory, self._connect, by_tool=True)

@@ -28,6 +28,9 @@ class Desk(ABC):
     def context(self, request: Json) -> Json:
         return self.post("context", body=request)
 
+    def open(self, memory_id: str) -> Json:
+        return self.get("memories", memory_id)
+
     def write(self, memory: Json) -> Json:
         return self.post("memories", body=memory)
 
@@ -93,7 +96,7 @@ class Open(Tool):
     id: str = Field(description="Such as thyma-mem-7k2m9qx4td")
 
     def run(self, desk: Desk) -> Json:
-        return _only(desk.get("memories", self.id), *_LISTED, "when", "tags", "status")
+        return _only(desk.open(self.id), *_LISTED, "when", "tags", "status", "copy", "notice")
 
 
 class _Write(Tool):
