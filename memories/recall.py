@@ -27,6 +27,13 @@ class Found:
     hit: search.Hit | None
 
 
+@dataclass(frozen=True)
+class Recalled:
+    found: list[Found]
+    # Matches within the limit that did not fit in one reply.
+    omitted: int = 0
+
+
 def find(
     scope: search.Scope, query: str, limit: int, *, reader: Agent | None = None
 ) -> list[Found]:
@@ -57,7 +64,7 @@ def recall(
     memory_type: MemoryType | None = None,
     tag: str | None = None,
     own: bool = False,
-) -> list[Found]:
+) -> Recalled:
     agent = find_own_agent(actor, agent_name)
     check_query(query, "query")
     among = served_to(actor, agent)
@@ -67,14 +74,13 @@ def recall(
         among = among.filter(tags__contains=[tag.lower()])
     if own:
         if agent is None:
-            return []
+            return Recalled([])
         among = among.filter(agent=agent)
     found = find(search.Scope(actor.project.pk, among), query, limit + LOOKAHEAD, reader=agent)
-    found = fitting_one_page(
-        _without_copies(found, agent)[:limit], lambda each: len(each.memory.text.encode())
-    )
-    log_serving(actor, agent, agent_name, [each.memory for each in found], route="recall")
-    return found
+    found = _without_copies(found, agent)[:limit]
+    page = fitting_one_page(found, lambda each: len(each.memory.text.encode()))
+    log_serving(actor, agent, agent_name, [each.memory for each in page], route="recall")
+    return Recalled(page, omitted=len(found) - len(page))
 
 
 def _without_copies(found: Sequence[Found], reader: Agent | None) -> list[Found]:

@@ -90,7 +90,8 @@ def store_then_migrate():
     ada = access_project(Caller(user=User.objects.get()), "shop")
     resolved = [resolve_memory(ada, f"thyma-mem-{name * 10}").public_id[-1] for name in "abcde"]
     assert "".join(resolved) == "aaaff"
-    assert [found.memory.text for found in recall(ada, "eu", "Acme", limit=5)] == ["Acme pays late"]
+    found = recall(ada, "eu", "Acme", limit=5).found
+    assert [each.memory.text for each in found] == ["Acme pays late"]
     assert sorted(memory.public_id[-1] for memory in live(ada)) == list("afgkmnp")
     assert sorted(memory.public_id[-1] for memory in live(ada).filter(private=True)) == list("gkm")
     assert Memory.objects.get(public_id__endswith="q" * 10).private

@@ -23,7 +23,7 @@ def test_history_is_read_in_pages_that_cover_it_once(api, cli):
     )
 
 
-def test_a_list_of_long_notes_ends_early(api, monkeypatch):
+def test_a_list_of_long_notes_ends_early(api, cli, monkeypatch):
     monkeypatch.setattr("memories.queries.PAGE_BYTES", 5000)
     text = "The minutes of the meeting. " * 100
     notes = [api.note("ops", f"Minutes {number}", text) for number in range(3)]
@@ -31,7 +31,10 @@ def test_a_list_of_long_notes_ends_early(api, monkeypatch):
         api.note("ops", "Minutes 0", text)
     history = ok(api.get(f"memories/{notes[0]['id']}/history"))
     assert (len(history["revisions"]), bool(history["earlier"])) == (2, True)
-    assert len(api.recall("ops", "minutes")) == 2
+    recalled = ok(api.post("recall", json={"agent": "ops", "query": "minutes"}))
+    assert (len(recalled["memories"]), recalled["omitted"]) == (2, 1)
+    assert "leaves out 1 weaker match." in cli("recall", "ops", "minutes")
+    assert "leaves out" not in cli("recall", "ops", "minutes", "--limit", "2")
     for reply, count in [
         (ok(api.get(f"agents/ops/sessions/{notes[0]['session']}")), "memory_count"),
         (ok(api.post("agents/ops/wipe", json={})), "count"),

@@ -124,7 +124,7 @@ def test_the_official_client_works_over_http_as_the_tokens_agent(team, api):
     assert ok(api.get(f"threads/{asked['id']}"))["messages"][-1]["text"] == "Net-30"
 
 
-def test_the_installed_stdio_entry_knows_its_tool_and_outlasts_an_outage(laptop, gate, api):
+def test_the_installed_stdio_entry_knows_its_tool_and_outlasts_an_outage(laptop, gate, api, team):
     laptop("install", "codex", "--agent", "reviewer")
     laptop("install", "gemini", "--agent", "writer")
     # As in an editor that was started from the desktop.
@@ -142,6 +142,7 @@ def test_the_installed_stdio_entry_knows_its_tool_and_outlasts_an_outage(laptop,
 
     anyio.run(journey)
     assert api.texts("reviewer") == ["First", "Second"]
+    assert len({change.client for change in team.project.changes.all()}) == 1
 
 
 @pytest.mark.parametrize("has_login", [True, False])
@@ -171,3 +172,11 @@ def test_every_tool_and_the_url_refuse_an_unknown_field(api):
     in_url = rpc(api, "tools/list", query="?agnet=ops")
     assert refusal(in_url) == (422, "invalid")
     assert "'agnet'" in in_url.json()["message"]
+
+
+def test_a_recall_that_is_cut_short_says_so(api, monkeypatch):
+    monkeypatch.setattr("memories.queries.PAGE_BYTES", 5000)
+    for number in range(3):
+        api.note("ops", f"Minutes {number}", "The minutes of the meeting. " * 100)
+    reply = call(api, "recall", agent="ops", query="minutes")
+    assert (len(reply["memories"]), reply["omitted"]) == (2, 1)

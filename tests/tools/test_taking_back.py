@@ -3,7 +3,7 @@
 from tests.guard.reporting import correct
 
 
-def test_undo_delete_and_restore_refresh_the_local_copy(alone, api):
+def test_commands_that_change_a_correction_refresh_the_local_copy(alone, api):
     def is_in_copy():
         return bool(alone.files_containing("quillon"))
 
@@ -15,6 +15,7 @@ def test_undo_delete_and_restore_refresh_the_local_copy(alone, api):
         (("restore", rule["id"]), True),
         (("delete", rule["id"]), False),
         (("undo",), True),
+        (("edit", rule["id"], "--private"), False),
     ]:
         alone(*words)
         assert is_in_copy() == expected, words

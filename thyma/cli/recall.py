@@ -21,7 +21,7 @@ from thyma.context import context_for
 from thyma.errors import ThymaError
 from thyma.json_type import Json
 from thyma.text import ids
-from thyma.text.display import since
+from thyma.text.display import counted, since
 
 
 @in_project
@@ -66,7 +66,11 @@ def recall(agent: str, query: str, **filters: object) -> None:
     body = {"agent": agent, "query": read_text(query), **filters}
     reply = api.read(api.project_path("recall"), body)
     found = reply["memories"]
-    emit(reply, memory_table(found, width=240) if found else "No memory matches.")
+    lines = [memory_table(found, width=240) if found else "No memory matches."]
+    if omitted := reply["omitted"]:
+        left_out = counted(omitted, "weaker match", "weaker matches")
+        lines.append(f"The reply is full, so it leaves out {left_out}. Narrow the search.")
+    emit(reply, "\n".join(lines))
 
 
 def _details(memory: Json) -> str:

@@ -19,6 +19,7 @@ from thyma.cli.base import (
     server_of,
 )
 from thyma.cli.describe import KINDS, summary, undo_hint, warn_of_secrets
+from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.errors import ThymaError
 from thyma.json_type import Json
@@ -67,6 +68,7 @@ def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -
         return
     lines = [_OUTCOMES[memory["outcome"]].format(kind=KINDS[memory_type], **memory)]
     if fields["replaces"]:
+        refresh_local_copy(memory)
         update_rule_copies()
         lines += [f"It replaces {fields['replaces']}.", *undo_hint(memory)]
     for other in memory["similar"]:
@@ -193,6 +195,7 @@ def edit(
             say(f"Your text was not saved. Here it is:\n\n{typed}\n")
         raise
     warn_of_secrets(memory)
+    refresh_local_copy(memory)
     update_rule_copies()
     done = f"Saved {memory['id']} as version {memory['version']}."
     emit(memory, "\n".join([done if memory["change"] else "Nothing changed.", *undo_hint(memory)]))

@@ -12,7 +12,7 @@ from mcp.server.stdio import stdio_server
 from thyma import __version__
 from thyma.client.agent_name import agent_name
 from thyma.client.connection import Connection, Target, locate
-from thyma.client.tool_session import connect_as_tool, latest_session
+from thyma.client.tool_session import ToolSession, connect_as_tool, latest_session
 from thyma.client.tool_token import known_grant, use_tool_token
 from thyma.context import PATIENCE_SECONDS, context_for
 from thyma.errors import ThymaError, Unreachable
@@ -48,9 +48,12 @@ class LocalDesk(Desk):
                 use_tool_token(replace(self._target, patience=PATIENCE_SECONDS).connect())
         return agent_name(self._target, self._host).name
 
+    @cached_property
+    def _session(self) -> ToolSession | None:
+        return latest_session(self._target.worktree, self._host) if self._host else None
+
     def _connect(self, target: Target) -> Connection:
-        session = latest_session(target.worktree, self._host) if self._host else None
-        api = connect_as_tool(target, self.agent, session)
+        api = connect_as_tool(target, self.agent, self._session)
         api.headers["User-Agent"] = f"thyma-mcp/{__version__}"
         deliver_first(api)
         return api
@@ -76,7 +79,9 @@ class LocalDesk(Desk):
             return copy.as_json() | {"notice": f"{error.message} This is the repository's copy."}
 
     def write(self, memory: Json) -> Json:
-        return write_or_queue(self._target, memory, self._connect, by_tool=True)
+        return write_or_queue(
+            self._target, memory, self._connect, tool_agent=self.agent, session=self._session
+        )
 
 
 def serve(folder: Path, project: str | None) -> None:

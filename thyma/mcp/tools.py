@@ -80,11 +80,13 @@ class Recall(Tool):
     limit: int = Field(10, ge=1, le=50)
 
     def run(self, desk: Desk) -> Json:
-        found = desk.post("recall", body=self.body(desk))["memories"]
+        reply = desk.post("recall", body=self.body(desk))
+        found = reply["memories"]
         for memory in found:
             if len(memory["text"]) > _LONGEST_LISTED:
                 memory["text"] = memory["text"][:_LONGEST_LISTED] + "… (`open` shows all of it)"
-        return {"memories": [_only(memory, *_LISTED) for memory in found]}
+        listed: Json = {"memories": [_only(memory, *_LISTED) for memory in found]}
+        return listed | {"omitted": reply["omitted"]} if reply["omitted"] else listed
 
 
 class Open(Tool):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from thyma.client.connection import Connection, Target
-from thyma.client.tool_session import enclosing_session
+from thyma.client.tool_session import ToolSession, enclosing_session
 from thyma.daemon.control import keep_copy_for
 from thyma.errors import ThymaError, Unreachable
 from thyma.json_type import Json
@@ -18,16 +18,25 @@ PATIENCE_SECONDS = 10
 
 
 def write_or_queue(
-    target: Target, memory: Json, connect: Callable[[Target], Connection], *, by_tool: bool = False
+    target: Target,
+    memory: Json,
+    connect: Callable[[Target], Connection],
+    *,
+    tool_agent: str | None = None,
+    session: ToolSession | None = None,
 ) -> Json:
-    """The stored memory, or, with the outcome "queued", what is known of it so far."""
-    session = enclosing_session(target)
+    """The stored memory, or, with the outcome "queued", what is known of it so far.
+
+    MCP names its tool's agent and session. A command takes those of the tool that runs it, if any.
+    """
+    if tool_agent is None and (session := enclosing_session(target)):
+        tool_agent = session.agent
     entry = spool.new_entry(
         target,
         spool.MEMORY,
         memory,
-        by_tool=by_tool or session is not None,
-        agent=session.agent if session else None,
+        by_tool=tool_agent is not None,
+        agent=tool_agent,
         session=session.key if session else None,
     )
     try:

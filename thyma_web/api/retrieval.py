@@ -70,12 +70,13 @@ class MatchOut(MemoryOut):
 
 class RecallOut(BaseModel):
     memories: list[MatchOut]
+    omitted: int = Field(description="Matches within the limit that did not fit in 2 MiB")
 
 
 @router.post("/recall", response=RecallOut)
 def search(request: HttpRequest, project: ProjectRef, body: RecallIn) -> RecallOut:
     """Search what an agent may see, best first."""
-    found = recall.recall(
+    recalled = recall.recall(
         actor_of(request, project),
         body.agent,
         body.query,
@@ -84,11 +85,12 @@ def search(request: HttpRequest, project: ProjectRef, body: RecallIn) -> RecallO
         tag=body.tag,
         own=body.own,
     )
-    load_relations([each.memory for each in found])
+    load_relations([each.memory for each in recalled.found])
     return RecallOut(
+        omitted=recalled.omitted,
         memories=[
             MatchOut.of(each.memory, score=round(each.hit.score, 4), relevant=each.hit.relevant)
-            for each in found
+            for each in recalled.found
             if each.hit
-        ]
+        ],
     )
