@@ -8,7 +8,7 @@ export function showError(text, { offerSignIn = false } = {}) {
   // Splitting on a group leaves the text between backticks at the odd places.
   const parts = text.split(/`([^`\n]+)`/);
   const asCode = (textContent) => Object.assign(document.createElement("code"), { textContent });
-  toast.querySelector("span").append(...parts.map((part, place) => (place % 2 ? asCode(part) : part)));
+  toast.querySelector("span").replaceChildren(...parts.map((part, place) => (place % 2 ? asCode(part) : part)));
   toast.querySelector("a").hidden = !offerSignIn;
   clearErrors();
   toasts.append(toast);
