@@ -25,6 +25,8 @@ test-faults: .venv/.dev-installed  ## Kills, a full disk, scale-out, upgrades, t
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint templates --check --lint
+	@! grep -rnE '.{201}' templates # djLint leaves a long line that it cannot break
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	THYMA_HOME=/nonexistent $(BIN)/python -W ignore::RuntimeWarning manage.py makemigrations --check --dry-run
