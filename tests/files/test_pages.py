@@ -11,12 +11,12 @@ def test_the_tab_and_the_home_show_what_is_cut_and_what_dangles(moved, rules, re
     tab = web.text("agents/ops/files")
     assert "loads whole" in tab
     assert f"{rules.stat().st_size} bytes; codex loads 32,768" in tab
-    assert "line 6Before merging scheduler changes" in tab
+    assert "line 6 Before merging scheduler changes" in tab
 
     check(remote, rules.with_name("MEMORY.md"), "- A fact\n" * 200 + "- <b>Lost</b>\n")
     ok(api.delete(f"memories/{moved['id']}", params={"force": True}))
     tab, home = web.text("agents/ops/files"), web.text("")
-    assert "line 201- <b>Lost</b>" in tab
+    assert "line 201 - <b>Lost</b>" in tab
     assert f"{moved['id']} is in the trash" in tab
     assert "1 entry is never loaded" in home
     assert "1 pointer dangles" in home

@@ -8,7 +8,7 @@ MARKUP = "<img src=x onerror=alert(1)> **not bold**"
 
 def test_opening_a_thread_reads_it_and_its_text_stays_text(team, api, impl, web):
     sent = send(impl, f"@{team.user}", MARKUP)
-    assert "My Inbox1 unread" in web.text("", "#nav")
+    assert "My Inbox 1 unread" in web.text("", "#nav")
     assert len(web.page("inbox/", unread=1).select(".thread.is-unread")) == 1
     assert thread(impl, sent)[0]["status"] == "sent"
 

@@ -265,7 +265,7 @@ def test_a_memorys_page_tells_who_got_it_what_is_like_it_and_what_replaced_it(ap
     for agent in ("ops", "ops", "newcomer"):
         api.context(agent, "What are Acme Corp's payment terms?")
     path = f"/m/{old['id']}"
-    assert "Served 3 times ops2×just nownewcomer1×" in web.text(path, "aside")
+    assert "Served 3 times ops 2× just now newcomer 1×" in web.text(path, "aside")
     assert listed(web, path) == ["Acme Corp payment terms are Net-60"]
     new = api.learn("ops", "Acme Corp pays in advance", replaces=old["id"])
     assert f"Its ID now opens {new['id']}" in web.text(path)
@@ -276,7 +276,7 @@ def test_sessions_show_their_titles_and_lessons(api, web):
     ok(api.post("agents/ops/close", json={"title": "First day"}))
     api.learn("ops", "Later")
     latest, first = web.page("agents/ops/sessions").select("main section")
-    assert (first.h2.text, words(latest.select_one(".memory-text"))) == ("First day", "Later")
+    assert (words(first.h2), words(latest.select_one(".memory-text"))) == ("First day", "Later")
     assert len(listed(web, first.select("a")[-1]["href"])) == 7
 
 
