@@ -1,4 +1,4 @@
-"""How often a message is understood as its label says: `python -m benchmarks.asks [FILE...]`."""
+"""Measures how accurately inbox messages are parsed: `python -m benchmarks.asks [FILE...]`."""
 
 import sys
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def labelled(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def understood(text: str, label: str = PLAIN) -> str:
-    """The label that the grammar gives. Only a relay goes to the coordinator."""
+    """Return the parser's label. A request to pass on is addressed to the coordinator."""
     ask = read_ask(text, addressee="lead" if label.startswith("tidy ") else "impl_api")
     return f"{ask.intent} {ask.target or ask.topic}".strip() if ask else PLAIN
 

@@ -1,4 +1,4 @@
-"""What the prompt hook saves by itself, and what it asks the agent about.
+"""Measures which prompts the prompt hook saves, and which it asks the agent about.
 
     python -m benchmarks.capture                  # our own prompts, in benchmarks/capture_data
     python -m benchmarks.capture PROMPTS.jsonl    # lines of {"prompt": TEXT, "lasting": BOOL}

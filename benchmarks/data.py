@@ -1,4 +1,4 @@
-"""The benchmark data: labelled stores, and made-up memories to fill large ones."""
+"""The benchmark data: labelled stores, and generated memories for large stores."""
 
 import argparse
 import json
@@ -7,18 +7,30 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 from pathlib import Path
+from pydoc_data.topics import topics
 
+from benchmarks.nl2bash import NL2BASH
 from benchmarks.stack import Json
 
-NL2BASH = "nl2bash"
+OWN_DATA = Path(__file__).with_name("own_data")
 _AGENTS = ("billing", "support", "devops", "frontend", "data", "code-review")
 
 
 def data_folder(text: str) -> Path:
-    """For argparse."""
+    """An argparse type: a folder with at least one labelled store."""
     if not any(Path(text).glob("recall/*.memories.jsonl")):
         raise argparse.ArgumentTypeError(f"{text} has no recall/NAME.memories.jsonl")
     return Path(text)
+
+
+def add_data_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        type=data_folder,
+        nargs="?",
+        default=OWN_DATA,
+        help="a folder with recall/, and optionally memory-files/ (default: benchmarks/own_data)",
+    )
 
 
 def read(data: Path, name: str) -> list[Json]:
@@ -27,25 +39,31 @@ def read(data: Path, name: str) -> list[Json]:
 
 
 def team_sets(data: Path) -> list[str]:
+    """The names of the folder's labelled stores, other than NL2Bash."""
     found = (data / "recall").glob("*.memories.jsonl")
     return sorted({path.name.removesuffix(".memories.jsonl") for path in found} - {NL2BASH})
 
 
-def memory_file_lines(data: Path, without: Collection[str] = ()) -> list[str]:
-    """Lines of real memory files, in a fixed shuffled order, leaving out some repositories."""
+def filler_lines(data: Path, without: Collection[str] = ()) -> list[str]:
+    """Lines of technical English, shuffled in a fixed order.
+
+    They come from the folder's memory files, except those of the repositories in `without`.
+    If it has none, they come from the language reference that is installed with Python.
+    """
     files = (
         path
         for path in (data / "memory-files").glob("*/*")
         if path.is_file() and path.parent.name.partition("--")[2] not in without
     )
-    texts = (path.read_text("utf-8", "replace") for path in files if "LICEN" not in path.name)
+    texts = [path.read_text("utf-8", "replace") for path in files if "LICEN" not in path.name]
+    texts = texts or list(topics.values())
     lines = sorted({line.strip() for text in texts for line in text.splitlines()})
     random.Random(1).shuffle(lines)
     return [line for line in lines if 40 < len(line) < 200]
 
 
-def made_up(sources: Iterable[str], count: int, seed: int) -> list[Json]:
-    """Distinct memories from a chain of word pairs, so that words keep their real frequencies."""
+def generate_memories(sources: Iterable[str], count: int, seed: int) -> list[Json]:
+    """Generate distinct memories with a Markov chain, which keeps the sources' word frequencies."""
     followers = defaultdict(list)
     for text in sources:
         for word, follower in pairwise(["", *(w for w in text.split() if len(w) < 20), ""]):

@@ -1,4 +1,4 @@
-"""What `thyma tidy` does to real memory files, and how its time grows with a file's size."""
+"""Measures `thyma tidy` on real memory files, and how its time grows with a file's size."""
 
 import argparse
 import csv
@@ -20,7 +20,7 @@ GROWTH = 1.5
 
 
 def lay_out(corpus: Path, folder: Path) -> list[Path]:
-    """Each file under its real name, beside its topic files."""
+    """Copy the corpus into `folder`, with each file at its original path."""
     with (corpus / "SOURCES.tsv").open(encoding="utf-8") as sources:
         rows = [row for row in csv.DictReader(sources, delimiter="\t") if row["file"]]
     paths = [folder / row["repository"] / row["path"] for row in rows]
@@ -81,7 +81,7 @@ def measure_corpus(stack: Stack, paths: list[Path], report: Report) -> None:
 
 
 def enlarged(text: str, size: int) -> bytes:
-    """Copies of a real file, each with words of its own, so that no entry repeats."""
+    """Repeat a text up to this size, changing a word in each copy so that no entry repeats."""
     copies = (text.replace(" the ", f" {number}th ") for number in range(size // len(text) + 2))
     return "".join(copies).encode()[:size].rpartition(b"\n")[0]
 

@@ -1,7 +1,7 @@
-"""How well the guard tells destructive commands from their look-alikes.
+"""Measures how well the guard tells destructive commands from harmless look-alikes.
 
-    python -m benchmarks.guard ../shared/data
-    python -m benchmarks.guard    # the second set, in benchmarks/guard_data
+    python -m benchmarks.guard         # our own set, in benchmarks/guard_data
+    python -m benchmarks.guard DATA    # the set in DATA/guard
 
 The commands are only classified. Nothing here executes one.
 """
@@ -26,7 +26,7 @@ def is_denied(command: str) -> bool:
 
 
 def measure(data: Path, half: str, report: Report, *, show: bool = False) -> None:
-    """Labelled commands as JSON Lines, and everyday commands as text."""
+    """Classify the labelled commands in commands.jsonl and the harmless ones in ordinary.txt."""
 
     def share(name: str, results: dict[str, bool], least: float = 0, most: float = 0) -> None:
         for text, result in results.items():

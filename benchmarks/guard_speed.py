@@ -1,4 +1,4 @@
-"""The before-command hook, as a whole process, with 10,000 terms and 10,000 past failures."""
+"""Measures the before-command hook with 10,000 vocabulary terms and 10,000 past failures."""
 
 import argparse
 import json
@@ -73,7 +73,7 @@ def _hook(place: Workplace, moment: str, command: str, **fields: object) -> byte
 
 
 def _expect(words: bytes, act: Callable[[], bytes]) -> None:
-    """A quick hook that says the wrong thing would be no result."""
+    """Run the hook, and stop the benchmark unless its output contains these words."""
     if words not in (said := act()):
         raise SystemExit(f"Expected {words!r} from the hook, not {said[:300]!r}.")
 

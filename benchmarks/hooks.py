@@ -1,4 +1,4 @@
-"""How long hooks and `thyma context` take as whole processes, and what hooks choose to say."""
+"""Measures the run time of hooks and `thyma context`, and the relevance of what hooks serve."""
 
 import argparse
 import json
@@ -16,7 +16,7 @@ from statistics import fmean, median
 
 import psutil
 
-from benchmarks.data import data_folder, read, team_sets
+from benchmarks.data import add_data_argument, read, team_sets
 from benchmarks.report import Report
 from benchmarks.stack import Stack, running_stack
 from thyma.client.project_file import write_project_file
@@ -50,7 +50,7 @@ class Workplace:
         return bytes(subprocess.run(command, stdout=subprocess.PIPE, **options).stdout)  # type: ignore[call-overload]
 
     def fire(self, moment: str, payload: bytes | None = None, **fields: object) -> bytes:
-        """Through the shell, exactly as the tool runs the installed command."""
+        """Run the installed hook through the shell, as the coding tool does."""
         event = {"session_id": "benchmark", "cwd": str(self.folder), **fields}
         event["tool_use_id"] = f"call_{next(self._calls)}"
         command = hook_command("claude-code", moment)
@@ -60,7 +60,7 @@ class Workplace:
         return self.fire("before-command", tool_name="Bash", tool_input={"command": command})
 
     def expect_denial(self) -> None:
-        """A broken hook is quick and silent too. The command is only shown to it, never run."""
+        """Check that the hook works, since a broken one is also fast. The command is never run."""
         if b"deny" not in self.before_command("git reset --hard"):
             raise SystemExit("The hook did not deny a destructive command.")
 
@@ -89,7 +89,7 @@ def milliseconds(act: Callable[[], object]) -> float:
 
 
 def medians(acts: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """In turns, so that a busy moment costs each the same."""
+    """Time the actions alternately, so that a spike in load affects them equally."""
     times = [[milliseconds(act) for act in acts.values()] for _ in range(rounds)]
     return dict(zip(acts, map(median, zip(*times, strict=True)), strict=True))
 
@@ -154,7 +154,7 @@ def measure_failures(place: Workplace, report: Report) -> None:
 
 
 def measure_choices(stack: Stack, data: Path, report: Report) -> None:
-    """Each way of choosing memories, on the team sets' tasks."""
+    """Compare the recall and precision of `context`, the prompt hook and offline search."""
     results: dict[str, list[tuple[set[str], set[str]]]] = {}
     for name in team_sets(data):
         project, memories = stack.new_project(name), read(data, f"{name}.memories")
@@ -194,7 +194,7 @@ def _report_choices(
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.hooks", description=__doc__)
-    parser.add_argument("data", type=data_folder, help="the folder that holds recall/")
+    add_data_argument(parser)
     parser.add_argument("--only", choices=("speed", "choices"))
     arguments = parser.parse_args()
     report = Report()

@@ -1,4 +1,4 @@
-"""How long the dashboard's pages take in a large project, measured through HTTP."""
+"""Measures the response times of dashboard pages in a large project, through HTTP."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ from statistics import median
 
 import httpx
 
-from benchmarks.data import data_folder
+from benchmarks.data import add_data_argument
 from benchmarks.report import Report
 from benchmarks.speed import filled_project, source_texts
 from benchmarks.stack import running_stack
@@ -56,7 +56,7 @@ def measure(browser: httpx.Client, home: str, agent: str, report: Report) -> Non
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.pages", description=__doc__)
-    parser.add_argument("data", type=data_folder, help="the folder that holds recall/")
+    add_data_argument(parser)
     parser.add_argument("--size", type=int, default=100_000)
     parser.add_argument("--home", type=Path, help="keep the stack's data here, to measure again")
     arguments = parser.parse_args()

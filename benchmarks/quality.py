@@ -1,4 +1,4 @@
-"""How well Thyma recalls, keeps quiet and spots conflicts, measured through HTTP."""
+"""Measures recall, silence on unrelated tasks and conflict detection, through HTTP."""
 
 import argparse
 import json
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.data import NL2BASH, data_folder, memory_file_lines, read, team_sets
+from benchmarks.data import add_data_argument, filler_lines, read, team_sets
+from benchmarks.nl2bash import NL2BASH, nl2bash_folder
 from benchmarks.report import Report
 from benchmarks.stack import Json, Stack, running_stack
 
@@ -25,7 +26,7 @@ class Outcome:
 def run_sets(
     stack: Stack, data: Path, names: list[str], padding: list[Json] | None = None
 ) -> list[Outcome]:
-    """Load these sets into one project, and ask it all their tasks."""
+    """Load these sets into one project, and run all their tasks against it."""
     project = stack.new_project("padded" if padding else names[0])
     tasks = []
     for name in names:
@@ -79,7 +80,8 @@ def measure_team_sets(stack: Stack, data: Path, report: Report) -> None:
 
 
 def measure_nl2bash(stack: Stack, data: Path, report: Report) -> None:
-    report.at_least("NL2Bash: recall@5", recall_at_5(run_sets(stack, data, [NL2BASH])), 0.76)
+    outcomes = run_sets(stack, nl2bash_folder(data), [NL2BASH])
+    report.at_least("NL2Bash: recall@5", recall_at_5(outcomes), 0.76)
 
 
 def measure_pairs(stack: Stack, data: Path, report: Report) -> None:
@@ -105,17 +107,20 @@ def _measure_pairs(stack: Stack, name: str, pairs: list[Json], report: Report) -
 
 
 def measure_padded(stack: Stack, data: Path, report: Report) -> None:
-    names = team_sets(data)
+    """Put the team sets in one project, among thousands of memories on other subjects."""
+    names, nl2bash = team_sets(data), nl2bash_folder(data)
+    commands = data / "guard" / "ordinary.txt"
     others = [
-        *(memory["text"] for memory in read(data, f"{NL2BASH}.memories")),
-        *(task["task"] for task in read(data, f"{NL2BASH}.tasks")),
-        *(data / "guard" / "ordinary.txt").read_text("utf-8").splitlines(),
-        *memory_file_lines(data, without=names),
+        *(memory["text"] for memory in read(nl2bash, f"{NL2BASH}.memories")),
+        *(task["task"] for task in read(nl2bash, f"{NL2BASH}.tasks")),
+        *(commands.read_text("utf-8").splitlines() if commands.exists() else []),
+        *filler_lines(data, without=names),
     ]
     room = PADDED_SIZE - sum(len(read(data, f"{name}.memories")) for name in names)
     texts = [text for text in dict.fromkeys(others) if text.strip()][:room]
     padding = [{"agent": "others", "type": "semantic", "text": text} for text in texts]
     outcomes = run_sets(stack, data, names, padding)
+    print(f"Padded with {len(padding):,} memories on other subjects.")
     report.at_least("Padded: far tasks left empty", left_empty(outcomes, "far"), 0.9)
     report.figure("Padded: recall@5", recall_at_5(outcomes))
     report.figure("Padded: context recall", context_recall(outcomes))
@@ -131,7 +136,7 @@ PARTS = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    parser.add_argument("data", type=data_folder, help="the folder that holds recall/")
+    add_data_argument(parser)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     arguments = parser.parse_args()
     report = Report()

@@ -1,7 +1,7 @@
-"""How many secrets redaction finds, how much else it alters, and how its time grows.
+"""Measures how many secrets redaction finds, how much else it alters, and how its time grows.
 
     python -m benchmarks.redaction
-    python -m benchmarks.redaction --data ../shared/data    # also on real text
+    python -m benchmarks.redaction --data DATA    # also on real text
 
 The secrets are generated. Nothing here executes a command that it reads.
 """
@@ -85,7 +85,7 @@ def forms() -> list[str]:
 
 
 def harmless(chance: random.Random) -> list[str]:
-    """Texts that hold no secret, though most hold something random."""
+    """Texts without a secret. Most contain a hash, an ID or another random-looking value."""
     values = {
         "sha": chance.randbytes(20).hex(),
         "short": chance.randbytes(4).hex(),

@@ -1,4 +1,4 @@
-"""Figures beside their targets, and an exit status that says whether all were met."""
+"""Prints each figure with its target. The exit status is 1 if any target was missed."""
 
 
 class Report:
@@ -16,8 +16,10 @@ class Report:
         self.figure(name, value, unit, self._verdict(f"at most {target}", value <= target))
 
     def _verdict(self, target: str, met: bool) -> str:
-        self._missed += not met
-        return target if met else f"{target}: MISSED"
+        if met:
+            return target
+        self._missed += 1
+        return f"{target}: MISSED"
 
     @property
     def exit_status(self) -> int:

@@ -1,4 +1,4 @@
-"""How fast Thyma answers and how much memory it holds, measured through HTTP."""
+"""Measures latency, throughput and memory use with large stores, through HTTP."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks.data import NL2BASH, data_folder, made_up, memory_file_lines, read, team_sets
+from benchmarks.data import add_data_argument, filler_lines, generate_memories, read, team_sets
 from benchmarks.report import Report
 from benchmarks.stack import Json, Stack, running_stack
 from benchmarks.timing import throughput, timed
@@ -27,18 +27,20 @@ _IDLE_SECONDS = 15
 
 
 def source_texts(data: Path) -> list[str]:
-    stores = (read(data, f"{name}.memories") for name in (*team_sets(data), NL2BASH))
-    return memory_file_lines(data) + [m["text"] for s in stores for m in s if "text" in m]
+    """The texts that generated memories take their words from."""
+    paths = sorted(data.glob("recall/*.memories.jsonl"))
+    stores = (read(data, path.stem) for path in paths)
+    return filler_lines(data) + [m["text"] for s in stores for m in s if "text" in m]
 
 
 def filled_project(stack: Stack, sources: list[str], size: int) -> str:
-    """A project of this size. A kept home is loaded only once."""
+    """Return a project with this many memories. A home given with --home is loaded only once."""
     name = f"speed-{size}"
     if name not in {project["name"] for project in stack.get("/projects")["projects"]}:
         stack.new_project(name)
     project, loaded = f"/projects/{name}", stack.home.path / f"{name}.loaded"
     if not loaded.exists():
-        memories = made_up(sources, size, seed=size)
+        memories = generate_memories(sources, size, seed=size)
         started = time.perf_counter()
         stack.load(project, memories)
         print(f"Loading took {time.perf_counter() - started:.0f} s", file=sys.stderr)
@@ -63,16 +65,16 @@ def context_times(stack: Stack, project: str, tasks: list[Json]) -> list[float]:
 
 
 def write_times(stack: Stack, project: str, sources: list[str]) -> list[float]:
-    # A new agent, so that no write is the repeat of an earlier run's.
+    # A new agent, so that no write duplicates one from an earlier run.
     agent = f"writer-{uuid.uuid4().hex[:8]}"
-    bodies = [memory | {"agent": agent} for memory in made_up(sources, _WRITES, seed=0)]
+    bodies = [memory | {"agent": agent} for memory in generate_memories(sources, _WRITES, seed=0)]
     taken = milliseconds(stack, f"{project}/memories", bodies)
     stack.post(f"{project}/agents/{agent}/wipe")
     return taken
 
 
 def context_rush(stack: Stack, project: str, tasks: list[Json]) -> tuple[float, int]:
-    """Requests a second, and errors, while many agents ask without a pause."""
+    """Return requests per second and the error count, with many agents calling continuously."""
     names = [f"rush-{number}" for number in range(RUSH_AGENTS)]
     for name in names:
         stack.post(f"{project}/agents", name=name)
@@ -104,7 +106,7 @@ def measure_rush(stack: Stack, sources: list[str], tasks: list[Json], report: Re
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
-    parser.add_argument("data", type=data_folder, help="the folder that holds recall/")
+    add_data_argument(parser)
     parser.add_argument("--sizes", nargs="+", type=int, default=list(CONTEXT_P95_MS), metavar="N")
     parser.add_argument("--home", type=Path, help="keep the stack's data here, to measure again")
     arguments = parser.parse_args()

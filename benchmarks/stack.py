@@ -1,4 +1,4 @@
-"""A throwaway stack, started as a user starts one, and its HTTP API."""
+"""Starts a temporary Thyma with `thyma up`, and calls its HTTP API."""
 
 import json
 import os
@@ -47,13 +47,13 @@ class Home:
         return dict(json.loads(done.stdout))
 
     def finish_comparing(self) -> None:
-        """Do at once what the worker would spread over the half hour after a bulk load."""
+        """Run the duplicate and conflict checks now. The worker would take half an hour."""
         work = "from memories.upkeep.checking import check_stores; check_stores(float('inf'))"
         command = [sys.executable, "-P", "-m", "thyma_web.manage", "shell", "-v0", "-c", work]
         subprocess.run(command, env=self._environment, check=True)
 
     def megabytes(self) -> float:
-        """The proportional set size of each process, where shared pages count once. Linux only."""
+        """Sum the processes' proportional set sizes, so shared pages count once. Linux only."""
         pids = {each["name"]: each["pid"] for each in self.thyma("status")["processes"]}
         supervisor = psutil.Process(pids["supervisor"])
         total = 0
@@ -78,7 +78,7 @@ class Stack:
         return _reply(self._http.post(path, json=body))
 
     def post_lightly(self, path: str, body: Json) -> None:
-        """For load tests, where httpx would take CPU time from the server."""
+        """POST with http.client. In a load test, httpx would take CPU time from the server."""
         if not hasattr(self._of_thread, "connection"):
             self._of_thread.connection = HTTPConnection(self.url.host, self.url.port, timeout=60)
         headers = {"Authorization": self.authorization, "Content-Type": "application/json"}
@@ -89,7 +89,7 @@ class Stack:
             raise HTTPException(f"{path} answered {response.status}")
 
     def new_project(self, name: str) -> str:
-        """Return the path of its routes."""
+        """Create a project, and return its path in the API."""
         return f"/projects/{self.post('/projects', name=name)['id']}"
 
     def load(self, project: str, memories: Sequence[Json]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Delivery to many open streams, and what they cost: `python -m benchmarks.streams`."""
+"""Measures message latency, memory and database connections with many open inbox streams."""
 
 import argparse
 import asyncio

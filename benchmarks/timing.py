@@ -1,4 +1,4 @@
-"""Timing calls, one at a time or all at once. It needs nothing but the standard library."""
+"""Latency and throughput timers. Peers import this, so it uses only the standard library."""
 
 import sys
 import time
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def timed(act: Callable[[T], object], inputs: Sequence[T], seconds: float = 3600) -> list[float]:
-    """Milliseconds for each input, or for as many as there is time for."""
+    """Return the milliseconds that each input took, stopping early after `seconds`."""
     deadline, taken = time.monotonic() + seconds, []
     for each in inputs:
         started = time.perf_counter()
@@ -25,7 +25,7 @@ def timed(act: Callable[[T], object], inputs: Sequence[T], seconds: float = 3600
 def throughput(
     ask: Callable[[T], object], queries: Sequence[T], agents: int, seconds: float
 ) -> tuple[float, int]:
-    """Answers a second, and the number of errors, while each agent asks without a pause."""
+    """Return answers per second and the error count, with every agent calling continuously."""
     started = time.monotonic()
 
     def keep_asking(agent: int) -> tuple[int, int]:

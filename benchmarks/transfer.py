@@ -1,4 +1,4 @@
-"""A large import, and getting it out again: `python -m benchmarks.transfer DATA`."""
+"""Measures the time and memory of a large import, then of export, backup and undo."""
 
 import argparse
 import csv
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.data import data_folder, made_up, memory_file_lines
+from benchmarks.data import add_data_argument, filler_lines, generate_memories
 from benchmarks.report import Report
 from benchmarks.stack import Json, Stack, running_stack
 
@@ -23,7 +23,7 @@ LAST = {"agent": "billing", "type": "semantic", "text": "The quillon ledger clos
 class Run:
     reply: Json
     seconds: float
-    # The most that each held at one time.
+    # Peak resident memory.
     cli_megabytes: float
     web_megabytes: float
 
@@ -55,7 +55,7 @@ def _import(stack: Stack, memories: list[Json], project: str, *, added: int) -> 
 
 
 def _measure(stack: Stack, data: Path, count: int, report: Report) -> None:
-    memories = [*made_up(memory_file_lines(data), count - 1, seed=1), LAST]
+    memories = [*generate_memories(filler_lines(data), count - 1, seed=1), LAST]
     stack.new_project("small")
     project = stack.new_project("large")
     stack.post(f"{project}/recall", agent="billing", query="loads the model")
@@ -65,9 +65,9 @@ def _measure(stack: Stack, data: Path, count: int, report: Report) -> None:
     found = stack.post(f"{project}/recall", agent="billing", query="quillon")["memories"]
     report.at_most(f"Importing {count:,}", large.seconds, 600 * count / 100_000, "s")
     report.at_least("The last is found at once", LAST["text"] in [m["text"] for m in found], 1)
-    report.figure("The CLI's most memory", large.cli_megabytes, "MB")
+    report.figure("The CLI's peak memory", large.cli_megabytes, "MB")
     report.at_most("  above that for a tenth", large.cli_megabytes - small.cli_megabytes, 50, "MB")
-    report.figure("The web process's most memory", large.web_megabytes, "MB")
+    report.figure("The web process's peak memory", large.web_megabytes, "MB")
     report.at_most("  above that for a tenth", large.web_megabytes - small.web_megabytes, 50, "MB")
 
     again = _import(stack, memories, "large", added=0)
@@ -81,12 +81,12 @@ def _measure(stack: Stack, data: Path, count: int, report: Report) -> None:
     for name, words in steps.items():
         run = _watched(stack, *words)
         report.figure(name, run.seconds, "s")
-        report.figure("  the web process's most memory", run.web_megabytes, "MB")
+        report.figure("  the web process's peak memory", run.web_megabytes, "MB")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=data_folder)
+    add_data_argument(parser)
     parser.add_argument("--memories", type=int, default=100_000)
     given = parser.parse_args()
     report = Report()

@@ -1,4 +1,4 @@
-"""How long a compaction takes, how often it cries wolf, and what pruning costs everybody else."""
+"""Measures compaction's time and false alarms, and how pruning slows other requests."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ from statistics import quantiles
 import psutil
 import psycopg
 
-from benchmarks.data import data_folder, made_up, memory_file_lines, read, team_sets
+from benchmarks.data import add_data_argument, filler_lines, generate_memories, read, team_sets
 from benchmarks.report import Report
 from benchmarks.stack import Json, Stack, running_stack
 
@@ -41,7 +41,7 @@ _COPIED = {
 
 
 def _texts(data: Path, count: int) -> list[str]:
-    return [memory["text"] for memory in made_up(memory_file_lines(data), count, seed=7)]
+    return [memory["text"] for memory in generate_memories(filler_lines(data), count, seed=7)]
 
 
 def _memories(kind: str, texts: list[str]) -> list[Json]:
@@ -71,7 +71,7 @@ def measure_plan(stack: Stack, arguments: argparse.Namespace, report: Report) ->
 
 
 def _list_items(repository: Path) -> list[Json]:
-    """From its largest memory file, each without the heading that it stood under."""
+    """Return the list items of the repository's largest memory file, without their headings."""
     files = (path for path in repository.iterdir() if path.is_file() and "LICEN" not in path.name)
     text = max(files, key=lambda path: path.stat().st_size).read_text("utf-8", "replace")
     return _memories("semantic", list(dict.fromkeys(_LIST_ITEM.findall(text)))[:_ITEMS_PER_FILE])
@@ -79,7 +79,7 @@ def _list_items(repository: Path) -> list[Json]:
 
 def measure_alarms(stack: Stack, arguments: argparse.Namespace, report: Report) -> None:
     """People keep these stores consistent, so nearly every step of a plan is a false alarm."""
-    repositories = sorted(filter(Path.is_dir, (arguments.data / "memory-files").iterdir()))
+    repositories = sorted(filter(Path.is_dir, arguments.data.glob("memory-files/*")))
     stores = [read(arguments.data, f"{name}.memories") for name in team_sets(arguments.data)]
     groups = {
         "Team stores": [
@@ -94,6 +94,8 @@ def measure_alarms(stack: Stack, arguments: argparse.Namespace, report: Report) 
         "List items, held out": list(map(_list_items, repositories[::2])),
     }
     for name, group in groups.items():
+        if not group:
+            continue
         steps = Counter[str]()
         for number, memories in enumerate(filter(None, group)):
             project = stack.new_project(f"{name.replace(',', '')} {number}")
@@ -167,7 +169,7 @@ PARTS = {"plan": measure_plan, "alarms": measure_alarms, "prune": measure_prunin
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.upkeep", description=__doc__)
-    parser.add_argument("data", type=data_folder, help="the folder that holds memory-files/")
+    add_data_argument(parser)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--episodes", type=int, choices=(20_000, 100_000), default=100_000)
     arguments = parser.parse_args()

@@ -1,1 +1,1 @@
-"""Thyma beside other memory stores, on the same data and the same embedding model."""
+"""Compares Thyma with other memory stores, on the same data and embedding model."""

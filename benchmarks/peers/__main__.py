@@ -1,4 +1,4 @@
-"""Thyma beside mem0 and mcp-memory-service: quality, latency, throughput and memory."""
+"""Compares Thyma with mem0 and mcp-memory-service: quality, latency, throughput and memory."""
 
 import argparse
 import json
@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.data import data_folder
+from benchmarks.data import add_data_argument
 from benchmarks.peers import measuring
 from benchmarks.peers.environments import CHART, PEERS
 from benchmarks.peers.measuring import Figures, Work
@@ -19,7 +19,7 @@ SIZES = [1000, 10_000, 100_000]
 
 
 def measure(work: Work, sizes: list[int]) -> dict[str, Figures]:
-    """One system at a time, with the others stopped."""
+    """Measure one system at a time, with the others stopped."""
     with running_stack() as stack:
         print(stack.describe(), f"Load {os.getloadavg()[0]:.1f}.")
         results = {"Thyma": measuring.quality_of_thyma(stack, work)}
@@ -55,7 +55,7 @@ def draw(results: dict[str, Figures], folder: Path, chart: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
-    parser.add_argument("data", type=data_folder, help="the folder that holds recall/")
+    add_data_argument(parser)
     parser.add_argument("--sizes", nargs="+", type=int, default=SIZES, metavar="N")
     parser.add_argument("--keep", type=Path, help="keep the peers and the loaded stores here")
     parser.add_argument("--chart", type=Path, default=Path("peers.svg"))

@@ -1,4 +1,4 @@
-"""Installing the peers, each apart from the others, and talking to one."""
+"""Installs each peer in its own virtual environment, and runs it as a subprocess."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from thyma.home import cache_dir
 _CHECKOUT = Path(__file__).parents[2]
 _MODEL = "Xenova--all-MiniLM-L6-v2"
 _MOST_TOKENS = 192
-_NOTHING_LEAVES = {
+_NO_TELEMETRY_OR_DOWNLOADS = {
     "MEM0_TELEMETRY": "False",
     "ANONYMIZED_TELEMETRY": "False",
     "HF_HUB_OFFLINE": "1",
@@ -49,7 +49,7 @@ class Program:
             [environment / "bin" / "python", "-m", module, *arguments],
             cwd=_CHECKOUT,
             env={"HOME": str(environment), "TMPDIR": str(environment), "PATH": os.defpath}
-            | _NOTHING_LEAVES,
+            | _NO_TELEMETRY_OR_DOWNLOADS,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -68,7 +68,7 @@ CHART = Program("chart", "chart", ("matplotlib",))
 
 
 def _python() -> str:
-    """sqlite-vec needs one that can load SQLite extensions, which pyenv's cannot."""
+    """Find a Python that can load SQLite extensions, for sqlite-vec. pyenv's builds cannot."""
     probe = "import ensurepip, sqlite3; sqlite3.Connection.enable_load_extension"
     for python in filter(None, (sys.executable, shutil.which("python3", path=os.defpath))):
         if not subprocess.run([python, "-c", probe], capture_output=True, check=False).returncode:
@@ -97,7 +97,7 @@ def open_store(peer: Program, folder: Path, store: Path) -> Iterator[OpenStore]:
 
 
 def _copy_of_model(folder: Path) -> Path:
-    """Thyma's own file, with a tokenizer that wastes no more time on padding than Thyma's does."""
+    """Copy Thyma's model for the peers, with the same padding and truncation that Thyma uses."""
     source, copy = cache_dir() / "models" / _MODEL, folder / "model"
     if not (copy / "tokenizer.json").exists():
         copy.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""The same measurements, taken of Thyma and of a peer."""
+"""Takes the same measurements of Thyma and of each peer."""
 
 import random
 import sys
@@ -10,7 +10,8 @@ from statistics import median
 from uuid import uuid4
 
 from benchmarks import quality, speed
-from benchmarks.data import NL2BASH, made_up, read, team_sets
+from benchmarks.data import generate_memories, read, team_sets
+from benchmarks.nl2bash import NL2BASH, nl2bash_folder
 from benchmarks.peers.environments import Program, open_store
 from benchmarks.quality import Outcome
 from benchmarks.stack import Json, Stack
@@ -69,7 +70,7 @@ def quality_of_thyma(stack: Stack, work: Work) -> Figures:
     team = [
         each for name in team_sets(work.data) for each in quality.run_sets(stack, work.data, [name])
     ]
-    return _quality(team, quality.run_sets(stack, work.data, [NL2BASH]))
+    return _quality(team, quality.run_sets(stack, nl2bash_folder(work.data), [NL2BASH]))
 
 
 def speed_of_thyma(stack: Stack, work: Work, size: int) -> Figures:
@@ -84,23 +85,23 @@ def speed_of_thyma(stack: Stack, work: Work, size: int) -> Figures:
 
 
 def quality_of(peer: Program, work: Work) -> Figures:
-    team = [each for name in team_sets(work.data) for each in _run_set(peer, work, name)]
-    return _quality(team, _run_set(peer, work, NL2BASH))
+    team = [each for name in team_sets(work.data) for each in _run_set(peer, work, work.data, name)]
+    return _quality(team, _run_set(peer, work, nl2bash_folder(work.data), NL2BASH))
 
 
 def _text_of(memory: Json) -> str:
     return str(memory.get("text") or f"When {memory['when']}, then {memory['then']}")
 
 
-def _run_set(peer: Program, work: Work, name: str) -> list[Outcome]:
-    """Neither peer has a call like `context`, so what it finds counts as served."""
-    memories = read(work.data, f"{name}.memories")
+def _run_set(peer: Program, work: Work, data: Path, name: str) -> list[Outcome]:
+    """Neither peer has a call like `context`, so its first five results count as served."""
+    memories = read(data, f"{name}.memories")
     text_of = {memory["id"]: _text_of(memory) for memory in memories}
     episodes = {_text_of(each): each["agent"] for each in memories if each["type"] == "episodic"}
     outcomes = []
     with tempfile.TemporaryDirectory() as path, open_store(peer, work.folder, Path(path)) as store:
         store.call("add", list(dict.fromkeys(text_of.values())))
-        for task in read(work.data, f"{name}.tasks"):
+        for task in read(data, f"{name}.tasks"):
             found = store.call("search", task["task"], _WITH_HIDDEN if episodes else 5)
             visible = [text for text in found if episodes.get(text, task["agent"]) == task["agent"]]
             relevant = {text_of[label] for label in task["relevant"]}
@@ -109,11 +110,11 @@ def _run_set(peer: Program, work: Work, name: str) -> list[Outcome]:
 
 
 def fill(peer: Program, work: Work, size: int) -> Path:
-    """A store of this size. A kept one is loaded only once, and an interrupted load goes on."""
+    """Return a store of this size. With --keep, it is loaded once and a broken load resumes."""
     path = work.folder / "stores" / f"{peer.name}-{size}"
     progress = path / "loaded"
     if (loaded := int(progress.read_text()) if progress.exists() else 0) < size:
-        texts = [memory["text"] for memory in made_up(work.sources, size, seed=size)]
+        texts = [memory["text"] for memory in generate_memories(work.sources, size, seed=size)]
         with open_store(peer, work.folder, path) as store:
             for start in range(loaded, size, _BATCH):
                 store.call("add", texts[start : start + _BATCH])
@@ -124,8 +125,11 @@ def fill(peer: Program, work: Work, size: int) -> Path:
 
 def speed_of(peer: Program, work: Work, size: int) -> Figures:
     queries = [task["task"] for task in work.tasks]
-    # Marked, so that none repeats an earlier run's.
-    texts = [f"{each['text']} {uuid4().hex[:6]}" for each in made_up(work.sources, _WRITES, seed=0)]
+    # A random suffix, so that no write duplicates one from an earlier run.
+    texts = [
+        f"{each['text']} {uuid4().hex[:6]}"
+        for each in generate_memories(work.sources, _WRITES, seed=0)
+    ]
     with open_store(peer, work.folder, fill(peer, work, size)) as store:
         store.call("time searches", queries[::-1], 2)
         return _speed(

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.data import read
+from benchmarks.data import OWN_DATA, read
 from tests.clients import ok
 from tests.search.conftest import BACKGROUND
 
@@ -69,13 +69,13 @@ def test_between_close_matches_an_agents_own_comes_first(api):
         assert [memory["agent"] == agent for memory in found] == [True, False]
 
 
-def test_a_real_teams_rules_load_and_are_recalled(api, shared_data):
-    memories = [m for m in read(shared_data, "shop.memories") if m["type"] == "procedural"]
+def test_a_teams_rules_load_and_are_recalled(api):
+    memories = [m for m in read(OWN_DATA, "shop.memories") if m["type"] == "procedural"]
     ids = ok(api.post("memories/batch", json={"memories": memories}))["ids"]
     id_of = dict(zip((memory["id"] for memory in memories), ids, strict=True))
     answered = [
         id_of[label] in [memory["id"] for memory in api.recall("new-agent", task["task"], limit=5)]
-        for task in read(shared_data, "shop.tasks")[::3]
+        for task in read(OWN_DATA, "shop.tasks")[::3]
         for label in id_of.keys() & task["relevant"]
     ]
     assert len(answered) >= 10

@@ -1,4 +1,4 @@
-"""Draws the results that it reads from standard input."""
+"""Reads the results as JSON from standard input, and draws them as a chart."""
 
 import json
 import re

@@ -15,7 +15,7 @@ from thyma.text.stop_words import STOP_WORDS
 
 
 class SameModel:
-    """mem0's own embedders cannot load a given ONNX file."""
+    """Embeds with Thyma's ONNX file, which mem0's own embedders cannot load."""
 
     def __init__(self, folder: Path) -> None:
         self._tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -32,7 +32,7 @@ class SameModel:
 class Mem0:
     def __init__(self, folder: Path, model: Path) -> None:
         embedder = SameModel(model)
-        # It insists on a key for a language model and an embedder, neither of which is called.
+        # mem0 requires API keys for a language model and an embedder. Neither is called.
         unused = {"provider": "openai", "config": {"api_key": "unused"}}
         qdrant = {"path": str(folder / "qdrant"), "embedding_model_dims": len(embedder.embed("a"))}
         self._memory = Memory.from_config(
@@ -44,7 +44,7 @@ class Mem0:
             }
         )
         self._memory.embedding_model = embedder
-        # It would download nothing but stop words for its BM25, and go without BM25 if it failed.
+        # mem0 downloads stop words for BM25, and turns BM25 off if that fails. Give it ours.
         self._memory.vector_store._bm25_encoder = SparseTextEmbedding(
             "Qdrant/bm25", specific_model_path=str(folder), stopwords=set(STOP_WORDS)
         )

@@ -1,4 +1,4 @@
-"""A peer's side of the pipe: a line of JSON in, a line of JSON out. Times are taken here."""
+"""Runs in a peer's process: reads commands as JSON Lines, times them and writes the results."""
 
 import json
 import os
