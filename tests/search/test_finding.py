@@ -71,8 +71,9 @@ def test_between_close_matches_an_agents_own_comes_first(api):
 
 def test_a_teams_rules_load_and_are_recalled(api):
     memories = [m for m in read(OWN_DATA, "shop.memories") if m["type"] == "procedural"]
+    labels = [memory.pop("id") for memory in memories]
     ids = ok(api.post("memories/batch", json={"memories": memories}))["ids"]
-    id_of = dict(zip((memory["id"] for memory in memories), ids, strict=True))
+    id_of = dict(zip(labels, ids, strict=True))
     answered = [
         id_of[label] in [memory["id"] for memory in api.recall("new-agent", task["task"], limit=5)]
         for task in read(OWN_DATA, "shop.tasks")[::3]
