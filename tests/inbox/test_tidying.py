@@ -127,7 +127,9 @@ def test_a_person_asks_the_coordinator_and_sees_it_done_without_a_reload(team, a
     expect(step).to_have_text("Done")
 
     after = (agent_cli.folder / "AGENTS.md").read_text()
-    expect(page.locator(".sizes")).to_contain_text(f"{len(RULES)} bytes{len(after.encode())} bytes")
+    expect(page.locator(".sizes")).to_contain_text(
+        f"{len(RULES)} bytes {len(after.encode())} bytes"
+    )
     assert page.locator(".made a").get_attribute("href").removeprefix("/m/") in after
     expect(draft).to_be_focused()
     expect(draft).to_have_value("Half a thought")

@@ -92,7 +92,7 @@ def test_approving_a_code_asks_whose_machine_it_is(team, cli, web):
     code = pairing.start_pairing("laptop", "", "::1").pairing.user_code
     page = web.page("/pair", code=code)
     assert page.h1.text == "Whose machine shows this code?"
-    assert page.select_one(f"a[href='{web.home}settings/']").text.startswith("Invite them")
+    assert page.select_one(f"a[href='{web.home}settings/']").text.strip().startswith("Invite them")
 
     refused = on_a_terminal(cli, "machine", "approve", code, typed="teammate\n")
     assert "Nothing was approved" in refused
