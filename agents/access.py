@@ -9,7 +9,7 @@ from django.utils import timezone
 from agents.models import Agent
 from projects.access import Actor
 from projects.errors import Forbidden, NotFound
-from projects.intake import clean_name
+from projects.validation import clean_name
 
 
 def name_key(name: str) -> str:
@@ -21,7 +21,9 @@ def find_agent(actor: Actor, name: str) -> Agent | None:
     return Agent.objects.filter(project=actor.project, key=key).first()
 
 
-def not_found_among(names: Mapping[str, str], typed: str, message: str, *, code: str) -> NotFound:
+def not_found_with_suggestions(
+    names: Mapping[str, str], typed: str, message: str, *, code: str
+) -> NotFound:
     """A refusal that suggests the nearest of `names`, which are given by their keys."""
     close = [names[key] for key in difflib.get_close_matches(name_key(typed), names)]
     guess = f"Did you mean {' or '.join(close)}?" if close else ""
@@ -34,7 +36,7 @@ def access_agent(actor: Actor, name: str) -> Agent:
         return agent
     names = dict(actor.project.agents.values_list("key", "name"))
     message = f"No agent named {name.strip()} in {actor.project.name}."
-    raise not_found_among(names, name, message, code="agent_not_found")
+    raise not_found_with_suggestions(names, name, message, code="agent_not_found")
 
 
 def require_acting_as(actor: Actor, agent: Agent | None) -> None:

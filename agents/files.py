@@ -11,13 +11,13 @@ from pydantic import BaseModel, Field
 
 from agents.access import acting_agent
 from agents.models import Agent, FilePointer, MemoryFile
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import NotFound
-from projects.intake import Redactor
 from projects.models import Project
-from thyma.text.limits import UNLOADED_REPORTED
+from projects.validation import Redactor
+from thyma.shared.text.limits import UNLOADED_REPORTED
 
 # A file that nobody has reported for this long is probably gone, so it raises no alarm.
 STALE_AFTER = timedelta(days=30)

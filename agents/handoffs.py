@@ -6,10 +6,10 @@ from django.db.models import Q
 
 from agents.models import Agent, WorkSession
 from projects.access import Actor
-from thyma.text.display import age, one_line, shorten
+from thyma.shared.text.display import age, one_line, shorten
 
 _SHORTEST_PART = 40
-_MOST_LATER = 3
+_MAX_LATER = 3
 _ASKS_TO_CONTINUE = re.compile(
     r"(?i)\bwhere (?:did |have |had )?(?!it |they )(?:\w+ ){1,3}(?:left|leave) off\b"
     r"|\bwhere (?:were we|was i|did (?:we|i) stop|(?:we|i|you) stopped)\b"
@@ -34,7 +34,7 @@ def handoff_for(actor: Actor, agent: Agent | None, task: str, budget: int) -> st
     width = max(_SHORTEST_PART, budget // 6)
     lines += [f"- {part.title()}: {shorten(text, width)}" for part, text in session.handoff_parts]
     # A later session may have finished that work.
-    later = sessions.filter(closed_at__gt=session.closed_at)[:_MOST_LATER]
+    later = sessions.filter(closed_at__gt=session.closed_at)[:_MAX_LATER]
     lines += [f"- Since then: {_labelled(each)}" for each in later]
     block = "\n".join(lines)
     return block if len(block) <= budget else ""

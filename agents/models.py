@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from projects.models import Project, User
-from thyma.text import ids
+from thyma.shared.text import ids
 
 SESSION_IDLE_LIMIT = timedelta(hours=12)
 HANDOFF_PARTS = ("done", "left", "next")

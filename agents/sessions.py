@@ -11,11 +11,11 @@ from django.utils import timezone
 
 from agents.access import require_acting_as
 from agents.models import HANDOFF_PARTS, Agent, WorkSession
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from projects.access import Actor
 from projects.errors import NotFound
-from projects.intake import Redactor, check_not_blank, quoted
-from thyma.text import ids
+from projects.validation import Redactor, check_not_blank, quoted
+from thyma.shared.text import ids
 
 TITLE_LENGTH = 200
 HANDOFF_LENGTH = 1000
@@ -50,13 +50,13 @@ def current_session(actor: Actor, agent: Agent) -> WorkSession:
     return session
 
 
-def note_read(actor: Actor, agent: Agent) -> WorkSession | None:
+def record_read(actor: Actor, agent: Agent) -> WorkSession | None:
     if _is_stale(agent.last_read_at):
         _update_unless_locked(Agent.objects.filter(pk=agent.pk), last_read_at=timezone.now())
     return current_session(actor, agent) if actor.token and actor.can_write else None
 
 
-def note_write(actor: Actor, agent: Agent) -> WorkSession | None:
+def record_write(actor: Actor, agent: Agent) -> WorkSession | None:
     """A person who corrects an agent's memory by hand is not that agent at work."""
     if actor.token is None:
         return None

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from inbox.asks import read_ask
+from inbox.intent_parser import parse_intent
 
 DATA = Path(__file__).with_name("asks_data")
 PLAIN = "message"
@@ -21,7 +21,7 @@ def labelled(path: Path) -> Iterator[tuple[str, str]]:
 
 def understood(text: str, label: str = PLAIN) -> str:
     """Return the parser's label. A request to pass on is addressed to the coordinator."""
-    ask = read_ask(text, addressee="lead" if label.startswith("tidy ") else "impl_api")
+    ask = parse_intent(text, addressee="lead" if label.startswith("tidy ") else "impl_api")
     return f"{ask.intent} {ask.target or ask.topic}".strip() if ask else PLAIN
 
 

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.report import Report
-from thyma.guard.prompts import read_prompt
+from thyma.guard.corrections.prompts import read_prompt
 
 OWN_PROMPTS = Path(__file__).with_name("capture_data") / "prompts.jsonl"
 

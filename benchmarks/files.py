@@ -12,7 +12,7 @@ from statistics import median
 from benchmarks.report import Report
 from benchmarks.stack import Json, Stack, running_stack
 from thyma.files.discovery import is_memory_file
-from thyma.text.limits import FILE_BYTES, FILE_COMFORT, KIB
+from thyma.shared.text.limits import FILE_BYTES, FILE_NEARLY_FULL, KIB
 
 LARGEST_FILE_SECONDS = 5
 # The time per byte at the largest size, over that at the smallest.
@@ -63,7 +63,7 @@ def measure_corpus(stack: Stack, paths: list[Path], report: Report) -> None:
     saved = (1 - file["after"]["bytes"] / file["before"]["bytes"] for file in changed)
     report.figure("Share of bytes saved, median changed file", median(saved))
     report.at_most(
-        "Fullest file afterwards", max(fullness(f["after"]) for f in files), FILE_COMFORT
+        "Fullest file afterwards", max(fullness(f["after"]) for f in files), FILE_NEARLY_FULL
     )
     _, again = timed(stack, "corpus", "tidy", *indexes, "--agent", "bench")
     report.at_most("Files that a second run changes", sum(file["changed"] for file in again), 0)

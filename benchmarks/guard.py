@@ -12,16 +12,16 @@ import sys
 from pathlib import Path
 
 from benchmarks.report import Report
-from thyma.guard.destructive import broken_rules
-from thyma.guard.modes import Mode
-from thyma.guard.paths import Place
-from thyma.guard.shell import read_script
+from thyma.guard.destructive import matching_rules
+from thyma.guard.paths import Workspace
+from thyma.guard.shell.parser import parse_script
+from thyma.shared.guard.modes import Mode
 
 HALVES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2)}
 
 
 def is_denied(command: str) -> bool:
-    broken = broken_rules(read_script(command).calls, Place())
+    broken = matching_rules(parse_script(command).calls, Workspace())
     return any(rule.mode is Mode.DENY for rule, _ in broken)
 
 

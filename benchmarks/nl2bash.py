@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.stack import Json
-from thyma.home import cache_dir
+from thyma.shared.home import cache_dir
 
 NL2BASH = "nl2bash"
 URL = (

@@ -22,8 +22,8 @@ from benchmarks.data import data_folder
 from benchmarks.report import Report
 from thyma.files.document import parse
 from thyma.files.textfile import read_file
-from thyma.text.limits import KIB
-from thyma.text.redaction import redact
+from thyma.shared.text.limits import KIB
+from thyma.shared.text.redaction import redact
 
 FOUND = 0.99
 ALTERED_IN_1000 = 1

@@ -5,16 +5,16 @@ from functools import cached_property
 
 from django.db.models import Q, QuerySet
 
-from agents.access import access_own_agent, name_key, not_found_among, runs_agent
+from agents.access import access_own_agent, name_key, not_found_with_suggestions, runs_agent
 from agents.models import Agent
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from inbox.delivery import mailbox_of
 from inbox.models import WAITING, Mailbox, Message, Request, Thread
 from projects.access import Actor
 from projects.errors import Forbidden, NotFound
-from projects.intake import quoted
 from projects.models import User
-from thyma.text import ids
+from projects.validation import quoted
+from thyma.shared.text import ids
 
 COORDINATOR = "coordinator"
 
@@ -27,22 +27,22 @@ class Inbox:
     mailbox: Mailbox
 
     @property
-    def is_onlooker(self) -> bool:
+    def is_observer(self) -> bool:
         """A person looking at an agent's mail is not that agent, and marks nothing as read."""
         if self.mailbox.agent_id in (None, self.actor.bound_agent_id):
             return False
         return self.actor.token is None or not self.actor.can_write
 
     @cached_property
-    def is_stand_in(self) -> bool:
+    def is_run_by_another_member(self) -> bool:
         """Whether a token acts as an agent that somebody else runs."""
         agent = self.mailbox.agent
-        if agent is None or self.is_onlooker:
+        if agent is None or self.is_observer:
             return False
         return not runs_agent(self.actor, agent)
 
     def _may_receive(self) -> Q:
-        if not self.is_stand_in:
+        if not self.is_run_by_another_member:
             return Q()
         # A button's request has no words, and every person sees requests anyway.
         return Q(sender__user=None) | Q(sender__user=self.actor.user) | Q(text="")
@@ -51,7 +51,7 @@ class Inbox:
         mine, user = self.mailbox, self.actor.user
         if mine.agent_id is None:
             return Message.objects.filter(Q(sender=mine) | Q(recipient=mine))
-        if self.is_onlooker:
+        if self.is_observer:
             sent, received = Q(recipient__user=None), Q(sender__user=None)
             if self.actor.is_person:
                 sent, received = sent | Q(recipient__user=user), received | Q(sender__user=user)
@@ -61,18 +61,18 @@ class Inbox:
         return Message.objects.filter(Q(sent, sender=mine) | Q(received, recipient=mine))
 
     def received(self) -> QuerySet[Message]:
-        if self.is_onlooker:
+        if self.is_observer:
             return self.messages().filter(recipient=self.mailbox)
         return Message.objects.filter(self._may_receive(), recipient=self.mailbox)
 
     def withheld_count(self) -> int:
         """Unread messages that a stand-in is not shown. It is told, so none is missed unawares."""
-        if not self.is_stand_in:
+        if not self.is_run_by_another_member:
             return 0
         return self.mailbox.received.filter(WAITING).exclude(self._may_receive()).count()
 
 
-def speaker_name(actor: Actor, agent_name: str = "") -> str:
+def acting_agent_name(actor: Actor, agent_name: str = "") -> str:
     """The agent that is at work, or "" for a person in their own name."""
     bound = actor.token.agent if actor.token else None
     name = agent_name or (bound.name if bound else actor.agent_name)
@@ -86,7 +86,7 @@ def own_inbox(actor: Actor) -> Inbox:
 
 
 def access_inbox(actor: Actor, agent_name: str = "") -> Inbox:
-    name = speaker_name(actor, agent_name)
+    name = acting_agent_name(actor, agent_name)
     if not name:
         return own_inbox(actor)
     return Inbox(actor, mailbox_of(actor.project, access_own_agent(actor, name)))
@@ -95,7 +95,7 @@ def access_inbox(actor: Actor, agent_name: str = "") -> Inbox:
 def access_outbox(actor: Actor, agent_name: str = "") -> Inbox:
     """The inbox of whoever is sending. An agent exists from its first message."""
     actor.require_write()
-    name = speaker_name(actor, agent_name)
+    name = acting_agent_name(actor, agent_name)
     return Inbox(
         actor, mailbox_of(actor.project, ensure_agent(actor, name) if name else actor.user)
     )
@@ -125,7 +125,7 @@ def access_recipient(actor: Actor, typed: str) -> Agent | User:
     names = {name_key(each.username): each.username for each in people_of(actor)}
     names |= dict(actor.project.agents.values_list("key", "name"))
     message = f"No agent or person named {quoted(name)} in {actor.project.name}."
-    raise not_found_among(names, name, message, code="recipient_not_found")
+    raise not_found_with_suggestions(names, name, message, code="recipient_not_found")
 
 
 def access_thread(inbox: Inbox, typed_id: str) -> Thread:

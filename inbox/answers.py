@@ -11,7 +11,7 @@ from memories.search import scope_served_to
 from memories.serving import log_serving
 from projects.access import Actor
 
-MOST_MATCHES = 5
+MAX_MATCHES = 5
 
 
 def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic: str) -> list[str]:
@@ -20,7 +20,7 @@ def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic
     for found in find(scope_served_to(actor, sender or asked), topic, LOOKAHEAD):
         if found.hit and found.hit.relevant:
             matches.setdefault(found.memory.content_hash, found.memory)
-    best = list(matches.values())[:MOST_MATCHES]
+    best = list(matches.values())[:MAX_MATCHES]
     if sender:
         log_serving(actor, sender, sender.name, best, route="recall")
     return [memory.public_id for memory in best]

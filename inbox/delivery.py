@@ -13,7 +13,7 @@ from projects.models import Project, User
 
 CHANNEL = "thyma_inbox"
 
-_RING = f"""
+_BUMP_AND_NOTIFY = f"""
     WITH changed AS (
         UPDATE {Mailbox._meta.db_table} SET version = version + 1 WHERE id = ANY(%s) RETURNING id
     )
@@ -40,16 +40,16 @@ def mailbox_of(project: Project, holder: Agent | User) -> Mailbox:
     return mailbox
 
 
-def ring(mailbox_ids: Iterable[int | None]) -> None:
+def notify_changed(mailbox_ids: Iterable[int | None]) -> None:
     """Postgres tells the listeners when the transaction commits, and never if it does not."""
     if changed := list(set(filter(None, mailbox_ids))):
         with connection.cursor() as cursor:
-            cursor.execute(_RING, [changed])
+            cursor.execute(_BUMP_AND_NOTIFY, [changed])
 
 
-def post(thread: Thread | None, recipient: Mailbox, **fields: Any) -> Message:
+def post_message(thread: Thread | None, recipient: Mailbox, **fields: Any) -> Message:
     """Call this inside `changing_inbox`. Without a thread, it starts one."""
     thread = thread or Thread.objects.create(project_id=recipient.project_id)
     message = Message.objects.create(thread=thread, recipient=recipient, **fields)
-    ring([recipient.pk, message.sender_id])
+    notify_changed([recipient.pk, message.sender_id])
     return message

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from agents.models import Agent
 from projects.models import Project, User
-from thyma.text import ids
+from thyma.shared.text import ids
 
 
 def new_thread_id() -> str:

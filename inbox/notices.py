@@ -10,13 +10,13 @@ from inbox.reading import BATCH, mark_delivered, pending_requests
 from inbox.requests import plan_refusal
 from projects import sql
 from projects.access import Actor
-from thyma.text.display import counted, listed, one_line
-from thyma.text.mail import command_for, describe_withheld, work_asked
+from thyma.shared.text.display import counted, listed, one_line
+from thyma.shared.text.mail import command_for, describe_withheld, describe_work
 
-MOST_NAMES = 3
+MAX_NAMES = 3
 
 # Every briefing runs this, so it is written out: the ORM would take longer to build it.
-_ANYTHING_WAITS = f"""
+_HAS_PENDING = f"""
     SELECT EXISTS (
         SELECT FROM {Message._meta.db_table}
         WHERE recipient_id = (SELECT id FROM {Mailbox._meta.db_table} WHERE agent_id = %s)
@@ -28,8 +28,8 @@ _ANYTHING_WAITS = f"""
 """
 
 
-def _anything_waits(agent: Agent, *, told_before: bool) -> bool:
-    ((waits,),) = sql.rows(_ANYTHING_WAITS, [agent.pk, told_before, told_before, agent.pk])
+def _has_pending(agent: Agent, *, told_before: bool) -> bool:
+    ((waits,),) = sql.rows(_HAS_PENDING, [agent.pk, told_before, told_before, agent.pk])
     return bool(waits)
 
 
@@ -37,7 +37,7 @@ def notice_lines(
     actor: Actor, agent: Agent | None, *, deliver: bool = True, only_new: bool = False
 ) -> list[str]:
     """For the agent that the caller acts as. `only_new` is silent about what was told before."""
-    if agent is None or not _anything_waits(agent, told_before=not only_new):
+    if agent is None or not _has_pending(agent, told_before=not only_new):
         return []
 
     inbox = Inbox(actor, mailbox_of(actor.project, agent))
@@ -55,14 +55,14 @@ def notice_lines(
     if not only_new and (withheld := inbox.withheld_count()):
         lines.append(describe_withheld(withheld, agent.name))
     fresh = [key for key, _, _, delivered_at in rows if delivered_at is None]
-    if deliver and fresh and not inbox.is_onlooker:
+    if deliver and fresh and not inbox.is_observer:
         mark_delivered(actor, waiting.filter(pk__lte=fresh[-1]))
     return lines
 
 
 def waiting_ids(actor: Actor, agent: Agent) -> tuple[list[str], list[str]]:
     """The unread messages and pending requests that `notice_lines` would speak of."""
-    if not _anything_waits(agent, told_before=True):
+    if not _has_pending(agent, told_before=True):
         return [], []
     inbox = Inbox(actor, mailbox_of(actor.project, agent))
     newest = inbox.received().filter(WAITING).order_by("-id")[:BATCH]
@@ -77,10 +77,10 @@ def _label(mailbox: Mailbox | None) -> str:
 
 
 def _request_line(request: Request) -> str:
-    askers = listed([_label(each) for each in request.askers.all()] or ["Thyma"], MOST_NAMES)
+    askers = listed([_label(each) for each in request.askers.all()] or ["Thyma"], MAX_NAMES)
     name = request.agent.name
     return (
-        f"{askers} asked you to {work_asked(request.kind, 'your')}. "
+        f"{askers} asked you to {describe_work(request.kind, 'your')}. "
         f"Run `{command_for(request.kind, name)}`, or see `thyma inbox {name}`."
     )
 
@@ -88,6 +88,6 @@ def _request_line(request: Request) -> str:
 def _mail_line(agent: Agent, sender_ids: Sequence[int | None]) -> str:
     distinct = list(dict.fromkeys(sender_ids))
     known = Mailbox.objects.select_related("agent", "user").in_bulk([*filter(None, distinct)])
-    senders = listed([_label(known.get(each)) for each in distinct], MOST_NAMES)
+    senders = listed([_label(known.get(each)) for each in distinct], MAX_NAMES)
     unread = counted(len(sender_ids), "unread message")
     return f"{unread} from {senders}. Run `thyma inbox {agent}`."

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agents.sessions import ACTIVITY_PRECISION
 from inbox.access import Inbox
-from inbox.delivery import changing_inbox, ring
+from inbox.delivery import changing_inbox, notify_changed
 from inbox.models import PENDING, WAITING, Mailbox, Message, Request, Thread
 from inbox.requests import mark_seen
 from projects.access import Actor
@@ -21,7 +21,7 @@ _ASKERS = ("askers__agent", "askers__user")
 
 
 @dataclass(frozen=True)
-class Waiting:
+class PendingMail:
     # The oldest of the unread messages.
     messages: list[Message]
     unread: int
@@ -68,19 +68,19 @@ def pending_requests(inbox: Inbox) -> list[Request]:
     return list(with_askers(agent.requests.filter(PENDING)).order_by("id")) if agent else []
 
 
-def collect(inbox: Inbox) -> Waiting:
+def collect(inbox: Inbox) -> PendingMail:
     """What waits. It counts as delivered now, and stays unread until `mark_read`."""
     unread = unread_count(inbox)
     oldest = with_parties(inbox.received().filter(WAITING)).order_by("id")[:BATCH]
     messages = list(oldest) if unread else []
-    _hand_over(inbox, messages)
-    return Waiting(messages, max(unread, len(messages)), pending_requests(inbox))
+    _record_delivery(inbox, messages)
+    return PendingMail(messages, max(unread, len(messages)), pending_requests(inbox))
 
 
 def received_after(inbox: Inbox, cursor: int) -> list[Message]:
     later = inbox.received().filter(pk__gt=cursor, handled=False)
     messages = list(with_parties(later).order_by("id")[:BATCH])
-    _hand_over(inbox, messages)
+    _record_delivery(inbox, messages)
     return messages
 
 
@@ -92,17 +92,17 @@ def starting_cursor(inbox: Inbox) -> int:
     return int(oldest_unread - 1 if oldest_unread else newest)
 
 
-def _hand_over(inbox: Inbox, messages: Sequence[Message]) -> None:
-    if inbox.is_onlooker:
+def _record_delivery(inbox: Inbox, messages: Sequence[Message]) -> None:
+    if inbox.is_observer:
         return
-    note_use(inbox)
+    record_use(inbox)
     if fresh := [message for message in messages if message.delivered_at is None]:
         mark_delivered(inbox.actor, Message.objects.filter(pk__in=[each.pk for each in fresh]))
         for message in fresh:
             message.delivered_at = timezone.now()
 
 
-def note_use(inbox: Inbox) -> None:
+def record_use(inbox: Inbox) -> None:
     mailbox, now = inbox.mailbox, timezone.now()
     if mailbox.used_at is None or now - mailbox.used_at > ACTIVITY_PRECISION:
         with changing_inbox(mailbox.project_id):
@@ -112,7 +112,7 @@ def note_use(inbox: Inbox) -> None:
 def mark_delivered(actor: Actor, messages: QuerySet[Message]) -> None:
     with changing_inbox(actor.project.pk):
         fresh = messages.filter(delivered_at=None)
-        ring(fresh.values_list("sender", flat=True).distinct())
+        notify_changed(fresh.values_list("sender", flat=True).distinct())
         fresh.update(delivered_at=timezone.now())
 
 
@@ -127,10 +127,10 @@ def mark_thread_read(inbox: Inbox, thread: Thread, through: int | None = None) -
 
 def _mark_read(inbox: Inbox, which: Q) -> int:
     unread = inbox.received().filter(which, WAITING)
-    if inbox.is_onlooker or not unread.exists():
+    if inbox.is_observer or not unread.exists():
         return 0
     with changing_inbox(inbox.actor.project.pk):
-        ring([inbox.mailbox.pk, *unread.values_list("sender", flat=True).distinct()])
+        notify_changed([inbox.mailbox.pk, *unread.values_list("sender", flat=True).distinct()])
         if agent := inbox.mailbox.agent:
             mark_seen(agent.requests.filter(pk__in=unread.values("request")))
         return unread.update(read_at=Now(), delivered_at=Coalesce("delivered_at", Now()))

@@ -10,7 +10,7 @@ from django.utils import timezone
 from agents.access import require_acting_as
 from agents.models import Agent
 from inbox.access import access_outbox, access_request
-from inbox.delivery import changing_inbox, mailbox_of, post, ring
+from inbox.delivery import changing_inbox, mailbox_of, notify_changed, post_message
 from inbox.models import (
     PENDING,
     WAITING,
@@ -23,12 +23,15 @@ from inbox.models import (
 )
 from projects.access import Actor
 from projects.errors import Conflict, Forbidden, ProRequired
-from projects.intake import Redactor, check_not_blank, check_size
 from projects.models import Project
 from projects.plans import require_pro
-from thyma.text.limits import MESSAGE_BYTES
+from projects.validation import Redactor, check_not_blank, check_size
+from thyma.shared.text.limits import MESSAGE_BYTES
 
-_DOING = {RequestKind.TIDY: "Tidying a memory file", RequestKind.COMPACT: "Compacting memories"}
+_FEATURE_NAMES = {
+    RequestKind.TIDY: "Tidying a memory file",
+    RequestKind.COMPACT: "Compacting memories",
+}
 
 
 def pending_request(agent: Agent, kind: str) -> Request | None:
@@ -36,7 +39,7 @@ def pending_request(agent: Agent, kind: str) -> Request | None:
 
 
 def require_plan(project: Project, kind: str) -> None:
-    require_pro(project, _DOING[RequestKind(kind)])
+    require_pro(project, _FEATURE_NAMES[RequestKind(kind)])
 
 
 def plan_refusal(project: Project, kind: str) -> str:
@@ -48,30 +51,30 @@ def plan_refusal(project: Project, kind: str) -> str:
     return ""
 
 
-def asks_of(request: Request) -> list[Message]:
+def asking_messages(request: Request) -> list[Message]:
     """The first message that asked for it, in each thread and from each sender."""
     asks = request.messages.filter(kind=MessageKind.MESSAGE, intent=request.kind)
     first = asks.order_by("thread", "sender", "id").distinct("thread", "sender")
     return list(first.select_related("thread", "sender"))
 
 
-def ring_about(request: Request) -> None:
+def notify_participants(request: Request) -> None:
     parties = request.messages.values_list("sender", "recipient")
-    ring(mailbox_id for pair in parties for mailbox_id in pair)
+    notify_changed(mailbox_id for pair in parties for mailbox_id in pair)
 
 
-def tell_agent(request: Request, kind: MessageKind, thread: Thread | None = None) -> Message:
+def post_to_agent(request: Request, kind: MessageKind, thread: Thread | None = None) -> Message:
     mailbox = mailbox_of(request.agent.project, request.agent)
     if thread is None and (earlier := request.messages.filter(recipient=mailbox).first()):
         thread = earlier.thread
-    return post(thread, mailbox, kind=kind, request=request)
+    return post_message(thread, mailbox, kind=kind, request=request)
 
 
-def _tell_askers(request: Request, kind: MessageKind, *, knowing: int | None = None) -> None:
-    for ask in asks_of(request):
+def _post_to_askers(request: Request, kind: MessageKind, *, knowing: int | None = None) -> None:
+    for ask in asking_messages(request):
         if ask.sender and ask.sender.agent_id != request.agent_id:
             handled = ask.sender_id == knowing
-            post(ask.thread, ask.sender, kind=kind, request=request, handled=handled)
+            post_message(ask.thread, ask.sender, kind=kind, request=request, handled=handled)
 
 
 def close(
@@ -83,8 +86,8 @@ def close(
     # What was only a call to do this work is moot now. A sender's own words are not.
     calls = request.messages.filter(WAITING, text="").exclude(kind=MessageKind.OUTCOME)
     calls.update(handled=True)
-    _tell_askers(request, MessageKind.OUTCOME, knowing=knowing)
-    ring_about(request)
+    _post_to_askers(request, MessageKind.OUTCOME, knowing=knowing)
+    notify_participants(request)
     return request
 
 
@@ -94,7 +97,7 @@ def open_request(agent: Agent, kind: str) -> Request:
         if pending := pending_request(agent, kind):
             return pending
         request = agent.requests.create(kind=kind)
-        tell_agent(request, MessageKind.REQUEST)
+        post_to_agent(request, MessageKind.REQUEST)
         return request
 
 
@@ -120,14 +123,16 @@ def withdraw_request(agent: Agent, kind: str) -> Request | None:
 
 
 def decline_request(actor: Actor, request_id: str, reason: str) -> Request:
-    return _give_up(actor, request_id, RequestState.DECLINED, reason, "reason")
+    return _close_as_agent(actor, request_id, RequestState.DECLINED, reason, "reason")
 
 
 def fail_request(actor: Actor, request_id: str, error: str) -> Request:
-    return _give_up(actor, request_id, RequestState.FAILED, error, "error")
+    return _close_as_agent(actor, request_id, RequestState.FAILED, error, "error")
 
 
-def _give_up(actor: Actor, request_id: str, state: RequestState, why: str, field: str) -> Request:
+def _close_as_agent(
+    actor: Actor, request_id: str, state: RequestState, why: str, field: str
+) -> Request:
     actor.require_write()
     check_size(why, f"The {field}", MESSAGE_BYTES)
     check_not_blank(why, field)
@@ -156,7 +161,7 @@ def cancel_request(actor: Actor, request_id: str, *, sender: str = "") -> Reques
         close(request, RequestState.CANCELLED, f"Cancelled by {mine}.", knowing=mine.pk)
         request.messages.filter(WAITING, intent=request.kind).update(handled=True)
         if was_told.exists() and mine.agent != request.agent:
-            tell_agent(request, MessageKind.OUTCOME)
+            post_to_agent(request, MessageKind.OUTCOME)
         return request
 
 
@@ -170,7 +175,7 @@ def mark_seen(requests: QuerySet[Request]) -> None:
     for request in requests.filter(state=RequestState.OPEN):
         request.state, request.seen_at = RequestState.SEEN, timezone.now()
         request.save(update_fields=["state", "seen_at"])
-        ring_about(request)
+        notify_participants(request)
 
 
 def follow_up_requests() -> None:
@@ -188,5 +193,5 @@ def follow_up_requests() -> None:
             for request in due.filter(agent__project=project):
                 request.reminded_at = timezone.now()
                 request.save(update_fields=["reminded_at"])
-                tell_agent(request, MessageKind.REMINDER)
-                _tell_askers(request, MessageKind.REMINDER)
+                post_to_agent(request, MessageKind.REMINDER)
+                _post_to_askers(request, MessageKind.REMINDER)

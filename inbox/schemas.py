@@ -11,13 +11,13 @@ from inbox.access import Inbox
 from inbox.answers import readable_memories
 from inbox.models import Intent, Mailbox, Message, MessageKind, Request, RequestKind, RequestState
 from inbox.sending import Sent
-from inbox.wording import text_of
+from inbox.system_messages import text_of
 from memories.models import Memory, MemoryType
 from projects.access import Actor
-from thyma.text.display import shorten
+from thyma.shared.text.display import shorten
 
 EXCERPT_LENGTH = 600
-MOST_LINKED_MEMORIES = 20
+MAX_LINKED_MEMORIES = 20
 RECENT_THREADS = 5
 
 
@@ -123,7 +123,7 @@ class MessageOut(BaseModel):
 
 def _linked_ids(message: Message) -> list[str]:
     if message.kind == MessageKind.OUTCOME and message.request:
-        return message.request.memory_ids[:MOST_LINKED_MEMORIES]
+        return message.request.memory_ids[:MAX_LINKED_MEMORIES]
     return message.memory_ids
 
 
@@ -191,7 +191,7 @@ class InboxOut(BaseModel):
     threads: list[ThreadSummaryOut] = Field(description=f"The latest {RECENT_THREADS}")
 
     @classmethod
-    def of(cls, inbox: Inbox, waiting: reading.Waiting) -> Self:
+    def of(cls, inbox: Inbox, waiting: reading.PendingMail) -> Self:
         return cls(
             owner=PartyOut.of(inbox.mailbox),
             messages=describe_messages(inbox, waiting.messages),

@@ -18,16 +18,16 @@ from inbox.access import (
     people_of,
 )
 from inbox.answers import find_memories
-from inbox.delivery import changing_inbox, mailbox_of, post
+from inbox.delivery import changing_inbox, mailbox_of, post_message
+from inbox.intents import Interpretation, describe_request, interpret
 from inbox.models import Intent, Mailbox, Message, MessageKind, Request, RequestState, Thread
 from inbox.reading import mark_read, mark_thread_read
-from inbox.understanding import Understanding, describe_asking, understand
 from projects.access import Actor
 from projects.errors import Conflict
-from projects.intake import Redactor, check_not_blank, check_size
 from projects.models import User
-from thyma.text import ids
-from thyma.text.limits import MESSAGE_BYTES
+from projects.validation import Redactor, check_not_blank, check_size
+from thyma.shared.text import ids
+from thyma.shared.text.limits import MESSAGE_BYTES
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,11 @@ def ask(actor: Actor, agent_name: str, kind: str, *, sender: str = "") -> Sent:
     """A request without words, as a button makes it."""
     outbox = access_outbox(actor, sender)
     agent = access_agent(actor, agent_name)
-    asking = Understanding(Intent(kind), describe_asking(actor, agent, kind), agent, is_whole=True)
+    asking = Interpretation(
+        Intent(kind), describe_request(actor, agent, kind), agent, is_whole=True
+    )
     with changing_inbox(actor.project.pk):
-        return _ask(outbox, mailbox_of(actor.project, agent), None, "", asking, agent)
+        return _send_request(outbox, mailbox_of(actor.project, agent), None, "", asking, agent)
 
 
 @transaction.atomic
@@ -77,7 +79,7 @@ def reply(
     """Answer a message, a thread or a request. Unless told, it speaks as the one addressed."""
     actor.require_write()
     typed = typed_id.strip().strip("`").lower()
-    outbox = access_outbox(actor, sender or _addressed(actor, typed))
+    outbox = access_outbox(actor, sender or _addressed_agent(actor, typed))
     thread = access_thread(outbox, typed_id)
     original = outbox.messages().filter(public_id=typed).first()
     request = access_request(actor, typed) if typed.startswith(ids.REQUEST) else None
@@ -92,7 +94,7 @@ def reply(
         if (latest := outbox.received().filter(thread=thread).last()) and latest.request:
             return _reply_to_askers(outbox, latest.request, text)
         raise missing_message(typed_id)
-    sent = _send(outbox, holder_of(actor, other), thread, text, intent)
+    sent = _send(outbox, mailbox_owner(actor, other), thread, text, intent)
     if original:
         mark_read(outbox, [original.public_id])
     else:
@@ -100,7 +102,7 @@ def reply(
     return sent
 
 
-def _addressed(actor: Actor, typed: str) -> str:
+def _addressed_agent(actor: Actor, typed: str) -> str:
     """The agent that this message or request was sent to, unless the caller says who it is."""
     if actor.bound_agent_id or actor.agent_name:
         return ""
@@ -120,7 +122,7 @@ def correspondent(inbox: Inbox, thread: Thread) -> Mailbox | None:
     return latest.recipient if latest.sender == inbox.mailbox else latest.sender
 
 
-def holder_of(actor: Actor, mailbox: Mailbox) -> Agent | User:
+def mailbox_owner(actor: Actor, mailbox: Mailbox) -> Agent | User:
     if holder := mailbox.agent or people_of(actor).filter(pk=mailbox.user_id or 0).first():
         return holder
     raise Conflict(f"{mailbox} has left {actor.project.name}.", code="recipient_left")
@@ -132,7 +134,7 @@ def _reply_to_askers(outbox: Inbox, request: Request, text: str) -> Sent:
     with changing_inbox(outbox.actor.project.pk):
         replies = [
             _post_from(outbox, each.thread, each.sender, text=text)
-            for each in requests.asks_of(request)
+            for each in requests.asking_messages(request)
             if each.sender
         ]
         if not replies:
@@ -150,7 +152,7 @@ def _send(
 ) -> Sent:
     actor, redactor = outbox.actor, Redactor()
     text = clean_text(text, redactor)
-    understood = understand(actor, to, text, intent)
+    understood = interpret(actor, to, text, intent)
     memory_ids = list(understood.memory_ids)
     if understood.intent == Intent.FIND:
         asked = to if isinstance(to, Agent) else None
@@ -159,7 +161,7 @@ def _send(
     with changing_inbox(actor.project.pk):
         recipient = mailbox_of(actor.project, to)
         if understood.agent:
-            sent = _ask(outbox, recipient, thread, text, understood, understood.agent)
+            sent = _send_request(outbox, recipient, thread, text, understood, understood.agent)
             return Sent(sent.message_id, joined=sent.joined, redacted=redactor.kinds)
         # Where Thyma finds nothing, the agent may still know.
         handled = understood.is_whole and bool(memory_ids)
@@ -168,7 +170,7 @@ def _send(
         )
         if understood.intent == Intent.MESSAGE:
             return Sent(message.public_id, redacted=redactor.kinds)
-        answer = post(
+        answer = post_message(
             message.thread,
             outbox.mailbox,
             kind=MessageKind.ANSWER,
@@ -179,12 +181,12 @@ def _send(
         return Sent(message.public_id, answer.public_id, redacted=redactor.kinds)
 
 
-def _ask(
+def _send_request(
     outbox: Inbox,
     recipient: Mailbox,
     thread: Thread | None,
     text: str,
-    understood: Understanding,
+    understood: Interpretation,
     agent: Agent,
 ) -> Sent:
     kind, mine = understood.intent, outbox.mailbox
@@ -210,7 +212,7 @@ def _ask(
     if refusal:
         requests.close(request, RequestState.FAILED, refusal, knowing=mine.pk)
     elif relayed and not pending:
-        requests.tell_agent(request, MessageKind.REQUEST, message.thread)
+        requests.post_to_agent(request, MessageKind.REQUEST, message.thread)
     return Sent(message.public_id, joined=pending is not None)
 
 
@@ -218,4 +220,6 @@ def _post_from(
     outbox: Inbox, thread: Thread | None, recipient: Mailbox, **fields: object
 ) -> Message:
     Mailbox.objects.filter(pk=outbox.mailbox.pk).update(used_at=timezone.now())
-    return post(thread, recipient, sender=outbox.mailbox, author=outbox.actor.user, **fields)
+    return post_message(
+        thread, recipient, sender=outbox.mailbox, author=outbox.actor.user, **fields
+    )

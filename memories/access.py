@@ -11,8 +11,8 @@ from memories.models import Memory, MemoryType, Origin, Revision
 from memories.models.memory import WITHDRAWN
 from projects.access import Actor, Caller, actor_for, memberships_of
 from projects.errors import Forbidden, NotFound
-from projects.intake import quoted
-from thyma.text import ids
+from projects.validation import quoted
+from thyma.shared.text import ids
 
 SHARED = Q(private=False) & ~Q(type=MemoryType.EPISODIC)
 
@@ -107,7 +107,7 @@ def trashed(actor: Actor) -> QuerySet[Memory]:
     return visible(actor).filter(deleted_at__isnull=False, successor=None)
 
 
-def known_to(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
+def served_to_with_trash(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
     """As `served_to`, with the trash."""
     return audience_of(actor, agent).known()
 

@@ -17,7 +17,7 @@ from projects.access import Actor
 from projects.sql import rows
 
 # A session may have written any number; past this, its count reads "more than".
-MOST_LESSONS_COUNTED = 100
+MAX_LESSONS_COUNTED = 100
 
 # A range of the index for each day costs far less than working out each row's date.
 _WRITTEN_BY_DAY = f"""
@@ -70,7 +70,9 @@ def written_by_day(actor: Actor, days: int) -> dict[date, dict[str, int]]:
     return written
 
 
-def with_a_memory(actor: Actor, changes: QuerySet[Change]) -> list[tuple[Change, Memory | None]]:
+def with_sample_memory(
+    actor: Actor, changes: QuerySet[Change]
+) -> list[tuple[Change, Memory | None]]:
     """Each change with one memory that it touched, and a count of those that the caller can see."""
     touched = Revision.objects.filter(change=OuterRef("pk")).exclude(memory__in=hidden(actor))
     one = Subquery(touched.values("memory")[:1])
@@ -98,7 +100,7 @@ def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> lis
         [
             list(LEARNING_EVENTS),
             list(unseen.values_list("pk", flat=True)),
-            MOST_LESSONS_COUNTED + 1,
+            MAX_LESSONS_COUNTED + 1,
             [session.pk for session in sessions],
         ],
     )

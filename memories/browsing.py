@@ -14,10 +14,10 @@ from memories.queries import learned_in
 from memories.recall import check_query
 from projects.access import Actor
 
-MOST_MATCHES = 60
+MAX_MATCHES = 60
 # The index holds whole words. A word that is still being typed is looked for in this many.
 RECENT_FOR_PARTIAL_WORDS = 2000
-_MOST_PARTIAL_WORDS = 6
+_MAX_PARTIAL_WORDS = 6
 _RECENT_FOR_TAGS = 500
 _NEWEST_FIRST = ("-created_at", "-id")
 
@@ -51,24 +51,24 @@ def matching(actor: Actor, among: QuerySet[Memory], query: str) -> dict[int, tup
     """Memory keys, best first, each with the query's words as the search read them."""
     check_query(query, "search")
     hits = search.search(
-        search.Scope(actor.project.pk, among), query, limit=MOST_MATCHES, typos=True
+        search.Scope(actor.project.pk, among), query, limit=MAX_MATCHES, typos=True
     )
     found = {hit.memory_id: hit.matched for hit in hits if hit.matched or hit.relevant}
     as_typed = _holding_as_typed(among, query)
     ordered = [pk for pk in found if pk in as_typed] + list(as_typed) + list(found)
-    return {pk: found.get(pk, ()) for pk in list(dict.fromkeys(ordered))[:MOST_MATCHES]}
+    return {pk: found.get(pk, ()) for pk in list(dict.fromkeys(ordered))[:MAX_MATCHES]}
 
 
 def _holding_as_typed(among: QuerySet[Memory], query: str) -> dict[int, None]:
     words = query.split()
-    if len(words) > _MOST_PARTIAL_WORDS:
+    if len(words) > _MAX_PARTIAL_WORDS:
         return {}
     recent = Memory.objects.filter(pk__in=among.values("pk")[:RECENT_FOR_PARTIAL_WORDS])
     for word in words:
         recent = recent.filter(
             Q(body__icontains=word) | Q(title__icontains=word) | Q(when__icontains=word)
         )
-    return dict.fromkeys(sorted(recent.values_list("pk", flat=True), reverse=True)[:MOST_MATCHES])
+    return dict.fromkeys(sorted(recent.values_list("pk", flat=True), reverse=True)[:MAX_MATCHES])
 
 
 def recent_tags(actor: Actor, agent: Agent | None) -> list[str]:

@@ -10,13 +10,13 @@ from agents.handoffs import handoff_for
 from agents.models import Agent
 from memories import search
 from memories.access import served_to
-from memories.experience.ranking import bonuses, corrections_due
+from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
 from memories.prompt_block import PromptBlock, build_prompt_block, headline
-from memories.recall import LOOKAHEAD, Found, check_query, in_order
+from memories.recall import LOOKAHEAD, Found, check_query, rank_for_reader
 from projects.access import Actor
-from projects.intake import is_blank
-from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
+from projects.validation import is_blank
+from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ def weak_matches(actor: Actor, context: Context) -> list[Found]:
     judged = {found.memory.pk for found, verdict in context.verdicts if verdict is not Verdict.WEAK}
     weak = [hit for hit in context.hits if not hit.relevant and hit.memory_id not in judged]
     memories = served_to(actor, context.agent).select_related("agent")
-    return in_order(weak, memories.in_bulk([hit.memory_id for hit in weak]), context.agent)
+    return rank_for_reader(weak, memories.in_bulk([hit.memory_id for hit in weak]), context.agent)
 
 
 def _candidates(
@@ -95,12 +95,12 @@ def _candidates(
     """The matches, then the pinned memories; and how many more pins exist than were loaded."""
     relevant = [hit.memory_id for hit in hits if hit.relevant]
     memories = scope.load_for_context(relevant, [hit.memory_id for hit in hits])
-    matches = _by_importance(in_order(hits, memories, agent), request.task)
+    matches = _by_importance(rank_for_reader(hits, memories, agent), request.task)
     if request.from_hook:
         matches = [found for found in matches if found.hit and found.hit.sure]
     pinned = [memory for memory in memories.values() if memory.pinned]
     pinned.sort(key=lambda memory: memory.updated_at, reverse=True)
-    has_more_pins = len(pinned) >= search.MOST_PINS
+    has_more_pins = len(pinned) >= search.MAX_PINS
     unloaded_pins = scope.among.filter(pinned=True).count() - len(pinned) if has_more_pins else 0
     matched = {found.memory for found in matches}
     pins = [Found(memory, None) for memory in pinned if memory not in matched]
@@ -110,7 +110,7 @@ def _candidates(
 def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
     hits = {found.memory: found.hit for found in candidates if found.hit}
     relevant = [memory for memory, hit in hits.items() if hit.relevant]
-    added = bonuses([*relevant, *corrections_due(hits, task, relevant)])
+    added = importance_bonuses([*relevant, *relevant_corrections(hits, task, relevant)])
     kept = sorted(added, key=lambda memory: -hits[memory].score - added[memory])
     strong = {*relevant, *added}
     weak = [found for found in candidates if found.memory not in strong]

@@ -10,7 +10,7 @@ from memories.access import visible_revisions
 from memories.journal import State
 from memories.models import Memory, Revision
 from memories.models.memory import Content
-from memories.queries import fitting_one_page
+from memories.queries import take_page
 from projects.access import Actor
 
 _LOADED_AT_ONCE = 20
@@ -38,7 +38,7 @@ def revisions_of(actor: Actor, memory: Memory) -> QuerySet[Revision]:
     return revisions.select_related("change__user", "change__agent").defer("content")
 
 
-def with_words(memory: Memory, revisions: Iterable[Revision]) -> Iterator[HistoryEntry]:
+def with_content(memory: Memory, revisions: Iterable[Revision]) -> Iterator[HistoryEntry]:
     """The words are loaded a few revisions at a time, so a caller may stop early."""
     remaining = iter(revisions)
     while batch := {each: State(**each.state) for each in islice(remaining, _LOADED_AT_ONCE)}:
@@ -54,15 +54,15 @@ def with_words(memory: Memory, revisions: Iterable[Revision]) -> Iterator[Histor
 
 
 def latest_entry(memory: Memory, among: QuerySet[Revision]) -> HistoryEntry | None:
-    return next(with_words(memory, among[:1]), None)
+    return next(with_content(memory, among[:1]), None)
 
 
 def history_page(actor: Actor, memory: Memory, *, limit: int, before: int | None) -> HistoryPage:
     """The latest revisions, as many as the limit and the size of a page allow."""
     revisions = revisions_of(actor, memory)
     latest = list((revisions if before is None else revisions.filter(pk__lt=before))[: limit + 1])
-    entries = fitting_one_page(
-        with_words(memory, latest[:limit]),
+    entries = take_page(
+        with_content(memory, latest[:limit]),
         lambda entry: len(entry.content.as_text(memory.type).encode()) if entry.content else 0,
     )
     earlier = entries[-1].revision.pk if len(latest) > len(entries) else None

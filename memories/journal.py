@@ -13,12 +13,12 @@ from django.utils import timezone
 
 from agents.access import acting_agent, name_key
 from agents.models import Agent
-from agents.sessions import note_write
+from agents.sessions import record_write
 from memories import search
 from memories.experience.protection import check_change
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import TrashReason
-from memories.upkeep.corrections import note_corrections
+from memories.upkeep.change_notices import queue_change_notices
 from projects import plans
 from projects.access import Actor
 from projects.locks import lock_until_commit
@@ -100,7 +100,7 @@ class State:
         memory.reinforced_at = datetime.fromisoformat(self.reinforced_at)
 
 
-def client_of(actor: Actor) -> str:
+def client_hash(actor: Actor) -> str:
     """Stands for the agent and the session that a request's headers name. Empty without either."""
     if not (actor.agent_name or actor.session_key):
         return ""
@@ -142,9 +142,9 @@ class Journal:
                 part_of=self.part_of,
                 user=actor.user if actor else None,
                 token=actor.token if actor else None,
-                client=client_of(actor) if actor else "",
+                client=client_hash(actor) if actor else "",
                 agent=agent,
-                session=note_write(actor, agent) if actor and agent else None,
+                session=record_write(actor, agent) if actor and agent else None,
                 memory_count=1,
             )
         return self._change
@@ -199,7 +199,7 @@ class Journal:
             memories, update_conflicts=True, unique_fields=["id"], update_fields=_CHANGEABLE_FIELDS
         )
         self._add_revisions(memories, event, reworded)
-        note_corrections(self.change(), ((stored[memory.pk], memory) for memory in memories))
+        queue_change_notices(self.change(), ((stored[memory.pk], memory) for memory in memories))
         if to_unindex:
             search.unindex(to_unindex)
         if to_index:

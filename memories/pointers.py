@@ -10,13 +10,13 @@ from django.db.models import Exists, OuterRef, Q
 from agents.files import FileReport, delete_report, save_report
 from agents.models import FilePointer, MemoryFile
 from memories.access import by_any_id, live, visible
-from memories.copies import with_predecessors
 from memories.models import Memory, MovedEntry
-from memories.tidying import make_private
+from memories.writes.copies import with_predecessors
+from memories.writes.tidy import make_private
 from projects.access import Actor
 from projects.errors import Conflict
-from projects.intake import Redactor
 from projects.models import Project
+from projects.validation import Redactor
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def require_no_pointer(memory: Memory) -> None:
         )
 
 
-def follow(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
+def resolve_ids(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
     """What each ID stands for today, as in `resolve_memory`. Unknown IDs are left out."""
     found = by_any_id(actor, memory_ids)
     while waiting := {memory.successor_id for memory in found.values() if memory.successor_id}:
@@ -100,7 +100,7 @@ def dangling_by_file(actor: Actor, files: Sequence[MemoryFile]) -> dict[int, lis
     """As things stand now, not as they stood at the report."""
     is_alive = Exists(live(actor).filter(public_id=OuterRef("memory_id")))
     doubtful = list(FilePointer.objects.filter(~is_alive, file__in=files))
-    targets = follow(actor, (pointer.memory_id for pointer in doubtful))
+    targets = resolve_ids(actor, (pointer.memory_id for pointer in doubtful))
     dangling = defaultdict(list)
     for pointer in sorted(doubtful, key=lambda pointer: pointer.line):
         target = targets.get(pointer.memory_id)
@@ -115,7 +115,7 @@ def dangling_by_file(actor: Actor, files: Sequence[MemoryFile]) -> dict[int, lis
 def pointers_of(actor: Actor, file: MemoryFile, most: int) -> list[tuple[int, Memory]]:
     """The line of each of its first pointers, and the live memory that it leads to."""
     lines = dict(file.pointers.order_by("line").values_list("memory_id", "line")[:most])
-    targets = follow(actor, lines)
+    targets = resolve_ids(actor, lines)
     return [
         (line, targets[memory_id])
         for memory_id, line in lines.items()

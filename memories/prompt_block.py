@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memories.models import Memory
-from thyma.text.prompt_block import Entry, fit, headline_of
+from thyma.shared.text.prompt_block import Entry, fit, headline_of
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def load_relations(memories: Sequence[Memory]) -> None:
     prefetch_related_objects(memories, *_RELATIONS)
 
 
-def fitting_one_page(rows: Iterable[Row], size_of: Callable[[Row], int]) -> list[Row]:
+def take_page(rows: Iterable[Row], size_of: Callable[[Row], int]) -> list[Row]:
     """The first rows, up to the one that fills a page."""
     page, total = [], 0
     for row in rows:
@@ -82,7 +82,7 @@ def fitting_one_page(rows: Iterable[Row], size_of: Callable[[Row], int]) -> list
 
 
 def _load_page(sizes: Iterable[tuple[int, int]]) -> list[Memory]:
-    keys = [key for key, _ in fitting_one_page(sizes, itemgetter(1))]
+    keys = [key for key, _ in take_page(sizes, itemgetter(1))]
     found = with_relations(Memory.objects.all()).in_bulk(keys)
     return [found[key] for key in keys if key in found]
 
@@ -92,7 +92,7 @@ def first_page(memories: QuerySet[Memory]) -> list[Memory]:
     return _load_page(memories.values_list("pk", _size_in_bytes()))
 
 
-def in_order(memories: QuerySet[Memory], public_ids: Sequence[str]) -> list[Memory]:
+def page_of_ids(memories: QuerySet[Memory], public_ids: Sequence[str]) -> list[Memory]:
     """As many of the first of these as one reply may hold."""
     rows = memories.filter(public_id__in=public_ids).values_list(
         "public_id", "pk", _size_in_bytes()

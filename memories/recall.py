@@ -8,11 +8,11 @@ from agents.models import Agent
 from memories import search
 from memories.access import served_to
 from memories.models import Memory, MemoryType
-from memories.queries import fitting_one_page
+from memories.queries import take_page
 from memories.serving import log_serving
 from projects.access import Actor
-from projects.intake import check_not_blank, check_size
-from thyma.text.limits import QUERY_BYTES
+from projects.validation import check_not_blank, check_size
+from thyma.shared.text.limits import QUERY_BYTES
 
 # How far past the limit to look, to step over copies and to count what is left out.
 LOOKAHEAD = 25
@@ -38,10 +38,10 @@ def find(
     scope: search.Scope, query: str, limit: int, *, reader: Agent | None = None
 ) -> list[Found]:
     hits = search.search(scope, query, limit=limit, typos=True)
-    return in_order(hits, scope.load([hit.memory_id for hit in hits], limit), reader)
+    return rank_for_reader(hits, scope.load([hit.memory_id for hit in hits], limit), reader)
 
 
-def in_order(
+def rank_for_reader(
     hits: Sequence[search.Hit], memories: Mapping[int, Memory], reader: Agent | None
 ) -> list[Found]:
     own = {pk for pk, memory in memories.items() if reader and memory.agent_id == reader.pk}
@@ -78,7 +78,7 @@ def recall(
         among = among.filter(agent=agent)
     found = find(search.Scope(actor.project.pk, among), query, limit + LOOKAHEAD, reader=agent)
     found = _without_copies(found, agent)[:limit]
-    page = fitting_one_page(found, lambda each: len(each.memory.text.encode()))
+    page = take_page(found, lambda each: len(each.memory.text.encode()))
     log_serving(actor, agent, agent_name, [each.memory for each in page], route="recall")
     return Recalled(page, omitted=len(found) - len(page))
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from memories.models import Memory, MemoryType
-from thyma.transfer.records import EXPORT_VERSION
+from thyma.shared.transfer.records import EXPORT_VERSION
 
 
 class MemoryOut(BaseModel):

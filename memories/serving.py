@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from django.db import connection, transaction
 
 from agents.models import Agent
-from agents.sessions import note_read
+from agents.sessions import record_read
 from memories.models import Memory, Serving
 from projects.access import Actor
-from projects.outages import unless_disk_full
+from projects.outages import ignore_disk_full
 from projects.sql import array, rows
 
 _LOG_SERVING = f"""
@@ -28,8 +28,8 @@ def log_serving(
     # Inside a write, such as an ask that Thyma answers, the commit must reach the disk.
     is_in_write = connection.in_atomic_block
     sql = _LOG_SERVING if is_in_write else _LOG_SERVING + _WITHOUT_WAITING
-    with unless_disk_full(), transaction.atomic() if is_in_write else nullcontext():
-        session = note_read(actor, agent) if agent else None
+    with ignore_disk_full(), transaction.atomic() if is_in_write else nullcontext():
+        session = record_read(actor, agent) if agent else None
         # Selected from the memories, so that one purged meanwhile is skipped and fails nothing.
         if memory_ids := [memory.pk for memory in memories]:
             reader = (agent.pk, agent.name) if agent else (None, agent_name.strip())

@@ -51,7 +51,7 @@ class Page:
     agents: list[str] | None
 
 
-def feed_of(actor: Actor, agent_name: str | None) -> QuerySet[Memory]:
+def synced_memories(actor: Actor, agent_name: str | None) -> QuerySet[Memory]:
     """What the team shares, or what only this agent is told."""
     if agent_name is None:
         return live(actor).filter(SHARED)
@@ -82,7 +82,7 @@ def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
 
 def changes_since(actor: Actor, agent_name: str | None, cursor: str) -> Page:
     """An unknown cursor, such as one from before a recovery, gets everything."""
-    feed = feed_of(actor, agent_name)
+    feed = synced_memories(actor, agent_name)
     midway = re.fullmatch(r"([^:]*):([^:]+):([0-9]{1,18})", cursor)
     since, until, after = midway.groups() if midway else (cursor, _head(actor), 0)
     if since == until:

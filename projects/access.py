@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from projects.errors import Conflict, Forbidden, NotFound
-from projects.intake import quoted
 from projects.models import Membership, Project, Role, Token, User
+from projects.validation import quoted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +83,7 @@ def memberships_of(caller: Caller) -> QuerySet[Membership]:
     return memberships
 
 
-def has_lost_a_project(token: Token) -> bool:
+def is_revoked_in_a_project(token: Token) -> bool:
     """Whether the token was ended in a project that its person can still reach."""
     return token.user.memberships.filter(project__in=token.excluded_project_ids).exists()
 

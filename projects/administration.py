@@ -8,11 +8,11 @@ from django.db.models import Q, QuerySet
 from projects.access import Caller
 from projects.audit import record_event
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
-from projects.intake import Redactor, quoted
-from projects.licensing import changing_plan, close_request, open_request, revoke_licences
 from projects.locks import lock_until_commit
 from projects.models import LicenceSource, PlanPolicy, PlanRequest, Project, User
-from projects.plan_requests import MESSAGE_LENGTH
+from projects.plans.licences import changing_plan, close_request, open_request, revoke_licences
+from projects.plans.requests import MESSAGE_LENGTH
+from projects.validation import Redactor, quoted
 
 _YEARS = range(2000, 9999)
 
@@ -78,7 +78,7 @@ def approve_request(caller: Caller, project: Project, until: date | None = None)
     require_admin(caller)
     expires_at = end_of_day(until)
     with changing_plan(project):
-        request = _waiting_request(project)
+        request = _require_open_request(project)
         record_event(
             caller, project, "plan.approve", request.repository, until=until and until.isoformat()
         )
@@ -98,7 +98,7 @@ def decline_request(caller: Caller, project: Project, reason: str = "") -> None:
     require_admin(caller)
     reason = Redactor().clean_line(reason, "The reason", MESSAGE_LENGTH)
     with changing_plan(project):
-        close_request(_waiting_request(project), PlanRequest.State.DECLINED, reason)
+        close_request(_require_open_request(project), PlanRequest.State.DECLINED, reason)
         record_event(caller, project, "plan.decline")
 
 
@@ -125,7 +125,7 @@ def set_account(caller: Caller, user: User, *, is_admin: bool, is_active: bool) 
     record_event(caller, None, "account.change", user.username, admin=is_admin, active=is_active)
 
 
-def _waiting_request(project: Project) -> PlanRequest:
+def _require_open_request(project: Project) -> PlanRequest:
     if request := open_request(project):
         return request
     raise Conflict(

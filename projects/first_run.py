@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from projects.access import Caller, has_lost_a_project, memberships_of
+from projects.access import Caller, is_revoked_in_a_project, memberships_of
 from projects.errors import Unauthenticated
-from projects.founding import create_project
 from projects.locks import lock_until_commit
 from projects.models import Project, User
 from projects.tokens import authenticate, create_token
+from projects.writes import create_project
 
 FIRST_PROJECT = "default"
 
@@ -29,7 +29,7 @@ def set_up_local_access(username: str, known_secret: str | None) -> LocalAccess:
     user, secret = None, known_secret
     with suppress(Unauthenticated):
         token = authenticate(secret) if secret else None
-        user = token.user if token and not has_lost_a_project(token) else None
+        user = token.user if token and not is_revoked_in_a_project(token) else None
     if user is None or secret is None:
         admins = User.objects.filter(is_superuser=True, is_active=True).order_by("id")
         user = admins.first() or _create_admin(username)

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 from django.db import connection
 
-from projects.deadlines import LONG_WORK_SECONDS
+from projects.db_timeouts import LONG_WORK_SECONDS
 
 # The second setting frees the lock if the process that holds it freezes.
 _LOCK = """

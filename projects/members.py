@@ -8,12 +8,12 @@ from django.utils import timezone
 
 from projects.access import Actor, Caller
 from projects.audit import record_event
+from projects.authentication import IssuedLink, new_link_secret, require_account_scope
 from projects.errors import Conflict, NotFound
-from projects.intake import Redactor, clean_name, quoted
 from projects.locks import lock_until_commit
 from projects.models import Invitation, Membership, Project, Role, User
-from projects.signing_in import IssuedLink, new_link_secret, require_whole_account
-from projects.tokens import IssuedToken, create_token, end_tokens, hash_secret
+from projects.tokens import IssuedToken, create_token, hash_secret, revoke_tokens
+from projects.validation import Redactor, clean_name, quoted
 
 INVITATION_LIFETIME = timedelta(days=7)
 NOTE_LENGTH = 100
@@ -109,7 +109,7 @@ def sign_up_machine(secret: str, username: str, machine: str) -> tuple[Project, 
 @transaction.atomic
 def join_from_machine(caller: Caller, secret: str, machine: str) -> tuple[Project, IssuedToken]:
     """Add an account that exists. The reply holds a token, as it does for a new account."""
-    require_whole_account(caller, "accept an invitation")
+    require_account_scope(caller, "accept an invitation")
     project = find_invitation(secret, lock=True).project
     if project.memberships.filter(user=caller.user).exists():
         raise Conflict(
@@ -161,6 +161,6 @@ def remove_member(actor: Actor, username: str) -> None:
         _end_ownership(membership)
     user = membership.user
     # Ended, and not only out of reach, so that a new invitation revives none.
-    ended = end_tokens(actor, user.tokens.all(), [actor.project])
+    ended = revoke_tokens(actor, user.tokens.all(), [actor.project])
     membership.delete()
     record_event(actor, actor.project, "member.remove", user.username, tokens_revoked=len(ended))

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
 
-from thyma.text import ids
+from thyma.shared.text import ids
 
 
 def new_project_id() -> str:

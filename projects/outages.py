@@ -10,15 +10,15 @@ from django.db import Error
 from psycopg.errors import DiskFull, LockNotAvailable, QueryCanceled
 
 from projects.errors import Refusal
-from thyma.home import home_dir
+from thyma.shared.home import home_dir
 
 logger = logging.getLogger(__name__)
 
 # Postgres stops when it cannot add a file of this size to its journal.
-_JOURNAL_FILE_BYTES = 16 * 1024 * 1024
+_WAL_SEGMENT_BYTES = 16 * 1024 * 1024
 
 
-class NoRoom(Refusal):
+class OutOfDiskSpace(Refusal):
     status = 507
     code = "disk_full"
 
@@ -36,7 +36,7 @@ class Busy(Unavailable):
 
 
 @contextmanager
-def unless_disk_full() -> Iterator[None]:
+def ignore_disk_full() -> Iterator[None]:
     """Around the records that a read keeps of itself, so that a full disk stops only writes."""
     try:
         yield
@@ -47,23 +47,25 @@ def unless_disk_full() -> Iterator[None]:
 
 def explain_outage(error: Error) -> Refusal:
     if isinstance(error.__cause__, DiskFull):
-        return NoRoom("The server's disk is full; nothing was stored. Free some space there.")
+        return OutOfDiskSpace(
+            "The server's disk is full; nothing was stored. Free some space there."
+        )
     if isinstance(error.__cause__, LockNotAvailable):
         return Busy("Another change is still running, so this one was not made. Try again.")
     if isinstance(error.__cause__, QueryCanceled):
         logger.error("A statement was stopped: %s", error)
         return Busy("The database took too long, so the request was stopped. Try again.")
     logger.error("The database is unavailable: %s", error)
-    if _own_database_has_no_room():
+    if _local_database_disk_is_full():
         message = "The server's disk is full, so its database has stopped. Free some space there."
-        return Unavailable(message, code=NoRoom.code, retry_after=30)
+        return Unavailable(message, code=OutOfDiskSpace.code, retry_after=30)
     return Unavailable("The server cannot reach its database. Try again.", retry_after=1)
 
 
-def _own_database_has_no_room() -> bool:
+def _local_database_disk_is_full() -> bool:
     """A Postgres that is down cannot say why, but the local stack's shares our home."""
     is_local = str(settings.DATABASES["default"]["HOST"]).startswith("/")
     try:
-        return is_local and shutil.disk_usage(home_dir() / "postgres").free < _JOURNAL_FILE_BYTES
+        return is_local and shutil.disk_usage(home_dir() / "postgres").free < _WAL_SEGMENT_BYTES
     except OSError:
         return False

@@ -12,12 +12,12 @@ from projects import plans
 from projects.access import Actor, Caller
 from projects.audit import record_event
 from projects.errors import NotFound, ProRequired, Refusal
-from projects.intake import NAME_LENGTH, Redactor, check_not_blank
 from projects.locks import lock_until_commit
 from projects.models import Machine, Membership, Pairing, Role
 from projects.throttle import count_attempt
 from projects.tokens import IssuedToken, create_token, hash_secret
-from thyma.text.display import printable
+from projects.validation import NAME_LENGTH, Redactor, check_not_blank
+from thyma.shared.text.display import printable
 
 # The RFC's choice: no vowels, so no words, and nothing that reads as a digit.
 CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
@@ -26,10 +26,10 @@ LIFETIME = timedelta(minutes=10)
 POLL_SECONDS = 2
 SLOW_DOWN_SECONDS = 5
 # Per lifetime: for each address that asks for codes, and for each person who enters them.
-MOST_ATTEMPTS = 30
+MAX_ATTEMPTS = 30
 # Long enough to tell a machine that slept that its code expired.
 KEPT_AFTER_EXPIRY = timedelta(days=1)
-DOING = "Pairing another machine"
+FEATURE_NAME = "Pairing another machine"
 
 _START_AGAIN = "Run `thyma pair URL` again for a new code."
 _NO_TOKEN = {
@@ -49,14 +49,14 @@ class Started:
 
 def start_pairing(machine: str, wanted_project: str, address: str) -> Started:
     """Anyone may ask, so the reply says nothing of any one project."""
-    count_attempt(f"pair:{address}", limit=MOST_ATTEMPTS, window=LIFETIME, what="pairing attempts")
+    count_attempt(f"pair:{address}", limit=MAX_ATTEMPTS, window=LIFETIME, what="pairing attempts")
     redactor = Redactor()
     check_not_blank(machine, "The machine's name")
     machine = redactor.clean_line(printable(machine), "The machine's name", NAME_LENGTH)
     wanted_project = redactor.clean_line(wanted_project, "The project", NAME_LENGTH)
     if next(plans.projects_on_pro(), None) is None:
         # Nobody could approve the code.
-        raise ProRequired(f"{plans.needs_pro(DOING)} {plans.HOW_TO_GET_PRO}")
+        raise ProRequired(f"{plans.needs_pro_message(FEATURE_NAME)} {plans.HOW_TO_GET_PRO}")
 
     now, device_code = timezone.now(), secrets.token_urlsafe(32)
     with transaction.atomic():
@@ -76,12 +76,12 @@ def start_pairing(machine: str, wanted_project: str, address: str) -> Started:
 
 def _unused_code() -> str:
     while True:
-        code = _as_shown("".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH)))
+        code = _format_code("".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH)))
         if not Pairing.objects.filter(user_code=code).exists():
             return code
 
 
-def _as_shown(typed: str) -> str:
+def _format_code(typed: str) -> str:
     letters = "".join(filter(str.isalnum, typed[:100].upper()))
     return f"{letters[: CODE_LENGTH // 2]}-{letters[CODE_LENGTH // 2 :]}"
 
@@ -102,15 +102,15 @@ def find_pairing(caller: Caller, user_code: str) -> Pairing:
     """Call it outside any transaction, so that a wrong guess stays counted."""
     caller.require_person("pair a machine")
     key = f"pair code:{caller.user.pk}"
-    count_attempt(key, limit=MOST_ATTEMPTS, window=LIFETIME, what="pairing codes")
-    if pairing := _pending().filter(user_code=_as_shown(user_code)).first():
+    count_attempt(key, limit=MAX_ATTEMPTS, window=LIFETIME, what="pairing codes")
+    if pairing := _pending().filter(user_code=_format_code(user_code)).first():
         return pairing
     raise _no_such_code()
 
 
 def require_may_pair(actor: Actor) -> None:
     actor.require_person("pair a machine")
-    plans.require_pro(actor.project, DOING)
+    plans.require_pro(actor.project, FEATURE_NAME)
 
 
 @transaction.atomic
@@ -171,7 +171,7 @@ def _issue(pairing: Pairing, membership: Membership) -> IssuedToken | str:
         return "access_denied"
     if membership.role == Role.VIEWER or not membership.user.is_active:
         return "access_denied"
-    plans.require_pro(membership.project, DOING)
+    plans.require_pro(membership.project, FEATURE_NAME)
     approver = Caller(user=membership.user, token=token)
     issued = create_token(approver, name=pairing.machine, project=membership.project, personal=True)
     Machine.objects.create(token=issued.token, address=pairing.address)

@@ -7,12 +7,12 @@ import psycopg
 from django.db import connection
 
 # A statement with more is a bulk job's: its text will not recur, and Postgres binds at most 65,535.
-_MOST_BOUND_PARAMS = 60
+_MAX_BOUND_PARAMS = 60
 
 
 def rows(sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
-        if len(params) <= _MOST_BOUND_PARAMS:
+        if len(params) <= _MAX_BOUND_PARAMS:
             # Django's cursor writes the values into the SQL. This one sends them apart, so psycopg
             # prepares a statement that recurs; planning a search costs more than running it.
             cursor.cursor = cast(Any, psycopg.Cursor(connection.connection))

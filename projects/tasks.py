@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from projects import public_repositories
+from projects.plans import public_repositories
 
 
 @shared_task

@@ -31,7 +31,7 @@ def count_attempt(key: str, *, limit: int, window: timedelta, what: str) -> None
         raise Throttled(f"Too many {what}. Try again in {wait} seconds.", retry_after=wait)
 
 
-def forget_attempts(key: str) -> None:
+def reset_attempts(key: str) -> None:
     Throttle.objects.filter(key=key[:200]).delete()
 
 

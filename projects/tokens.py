@@ -14,9 +14,9 @@ from django.utils import timezone
 from projects.access import Actor, Caller, memberships_of
 from projects.audit import record_event
 from projects.errors import Forbidden, NotFound, Unauthenticated
-from projects.intake import Redactor, quoted
 from projects.models import AccountLink, Invitation, Project, Role, Token
-from thyma.text import ids
+from projects.validation import Redactor, quoted
+from thyma.shared.text import ids
 
 SECRET_PREFIX = "thyma_"
 SECRET_LENGTH = 40
@@ -82,7 +82,7 @@ def create_token(
         expires_at=timezone.now() + lifetime if lifetime is not None else None,
     )
     if caller.token:
-        _keep_within(token, caller.token)
+        _restrict_to_parent(token, caller.token)
     if readmitted_to and readmitted_to.pk in token.excluded_project_ids:
         token.excluded_project_ids.remove(readmitted_to.pk)
     token.save()
@@ -104,7 +104,7 @@ def _record(caller: Caller, token: Token, action: str) -> None:
         record_event(caller, project, action, token.public_id)
 
 
-def _keep_within(token: Token, parent: Token) -> None:
+def _restrict_to_parent(token: Token, parent: Token) -> None:
     if parent.read_only:
         raise Forbidden("A read-only token cannot create tokens.", code="read_only")
     if parent.project_id not in (None, token.project_id):
@@ -163,10 +163,10 @@ def revoke_token(caller: Caller, token_id: str, *, project: Project | None = Non
         family += generation
         generation = list(Token.objects.filter(parent__in=generation).values_list("pk", flat=True))
     projects = None if token.user_id == caller.user.pk else owned
-    return end_tokens(caller, Token.objects.filter(pk__in=family), projects)
+    return revoke_tokens(caller, Token.objects.filter(pk__in=family), projects)
 
 
-def end_tokens(
+def revoke_tokens(
     caller: Caller, tokens: QuerySet[Token], projects: Sequence[Project] | None
 ) -> list[str]:
     """End them for good in these projects, or everywhere. Returns the IDs of those that changed."""

@@ -20,22 +20,22 @@ from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
 from projects.models import PlanPolicy, PlanRequest, Throttle
-from tests.clients import Cli, Team, clean_environment, wait_for
-from tests.pages.visitor import Visitor
-from tests.services import running_services
-from thyma.garbage import collect_rarely
-from thyma_web import jobs
-from thyma_web.broker import broker_url
+from tests.support.clients import Cli, Team, clean_environment, wait_for
+from tests.support.services import running_services
+from tests.support.visitor import Visitor
+from thyma.shared.gc_tuning import tune_gc
 from thyma_web.models import JobRecord
+from thyma_web.operations import jobs
+from thyma_web.operations.broker import broker_url
 
-pytest_plugins = ["tests.pages.chromium"]
+pytest_plugins = ["tests.support.chromium"]
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 NO_SHARED_DATA = "needs the benchmark data in ../shared/data"
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
-collect_rarely()
+tune_gc()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -9,9 +9,9 @@ def main() -> None:
 
         if print_context(sys.argv[2:]):
             return
-    from thyma.garbage import collect_rarely
+    from thyma.shared.gc_tuning import tune_gc
 
-    collect_rarely()
+    tune_gc()
     from thyma.cli.main import run
 
     run()

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from thyma.client.connection import Connection, Target
-from thyma.daemon.control import keep_copy_for
-from thyma.errors import Unreachable
-from thyma.json_type import Json
+from thyma.daemon.control import watch_project
 from thyma.offline import spool
 from thyma.offline.context import from_copy
 from thyma.offline.copy import LocalCopy
+from thyma.shared.errors import Unreachable
+from thyma.shared.json_type import Json
 
 CONTEXT_KEYS = ("has_context", "memory_count", "prompt_block", "notice")
 # How long the server may take, where there is a copy to answer in its place.
@@ -20,7 +20,7 @@ def context_for(
     target: Target,
     request: Json,
     connect: Callable[[Target], Connection],
-    keep_copy: Callable[[Target, str], object] = keep_copy_for,
+    keep_copy: Callable[[Target, str], object] = watch_project,
 ) -> Json:
     """What `thyma context` prints. Raises Unreachable where there is no copy either."""
     copy = LocalCopy.find(target)

@@ -8,10 +8,10 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.wsgi import get_wsgi_application
 
-from thyma_web.chunked import Message, Receive, Send, with_content_length
-from thyma_web.mcp.routing import with_mcp
-from thyma_web.parking import with_parking
-from thyma_web.thread_shares import with_thread_shares
+from thyma_web.middleware.chunked import Message, Receive, Send, content_length_middleware
+from thyma_web.middleware.mcp import mcp_middleware
+from thyma_web.middleware.thread_limits import thread_limit_middleware
+from thyma_web.streams.long_polling import with_parking
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
@@ -20,10 +20,10 @@ if not settings.HAS_SECRET_KEY:
 
 # Django's WSGI handler on a thread pool serves about four times as many requests as its ASGI one.
 _wsgi = cast(Any, get_wsgi_application())
-_django = with_thread_shares(cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS)))
-_requests = with_content_length(with_mcp(with_parking(_django)))
+_django = thread_limit_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS)))
+_requests = content_length_middleware(mcp_middleware(with_parking(_django)))
 # With a thread of its own, /healthz answers while all the others wait for the database.
-_health = with_content_length(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
+_health = content_length_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:

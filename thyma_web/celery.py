@@ -10,14 +10,14 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
 # Beat offers every job at least this often, and Postgres remembers when a rarer one is due.
 # So a job that an outage or a crash made miss its turn runs within this long.
-LONGEST_TICK = 60
+MAX_BEAT_INTERVAL = 60
 
 
 class PeriodicJob(Task):  # type: ignore[type-arg]  # Generic only in its stubs.
-    """The base of every task: see `thyma_web.jobs`."""
+    """The base of every task: see `thyma_web.operations.jobs`."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        from thyma_web import jobs  # Models load only after Celery has set Django up.
+        from thyma_web.operations import jobs  # Models load only after Celery has set Django up.
 
         jobs.run(self.name, self.run, only_if_due=kwargs.get("only_if_due", False))
 
@@ -28,12 +28,12 @@ def _keep_djangos_logging(**_: Any) -> None:
 
 
 @signals.beat_init.connect
-def _keep_a_heartbeat(**_: Any) -> None:
-    from thyma_web import jobs
+def _record_queued_tasks(**_: Any) -> None:
+    from thyma_web.operations import jobs
 
     def note_queued(sender: str, **_: Any) -> None:
         try:
-            jobs.note_queued(sender)
+            jobs.record_queued(sender)
         finally:
             close_old_connections()
 
@@ -60,9 +60,9 @@ JOB_INTERVALS_IN_SECONDS: dict[str, int] = {
 app.conf.beat_schedule = {
     task: {
         "task": task,
-        "schedule": min(seconds, LONGEST_TICK),
-        "kwargs": {"only_if_due": seconds > LONGEST_TICK},
-        "options": {"expires": min(seconds, LONGEST_TICK)},
+        "schedule": min(seconds, MAX_BEAT_INTERVAL),
+        "kwargs": {"only_if_due": seconds > MAX_BEAT_INTERVAL},
+        "options": {"expires": min(seconds, MAX_BEAT_INTERVAL)},
     }
     for task, seconds in JOB_INTERVALS_IN_SECONDS.items()
 }

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from django.core.exceptions import ImproperlyConfigured
 
-from thyma.home import server_settings_file
+from thyma.shared.home import server_settings_file
 
 T = TypeVar("T")
-_asked_for: set[str] = set()
+_known_names: set[str] = set()
 
 
 @cache
@@ -27,7 +27,7 @@ def _saved() -> dict[str, str]:
 
 
 def text(name: str, default: str = "") -> str:
-    _asked_for.add(name)
+    _known_names.add(name)
     return os.environ.get(name) or _saved().get(name) or default
 
 
@@ -68,10 +68,10 @@ def items(name: str) -> list[str]:
     return [item.strip() for item in text(name).split(",") if item.strip()]
 
 
-def refuse_unread() -> None:
+def reject_unknown_settings() -> None:
     """Once all are read: a misspelt name in the file would otherwise do nothing, unnoticed."""
-    for name in sorted(_saved().keys() - _asked_for):
-        alike = get_close_matches(name.upper(), _asked_for, n=1, cutoff=0.85)
+    for name in sorted(_saved().keys() - _known_names):
+        alike = get_close_matches(name.upper(), _known_names, n=1, cutoff=0.85)
         advice = (
             f"Did you mean {alike[0]}?" if alike else "Remove it, or set it in the environment."
         )

@@ -6,11 +6,11 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from thyma.garbage import collect_rarely
+from thyma.shared.gc_tuning import tune_gc
 
 
 def main() -> None:
-    collect_rarely()
+    tune_gc()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
     try:
         execute_from_command_line()

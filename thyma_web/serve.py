@@ -15,8 +15,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError
 from django.db import Error
 
-from thyma.processes import BEAT, WEB, WORKER
-from thyma_web import schema
+from thyma.shared.processes import BEAT, WEB, WORKER
+from thyma_web.operations import schema
 
 
 def _prepare(role: str) -> None:
@@ -47,15 +47,17 @@ def main() -> None:
     except Error as error:
         sys.exit(f"Cannot use the database that DATABASE_URL names: {str(error).splitlines()[0]}")
     if given.role == "web":
-        _become(*WEB, f"--host={given.host}", f"--port={given.port}")
+        _exec_module(*WEB, f"--host={given.host}", f"--port={given.port}")
     elif given.role == "worker":
-        _become(*WORKER)
+        _exec_module(*WORKER)
     elif given.role == "beat":
         # What is due is kept in Postgres, so this file may be lost.
-        _become(*BEAT, f"--schedule={Path(tempfile.mkdtemp(prefix='thyma-'), 'beat-schedule')}")
+        _exec_module(
+            *BEAT, f"--schedule={Path(tempfile.mkdtemp(prefix='thyma-'), 'beat-schedule')}"
+        )
 
 
-def _become(*module_and_arguments: str) -> None:
+def _exec_module(*module_and_arguments: str) -> None:
     os.execv(sys.executable, [sys.executable, "-P", "-m", *module_and_arguments])
 
 

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
-from projects.deadlines import ConnectionWithDeadlines
+from projects.db_timeouts import ConnectionWithTimeouts
 from projects.forges.addresses import DEFAULT_FORGES, parse_forges
-from thyma.text import limits
+from thyma.shared.text import limits
 from thyma_web import environment as env
-from thyma_web.broker import broker_url
-from thyma_web.logs import name_the_route
+from thyma_web.operations.broker import broker_url
+from thyma_web.operations.logs import replace_path_with_route
 
 django_stubs_ext.monkeypatch()
 
@@ -70,7 +70,7 @@ def _postgres(url: str) -> dict[str, Any]:
     # A fresh connection costs more than most requests do.
     pool = {"min_size": 1, "max_size": WEB_THREADS, "timeout": 3}
     options = {
-        "pool": pool | {"connection_class": ConnectionWithDeadlines},
+        "pool": pool | {"connection_class": ConnectionWithTimeouts},
         "connect_timeout": 5,
         "prepare_threshold": 2,
         # A server that vanishes from the network is given up after a minute.
@@ -108,9 +108,9 @@ INSTALLED_APPS = [
     "thyma_web",
 ]
 MIDDLEWARE = [
-    "thyma_web.monitoring.observe_requests",
-    "thyma_web.releases.name_the_release",
-    "thyma_web.api.errors.json_errors",
+    "thyma_web.operations.monitoring.request_metrics_middleware",
+    "thyma_web.middleware.version.version_header_middleware",
+    "thyma_web.api.errors.json_errors_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -140,7 +140,7 @@ TEMPLATES = [
         ],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "thyma_web.pages.tags"],
+            "builtins": ["django.templatetags.static", "thyma_web.templatetags.dashboard"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -181,7 +181,7 @@ SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$", "^api/"]
 # Whether HSTS covers subdomains and is preloaded is for the domain's owner to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 CSRF_TRUSTED_ORIGINS = ["{0.scheme}://{0.netloc}".format(urlsplit(PUBLIC_URL))]
-CSRF_FAILURE_VIEW = "thyma_web.pages.errors.stale_form"
+CSRF_FAILURE_VIEW = "thyma_web.views.errors.csrf_failure"
 
 # A Hugging Face repository, a local folder, or "none" to search by keyword alone.
 EMBEDDING_MODEL = env.text("THYMA_EMBEDDING_MODEL", "Xenova/all-MiniLM-L6-v2")
@@ -214,14 +214,14 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "text": {"()": "thyma_web.logs.TextFreeFormatter"},
-        "json": {"()": "thyma_web.logs.JsonFormatter"},
+        "text": {"()": "thyma_web.operations.logs.RedactingFormatter"},
+        "json": {"()": "thyma_web.operations.logs.JsonFormatter"},
     },
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",
             "formatter": env.choice("THYMA_LOG_FORMAT", "text", "json"),
-            "filters": [name_the_route],
+            "filters": [replace_path_with_route],
         }
     },
     # Libraries quote whatever they are given, so only their warnings are ever logged.
@@ -237,4 +237,4 @@ LOGGING = {
 }
 logging.captureWarnings(True)
 
-env.refuse_unread()
+env.reject_unknown_settings()

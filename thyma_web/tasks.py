@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from thyma_web import expiry
+from thyma_web.operations import expiry
 
 
 @shared_task

@@ -1,8 +1,9 @@
 from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
 
-from thyma_web import admin, monitoring
+from thyma_web import admin
 from thyma_web.api import api
+from thyma_web.operations import monitoring
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
@@ -16,9 +17,9 @@ urlpatterns = [
     path("healthz", healthz),
     path("readyz", monitoring.readyz),
     path("metrics", monitoring.metrics),
-    path("", include("thyma_web.pages.urls")),
+    path("", include("thyma_web.views.urls")),
 ]
 
-handler400 = "thyma_web.pages.errors.bad_request"
-handler404 = "thyma_web.pages.errors.no_such_page"
-handler500 = "thyma_web.pages.errors.server_error"
+handler400 = "thyma_web.views.errors.bad_request"
+handler404 = "thyma_web.views.errors.page_not_found"
+handler500 = "thyma_web.views.errors.server_error"

@@ -13,11 +13,11 @@ from typing import Any
 
 import psutil
 
-from thyma.home import cache_dir
+from thyma.shared.home import cache_dir
 
 _CHECKOUT = Path(__file__).parents[2]
 _MODEL = "Xenova--all-MiniLM-L6-v2"
-_MOST_TOKENS = 192
+_MAX_TOKENS = 192
 _NO_TELEMETRY_OR_DOWNLOADS = {
     "MEM0_TELEMETRY": "False",
     "ANONYMIZED_TELEMETRY": "False",
@@ -103,6 +103,6 @@ def _copy_of_model(folder: Path) -> Path:
         copy.mkdir(exist_ok=True)
         shutil.copy(source / "model_quantized.onnx", copy / "model.onnx")
         tokenizer = json.loads((source / "tokenizer.json").read_text("utf-8"))
-        tokenizer["padding"], tokenizer["truncation"]["max_length"] = None, _MOST_TOKENS
+        tokenizer["padding"], tokenizer["truncation"]["max_length"] = None, _MAX_TOKENS
         (copy / "tokenizer.json").write_text(json.dumps(tokenizer), "utf-8")
     return copy

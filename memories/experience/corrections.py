@@ -5,18 +5,22 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from memories.access import SHARED, live, visible
+from memories.experience.models import CORRECTION
 from memories.journal import Event, Journal, record
-from memories.late_writes import date_replacement, refuse_if_hidden_since, refuse_if_purged_since
 from memories.models import Action, Memory, MemoryType
-from memories.models.experience import CORRECTION
 from memories.models.memory import Content
-from memories.writing import store
+from memories.writes.late import (
+    backdate_replacement,
+    refuse_if_hidden_since,
+    refuse_if_purged_since,
+)
+from memories.writes.write import store
 from projects.access import Actor
 from projects.errors import Invalid
-from projects.intake import Redactor
-from thyma.guard.corrections import SCOPE_LENGTH, TERM_LENGTH, Correction
+from projects.validation import Redactor
+from thyma.shared.guard.corrections import SCOPE_LENGTH, TERM_LENGTH, Correction
 
 
 @dataclass(frozen=True)
@@ -92,12 +96,12 @@ def correct(
             same.times_written += 1
             same.reinforced_at = max(same.reinforced_at, at)
             journal.save([same], Event.REPEATED)
-        rule = same or store_as(journal, new, new.content)
+        rule = same or store_with_source(journal, new, new.content)
         outdated = [each for each, _ in earlier if each != rule]
         for each in outdated:
             journal.replace(each, rule)
         if written_at:
-            date_replacement(outdated, written_at)
+            backdate_replacement(outdated, written_at)
     return Corrected(journal.change_id, rule.public_id, not same, list(map(str, outdated)))
 
 
@@ -117,7 +121,7 @@ def _overruled_since(actor: Actor, correction: Correction, at: datetime) -> Memo
     return None
 
 
-def store_as(journal: Journal, memory: Memory, content: Content) -> Memory:
+def store_with_source(journal: Journal, memory: Memory, content: Content) -> Memory:
     """If its agent had written these very words before, that memory takes on the source."""
     memory.set_content(content)
     stored, _ = store(journal, [memory])[0]

@@ -6,21 +6,21 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from agents.roster import ensure_agent
-from memories.copies import live_twin
-from memories.experience.corrections import store_as
-from memories.experience.guard import changing, tick
+from agents.writes import ensure_agent
+from memories.experience.corrections import store_with_source
+from memories.experience.guard import advance_clock, locked
+from memories.experience.models import FAILURE, FailureQuerySet
 from memories.journal import Event, Journal, record_job, require_allowed
-from memories.late_writes import refuse_if_purged_since
 from memories.models import Action, Failure, Memory, MemoryType
-from memories.models.experience import FAILURE, FailureQuerySet
 from memories.models.memory import Content
+from memories.writes.copies import live_duplicate
+from memories.writes.late import refuse_if_purged_since
 from projects.access import Actor
 from projects.errors import NotFound
-from projects.intake import Redactor, quoted
-from thyma.guard.error_lines import error_line
-from thyma.text import ids
-from thyma.text.personal_data import mask_personal_data
+from projects.validation import Redactor, quoted
+from thyma.shared.guard.error_lines import error_line
+from thyma.shared.text import ids
+from thyma.shared.text.personal_data import mask_personal_data
 
 # Importance is computed in Python, over the most recent and the most frequent.
 _WEIGHED = 1000
@@ -62,11 +62,11 @@ def _save(journal: Journal, failure: Failure) -> None:
     if (content := _content(failure)).hash != memory.content_hash:
         before = memory.content
         memory.set_content(content)
-        if live_twin(memory):
+        if live_duplicate(memory):
             memory.set_content(before)
         else:
             journal.save([memory], Event.EDITED)
-    failure.content_hash, failure.sequence = memory.content_hash, tick(journal.project)
+    failure.content_hash, failure.sequence = memory.content_hash, advance_clock(journal.project)
     failure.save()
 
 
@@ -113,7 +113,7 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
             episode = Memory(
                 project=actor.project, agent=agent, type=MemoryType.EPISODIC, source=FAILURE
             )
-            failure.memory = store_as(journal, episode, _content(failure))
+            failure.memory = store_with_source(journal, episode, _content(failure))
             actor.project.failures.filter(key=failed.key).delete()
             Failure.objects.filter(memory=failure.memory).delete()
         _save(journal, failure)
@@ -126,7 +126,7 @@ def _copy_known_fix(actor: Actor, failure: Failure) -> None:
         failure.fix, failure.fix_key = known.fix, known.fix_key
 
 
-def note_fix(actor: Actor, key: str, command: str, fix_key: str) -> None:
+def record_fix(actor: Actor, key: str, command: str, fix_key: str) -> None:
     require_allowed(actor, Action.CAPTURE)
     with record_job(actor.project, Action.CAPTURE) as journal:
         if failure := failures_of(actor).filter(key=key).first():
@@ -139,10 +139,10 @@ def note_fix(actor: Actor, key: str, command: str, fix_key: str) -> None:
 def retire(actor: Actor, key: str, at: datetime) -> None:
     """Its command worked again. A success that is reported late ends no later failure."""
     actor.require_write()
-    with changing(actor.project):
+    with locked(actor.project):
         due = actor.project.failures.filter(key=key, retired_at=None, last_failed_at__lte=at)
         if due.exists():
-            due.update(retired_at=at, sequence=tick(actor.project))
+            due.update(retired_at=at, sequence=advance_clock(actor.project))
 
 
 def access_failure(actor: Actor, memory_id: str) -> Failure:

@@ -19,7 +19,7 @@ from projects.access import Actor
 from projects.plans import Plan, plan_of
 
 PAGE_FAILURES = 1000
-_MOST_MENTIONS = 500
+_MAX_MENTIONS = 500
 
 
 class Feed(BaseModel):
@@ -69,7 +69,7 @@ def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
     )
 
 
-def mentioning(actor: Actor, programs: Sequence[str]) -> QuerySet[Memory]:
+def memories_mentioning(actor: Actor, programs: Sequence[str]) -> QuerySet[Memory]:
     """Shared rules and notes that may quote a command, for a caller with no local copy."""
     named = Q(pk__in=[])
     for program in programs:
@@ -77,4 +77,4 @@ def mentioning(actor: Actor, programs: Sequence[str]) -> QuerySet[Memory]:
             Q(body__icontains=program) | Q(when__icontains=program) | Q(title__icontains=program)
         )
     saved = live(actor).filter(SHARED, named, type__in=(MemoryType.PROCEDURAL, MemoryType.NOTE))
-    return saved.select_related("agent", "session").order_by("-pinned", "-id")[:_MOST_MENTIONS]
+    return saved.select_related("agent", "session").order_by("-pinned", "-id")[:_MAX_MENTIONS]

@@ -12,25 +12,25 @@ from memories.models import GuardSettings, Memory, WarningCount
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Invalid
-from projects.intake import Redactor, quoted
 from projects.locks import lock_until_commit
 from projects.models import Project
-from thyma.guard.catalogue import settable_names
-from thyma.guard.modes import Learned, Mode
+from projects.validation import Redactor, quoted
+from thyma.shared.guard.modes import LearnedSource, Mode
+from thyma.shared.guard.rules import settable_names
 
 # Who holds what a person adds without naming an agent.
 TEAM_AGENT = "team"
 
 
 @contextmanager
-def changing(project: Project) -> Iterator[None]:
+def locked(project: Project) -> Iterator[None]:
     """Under the journal's own lock, so that the clock follows commit order."""
     with transaction.atomic():
         lock_until_commit(f"memories of {project.pk}")
         yield
 
 
-def tick(project: Project) -> int:
+def advance_clock(project: Project) -> int:
     settings, _ = GuardSettings.objects.get_or_create(project=project)
     settings.clock += 1
     settings.save(update_fields=["clock"])
@@ -48,22 +48,22 @@ def set_mode(actor: Actor, rule: str, mode: Mode | None) -> None:
         raise Invalid(
             f"There is no rule {quoted(rule)}.", advice="`thyma guard --rules` lists them."
         )
-    with changing(actor.project):
+    with locked(actor.project):
         modes = settings_of(actor.project).modes
         if modes.get(rule) != mode:
             modes = {name: each for name, each in (modes | {rule: mode}).items() if each}
-            tick(actor.project)
+            advance_clock(actor.project)
             GuardSettings.objects.filter(project=actor.project).update(modes=modes)
             record_event(actor, actor.project, "guard.set", rule, mode=mode or "default")
 
 
-def count_firing(actor: Actor, kind: str, name: str, *, denied: bool, at: datetime) -> None:
+def count_warning(actor: Actor, kind: str, name: str, *, denied: bool, at: datetime) -> None:
     memory = None
     if name.startswith("thyma-mem-"):
         memory = Memory.objects.filter(project=actor.project, public_id=name).first()
         if memory is None:
             return
-    elif kind == Learned.FAILURES:
+    elif kind == LearnedSource.FAILURES:
         # It warned before the machine had learned its ID, so this is its key.
         if (failure := actor.project.failures.filter(key=name).first()) is None:
             return
@@ -79,7 +79,7 @@ def count_firing(actor: Actor, kind: str, name: str, *, denied: bool, at: dateti
     count.save()
 
 
-def firings_of(actor: Actor) -> QuerySet[WarningCount]:
+def warning_counts_of(actor: Actor) -> QuerySet[WarningCount]:
     """The most frequent first."""
     of_a_failure = Q(memory__failure__in=actor.project.failures.intact())
     readable = Q(memory=None) | Q(memory__in=live(actor)) | of_a_failure

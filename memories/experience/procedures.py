@@ -11,22 +11,22 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agents.access import find_own_agent
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from memories.access import access_changeable_memory, live
-from memories.experience.corrections import store_as
-from memories.experience.guard import changing, tick
+from memories.experience.corrections import store_with_source
+from memories.experience.guard import advance_clock, locked
+from memories.experience.models import PROCEDURE
 from memories.journal import Event, record
 from memories.models import Action, Memory, MemoryType, Procedure
-from memories.models.experience import PROCEDURE
 from memories.models.memory import Content
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Conflict, Invalid, NotFound
-from projects.intake import Redactor, check_not_blank, check_size, clean_name, quoted
-from thyma.guard.error_lines import error_line
-from thyma.procedures import definition
-from thyma.procedures.definition import Step
-from thyma.text.limits import KIB, MEMORY_BYTES, NOTE_BYTES
+from projects.validation import Redactor, check_not_blank, check_size, clean_name, quoted
+from thyma.shared import procedures
+from thyma.shared.guard.error_lines import error_line
+from thyma.shared.procedures import Step
+from thyma.shared.text.limits import KIB, MEMORY_BYTES, NOTE_BYTES
 
 DESCRIPTION_LENGTH = 1000
 
@@ -72,8 +72,8 @@ def access_procedure(actor: Actor, name: str) -> Procedure:
 
 
 def clean_steps(typed: Sequence[Step], redactor: Redactor) -> list[Step]:
-    if not 0 < len(typed) <= definition.MOST_STEPS:
-        raise Invalid(f"A procedure has 1 to {definition.MOST_STEPS} steps, not {len(typed):,}.")
+    if not 0 < len(typed) <= procedures.MAX_STEPS:
+        raise Invalid(f"A procedure has 1 to {procedures.MAX_STEPS} steps, not {len(typed):,}.")
     return [_clean_step(step, number, redactor) for number, step in enumerate(typed, 1)]
 
 
@@ -87,7 +87,7 @@ def _clean_step(step: Step, number: int, redactor: Redactor) -> Step:
         raise Invalid(
             f"Step {number}'s folder must be inside the repository, and named from its root."
         )
-    if not 0 < step.timeout <= definition.LONGEST_TIMEOUT_SECONDS:
+    if not 0 < step.timeout <= procedures.MAX_TIMEOUT_SECONDS:
         raise Invalid(f"Step {number}'s timeout must be between a second and a day.")
     return step
 
@@ -138,12 +138,12 @@ def record_procedure(
                 project=actor.project, agent=agent, type=MemoryType.NOTE, source=PROCEDURE
             )
             procedure, _ = Procedure.objects.get_or_create(
-                memory=store_as(journal, note, content),
+                memory=store_with_source(journal, note, content),
                 defaults={"project": actor.project, "name": name, "author": actor.user},
             )
         procedure.versions[content.hash] = list(map(asdict, steps))
         procedure.save()
-        tick(actor.project)
+        advance_clock(actor.project)
     return Recorded(journal.change_id, procedure.memory.public_id, not known, redactor.kinds)
 
 
@@ -161,7 +161,7 @@ def approve_procedure(actor: Actor, name: str, digest: str | None) -> None:
 def set_enabled(actor: Actor, name: str, *, enabled: bool) -> None:
     """Enabling starts a fresh count. The history of runs stays."""
     actor.require_write()
-    with changing(actor.project):
+    with locked(actor.project):
         procedure = access_procedure(actor, name)
         access_changeable_memory(actor, procedure.memory.public_id)
         if enabled:
@@ -169,7 +169,7 @@ def set_enabled(actor: Actor, name: str, *, enabled: bool) -> None:
         procedure.disabled_at = None if enabled else procedure.disabled_at or timezone.now()
         procedure.disabled_itself = False
         procedure.save()
-        tick(actor.project)
+        advance_clock(actor.project)
         action = "procedure.enable" if enabled else "procedure.disable"
         record_event(actor, actor.project, action, procedure.name)
 
@@ -180,7 +180,7 @@ def record_run(
     """Returns the procedure if this run has made it disable itself."""
     actor.require_write()
     clean = Redactor().clean
-    with changing(actor.project):
+    with locked(actor.project):
         procedure = access_procedure(actor, name)
         procedure.runs.create(
             user=actor.user,
@@ -198,10 +198,10 @@ def record_run(
             return None
         procedure.run_count += 1
         procedure.successes += run.succeeded
-        is_judged = procedure.run_count >= definition.DISABLED_AFTER_RUNS
-        if is_judged and procedure.successes / procedure.run_count < definition.DISABLED_BELOW:
+        is_judged = procedure.run_count >= procedures.DISABLED_AFTER_RUNS
+        if is_judged and procedure.successes / procedure.run_count < procedures.DISABLED_BELOW:
             procedure.disabled_at, procedure.disabled_itself = timezone.now(), True
             record_event(None, actor.project, "procedure.disable", procedure.name)
         procedure.save()
-        tick(actor.project)
+        advance_clock(actor.project)
     return procedure if procedure.disabled_at else None

@@ -1,7 +1,7 @@
 """What may not happen to a correction or a procedure, whichever route a change takes."""
 
+from memories.experience.models import CORRECTION, PROCEDURE
 from memories.models import Action, Memory
-from memories.models.experience import CORRECTION, PROCEDURE
 from projects.access import Actor
 from projects.errors import Conflict, Forbidden
 

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from django.db.models import Q
 from django.utils import timezone
 
+from memories.experience.models import CORRECTION, FAILURE, PROCEDURE
 from memories.models import Memory
-from memories.models.experience import CORRECTION, FAILURE, PROCEDURE
-from thyma.guard.corrections import Correction
-from thyma.guard.importance import NEUTRAL_SEVERITY, importance
+from thyma.shared.guard.corrections import Correction
+from thyma.shared.guard.importance import NEUTRAL_SEVERITY, importance
 
 # A share of the search's score: enough to part near ties, and too little to outrank relevance.
 IMPORTANCE_WEIGHT = 0.1
 
 
-def corrections_due(
+def relevant_corrections(
     found: Iterable[Memory], task: str, served: Sequence[Memory]
 ) -> Iterator[Memory]:
     """Those whose wrong term is in the task, or in a memory that would go unchallenged."""
@@ -32,7 +32,7 @@ def _failures_and_disabled(memory_ids: Sequence[int]) -> dict[int, Memory]:
     return Memory.objects.filter(wanted).select_related("failure").in_bulk(memory_ids)
 
 
-def bonuses(memories: Sequence[Memory]) -> dict[Memory, float]:
+def importance_bonuses(memories: Sequence[Memory]) -> dict[Memory, float]:
     """What to add to each one's score. A disabled procedure is left out. At most one query."""
     counted = [memory.pk for memory in memories if memory.source in (FAILURE, PROCEDURE)]
     found = _failures_and_disabled(counted) if counted else {}

@@ -6,8 +6,8 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from memories.models import Failure, Memory, Procedure, ProcedureRun, WarningCount
-from thyma.guard.corrections import Correction, CorrectionType
-from thyma.procedures.definition import Step
+from thyma.shared.guard.corrections import Correction, CorrectionType
+from thyma.shared.procedures import Step
 
 
 class CorrectionOut(BaseModel):

@@ -5,8 +5,8 @@ from typing import Any
 from django.db import migrations
 from django.utils import timezone
 
-from thyma.guard.error_lines import error_line, is_local
-from thyma.text.personal_data import mask_personal_data
+from thyma.shared.guard.error_lines import error_line, is_local
+from thyma.shared.text.personal_data import mask_personal_data
 
 
 def narrow_failures(apps: Any, schema_editor: Any) -> None:
@@ -33,7 +33,7 @@ def ask_about_corrections(apps: Any, schema_editor: Any) -> None:
     """Those that a person added by hand belong to the agent "team", and were surely meant."""
     memories = apps.get_model("memories", "Memory").objects
     captured = memories.filter(source="correction", deleted_at=None).exclude(agent__key="team")
-    for rule in captured.iterator():
+    for rule in captured.order_by("id").iterator():
         apps.get_model("memories", "Finding").objects.get_or_create(
             first=rule,
             second=rule,

@@ -1,7 +1,7 @@
 """Release 0.1 kept a Markdown heading only as a tag, so items under "Never" read as advice.
 
 It did not record a file's format. A batch of an import comes from one file, and is taken for
-Markdown if all its memories are as that reader made them. `thyma.transfer.old_exports` does the
+Markdown if all its memories are as that reader made them. `thyma.shared.transfer.old_exports` does the
 same for an export.
 """
 

@@ -1,10 +1,4 @@
-from memories.models.experience import (
-    Failure,
-    GuardSettings,
-    Procedure,
-    ProcedureRun,
-    WarningCount,
-)
+from memories.experience.models import Failure, GuardSettings, Procedure, ProcedureRun, WarningCount
 from memories.models.journal import Action, Change, Revision
 from memories.models.memory import Memory, MemoryType
 from memories.models.moved import MovedEntry
@@ -12,12 +6,12 @@ from memories.models.origin import Origin
 from memories.models.purged import PurgedDigest
 from memories.models.search import Embedding, IndexEntry, Posting, Sketch
 from memories.models.serving import Serving
-from memories.models.upkeep import Correction, Finding, Notice, NoticeKind, Problem, UpkeepPolicy
+from memories.models.upkeep import ChangeNotice, Finding, Notice, NoticeKind, Problem, UpkeepPolicy
 
 __all__ = [
     "Action",
     "Change",
-    "Correction",
+    "ChangeNotice",
     "Embedding",
     "Failure",
     "Finding",

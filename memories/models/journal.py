@@ -4,7 +4,7 @@ from django.utils import timezone
 from agents.models import Agent, WorkSession
 from memories.models.memory import Memory
 from projects.models import Project, Token, User
-from thyma.text import ids
+from thyma.shared.text import ids
 
 
 def new_change_id() -> str:

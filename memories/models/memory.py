@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents.models import Agent, WorkSession
 from projects.models import Project, User
-from thyma.text import ids
+from thyma.shared.text import ids
 
 LIVE = Q(deleted_at=None)
 # What `memories.access` reads to decide whether a member may see a memory.
@@ -86,7 +86,7 @@ class Memory(models.Model):
     trash_reason = models.CharField(max_length=16, choices=TrashReason, default="", blank=True)
     # A trigger refuses a cycle of successors.
     successor = models.ForeignKey("self", models.SET_NULL, null=True, related_name="predecessors")
-    # A bootstrapped copy follows its original until it is edited; see `memories.copies`.
+    # A bootstrapped copy follows its original until it is edited; see `memories.writes.copies`.
     original = models.ForeignKey("self", models.SET_NULL, null=True, related_name="copies")
     follows_original = models.BooleanField(default=False)
 

@@ -91,7 +91,7 @@ class Notice(models.Model):
         return f"{self.kind} of {self.agent}"
 
 
-class Correction(models.Model):
+class ChangeNotice(models.Model):
     """Word, not yet passed on, that a memory changed after it was served."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")

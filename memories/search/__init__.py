@@ -1,15 +1,15 @@
 """Hybrid search: BM25 over keywords, added to the likeness of embeddings. See docs/search.md."""
 
-from memories.search.finding import search
 from memories.search.health import SearchStatus, is_keyword_only, status
+from memories.search.hybrid import search
 from memories.search.indexing import index, unindex
 from memories.search.literal import containing_all
 from memories.search.ranking import Hit
-from memories.search.scope import MOST_PINS, Scope, scope_served_to
-from memories.search.similarity import similar
+from memories.search.scope import MAX_PINS, Scope, scope_served_to
+from memories.similarity.on_write import similar
 
 __all__ = [
-    "MOST_PINS",
+    "MAX_PINS",
     "Hit",
     "Scope",
     "SearchStatus",

@@ -5,7 +5,7 @@ import time
 
 from memories.models import Memory
 from memories.search import embedding, model_files
-from memories.search.embedder import Embedder, return_freed_memory
+from memories.search.embedder import Embedder, release_freed_memory
 from memories.search.model_files import ModelUnavailable
 from projects.models import Project
 
@@ -42,5 +42,5 @@ def embed_due() -> int:
             break
         done += stored
     del model
-    return_freed_memory()
+    release_freed_memory()
     return done

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from memories.search import model_files
 from memories.search.model_files import ModelFiles, ModelUnavailable
-from thyma.text.terms import UNSPACED
+from thyma.shared.text.terms import UNSPACED
 
 logger = logging.getLogger(__name__)
 
@@ -154,13 +154,13 @@ def failure(files: ModelFiles) -> str:
     return cause if time.monotonic() < until else ""
 
 
-def return_freed_memory() -> None:
+def release_freed_memory() -> None:
     """glibc keeps what a model or a large batch has freed, unless it is asked."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
 
-def meanwhile(work: Callable[[], T]) -> Future[T]:
+def run_in_thread(work: Callable[[], T]) -> Future[T]:
     """Run a model while this thread talks to the database."""
     thread = ThreadPoolExecutor(1)
     try:

@@ -12,7 +12,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memories.models import Embedding, IndexEntry, Memory, Sketch
-from memories.search import embedder, pieces, vectors
+from memories.search import chunking, embedder, vectors
 from memories.search.embedder import Embedder
 from projects.sql import array, rows
 
@@ -59,7 +59,7 @@ def embed_on_commit(memories: Sequence[Memory]) -> None:
         return compute(memories, model, most_chunks) if model else {}
 
     # A batch is too much work to risk on a transaction that may roll back.
-    computed = embedder.meanwhile(compute_now).result if len(memories) == 1 else compute_now
+    computed = embedder.run_in_thread(compute_now).result if len(memories) == 1 else compute_now
 
     def finish() -> None:
         try:
@@ -68,7 +68,7 @@ def embed_on_commit(memories: Sequence[Memory]) -> None:
         except Exception:
             logger.exception("Embedding failed; the background job will try again.")
         if len(memories) >= _LARGE_BATCH:
-            embedder.return_freed_memory()
+            embedder.release_freed_memory()
 
     transaction.on_commit(finish)
 
@@ -77,7 +77,7 @@ def compute(
     memories: Sequence[Memory], model: Embedder, most_chunks: int | None = None
 ) -> dict[int, Computed]:
     def of_one(memory: Memory) -> tuple[int, Computed]:
-        chunks = pieces.chunks(memory)
+        chunks = chunking.chunks(memory)
         embeddings = [
             vectors.embedding_of(memory.pk, number, chunk, model)
             for number, chunk in enumerate(chunks[:most_chunks])

@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from memories.models import Embedding, IndexEntry, Memory, Posting, Sketch
-from memories.search import embedding, keywords, model_files, pieces, vectors
+from memories.search import chunking, embedding, keywords, model_files, vectors
 
 _IDS_AT_A_TIME = 5000
 # How long the job waits for the request to do the embedding.
@@ -51,7 +51,7 @@ def _add_entries(memories: list[Memory]) -> list[IndexEntry]:
         IndexEntry(
             memory_id=memory.pk,
             project_id=memory.project_id,
-            format=pieces.FORMAT,
+            format=chunking.FORMAT,
             content_hash=memory.content_hash,
             due_at=due_at,
         )

@@ -9,11 +9,11 @@ from django.db import connection
 
 from memories.models import Memory
 from memories.models.search import SAMPLE_EVERY
-from memories.search import pieces
+from memories.search import chunking
 from memories.search.index_keys import index_key
 from memories.search.scope import POOL, Scope
 from projects.sql import array, rows
-from thyma.text import terms
+from thyma.shared.text import terms
 
 K1, B = 0.9, 0.6
 # Every passage holds this term, so that its frequency is the size of the store.
@@ -46,10 +46,10 @@ def add(memories: Sequence[Memory]) -> None:
     columns = "term, memory_id, passage, occurrences, passage_length"
     lines = []
     for memory in memories:
-        for number, passage in enumerate(pieces.passages(memory)):
+        for number, passage in enumerate(chunking.passages(memory)):
             counts = Counter(terms.terms(passage))
             length = counts.total()
-            counts.update({_EVERY_PASSAGE, *terms.lone_characters(passage)} - counts.keys())
+            counts.update({_EVERY_PASSAGE, *terms.han_characters(passage)} - counts.keys())
             lines += [
                 f"{index_key(memory.project_id, term)}\t{memory.pk}\t{number}\t{count}\t{length}\n"
                 for term, count in counts.items()
@@ -136,7 +136,7 @@ def matches(
     return {memory_id: list(passages.values()) for memory_id, passages in strengths.items()}
 
 
-def held(project_id: int, wanted: Collection[str]) -> set[str]:
+def indexed_terms(project_id: int, wanted: Collection[str]) -> set[str]:
     """Those of these terms that any memory of the project holds."""
     by_key = {index_key(project_id, term): term for term in wanted}
     sql = """

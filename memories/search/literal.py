@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 
 from memories.models import Memory
 from memories.search.ranking import STRONG, Hit
-from thyma.text.terms import STOP_WORDS, WORD_CHARACTER, fold
+from thyma.shared.text.terms import STOP_WORDS, WORD_CHARACTER, fold
 
 _IS_WORD = re.compile(WORD_CHARACTER)
 # What would make a match part of another word: "1.2" in "1.2.3", "can" in "can't", "C" in "C++".

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from thyma.home import cache_dir
+from thyma.shared.home import cache_dir
 
 TOKENIZER = "tokenizer.json"
 # In order of preference.

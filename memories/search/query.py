@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from memories.search import pieces
+from memories.search import chunking
 from memories.search.keywords import Frequencies
-from thyma.text import terms
-from thyma.text.terms import Word
+from thyma.shared.text import terms
+from thyma.shared.text.terms import Word
 
 # A longer query is searched by its most telling sentences.
 FOCUS_CHARACTERS = 400
@@ -15,7 +15,7 @@ _RARITY_POWER = 1.5
 
 
 @dataclass(frozen=True)
-class Reading:
+class QueryPart:
     """The whole query, or one of its sentences."""
 
     # Its place among the query's sentences; None for the whole.
@@ -29,11 +29,11 @@ class Query:
     sentences: list[str]
     words: list[Word]
     known: Frequencies
-    readings: list[Reading]
+    readings: list[QueryPart]
 
 
 def read(text: str, known: Frequencies) -> Query:
-    sentences = pieces.sentences(text)
+    sentences = chunking.sentences(text)
     whole = _reading(None, text, known)
     parts = [_reading(number, sentence, known) for number, sentence in enumerate(sentences)]
     parts = [part for part in parts if _FEWEST_TERMS <= len(part.shares) < len(whole.shares)]
@@ -41,15 +41,17 @@ def read(text: str, known: Frequencies) -> Query:
     return Query(sentences, words, known.only(whole.shares), [whole, *parts])
 
 
-def _reading(sentence: int | None, text: str, known: Frequencies) -> Reading:
+def _reading(sentence: int | None, text: str, known: Frequencies) -> QueryPart:
     weights = {term: known.rarity(term) ** _RARITY_POWER for term in terms.terms(text)}
     total = sum(weights.values())
-    return Reading(sentence, {term: weight / total for term, weight in weights.items()})
+    return QueryPart(sentence, {term: weight / total for term, weight in weights.items()})
 
 
 def short_sentences(text: str) -> list[str]:
     parts = (
-        part for whole in pieces.sentences(text) for part in pieces.cut(whole, _LONGEST_SENTENCE)
+        part
+        for whole in chunking.sentences(text)
+        for part in chunking.cut(whole, _LONGEST_SENTENCE)
     )
     return list(dict.fromkeys(parts))
 

@@ -9,14 +9,14 @@ from django.db.models import QuerySet
 
 from agents.models import Agent
 from memories.access import Audience, audience_of
+from memories.experience.models import CORRECTION
 from memories.models import Memory
-from memories.models.experience import CORRECTION
 from projects.access import Actor
 from projects.sql import array, rows
 
 # How many of a project's best rows are looked through for visible ones.
 POOL = 1000
-MOST_PINS = 100
+MAX_PINS = 100
 _BEST_FIRST = "GROUP BY memory_id ORDER BY min(distance), memory_id DESC"
 
 
@@ -53,7 +53,7 @@ class Scope:
 
     @cached_property
     def _latest_pins(self) -> Subquery:
-        return Subquery.of(self._among.filter(pinned=True).order_by("-updated_at")[:MOST_PINS])
+        return Subquery.of(self._among.filter(pinned=True).order_by("-updated_at")[:MAX_PINS])
 
     def visible_of(self, memory_ids: Sequence[int], count: int) -> Subquery:
         """The first of these that are visible, in order."""

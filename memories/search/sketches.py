@@ -16,7 +16,7 @@ from projects.sql import rows
 
 _LIFETIME_SECONDS = 3600
 # About 56 MB, with the default model. The copies that were searched longest ago go first.
-_MOST_SKETCHES = 1_000_000
+_MAX_SKETCHES = 1_000_000
 
 # One statement, so that the rows and the horizon belong to one snapshot. Sketches restored from
 # another cluster can carry any number: the first reading takes them all, and later ones skip them.
@@ -92,7 +92,7 @@ def _keep(space: int, copy: _Copy) -> None:
     with _lock:
         _copies.pop(space, None)
         held = sum(other.table.shape[1] for other in (copy, *_copies.values()))
-        while held > _MOST_SKETCHES and _copies:
+        while held > _MAX_SKETCHES and _copies:
             held -= _copies.pop(next(iter(_copies))).table.shape[1]
         _copies[space] = copy
 

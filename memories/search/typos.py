@@ -5,24 +5,24 @@ from collections.abc import Callable, Iterable
 from string import ascii_lowercase
 
 from memories.search import keywords
-from thyma.text import terms
+from thyma.shared.text import terms
 
 _MENDABLE = re.compile(r"\b[A-Za-z]{4,24}\b")
-_MOST_WORDS = 6
+_MAX_WORDS = 6
 # Two slips give thousands of spellings, so they are tried only when little else is asked.
-_MOST_WORDS_FOR_TWO_SLIPS = 2
+_MAX_WORDS_FOR_TWO_SLIPS = 2
 _LENGTHS_FOR_TWO_SLIPS = range(7, 16)
 _VOWELS = "aeiou"
 
 
-def mend(project_id: int, text: str, is_real: Callable[[str], bool]) -> str:
+def correct_typos(project_id: int, text: str, is_real: Callable[[str], bool]) -> str:
     typed = [w for w in dict.fromkeys(_MENDABLE.findall(text.lower())) if w not in terms.STOP_WORDS]
     suspects = [word for word in typed if not is_real(word)]
     held = _held(project_id, suspects)
     mended = {}
-    for word in [word for word in suspects if word not in held][:_MOST_WORDS]:
+    for word in [word for word in suspects if word not in held][:_MAX_WORDS]:
         found = _held(project_id, _slips(word, ascii_lowercase))
-        if not found and len(typed) <= _MOST_WORDS_FOR_TWO_SLIPS:
+        if not found and len(typed) <= _MAX_WORDS_FOR_TWO_SLIPS:
             found = _held(project_id, _two_slips(word))
         if found:
             # Several spellings can share a stem; the likeliest is a real word that starts alike.
@@ -32,7 +32,7 @@ def mend(project_id: int, text: str, is_real: Callable[[str], bool]) -> str:
 
 def _held(project_id: int, spellings: Iterable[str]) -> set[str]:
     stems = {spelling: terms.stem(spelling) for spelling in spellings}
-    held = keywords.held(project_id, set(stems.values()))
+    held = keywords.indexed_terms(project_id, set(stems.values()))
     return {spelling for spelling, stem in stems.items() if stem in held}
 
 

@@ -13,7 +13,7 @@ from memories.search.embedder import Embedder, Vectors
 from memories.search.index_keys import index_key
 from memories.search.scope import POOL, Scope
 from projects.sql import array, rows
-from thyma.text import terms
+from thyma.shared.text import terms
 
 _STORED = np.dtype("<f2")
 # Signs keep about this much of a cosine.
@@ -108,7 +108,7 @@ def nearest_chunks(
     return chunks, unpack(b"".join(packed for *_, packed in found)).reshape(-1, vector.size)
 
 
-def opening(memory_id: int) -> tuple[Embedder, Vectors] | None:
+def first_chunk_vector(memory_id: int) -> tuple[Embedder, Vectors] | None:
     """The vector of a memory's first chunk, and the model that made it."""
     first = rows(
         "SELECT model, vector FROM memories_embedding JOIN memories_indexentry"

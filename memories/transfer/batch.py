@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pydantic import ValidationError
 
 from agents.models import Agent, WorkSession
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from memories.access import by_any_id
 from memories.journal import Journal
 from memories.models import Memory
 from projects.errors import Invalid, Refusal
-from projects.intake import Redactor, quoted
-from thyma.transfer.records import Problem
+from projects.validation import Redactor, quoted
+from thyma.shared.transfer.records import Problem
 
 
 class RecordProblem(Problem):

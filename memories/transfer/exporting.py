@@ -11,18 +11,19 @@ from pydantic import BaseModel
 
 from agents.models import WorkSession
 from memories.access import visible, visible_revisions
-from memories.export import in_chunks
+from memories.experience import transfer
 from memories.models import Memory, MovedEntry, Revision, UpkeepPolicy
 from memories.queries import with_relations
 from memories.schemas import MemoryOut
-from memories.transfer import experience, schemas
+from memories.transfer import schemas
+from memories.transfer.agent_export import in_chunks
 from memories.transfer.paging import each_of, pages_of
 from projects.access import Actor
 from projects.errors import Forbidden
 from thyma import __version__
-from thyma.json_type import Json
-from thyma.text.display import inert_json
-from thyma.transfer.records import EXPORT_VERSION
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import terminal_safe_json
+from thyma.shared.transfer.records import EXPORT_VERSION
 
 # Even if each took four bytes, a line would fit one request.
 _HISTORY_CHARACTERS = 200_000
@@ -45,7 +46,7 @@ def _lines(actor: Actor) -> Iterator[str]:
         about = {"id": actor.project.public_id, "name": actor.project.name}
         now = timezone.now().isoformat()
         about |= {"exported_at": now, "thyma_version": __version__}
-        # An export without this is older: see thyma.transfer.old_exports.
+        # An export without this is older: see thyma.shared.transfer.old_exports.
         yield _line("project", about | {"keeps_headings": True})
         count = 0
         for kind, record in _records(actor):
@@ -57,7 +58,7 @@ def _lines(actor: Actor) -> Iterator[str]:
 def _line(kind: str, record: BaseModel | Json) -> str:
     fields = record.model_dump(mode="json") if isinstance(record, BaseModel) else record
     line = {"thyma_export": EXPORT_VERSION, "kind": kind, **fields}
-    return inert_json(json.dumps(line, ensure_ascii=False, separators=(",", ":"))) + "\n"
+    return terminal_safe_json(json.dumps(line, ensure_ascii=False, separators=(",", ":"))) + "\n"
 
 
 def _records(actor: Actor) -> Iterator[tuple[str, BaseModel | Json]]:
@@ -80,7 +81,7 @@ def _records(actor: Actor) -> Iterator[tuple[str, BaseModel | Json]]:
     for entry in each_of(MovedEntry.objects.filter(memory__in=memories).select_related("memory")):
         moved = schemas.MovedRecord.of(entry, memory=str(entry.memory), line_in_file=entry.line)
         yield "moved_entry", moved
-    yield from experience.records(actor, memories)
+    yield from transfer.records(actor, memories)
 
 
 def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str, Json]]:

@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from agents.access import name_key
-from memories.drafts import clean_content, clean_tags, words_of
 from memories.journal import Event, State
 from memories.models import Change, Memory, MemoryType, Revision
 from memories.models.memory import Content
 from memories.transfer.batch import Batch
-from memories.transfer.schemas import HistoryRecord, Past, PastWords
+from memories.transfer.schemas import HistoryRecord, RevisionContent, RevisionRecord
+from memories.writes.drafts import clean_content, clean_tags, words_of
 
 
-def clean_history(batch: Batch, memory_type: str, history: Sequence[Past]) -> None:
+def clean_history(batch: Batch, memory_type: str, history: Sequence[RevisionRecord]) -> None:
     """Earlier words pass the same checks and redaction as today's."""
     kind = MemoryType(memory_type)
     for past in history:
         past.tags = clean_tags(past.tags, batch.redactor)
         if past.words:
             words = words_of(kind, Content(**past.words.model_dump()))
-            past.words = PastWords(**asdict(clean_content(kind, words, batch.redactor)))
+            past.words = RevisionContent(**asdict(clean_content(kind, words, batch.redactor)))
 
 
 def add_histories(
-    batch: Batch, histories: Sequence[tuple[Memory, Sequence[Past]]], whole: Change
+    batch: Batch, histories: Sequence[tuple[Memory, Sequence[RevisionRecord]]], whole: Change
 ) -> None:
     """Each earlier change becomes a part of the import, so it is never undone by itself."""
     histories = [each for each in histories if each[1]]

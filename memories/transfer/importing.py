@@ -7,15 +7,16 @@ from typing import Any, TypeVar
 from django.db import transaction
 from pydantic import BaseModel
 
+from memories.experience import transfer
 from memories.journal import record
 from memories.models import Action, Change
 from memories.schemas import MemoryOut
-from memories.transfer import arrivals, experience, former_imports, history, schemas, surroundings
+from memories.transfer import history, legacy_imports, memory_records, project_records, schemas
 from memories.transfer.batch import Batch, Imported
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, NotFound
-from projects.intake import quoted
-from thyma.json_type import Json
+from projects.validation import quoted
+from thyma.shared.json_type import Json
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -26,17 +27,17 @@ _NOT_STORED = {"thyma_export", "kind", "line", "former_words"} | (
 # A small import is found by meaning at once. A larger one leaves that to the background job.
 _EMBEDDED_AT_ONCE = 100
 _OTHER_KINDS: dict[str, tuple[type[BaseModel], Callable[[Batch, Any], None]]] = {
-    "upkeep": (schemas.UpkeepRecord, surroundings.set_upkeep),
-    "agent": (schemas.AgentRecord, surroundings.add_agent),
-    "session": (schemas.SessionRecord, surroundings.add_session),
+    "upkeep": (schemas.UpkeepRecord, project_records.set_upkeep),
+    "agent": (schemas.AgentRecord, project_records.add_agent),
+    "session": (schemas.SessionRecord, project_records.add_session),
     "history": (schemas.HistoryRecord, history.continue_history),
-    "replacement": (schemas.ReplacementRecord, surroundings.link_successor),
-    "moved_entry": (schemas.MovedRecord, surroundings.add_moved_entry),
-    "guard": (experience.GuardRecord, experience.set_modes),
-    "failure": (experience.FailureRecord, experience.add_failure),
-    "procedure": (experience.ProcedureRecord, experience.add_procedure),
-    "run": (experience.RunRecord, experience.add_run),
-    "warning_count": (experience.WarningRecord, experience.add_count),
+    "replacement": (schemas.ReplacementRecord, project_records.link_successor),
+    "moved_entry": (schemas.MovedRecord, project_records.add_moved_entry),
+    "guard": (transfer.GuardRecord, transfer.set_modes),
+    "failure": (transfer.FailureRecord, transfer.add_failure),
+    "procedure": (transfer.ProcedureRecord, transfer.add_procedure),
+    "run": (transfer.RunRecord, transfer.add_run),
+    "warning_count": (transfer.WarningRecord, transfer.add_count),
 }
 
 
@@ -101,10 +102,12 @@ def _import_memories(batch: Batch, records: list[tuple[int, Json]], agent: str |
     for line, fields in records:
         with batch.reporting(line):
             checked = _validated(schemas.MemoryRecord, fields)
-            arrival = arrivals.prepare(batch, line, checked, agent)
-            ready.append(former_imports.candidate(batch, arrival, fields))
-    former_imports.adopt(batch, ready)
-    arrivals.store_arrivals(batch, [each.arrival for each in ready], is_agent_chosen=bool(agent))
+            arrival = memory_records.prepare(batch, line, checked, agent)
+            ready.append(legacy_imports.candidate(batch, arrival, fields))
+    legacy_imports.adopt(batch, ready)
+    memory_records.store_memories(
+        batch, [each.arrival for each in ready], is_agent_chosen=bool(agent)
+    )
 
 
 def _import_others(batch: Batch, records: list[tuple[int, Json]]) -> None:

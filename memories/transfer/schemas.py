@@ -14,7 +14,7 @@ def _plausible(moment: datetime) -> datetime:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
 
 
-Moment = Annotated[datetime, AfterValidator(_plausible)]
+Timestamp = Annotated[datetime, AfterValidator(_plausible)]
 Count = Annotated[int, Field(ge=0, le=10**9)]
 Word = Annotated[str, Field(pattern=r"^[\w-]{1,16}$")]
 Key = Annotated[str, Field(pattern=r"^[\w-]{0,64}$")]
@@ -43,8 +43,8 @@ class AgentRecord(Row):
     name: str
     tool: Annotated[str, Field(pattern=r"^[\w .-]{0,32}$")] = ""
     is_coordinator: bool = False
-    created_at: Moment
-    archived_at: Moment | None = None
+    created_at: Timestamp
+    archived_at: Timestamp | None = None
 
 
 class SessionRecord(Row):
@@ -52,30 +52,30 @@ class SessionRecord(Row):
     agent: str
     title: str = ""
     handoff: dict[str, str] = {}
-    started_at: Moment
-    last_active_at: Moment
-    closed_at: Moment | None = None
+    started_at: Timestamp
+    last_active_at: Timestamp
+    closed_at: Timestamp | None = None
 
 
-class PastWords(BaseModel):
+class RevisionContent(BaseModel):
     title: str = ""
     when: str = ""
     body: str
 
 
-class Past(BaseModel):
+class RevisionRecord(BaseModel):
     """One revision."""
 
     event: Word
     action: Word
     version: Count
-    at: Moment
+    at: Timestamp
     # A person's name is for the reader: an import attributes nothing to anybody.
     by: str | None = None
     agent: str | None = None
     session: str | None = None
     # Only where they changed, and never those that were purged.
-    words: PastWords | None = None
+    words: RevisionContent | None = None
     tags: list[str]
     private: bool
     pinned: bool
@@ -101,11 +101,11 @@ class MemoryRecord(BaseModel):
     session: str | None = None
     copy_of: str | None = None
     follows_original: bool = False
-    created_at: Moment | None = None
-    updated_at: Moment | None = None
-    reinforced_at: Moment | None = None
-    deleted_at: Moment | None = None
-    history: list[Past] = []
+    created_at: Timestamp | None = None
+    updated_at: Timestamp | None = None
+    reinforced_at: Timestamp | None = None
+    deleted_at: Timestamp | None = None
+    history: list[RevisionRecord] = []
 
 
 class HistoryRecord(BaseModel):
@@ -114,7 +114,7 @@ class HistoryRecord(BaseModel):
     memory: str
     # How many revisions came before these.
     offset: Count
-    history: list[Past]
+    history: list[RevisionRecord]
 
 
 class ReplacementRecord(BaseModel):
@@ -132,4 +132,4 @@ class MovedRecord(Row):
     original: str
     path: str
     is_pointed_at: bool
-    moved_at: Moment
+    moved_at: Timestamp

@@ -13,11 +13,11 @@ from django.utils import timezone
 from memories.journal import Event
 from memories.models import Change, Memory, MemoryType, Revision, UpkeepPolicy
 from memories.search import model_files
-from memories.search.embedder import Embedder, return_freed_memory
+from memories.search.embedder import Embedder, release_freed_memory
 from memories.search.model_files import ModelUnavailable
-from memories.search.pairing import find_pairs, is_waiting_for
+from memories.similarity.batch import find_pairs, lacks_embedding
+from memories.upkeep.compaction_notices import recount
 from memories.upkeep.findings import add_findings
-from memories.upkeep.notices import recount
 from memories.upkeep.policy import policy_of
 from projects.models import Project
 
@@ -51,7 +51,7 @@ def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
             failure = error
     if model.cache_info().currsize:
         model.cache_clear()
-        return_freed_memory()
+        release_freed_memory()
     if failure:
         raise failure
 
@@ -101,7 +101,7 @@ def _ready(revisions: list[Revision]) -> list[Revision]:
     if files := model_files.find_configured():
         lately = timezone.now() - _WAIT_FOR_VECTORS
         recent = [each.memory_id for each in revisions if each.change.created_at > lately]
-        waiting = Memory.objects.filter(is_waiting_for(files.label), pk__in=recent)
+        waiting = Memory.objects.filter(lacks_embedding(files.label), pk__in=recent)
         keys = set(waiting.values_list("pk", flat=True))
         return list(takewhile(lambda revision: revision.memory_id not in keys, revisions))
     return revisions

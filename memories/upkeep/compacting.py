@@ -9,23 +9,23 @@ from itertools import combinations
 from agents.access import access_own_agent, name_key
 from agents.models import Agent
 from memories.access import visible
-from memories.copies import update_copies
-from memories.drafts import clean_content
 from memories.journal import Journal, in_batches, record
 from memories.models import Action, Memory, NoticeKind, Problem
 from memories.pointers import pointed_at
-from memories.upkeep.findings import Found, remember_kept, written_at
+from memories.upkeep.compaction_notices import recount
+from memories.upkeep.findings import ProblemPair, mark_kept, written_at
 from memories.upkeep.merging import Merge, merge
-from memories.upkeep.notices import recount
 from memories.upkeep.plan_format import CompactionPlan, Decision, PlanStep, Source
 from memories.upkeep.planning import LARGEST_GROUP
-from memories.writing import Outcome, store
+from memories.writes.copies import update_copies
+from memories.writes.drafts import clean_content
+from memories.writes.write import Outcome, store
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
-from projects.intake import Redactor, quoted
-from thyma.text import ids
+from projects.validation import Redactor, quoted
+from thyma.shared.text import ids
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 @dataclass
@@ -78,7 +78,7 @@ class _Compaction:
         self._done = Compacted()
         self._merges: list[Merge] = []
         self._deleted: list[Memory] = []
-        self._kept: list[Found] = []
+        self._kept: list[ProblemPair] = []
         listed = [_id_of(source.id) for step in steps for source in step.memories]
         self._memories = visible(journal.actor).in_bulk(listed, field_name="public_id")
         self._pointed_at = pointed_at(journal.project)
@@ -97,7 +97,7 @@ class _Compaction:
         for batch in in_batches([memory.pk for memory in self._deleted]):
             self._journal.trash(batch)
         update_copies(self._journal)
-        remember_kept(self._kept)
+        mark_kept(self._kept)
 
         done = self._done
         done.kept = sorted(memory.public_id for memory in listed - going)
@@ -124,10 +124,10 @@ class _Compaction:
             and _has_changed(memory, source, step)
         ]
         if changed:
-            more = f" and {len(changed) - _MOST_NAMED:,} more" * (len(changed) > _MOST_NAMED)
+            more = f" and {len(changed) - _MAX_NAMED:,} more" * (len(changed) > _MAX_NAMED)
             again = f"Run `thyma compact {self._agent}` again." if self._agent else "Look again."
             raise Conflict(
-                f"{', '.join(changed[:_MOST_NAMED])}{more} changed meanwhile, "
+                f"{', '.join(changed[:_MAX_NAMED])}{more} changed meanwhile, "
                 f"so nothing was applied. {again}",
                 code="stale_plan",
                 ids=changed,
@@ -220,7 +220,7 @@ def _survivor(step: PlanStep, memories: list[Memory]) -> Memory:
     raise Invalid("`survivor` must be the ID of one of the step's memories.")
 
 
-def _as_kept(problem: Problem | None, memories: list[Memory]) -> list[Found]:
+def _as_kept(problem: Problem | None, memories: list[Memory]) -> list[ProblemPair]:
     if problem in (Problem.OUTDATED, Problem.RECURRING) or len(memories) == 1:
         return [(problem or Problem.OUTDATED, memory, memory) for memory in memories]
     pairs = combinations(memories[:LARGEST_GROUP], 2)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from memories.models import Finding, Memory, Problem
 from projects.models import Project
 
-Found = tuple[str, Memory, Memory]
+ProblemPair = tuple[str, Memory, Memory]
 
 
 def written_at(memory: Memory) -> tuple[datetime, int]:
@@ -44,7 +44,7 @@ def kept_pairs(project: Project) -> set[frozenset[int]]:
     return set(map(frozenset, kept.values_list("first", "second")))
 
 
-def _rows(found: Iterable[Found], kept_at: datetime | None) -> list[Finding]:
+def _rows(found: Iterable[ProblemPair], kept_at: datetime | None) -> list[Finding]:
     rows = []
     for problem, *memories in found:
         first, second = sorted(memories, key=lambda memory: memory.pk)
@@ -62,11 +62,11 @@ def _rows(found: Iterable[Found], kept_at: datetime | None) -> list[Finding]:
     return rows
 
 
-def add_findings(found: Iterable[Found]) -> None:
+def add_findings(found: Iterable[ProblemPair]) -> None:
     Finding.objects.bulk_create(_rows(found, None), ignore_conflicts=True, batch_size=1000)
 
 
-def remember_kept(found: Iterable[Found]) -> None:
+def mark_kept(found: Iterable[ProblemPair]) -> None:
     Finding.objects.bulk_create(
         _rows(found, timezone.now()),
         update_conflicts=True,

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from memories.access import access_changeable_memory, access_memory, is_shared
-from memories.copies import update_copies
-from memories.drafts import MAX_TAGS
-from memories.editing import require_live
 from memories.experience.protection import is_irreplaceable
 from memories.journal import BATCH_SIZE, Event, Journal, record
 from memories.models import Action, Memory, MemoryType
+from memories.writes.copies import update_copies
+from memories.writes.drafts import MAX_TAGS
+from memories.writes.edit import require_live
 from projects.access import Actor
 from projects.errors import Invalid
-from thyma.text.display import one_line
+from thyma.shared.text.display import one_line
 
 Merge = tuple[Memory, Sequence[Memory]]
 

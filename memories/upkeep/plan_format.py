@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from memories.drafts import Words
-from memories.export import AcceptsExportLine
 from memories.models import Memory, MemoryType, Problem
+from memories.transfer.agent_export import AcceptsExportLine
+from memories.writes.drafts import Words
 
 PLAN_VERSION = 1
 

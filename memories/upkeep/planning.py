@@ -10,9 +10,8 @@ from agents.models import Agent
 from memories.access import live
 from memories.experience.protection import is_irreplaceable
 from memories.models import Memory, MemoryType, Problem
-from memories.removal import KEPT_BY_ROUTINE
 from memories.search import embedder
-from memories.search.pairing import Pair, find_clusters, find_pairs
+from memories.similarity.batch import Pair, find_clusters, find_pairs
 from memories.upkeep.checking import COMPARED_TYPES
 from memories.upkeep.findings import kept_pairs, written_at
 from memories.upkeep.outdated import outdated_among
@@ -25,13 +24,14 @@ from memories.upkeep.plan_format import (
     Rewrite,
     Source,
 )
+from memories.writes.remove import KEPT_BY_PRUNING
 from projects.access import Actor
-from thyma.text import terms
-from thyma.text.limits import REQUEST_BYTES
+from thyma.shared.text import terms
+from thyma.shared.text.limits import REQUEST_BYTES
 
 # The newest this many are looked into; each is compared with all of the agent's others.
-MOST_COMPARED = 10_000
-MOST_EPISODES = 2_000
+MAX_COMPARED = 10_000
+MAX_EPISODES = 2_000
 LARGEST_GROUP = 20
 LARGEST_CLUSTER = 50
 RECURS_AT = 3
@@ -64,12 +64,12 @@ def make_plan(actor: Actor, agent: Agent) -> CompactionPlan:
     own = live(actor).filter(agent=agent)
     kept = kept_pairs(actor.project)
     compared = own.filter(type__in=COMPARED_TYPES)
-    pairs = find_pairs(list(compared.order_by("-id")[:MOST_COMPARED]), compared, embedder.current())
+    pairs = find_pairs(list(compared.order_by("-id")[:MAX_COMPARED]), compared, embedder.current())
     merges = _merges(pair for pair in pairs if {pair.older.pk, pair.newer.pk} not in kept)
     taken = {memory for proposal in merges for memory in proposal.memories}
     outdated = [each for each in propose_outdated(own, kept) if each.memories[0] not in taken]
 
-    proposals = [*merges, *outdated, *propose_distilling(own, kept)]
+    proposals = [*merges, *outdated, *propose_recurring(own, kept)]
     steps, size = list[PlanStep](), 0
     for proposal in proposals:
         step = proposal.as_step()
@@ -134,12 +134,12 @@ def propose_outdated(memories: QuerySet[Memory], kept: Kept) -> Iterator[Proposa
             yield Proposal(Problem.OUTDATED, f"{why} Delete or rewrite it if it is over.", [memory])
 
 
-def propose_distilling(memories: QuerySet[Memory], kept: Kept) -> list[Proposal]:
+def propose_recurring(memories: QuerySet[Memory], kept: Kept) -> list[Proposal]:
     """Episodes that keep happening to one agent, the most frequent first."""
-    spared = Q(*KEPT_BY_ROUTINE.values(), _connector=Q.OR)
+    spared = Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR)
     episodes = memories.filter(type=MemoryType.EPISODIC).exclude(spared)
     by_owner = defaultdict(list)
-    for episode in episodes.order_by("-id")[:MOST_EPISODES]:
+    for episode in episodes.order_by("-id")[:MAX_EPISODES]:
         if {episode.pk} not in kept:
             by_owner[episode.agent_id, episode.private].append(episode)
     counted = [

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from django.db import transaction
 
 from memories.models import UpkeepPolicy
-from memories.upkeep.notices import recount
+from memories.upkeep.compaction_notices import recount
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Invalid

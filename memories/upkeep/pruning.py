@@ -7,13 +7,13 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
-from memories.copies import with_predecessors
 from memories.journal import BATCH_SIZE, Event, record_job
 from memories.models import Action, Memory, MemoryType, Revision, UpkeepPolicy
 from memories.pointers import pointed_at
-from memories.purging import erase, reach_of
-from memories.removal import KEPT_BY_ROUTINE, TRASH_DAYS
 from memories.upkeep.policy import policy_of
+from memories.writes.copies import with_predecessors
+from memories.writes.purge import erase, purge_scope
+from memories.writes.remove import KEPT_BY_PRUNING, TRASH_DAYS
 from projects.audit import record_event
 from projects.models import Project
 from projects.plans import Plan, plan_of
@@ -55,7 +55,7 @@ def _aged_out(project: Project) -> QuerySet[Memory]:
     episodes = project.memories.filter(
         ~Exists(taken_back), type=MemoryType.EPISODIC, deleted_at=None, reinforced_at__lt=cutoff
     )
-    return episodes.exclude(Q(*KEPT_BY_ROUTINE.values(), _connector=Q.OR))
+    return episodes.exclude(Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR))
 
 
 def _prune_batches(project: Project) -> Iterator[None]:
@@ -103,7 +103,7 @@ def _expiry_batches(project: Project) -> Iterator[None]:
         with record_job(project, Action.PURGE) as journal:
             batch = list(due.values_list("pk", flat=True)[:BATCH_SIZE])
             if erasable := _erasable(project, batch):
-                erase(journal, reach_of(erasable))
+                erase(journal, purge_scope(erasable))
                 count = len(erasable)
                 record_event(None, project, "trash.expire", str(journal.change_id), count=count)
         after = max(batch, default=after)
@@ -115,7 +115,7 @@ def _erasable(project: Project, memory_ids: list[int]) -> set[int]:
     needed = pointed_at(project)
 
     def harms_nothing(roots: set[int]) -> bool:
-        doomed = reach_of(roots).doomed
+        doomed = purge_scope(roots).doomed
         due = _expired(project).filter(pk__in=doomed).values_list("pk", flat=True)
         return not doomed & needed and doomed <= with_predecessors(due)
 

@@ -7,7 +7,7 @@ from memories.access import hidden, live
 from memories.experience.protection import is_irreplaceable
 from memories.models import Finding, Problem
 from memories.upkeep import findings, planning
-from memories.upkeep.notices import recount
+from memories.upkeep.compaction_notices import recount
 from memories.upkeep.planning import Proposal
 from projects.access import Actor
 from projects.errors import NotFound
@@ -71,7 +71,7 @@ def single_proposals(actor: Actor, agent: Agent | None, problem: Problem) -> lis
     memories = live(actor).select_related("agent")
     among = memories.filter(agent=agent) if agent else memories
     is_outdated = problem is Problem.OUTDATED
-    propose = planning.propose_outdated if is_outdated else planning.propose_distilling
+    propose = planning.propose_outdated if is_outdated else planning.propose_recurring
     return list(propose(among, findings.kept_pairs(actor.project)))
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 DEFAULT_FORGES = "github=https://github.com,gitlab=https://gitlab.com"
 # An audit event's target holds this much.
-LONGEST_URL = 200
+MAX_URL_LENGTH = 200
 
 _HOST = r"[a-z0-9][a-z0-9.-]*"
 _SEGMENT = re.compile(r"(?!\.+$)[\w.+-]+", re.ASCII)
@@ -75,14 +75,18 @@ def parse_repository(typed: str, forges: Sequence[Forge]) -> Repository:
         listed = urlsplit(forge.url)
         # An SSH address has a port of its own, and leaves out the folder of a forge under one.
         if (listed.hostname or "").removeprefix("www.") == host and (
-            not is_web or (_unusual(port) == _unusual(listed.port) and _under(path, listed.path))
+            not is_web
+            or (
+                _non_default_port(port) == _non_default_port(listed.port)
+                and _under(path, listed.path)
+            )
         ):
             return _repository(forge.url, path.removeprefix(listed.path * is_web), forge)
     site = f"{parts.scheme}://{host}{f':{port}' if port else ''}" if is_web else f"https://{host}"
     return _repository(site, path, None)
 
 
-def _unusual(port: int | None) -> int | None:
+def _non_default_port(port: int | None) -> int | None:
     return None if port in (80, 443) else port
 
 
@@ -99,6 +103,6 @@ def _repository(site: str, path: str, forge: Forge | None) -> Repository:
     if len(segments) < 2 or not all(_SEGMENT.fullmatch(segment) for segment in segments):
         raise ValueError("it does not name an owner and a repository")
     name = "/".join(segments)
-    if len(url := f"{site}/{name}") > LONGEST_URL:
+    if len(url := f"{site}/{name}") > MAX_URL_LENGTH:
         raise ValueError("it is too long")
     return Repository(url, name, forge)

@@ -1,9 +1,10 @@
 import pytest
 
-from tests.clients import Api
-from tests.faults.environments import ROOT, build_wheel
-from tests.services import self_removing_folder
-from tests.stack.homes import Home
+from tests import ROOT
+from tests.faults.environments import build_wheel
+from tests.support.clients import Api
+from tests.support.services import self_removing_folder
+from tests.thyma.stack.homes import Home
 
 
 class Stack(Home):

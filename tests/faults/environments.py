@@ -4,9 +4,9 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests import ROOT
+
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 

@@ -15,19 +15,19 @@ from contextlib import suppress
 
 from benchmarks.asks import DATA, labelled
 from benchmarks.guard import is_denied
-from inbox.asks import read_ask
-from tests.files.support import lines_limit, tidy
-from tests.files.test_properties import MOVABLE, PROTECTED
-from tests.guard.test_destructive import DENIED
-from tests.transfer.test_reading import SAMPLES
-from thyma.guard.error_lines import error_line
-from thyma.guard.prompts import parse_corrections
+from inbox.intent_parser import parse_intent
+from tests.thyma.files.support import lines_limit, tidy
+from tests.thyma.files.test_properties import MOVABLE, PROTECTED
+from tests.thyma.guard.test_destructive import DENIED
+from tests.thyma.shared.transfer.test_reading import SAMPLES
+from thyma.guard.corrections.prompts import parse_corrections
 from thyma.hosts import HOSTS
 from thyma.hosts.events import Answer
-from thyma.text.limits import KIB, MESSAGE_BYTES
-from thyma.text.redaction import redact
-from thyma.transfer.reading import Reading
-from thyma.transfer.records import BadFile, Remark
+from thyma.shared.guard.error_lines import error_line
+from thyma.shared.text.limits import KIB, MESSAGE_BYTES
+from thyma.shared.text.redaction import redact
+from thyma.shared.transfer.reading import FileReader
+from thyma.shared.transfer.records import BadFile, Remark
 
 CPU_SECONDS = 3
 MEMORY_BYTES = 1024 * KIB * KIB
@@ -98,12 +98,12 @@ def imported_file(text):
     last = len(re.findall("[\r\n]", text)) + 1
     for name in ("file", "file.csv"):
         with suppress(BadFile):
-            for item in Reading(io.BytesIO(text.encode()), name).items():
+            for item in FileReader(io.BytesIO(text.encode()), name).items():
                 assert isinstance(item, Remark) or 1 <= item.line <= last
 
 
 def ask(text):
-    found = read_ask(text, addressee="lead")
+    found = parse_intent(text, addressee="lead")
     assert found is None or found.intent
 
 

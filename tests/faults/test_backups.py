@@ -13,11 +13,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.clients import Api, ok, wait_for
-from tests.faults.environments import ROOT, source_of
-from tests.stack.test_external import new_database
-from thyma.errors import ThymaError
-from thyma.home import cache_dir
+from tests import ROOT
+from tests.faults.environments import source_of
+from tests.support.clients import Api, ok, wait_for
+from tests.thyma.stack.test_external import new_database
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import cache_dir
 from thyma.stack import backup_file, logs
 from thyma.stack.account import postgres_account
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients import ok, wait_for
 from tests.faults.conftest import Stack
+from tests.support.clients import ok, wait_for
 
 IS_ROOT = os.geteuid() == 0
 

@@ -5,13 +5,13 @@ import os
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests import ROOT
 from tests.faults.parsers import TARGETS, with_one_value_wrong
-from tests.transfer.conftest import bring  # noqa: F401
-from tests.transfer.test_archive import lived_in  # noqa: F401
+from tests.memories.transfer.conftest import bring  # noqa: F401
+from tests.memories.transfer.test_archive import lived_in  # noqa: F401
 
 ROUNDS = os.environ.get("FUZZ_ROUNDS", "600")
 
@@ -19,7 +19,7 @@ ROUNDS = os.environ.get("FUZZ_ROUNDS", "600")
 @pytest.mark.parametrize("name", TARGETS)
 def test_mangled_input_is_read_quickly_or_refused(name):
     command = [sys.executable, "-m", "tests.faults.parsers", name, ROUNDS]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 

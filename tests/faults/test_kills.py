@@ -8,7 +8,7 @@ from itertools import count
 
 import httpx
 
-from tests.clients import Api, ok, wait_for
+from tests.support.clients import Api, ok, wait_for
 
 AGENTS = 32
 

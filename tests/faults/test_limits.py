@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.clients import THYMA
 from tests.faults.conftest import Stack
-from tests.services import self_removing_folder
+from tests.support.clients import THYMA
+from tests.support.services import self_removing_folder
 
 MIB = 1024 * 1024
 # CPU time, not the clock's, so that a busy machine fails nothing.

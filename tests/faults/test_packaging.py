@@ -6,8 +6,9 @@ import httpx
 import psycopg
 import pytest
 
-from tests.clients import wait_for
-from tests.faults.environments import ROOT, Environment
+from tests import ROOT
+from tests.faults.environments import Environment
+from tests.support.clients import wait_for
 
 SDK = "openai-agents==0.30.0"
 

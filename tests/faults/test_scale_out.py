@@ -16,14 +16,14 @@ import pytest
 import yaml
 from celery import Celery
 
-from tests.clients import Api, clean_environment, ok, refusal, wait_for
+from tests import ROOT
 from tests.inbox.mail import events, messages_in
-from tests.services import self_removing_folder
-from tests.stack.test_external import new_database
-from thyma.home import cache_dir
-from thyma_web.broker import broker_url
+from tests.support.clients import Api, clean_environment, ok, refusal, wait_for
+from tests.support.services import self_removing_folder
+from tests.thyma.stack.test_external import new_database
+from thyma.shared.home import cache_dir
+from thyma_web.operations.broker import broker_url
 
-ROOT = Path(__file__).parents[2]
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 SERVICES = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
 METRICS = {"Authorization": "Bearer a-token-for-metrics"}

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.clients import ok
+from tests.support.clients import ok
 
 EXAMPLES = os.environ.get("SCHEMATHESIS_EXAMPLES", "5")
 # Streams and long polls never end, and the demo takes no input.

@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 
-from tests.clients import wait_for
 from tests.faults.conftest import Stack
 from tests.faults.environments import Environment, build_wheel, source_of
 from tests.faults.test_backups import assert_all_there, store_something
-from tests.files.support import RACE_RULE
-from tests.services import self_removing_folder
-from thyma.home import cache_dir
+from tests.support.clients import wait_for
+from tests.support.services import self_removing_folder
+from tests.thyma.files.support import RACE_RULE
+from thyma.shared.home import cache_dir
 
 FIRST_RELEASE = "f68abc8"
 MEMORY_FILE = f"# Rules\n\n{RACE_RULE}\n"

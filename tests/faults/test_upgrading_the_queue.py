@@ -3,12 +3,11 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
-from tests.clients import ok
-from tests.guard.reporting import failures
+from tests import ROOT
+from tests.support.clients import ok
+from tests.support.reporting import failures
 
-ROOT = Path(__file__).parents[2]
 RELEASE_1 = "f68abc8"
 
 

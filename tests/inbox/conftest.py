@@ -1,6 +1,6 @@
 import pytest
 
-from tests.clients import ok
+from tests.support.clients import ok
 
 
 @pytest.fixture

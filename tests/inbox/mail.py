@@ -2,7 +2,7 @@
 
 import json
 
-from tests.clients import ok
+from tests.support.clients import ok
 
 MOVE = "Move your long memory entries into Thyma memories."
 NEAR_LIMIT = "Your memory file is near its limit. Tidy it with Thyma memory pointers."

@@ -1,8 +1,8 @@
 import subprocess
 
 from inbox.models import Mailbox
-from tests.clients import THYMA, ok, wait_for
 from tests.inbox.mail import FIND, MOVE, RELAY, send, thread
+from tests.support.clients import THYMA, ok, wait_for
 
 
 def test_an_agent_waits_reads_and_replies(team, cli, api):

@@ -3,9 +3,9 @@ from django.test.utils import CaptureQueriesContext
 
 from inbox.notices import notice_lines
 from projects.access import Caller, access_project
-from tests.clients import ok, refusal
 from tests.inbox.mail import FIND, inbox, read, reply, send, thread
-from tests.storage import tables_containing
+from tests.support.clients import ok, refusal
+from tests.support.storage import tables_containing
 
 RULE = ("merging scheduler changes", "run the race detector, says quillwort")
 

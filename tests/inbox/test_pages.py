@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.inbox.mail import FIND, MOVE, RELAY, inbox, reply, send, thread
-from tests.pages.visitor import parsed, words
+from tests.support.visitor import parsed, words
 
 MARKUP = "<img src=x onerror=alert(1)> **not bold**"
 

@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from inbox import requests
 from inbox.models import Request
-from tests.clients import NEEDS_PRO, ok, refusal, wait_for
 from tests.inbox.mail import (
     MOVE,
     NEAR_LIMIT,
@@ -19,6 +18,7 @@ from tests.inbox.mail import (
     send,
     thread,
 )
+from tests.support.clients import NEEDS_PRO, ok, refusal, wait_for
 
 
 @pytest.mark.parametrize(

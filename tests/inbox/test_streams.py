@@ -9,8 +9,8 @@ from django.db import connection
 
 from inbox.models import Mailbox, Message
 from inbox.reading import BATCH
-from tests.clients import ok, refusal, wait_for
 from tests.inbox.mail import events, inbox, messages_in, send, thread
+from tests.support.clients import ok, refusal, wait_for
 
 DOORBELLS = "FROM pg_stat_activity WHERE application_name = 'thyma doorbell'"
 

@@ -1,10 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients import ok, refusal
 from tests.inbox.mail import RELAY, ask, inbox, request_of, thread
-from tests.pages.chromium import PHONE, assert_accessible
-from tests.pages.visitor import words
+from tests.support.chromium import PHONE, assert_accessible
+from tests.support.clients import ok, refusal
+from tests.support.visitor import words
 
 RULES = """\
 # Working on the shop

@@ -3,10 +3,10 @@ import subprocess
 import psutil
 import pytest
 
-from tests.clients import wait_for
 from tests.real_clients.clients import CLIENTS, PATIENCE_SECONDS
 from tests.real_clients.model import ScriptedModel
-from tests.tools.machine import Machine
+from tests.support.clients import wait_for
+from tests.support.machine import Machine
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-from thyma.home import cache_dir
+from thyma.shared.home import cache_dir
 
 PINNED = (
     "@anthropic-ai/claude-code@2.1.358",

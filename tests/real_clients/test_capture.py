@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.clients import wait_for
-from tests.guard.reporting import corrections
 from tests.real_clients.clients import CLIENTS
 from tests.real_clients.model import Call
+from tests.support.clients import wait_for
+from tests.support.reporting import corrections
 
 PAIRS = list(zip(CLIENTS, [*CLIENTS][1:] + [*CLIENTS][:1], strict=True))
 RULE = {"when": "writing a PR description", "then": "keep it under 200 words"}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.clients import ok
 from tests.real_clients.clients import CLIENTS
+from tests.support.clients import ok
 
 PROMPT = "Stripe answers 429 on the batch of invoices, please fix it"
 RULE = ("Stripe answers 429 on a batch of invoices", "halve the batch and retry")

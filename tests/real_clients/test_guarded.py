@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from tests.clients import wait_for
-from tests.guard.reporting import failures
 from tests.real_clients.clients import CLIENTS
+from tests.support.clients import wait_for
+from tests.support.reporting import failures
 
 
 @pytest.mark.parametrize("host", CLIENTS)

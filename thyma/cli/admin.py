@@ -6,11 +6,11 @@ from datetime import datetime
 import click
 
 from thyma.cli.base import command, emit, table
-from thyma.cli.plans import headline, until
+from thyma.cli.plans import describe_expiry, describe_plan
 from thyma.client.connection import connect
 from thyma.client.http import segment
-from thyma.json_type import Json
-from thyma.text.display import count_memories, counted, since
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import count_memories, counted, since
 
 _PLANS = click.Choice(["free", "pro"], case_sensitive=False)
 
@@ -62,7 +62,7 @@ def plan(
         usage = api.request("PUT", f"{path}/plan", body | {"plan": action})
     else:
         usage = api.post(f"{path}/request/{action}", body)
-    lines = [headline(usage["name"], usage), *_request_lines(usage)]
+    lines = [describe_plan(usage["name"], usage), *_request_lines(usage)]
     if action is None:
         sizes = (counted(usage["members"], "member"), counted(usage["agents"], "agent"))
         lines.insert(1, f"It has {', '.join(sizes)} and {count_memories(usage['memories'])}.")
@@ -76,7 +76,7 @@ def _listing(projects: list[Json]) -> str:
     rows = [
         (
             *(each["name"], each["id"], ", ".join(each["owners"]), each["plan"].title()),
-            until(each).removeprefix("until ") or "-",
+            describe_expiry(each).removeprefix("until ") or "-",
             *(each["agents"], f"{each['memories']:,}", since(each["last_write_at"])),
         )
         for each in projects

@@ -2,12 +2,12 @@
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, server, table
+from thyma.cli.base import command, emit, project_option, server, suggest, table
 from thyma.cli.describe import KINDS, undo_hint
 from thyma.client.connection import Connection
-from thyma.json_type import Json
-from thyma.text.display import counted, since
-from thyma.text.limits import describe_size
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import counted, since
+from thyma.shared.text.limits import describe_size
 
 
 def _agent_row(agent: Json) -> list[object]:
@@ -21,7 +21,7 @@ def _agent_row(agent: Json) -> list[object]:
     ]
 
 
-@in_project
+@project_option
 @command
 @click.option("--add", metavar="NAME", help="Add an agent. Its first write does so too.")
 @click.option("--coordinator", metavar="NAME", help="Make this agent the coordinator.")
@@ -72,11 +72,11 @@ def agents(
 
 def _no_agents(api: Connection) -> str:
     if api.is_on_free():
-        return f"No agents yet. Add one: {follow_up('agents', '--add', 'NAME')}"
+        return f"No agents yet. Add one: {suggest('agents', '--add', 'NAME')}"
     return 'No agents yet. One exists from its first write: thyma learn NAME "a fact"'
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 def stats(agent: str) -> None:
@@ -93,7 +93,7 @@ def stats(agent: str) -> None:
     emit(reply, table([*rows, ("size of the text", describe_size(reply["bytes"]))]))
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent", metavar="NEW")
 @click.option("--from", "source", required=True, metavar="AGENT", help="An agent in a like role.")

@@ -7,14 +7,14 @@ import click
 
 from thyma.cli.base import command, emit
 from thyma.daemon import control as daemon
-from thyma.errors import ThymaError, Unreachable
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.text.limits import describe_size
 from thyma.stack import backup_file, backups, banner, control, launch, recovery
-from thyma.text.limits import describe_size
 
 
 def _database() -> str:
     """That of this home's stack. A home without one, as in a container, goes by DATABASE_URL."""
-    last = launch.remembered()
+    last = launch.load_saved()
     if last is None:
         if url := backups.database_url() or launch.requested(host=None, port=None).database_url:
             return url

@@ -13,11 +13,11 @@ import click
 
 from thyma.client.connection import Connection, Target, connect, locate
 from thyma.client.tool_session import connect_as_caller
-from thyma.errors import ThymaError
 from thyma.offline.delivery import deliver_first
-from thyma.text.decoding import decode_text
-from thyma.text.display import inert_json, printable
-from thyma.text.limits import REQUEST_BYTES, describe_size
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.decoding import decode_text
+from thyma.shared.text.display import printable, terminal_safe_json
+from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 
 Callback = TypeVar("Callback", bound=Callable[..., Any])
 
@@ -32,7 +32,7 @@ class Failure(click.ClickException):
         self._report = _json({"code": error.code, "message": error.message}) if as_json else None
 
     def show(self, file: IO[Any] | None = None) -> None:
-        say(self._report or f"Error: {self.message}")
+        echo_err(self._report or f"Error: {self.message}")
 
 
 def _usage_failure(error: click.UsageError, *, as_json: bool) -> click.ClickException:
@@ -120,14 +120,14 @@ def command(name: Callable[..., Any] | str) -> Any:
     return decorate if isinstance(name, str) else decorate(name)
 
 
-def in_project(made: click.Command) -> click.Command:
+def project_option(made: click.Command) -> click.Command:
     """Add `--project` to a command that calls `server()`."""
     help_text = "The project's name or ID, instead of this folder's."
     made.params.insert(-1, _shared_option("--project", _PROJECT, metavar="NAME", help=help_text))
     return made
 
 
-def destination() -> Target:
+def current_target() -> Target:
     return locate(Path.cwd(), os.environ, project=click.get_current_context().meta.get(_PROJECT))
 
 
@@ -136,13 +136,13 @@ def server(*, near: Path | None = None, autostart: bool = True) -> Connection:
     return _delivering(connect(project=project, near=near, autostart=autostart))
 
 
-def server_of(target: Target) -> Connection:
+def server_for_target(target: Target) -> Connection:
     return _delivering(connect_as_caller(target))
 
 
 def _delivering(api: Connection) -> Connection:
     for entry in deliver_first(api):
-        say(f"The server refused {entry.id}, queued while offline. `thyma spool` shows why.")
+        echo_err(f"The server refused {entry.id}, queued while offline. `thyma spool` shows why.")
     return api
 
 
@@ -154,7 +154,7 @@ def is_on_free(near: Path | None = None) -> bool:
         return False
 
 
-def follow_up(*words: str) -> str:
+def suggest(*words: str) -> str:
     """A command to suggest, which reaches the same project as this one did."""
     project = click.get_current_context().meta.get(_PROJECT)
     return shlex.join(["thyma", *words, *(["--project", project] if project else [])])
@@ -169,7 +169,7 @@ def on_terminal() -> bool:
 
 
 def _json(data: object) -> str:
-    return inert_json(json.dumps(data, ensure_ascii=False))
+    return terminal_safe_json(json.dumps(data, ensure_ascii=False))
 
 
 def emit_json(data: object) -> None:
@@ -183,7 +183,7 @@ def emit(data: object, text: str) -> None:
         click.echo(printable(text))
 
 
-def say(text: str) -> None:
+def echo_err(text: str) -> None:
     click.echo(printable(text), err=True)
 
 

@@ -9,12 +9,12 @@ import click
 
 from thyma.cli.base import (
     command,
+    echo_err,
     emit,
     emit_json,
-    follow_up,
-    in_project,
-    say,
+    project_option,
     server,
+    suggest,
     wants_json,
 )
 from thyma.cli.describe import summary, undo_hint, warn_of_secrets
@@ -22,11 +22,11 @@ from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import dry_run_option
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.client.connection import Connection
-from thyma.errors import ThymaError
-from thyma.json_type import Json
-from thyma.text.decoding import decode_text, parse_edited_json
-from thyma.text.display import count_memories, counted, inert_json
-from thyma.text.limits import REQUEST_BYTES, describe_size
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text.decoding import decode_text, parse_edited_json
+from thyma.shared.text.display import count_memories, counted, terminal_safe_json
+from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 
 _PROBLEMS = {
     "conflict": ("conflict", "conflicts"),
@@ -36,12 +36,12 @@ _PROBLEMS = {
 }
 # A request, with room for indentation and for two bytes a character.
 _LARGEST_FILE = 4 * REQUEST_BYTES
-_MOST_STEPS_SHOWN = 30
-_MOST_MEMORIES_SHOWN = 6
-_MOST_FATES_SHOWN = 50
+_MAX_STEPS_SHOWN = 30
+_MAX_MEMORIES_SHOWN = 6
+_MAX_FATES_SHOWN = 50
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.option("--apply", "plan", type=click.File("rb"), metavar="PLAN", help="Carry out this plan.")
@@ -115,19 +115,19 @@ def _print_plan(api: Connection, plan: Json) -> None:
     if wants_json():
         emit_json(plan)
     elif sys.stdout.isatty():
-        steps = "".join(_describe_step(step) for step in plan["steps"][:_MOST_STEPS_SHOWN])
+        steps = "".join(_describe_step(step) for step in plan["steps"][:_MAX_STEPS_SHOWN])
         emit(plan, steps + _advice(api, plan, is_saved=False))
     else:
-        click.echo(inert_json(json.dumps(plan, ensure_ascii=False, indent=2)))
-        say(_advice(api, plan, is_saved=True))
+        click.echo(terminal_safe_json(json.dumps(plan, ensure_ascii=False, indent=2)))
+        echo_err(_advice(api, plan, is_saved=True))
 
 
 def _describe_step(step: Json) -> str:
     lines = [f"{step['problem'].title()}: {step['why']}"]
-    for memory in step["memories"][-_MOST_MEMORIES_SHOWN:]:
+    for memory in step["memories"][-_MAX_MEMORIES_SHOWN:]:
         fate = "keep " if step.get("survivor") in (None, memory["id"]) else "merge"
         lines.append(f"  {fate}  {memory['id']}  {memory['written']}  {summary(memory)}")
-    if (more := len(step["memories"]) - _MOST_MEMORIES_SHOWN) > 0:
+    if (more := len(step["memories"]) - _MAX_MEMORIES_SHOWN) > 0:
         lines.append(f"  … and {more:,} more")
     return "\n".join(lines) + "\n\n"
 
@@ -143,8 +143,8 @@ def _advice(api: Connection, plan: Json, *, is_saved: bool) -> str:
         lines.append("Applying a plan needs Thyma Pro (free for eligible public repositories).")
         return "\n".join(lines)
     if not is_saved:
-        lines.append(f"Save the plan: {follow_up('compact', plan['agent'])} > plan.json")
-    apply = follow_up("compact", plan["agent"], "--apply", "plan.json")
+        lines.append(f"Save the plan: {suggest('compact', plan['agent'])} > plan.json")
+    apply = suggest("compact", plan["agent"], "--apply", "plan.json")
     return "\n".join([*lines, f"Check each step's action, then: {apply}"])
 
 
@@ -154,8 +154,8 @@ def _describe_outcome(done: Json, dry_run: bool) -> str:
         *(f"  {old}  → {new}" for old, new in done["replaced"].items()),
         *(f"  {old}  → the trash" for old in done["deleted"]),
     ]
-    if len(fates) > _MOST_FATES_SHOWN:
-        fates[_MOST_FATES_SHOWN:] = [f"  … and {len(fates) - _MOST_FATES_SHOWN:,} more"]
+    if len(fates) > _MAX_FATES_SHOWN:
+        fates[_MAX_FATES_SHOWN:] = [f"  … and {len(fates) - _MAX_FATES_SHOWN:,} more"]
     counts = {name: len(done[name]) for name in ("kept", "replaced", "deleted")}
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     verb = "Would account" if dry_run else "Accounted"
@@ -163,7 +163,7 @@ def _describe_outcome(done: Json, dry_run: bool) -> str:
     return "\n".join([headline, *fates, *undo_hint(done)])
 
 
-@in_project
+@project_option
 @command
 @click.argument("old_id", metavar="ID")
 @click.option("--with", "new_id", required=True, metavar="ID", help="The memory that stays.")

@@ -5,10 +5,10 @@ import sys
 
 import click
 
-from thyma.cli.base import command, emit, in_project, say, server, wants_json
+from thyma.cli.base import command, echo_err, emit, project_option, server, wants_json
 from thyma.client.connection import connect
 from thyma.client.http import Api, Refused
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 
 
 def _link(api: Api, route: str, **body: str | None) -> dict[str, str]:
@@ -36,10 +36,10 @@ def _open_in_browser(url: str) -> None:
         os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
     )
     if not (has_screen and webbrowser.open(url)):
-        say("No browser was found. Open the link yourself; it works once, within 15 minutes.")
+        echo_err("No browser was found. Open the link yourself; it works once, within 15 minutes.")
 
 
-@in_project
+@project_option
 @command
 @click.option("--print", "only_print", is_flag=True, help="Print the link, and open no browser.")
 def dashboard(only_print: bool) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from thyma.cli.base import follow_up, say, table
-from thyma.json_type import Json
-from thyma.text.display import shorten, since
-from thyma.text.prompt_block import opens_with
+from thyma.cli.base import echo_err, suggest, table
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import shorten, since
+from thyma.shared.text.prompt_block import opens_with
 
 KINDS = {"semantic": "fact", "procedural": "rule", "episodic": "episode", "note": "note"}
 
@@ -32,9 +32,9 @@ def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) 
 
 
 def undo_hint(reply: Json) -> list[str]:
-    return [f"Undo: {follow_up('undo', reply['change'])}"] if reply["change"] else []
+    return [f"Undo: {suggest('undo', reply['change'])}"] if reply["change"] else []
 
 
 def warn_of_secrets(reply: Json) -> None:
     if reply["redacted"]:
-        say(f"Secrets were redacted before saving: {', '.join(reply['redacted'])}.")
+        echo_err(f"Secrets were redacted before saving: {', '.join(reply['redacted'])}.")

@@ -7,9 +7,9 @@ import click
 
 from thyma.cli.base import command, emit
 from thyma.client.project_file import worktree_of
-from thyma.errors import Unreachable
-from thyma.install.checkup import Check, check_everything
-from thyma.text.display import since
+from thyma.install.doctor import Check, run_checks
+from thyma.shared.errors import Unreachable
+from thyma.shared.text.display import since
 
 _MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 
@@ -25,7 +25,7 @@ def doctor() -> None:
     Examples:
       thyma doctor
     """
-    checks = list(check_everything(worktree_of(Path.cwd())))
+    checks = list(run_checks(worktree_of(Path.cwd())))
     is_healthy = all(check.status != "problem" for check in checks)
     width = max(len(check.name) for check in checks)
     text = "\n".join(_describe(check, width) for check in checks)

@@ -8,28 +8,28 @@ import click
 
 from thyma.cli.base import (
     command,
-    destination,
+    current_target,
+    echo_err,
     emit,
-    follow_up,
-    in_project,
     is_on_free,
+    project_option,
     read_text,
-    say,
     server,
+    suggest,
     table,
     wants_json,
 )
-from thyma.cli.guard import refresh
+from thyma.cli.guard import sync_guard_cache
 from thyma.client.tool_session import enclosing_session
-from thyma.errors import ThymaError, Unreachable
-from thyma.experience.machine import machine_id
-from thyma.guard.corrections import Correction
-from thyma.json_type import Json
+from thyma.guard.failures.machine import machine_id
 from thyma.offline import spool
-from thyma.text.display import printable, shorten, since
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.guard.corrections import Correction
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import printable, shorten, since
 
 
-@in_project
+@project_option
 @command
 @click.option("--add", "added", metavar="TEXT", help='Save one, such as "use bun instead of npm".')
 @click.option("--remove", "removed", metavar="TERM", help="Take one back, by its term or its ID.")
@@ -73,23 +73,23 @@ def corrections(added: str | None, removed: str | None) -> None:
 
 
 def _listed() -> list[Json]:
-    from thyma.experience.knowledge import knowledge_of
+    from thyma.guard.cache import guard_cache_for
 
-    target = destination()
+    target = current_target()
     try:
         api = server()
-        refresh(target)
+        sync_guard_cache(target)
         return list(api.get(api.project_path("corrections"))["corrections"])
     except Unreachable as outage:
-        knowledge = knowledge_of(target)
+        knowledge = guard_cache_for(target)
         if not (knowledge.state or knowledge.corrections):
             raise
-        say(f"From this machine's copy, which may be behind. {outage.message}")
+        echo_err(f"From this machine's copy, which may be behind. {outage.message}")
         return [{"id": id_ or None, **asdict(each)} for each, id_ in knowledge.corrections.items()]
 
 
 def _add(text: str) -> None:
-    from thyma.guard.prompts import parse_corrections
+    from thyma.guard.corrections.prompts import parse_corrections
 
     if not (found := parse_corrections(text)):
         raise ThymaError(
@@ -99,7 +99,7 @@ def _add(text: str) -> None:
             code="invalid",
         )
     api = server()
-    refresh(api.target)
+    sync_guard_cache(api.target)
     # An agent's shell may hold a person's own token, so the token alone does not tell.
     origin = {"reported": True} if enclosing_session(api.target) else {}
     bodies = [
@@ -107,16 +107,16 @@ def _add(text: str) -> None:
         for each in found
     ]
     rows = [body | api.post(api.project_path("corrections"), body | origin) for body in bodies]
-    refresh(api.target)
+    sync_guard_cache(api.target)
     lines = [
-        f"Saved {row['id']}: {each.summary}. Undo: {follow_up('undo', row['change'])}"
+        f"Saved {row['id']}: {each.summary}. Undo: {suggest('undo', row['change'])}"
         for each, row in zip(found, rows, strict=True)
     ]
     emit({"corrections": rows}, "\n".join(lines))
 
 
 def _remove(term: str) -> None:
-    waiting = (each for each in spool.entries_for(destination()) if each.kind == "correction")
+    waiting = (each for each in spool.entries_for(current_target()) if each.kind == "correction")
     queued = {each.id for each in waiting if Correction.from_json(each.body).names(term)}
     spool.drop(queued)
     try:
@@ -137,12 +137,12 @@ def _remove(term: str) -> None:
             code="not_found",
         )
     change = api.request("DELETE", api.project_path("memories", named[-1]["id"]))["change"]
-    refresh(api.target)
-    text = f"Removed: {Correction.from_json(named[-1]).summary}. Undo: {follow_up('undo', change)}"
+    sync_guard_cache(api.target)
+    text = f"Removed: {Correction.from_json(named[-1]).summary}. Undo: {suggest('undo', change)}"
     return emit({"ids": [named[-1]["id"]], "change": change}, text)
 
 
-@in_project
+@project_option
 @command
 @click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True)
 @click.option("--all", "with_retired", is_flag=True, help="Also those that warn no more.")
@@ -156,10 +156,10 @@ def failures(limit: int, with_retired: bool, retired: str | None) -> None:
       thyma failures --retire thyma-mem-7k2m9qx4td
     """
     api = server()
-    refresh(api.target)
+    sync_guard_cache(api.target)
     if retired:
         row = api.post(api.project_path("failures", retired, "retire"))
-        refresh(api.target)
+        sync_guard_cache(api.target)
         return emit(row, f"No more warnings for `{shorten(row['command'], 80)}`.")
     reply = api.get(
         api.project_path("failures"), limit=limit, retired=with_retired, machine=machine_id()
@@ -180,7 +180,7 @@ def _describe_failure(row: Json) -> str:
     return "\n  ".join([f"$ {shorten(row['command'], 200)}", *lines])
 
 
-@in_project
+@project_option
 @command
 @click.option(
     "--format", "form", type=click.Choice(["jsonl", "markdown"]), default="jsonl", show_default=True
@@ -193,10 +193,10 @@ def experience(form: str) -> None:
       thyma experience > experience.jsonl
       thyma experience --format markdown > EXPERIENCE.md
     """
-    from thyma.experience.markdown import as_markdown
+    from thyma.guard.markdown_export import as_markdown
 
     api = server()
-    refresh(api.target)
+    sync_guard_cache(api.target)
     lines = _lines(api.stream(api.project_path("experience", "export")))
     if form == "markdown" and not wants_json():
         lines = map(printable, as_markdown(map(json.loads, lines)))

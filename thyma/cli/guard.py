@@ -7,29 +7,38 @@ from typing import Any
 
 import click
 
-from thyma.cli.base import command, destination, emit, in_project, read_text, say, server, table
+from thyma.cli.base import (
+    command,
+    current_target,
+    echo_err,
+    emit,
+    project_option,
+    read_text,
+    server,
+    table,
+)
 from thyma.client.connection import Target
 from thyma.client.tool_session import enclosing_session
-from thyma.errors import ThymaError, Unreachable
-from thyma.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
-from thyma.text.display import counted, shorten
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
+from thyma.shared.text.display import counted, shorten
 
-PATIENCE_SECONDS = 3
+TIMEOUT_SECONDS = 3
 _DEFAULT = "default"
 
 
 def _target() -> Target | None:
     """None on a machine that has no server yet."""
     try:
-        return destination()
+        return current_target()
     except Unreachable:
         return None
     except ThymaError as error:
-        say(f"Only the built-in rules and the vocabulary apply. {error.message}")
+        echo_err(f"Only the built-in rules and the vocabulary apply. {error.message}")
         return None
 
 
-@in_project
+@project_option
 @command
 @click.argument("typed", metavar="[COMMAND]", nargs=-1)
 @click.option(
@@ -64,7 +73,7 @@ def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str
         api = server()
         body = {"rule": rule or WHOLE_GUARD, "mode": None if mode == _DEFAULT else mode}
         modes = api.request("PATCH", api.project_path("guard"), body)["modes"]
-        refresh(api.target)
+        sync_guard_cache(api.target)
         emit({"modes": modes}, describe_modes(modes))
     elif lists_rules:
         _list_rules()
@@ -72,51 +81,51 @@ def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str
         _check(read_text(typed[0]))
 
 
-def refresh(target: Target) -> None:
+def sync_guard_cache(target: Target) -> None:
     """So that this machine's hooks know of a change at once."""
-    from thyma.experience.surroundings import catch_up
+    from thyma.guard.environment import sync_guard_cache
 
     with suppress(ThymaError, OSError):
         api = target.connect(autostart=False)
-        api.patience = PATIENCE_SECONDS
-        catch_up(api)
+        api.patience = TIMEOUT_SECONDS
+        sync_guard_cache(api)
 
 
 def guard_modes(target: Target | None) -> dict[str, str]:
     """The project's settings, from this machine's copy if the server is away."""
-    from thyma.experience.knowledge import knowledge_of
+    from thyma.guard.cache import guard_cache_for
 
     if target is None:
         return {}
-    refresh(target)
-    return knowledge_of(target).modes
+    sync_guard_cache(target)
+    return guard_cache_for(target).modes
 
 
 def _check(text: str) -> None:
-    from thyma.experience import allowances
-    from thyma.experience.surroundings import catch_up, setting_at
-    from thyma.experience.verdict import MOST_SHOWN, judge, verdict_of
+    from thyma.guard import allowances
+    from thyma.guard.environment import guard_environment_at, sync_guard_cache
+    from thyma.guard.verdict import MAX_FINDINGS_SHOWN, judge_command, verdict_of
 
     target, folder = _target(), Path.cwd()
-    setting = setting_at(folder, os.environ, target)
+    setting = guard_environment_at(folder, os.environ, target)
     script = setting.read(text)
     if target:
         try:
             api = target.connect(autostart=False)
-            api.patience = PATIENCE_SECONDS
-            setting.mentions = catch_up(api, script)
+            api.patience = TIMEOUT_SECONDS
+            setting.mentions = sync_guard_cache(api, script)
         except (ThymaError, OSError) as error:
-            say(f"Checked against this machine's copy, which may be behind. {error}")
-    for problem in setting.vocabulary.problems[:MOST_SHOWN]:
-        say(f"The vocabulary file {problem.file} is broken: {problem.message}.")
-    findings, code = judge(text, setting, script), None
+            echo_err(f"Checked against this machine's copy, which may be behind. {error}")
+    for problem in setting.vocabulary.problems[:MAX_FINDINGS_SHOWN]:
+        echo_err(f"The vocabulary file {problem.file} is broken: {problem.message}.")
+    findings, code = judge_command(text, setting, script), None
     lines = []
     if (denial := allowances.denial_of(text, folder)) and denial.is_allowed:
         findings = [each for each in findings if each.mode is not Mode.DENY]
         lines.append("A person has allowed it, for one run.")
-    findings = findings[:MOST_SHOWN]
+    findings = findings[:MAX_FINDINGS_SHOWN]
     if (verdict := verdict_of(findings)) == Mode.DENY:
-        code = allowances.note_denial(text, folder)
+        code = allowances.record_denial(text, folder)
         lines.append(f"A person can let it through once with `thyma allow {code}`.")
     reply = {
         "verdict": verdict,
@@ -133,7 +142,7 @@ def _check(text: str) -> None:
 
 
 def _list_rules() -> None:
-    from thyma.guard.catalogue import settable_rules
+    from thyma.shared.guard.rules import settable_rules
 
     guard: dict[str, Any] = {"modes": {}, "warnings": []}
     if _target():
@@ -160,7 +169,7 @@ def _list_rules() -> None:
     emit({"modes": modes, "rules": rows}, f"{listing}\n\n{describe_modes(modes)}")
 
 
-@in_project
+@project_option
 @command
 @click.argument("code")
 def allow(code: str) -> None:
@@ -173,12 +182,12 @@ def allow(code: str) -> None:
     Examples:
       thyma allow 5f3a9c21
     """
-    from thyma.experience import allowances
-    from thyma.experience.knowledge import knowledge_of
+    from thyma.guard import allowances
+    from thyma.guard.cache import guard_cache_for
 
     if target := _target():
-        refresh(target)
-        if enclosing_session(target) or not knowledge_of(target).state.get("personal", True):
+        sync_guard_cache(target)
+        if enclosing_session(target) or not guard_cache_for(target).state.get("personal", True):
             raise ThymaError(
                 "Only a person can allow a command, not a coding tool or a narrowed token. "
                 "Run this in a terminal of your own.",
@@ -206,7 +215,7 @@ def vocabulary() -> None:
     Examples:
       thyma vocabulary
     """
-    from thyma.experience.surroundings import vocabulary_at, vocabulary_root
+    from thyma.guard.environment import vocabulary_at, vocabulary_root
     from thyma.guard.vocabulary import RELATIVE_PATH
 
     root = vocabulary_root(Path.cwd(), _target())
@@ -221,7 +230,7 @@ def vocabulary() -> None:
     )
     emit(reply, table([["USE", "INSTEAD OF"], *rows]) if rows else empty)
     for problem in found.problems:
-        say(f"{RELATIVE_PATH / problem.file}: {problem.message}.")
+        echo_err(f"{RELATIVE_PATH / problem.file}: {problem.message}.")
     if found.problems:
-        say(f"{counted(len(found.problems), 'problem')}. The other terms still apply.")
+        echo_err(f"{counted(len(found.problems), 'problem')}. The other terms still apply.")
         raise SystemExit(1)

@@ -5,13 +5,13 @@ import time
 
 import click
 
-from thyma.cli.base import command, emit, in_project, read_text, say, server
+from thyma.cli.base import command, echo_err, emit, project_option, read_text, server
 from thyma.cli.describe import warn_of_secrets
 from thyma.cli.options import check_duration
-from thyma.errors import ThymaError, Unreachable
-from thyma.json_type import Json
-from thyma.text import mail
-from thyma.text.durations import parse_duration
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
+from thyma.shared.text import mail
+from thyma.shared.text.durations import parse_duration
 
 # Under the time that the HTTP client allows a read.
 POLL_SECONDS = 25
@@ -28,7 +28,7 @@ as_option = click.option(
 )
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent", required=False)
 @click.option("--wait", is_flag=True, help="Block until there is unread mail.")
@@ -49,7 +49,7 @@ def inbox(agent: str | None, wait: bool, timeout: str | None, peek: bool) -> Non
     found = api.get(api.project_path("inbox"), agent=agent)
     if (wait or timeout) and not found["messages"]:
         if found["withheld"]:
-            say(mail.describe_withheld(found["withheld"], found["owner"]["name"]))
+            echo_err(mail.describe_withheld(found["withheld"], found["owner"]["name"]))
         seconds = parse_duration(timeout).total_seconds() if timeout else math.inf
         found = _wait_for_mail(agent, time.monotonic() + seconds)
         api = server()
@@ -71,7 +71,7 @@ def _wait_for_mail(agent: str | None, deadline: float) -> Json:
             if time.monotonic() >= deadline:
                 raise
             if not is_down:
-                say(f"{error.message} Still waiting.")
+                echo_err(f"{error.message} Still waiting.")
             is_down = True
             time.sleep(RECONNECT_SECONDS)
             continue
@@ -87,7 +87,7 @@ def _show_sent(sent: Json) -> None:
         raise ThymaError(sent["request"]["outcome"], code="request_failed")
 
 
-@in_project
+@project_option
 @command
 @click.argument("to")
 @click.argument("text")
@@ -116,7 +116,7 @@ def send(to: str, text: str, sender: str | None, intent: str | None, dry_run: bo
         _show_sent(api.post(api.project_path("messages"), body))
 
 
-@in_project
+@project_option
 @command
 @click.argument("message_id", metavar="ID")
 @click.argument("text")
@@ -150,7 +150,7 @@ def reply(
         _show_sent(api.post(api.project_path("messages", message_id, "reply"), body))
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.argument("kind", type=click.Choice(["tidy", "compact"]))
@@ -170,7 +170,7 @@ def ask(agent: str, kind: str, sender: str | None) -> None:
     _show_sent(api.post(api.project_path("requests"), body))
 
 
-@in_project
+@project_option
 @command
 @click.argument("thread_id", metavar="ID")
 @click.option("--agent", help="Whose inbox holds it. [default: THYMA_AGENT, else yours]")
@@ -197,7 +197,7 @@ def thread(thread_id: str, agent: str | None) -> None:
     emit(found, "\n\n".join(parts))
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent", required=False)
 @click.option("--pending", is_flag=True, help="Only those that are open or seen.")

@@ -11,23 +11,23 @@ import click
 from thyma.cli.base import command, emit, on_terminal
 from thyma.cli.guard import guard_modes
 from thyma.cli.options import dry_run_option
-from thyma.cli.projects import tie_repository
-from thyma.client.agent_name import agent_name, give_name
+from thyma.cli.projects import init_repository
+from thyma.client.agent_name import agent_name, save_agent_name
 from thyma.client.connection import Connection, Target, locate, setting
 from thyma.client.http import Refused
 from thyma.client.project_file import RELATIVE_PATH, find_project_file, worktree_of
-from thyma.client.tool_token import forget_grant, use_tool_token
+from thyma.client.tool_token import delete_grant, use_tool_token
 from thyma.daemon import control, relays
-from thyma.errors import ThymaError, Unreachable
-from thyma.guard.modes import WHOLE_GUARD, Mode, describe_modes
-from thyma.hooks.pausing import paused_until
+from thyma.hooks.pause import paused_until
 from thyma.hosts import HOSTS
 from thyma.hosts.base import Host
-from thyma.hosts.settings import ALLOWED_COMMANDS, Part, Scope, bin_folder
-from thyma.install.connecting import Plan, advice_if_hooks_are_off, hosts_on_this_machine
+from thyma.hosts.settings import ALLOWED_COMMANDS, Component, Scope, bin_folder
 from thyma.install.draft import Draft, FileDraft
-from thyma.json_type import Json
-from thyma.text.names import name_problem
+from thyma.install.installer import InstallPlan, advice_if_hooks_are_off, hosts_on_this_machine
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes
+from thyma.shared.json_type import Json
+from thyma.shared.text.names import name_problem
 
 _OTHER_NAMES = {"claude": "claude-code", "gemini-cli": "gemini", "agy": "antigravity"}
 
@@ -86,7 +86,7 @@ def install(
     if allow is None and lacking_rules and on_terminal() and not dry_run:
         question = f"Let agents run these without asking: thyma {', '.join(ALLOWED_COMMANDS)}?"
         allow = click.confirm(question, default=True, err=True)
-    plan = Plan(scope)
+    plan = InstallPlan(scope)
     for host in hosts:
         plan.install(host, allow=bool(allow))
     needs_init = bool(scope.root) and find_project_file(worktree_of(Path.cwd())) is None
@@ -94,7 +94,7 @@ def install(
         plan.notes += [f"It would run `thyma init`, which writes {RELATIVE_PATH}."] * needs_init
         return _show_diff(plan, hosts)
 
-    lines = [tie_repository(None, None)[1], ""] if needs_init else []
+    lines = [init_repository(None, None)[1], ""] if needs_init else []
     target = _connect_this_machine(plan, is_required=bool(scope.root))
     plan.apply()
     relay = relays.install_relay()
@@ -103,7 +103,7 @@ def install(
     to_do = [
         f"{host.title}: {step}"
         for host in hosts
-        for step in (advice_if_hooks_are_off(host, scope), *host.to_do(scope))
+        for step in (advice_if_hooks_are_off(host, scope), *host.manual_steps(scope))
         if step
     ]
     if allow is None and lacking_rules:
@@ -133,11 +133,11 @@ def install(
 
 def _lacks_allow_rules(host: Host, scope: Scope) -> bool:
     draft = Draft(scope.root)
-    rules = [each for each in host.settings(scope) if each.part is Part.ALLOW]
+    rules = [each for each in host.settings(scope) if each.part is Component.ALLOW]
     return any(not draft.file(rule.file).has(rule) for rule in rules[:1])
 
 
-def _connect_this_machine(plan: Plan, *, is_required: bool) -> Target | None:
+def _connect_this_machine(plan: InstallPlan, *, is_required: bool) -> Target | None:
     """Get the token that the tools will use. None where this folder has no project."""
     if not (is_required or setting("THYMA_PROJECT") or find_project_file(Path.cwd())):
         return None
@@ -149,7 +149,7 @@ def _connect_this_machine(plan: Plan, *, is_required: bool) -> Target | None:
             use_tool_token(api)
             api.get("/whoami")
         except Refused:
-            forget_grant(target)
+            delete_grant(target)
             use_tool_token(target.connect())
     except Unreachable as error:
         plan.notes.append(f"{error.message} Hooks will connect when it is back.")
@@ -172,17 +172,17 @@ def _require_project(api: Connection) -> None:
 
 
 def _name_agents(
-    target: Target | None, hosts: Sequence[Host], given: str | None, plan: Plan
+    target: Target | None, hosts: Sequence[Host], given: str | None, plan: InstallPlan
 ) -> dict[str, str]:
     for host in hosts if given else []:
-        give_name(worktree_of(Path.cwd()), host.name, str(given), as_default=True)
+        save_agent_name(worktree_of(Path.cwd()), host.name, str(given), as_default=True)
     if target is None:
         return {}
     names = {host.name: agent_name(target, host.name) for host in hosts}
     for name in set(names.values()):
         if given and name.name != given:
             plan.notes.append(f"The name from {name.source} wins over --agent here.")
-        control.keep_copy_for(target, name.name)
+        control.watch_project(target, name.name)
     return {host: name.name for host, name in names.items()}
 
 
@@ -217,7 +217,7 @@ def uninstall(names: tuple[str, ...], user: bool, dry_run: bool) -> None:
     scope = _scope(user)
     hosts = [HOSTS[name] for name in dict.fromkeys(names)]
     hosts = hosts or [host for host in HOSTS.values() if host.is_installed(scope)]
-    plan = Plan(scope)
+    plan = InstallPlan(scope)
     plan.uninstall(hosts)
     other = Scope(worktree_of(Path.cwd()) if user else None, os.environ)
     for host in (HOSTS[name] for name in names or HOSTS):
@@ -238,18 +238,18 @@ def _action(file: FileDraft) -> str:
     return "removed" if file.text is None else "changed" if file.old else "created"
 
 
-def _short(path: Path, plan: Plan) -> str:
+def _short(path: Path, plan: InstallPlan) -> str:
     if plan.scope.root:
         return str(path.relative_to(plan.scope.root.resolve()))
     home = Path.home().resolve()
     return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
 
 
-def _changed(plan: Plan) -> list[str]:
+def _changed(plan: InstallPlan) -> list[str]:
     return [f"  {_action(file)}  {_short(file.path, plan)}" for file in plan.draft.changes]
 
 
-def _as_json(plan: Plan, hosts: Sequence[Host]) -> Json:
+def _as_json(plan: InstallPlan, hosts: Sequence[Host]) -> Json:
     return {
         "hosts": [host.name for host in hosts],
         "scope": "project" if plan.scope.root else "user",
@@ -258,7 +258,7 @@ def _as_json(plan: Plan, hosts: Sequence[Host]) -> Json:
     }
 
 
-def _show_diff(plan: Plan, hosts: Sequence[Host]) -> None:
+def _show_diff(plan: InstallPlan, hosts: Sequence[Host]) -> None:
     diff = "\n".join(file.diff(_short(file.path, plan)) for file in plan.draft.changes)
     text = "\n".join([diff or "Nothing would change.", *plan.notes])
     emit(_as_json(plan, hosts) | {"dry_run": True, "diff": diff}, text)

@@ -9,20 +9,20 @@ from urllib.parse import urlsplit
 
 import click
 
-from thyma.cli.base import command, emit, in_project, on_terminal, say, server, wants_json
+from thyma.cli.base import command, echo_err, emit, on_terminal, project_option, server, wants_json
 from thyma.cli.pairing import current_token, logged_in_user
 from thyma.client import config
 from thyma.client.connection import require_safe_channel
 from thyma.client.http import Api, Refused, normalise_url
-from thyma.errors import ThymaError
-from thyma.json_type import Json
-from thyma.text.names import name_problem
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text.names import name_problem
 
 _LINK = re.compile(r"(?P<server>.+)/join/(?P<secret>\w+)/?")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-@in_project
+@project_option
 @command
 @click.argument("name", required=False)
 @click.option(
@@ -49,7 +49,7 @@ def invite(name: str | None, role: str) -> None:
     if name and not name_problem(name):
         words += ["--name", name]
     if not wants_json():
-        say(
+        echo_err(
             f"Send this to the person who joins {invitation['project']}, with the role {role}. "
             "It works once, within 7 days:"
         )
@@ -57,7 +57,7 @@ def invite(name: str | None, role: str) -> None:
     address = urlsplit(invitation["url"])
     if address.hostname in _LOOPBACK and not wants_json():
         port = address.port or 80
-        say(
+        echo_err(
             "\nThat address is on this machine only. They need a tunnel first:\n"
             f"  ssh -N -L {port}:127.0.0.1:{port} THEIR_LOGIN@{socket.gethostname()}\n"
             "Or put the server behind HTTPS, and set THYMA_PUBLIC_URL."
@@ -103,9 +103,9 @@ def join(link: str, name: str | None, allow_http: bool) -> None:
         joined = Api(url, known.token).post("/invitations/accept", body)
     else:
         joined = _sign_up(url, body, name)
-    config.remember_pairing(known, joined["project_id"], joined["project"], joined.pop("token"))
+    config.save_pairing(known, joined["project_id"], joined["project"], joined.pop("token"))
     if current and current["user"] != joined["user"]:
-        say(
+        echo_err(
             f"This machine acted as {current['user']} until now. They can end that with "
             f"`thyma token revoke {current['id']}`."
         )

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import click
 
-from thyma.cli.base import command, emit, in_project, on_terminal, read_text, server, table
-from thyma.cli.tokens import scope
+from thyma.cli.base import command, emit, on_terminal, project_option, read_text, server, table
+from thyma.cli.tokens import scope_text
 from thyma.client import config
-from thyma.client.agent_name import agent_at_work
+from thyma.client.agent_name import current_agent_name
 from thyma.client.connection import require_safe_channel, setting
 from thyma.client.http import Api, normalise_url, segment
 from thyma.client.tool_session import enclosing_session
@@ -46,7 +46,7 @@ def login(url: str, token: str | None, project: str | None, allow_http: bool) ->
     else:
         chosen = next(iter(api.get("/projects")["projects"]), None)
     # This token takes over from any pairing, which may be the very thing that stopped working.
-    config.remember_default(
+    config.save_default_server(
         replace(known, token=secret, project=chosen and chosen["id"], paired={})
     )
     where = f"The default project is {chosen['name']}." if chosen else "You have no project yet."
@@ -56,7 +56,7 @@ def login(url: str, token: str | None, project: str | None, allow_http: bool) ->
     )
 
 
-@in_project
+@project_option
 @command
 def whoami() -> None:
     """Show the agent, project and server in use, and where each came from.
@@ -69,7 +69,7 @@ def whoami() -> None:
     token = api.get("/whoami")
     project = api.get(api.project_path())
     session = enclosing_session(api.target)
-    named = agent_at_work(api.target)
+    named = current_agent_name(api.target)
     agent = token["agent"] or (named and named.name)
     sources = {
         "agent": "the token" if token["agent"] else named and named.source,
@@ -83,7 +83,7 @@ def whoami() -> None:
         "agent": agent or "named in each command",
         "project": f"{project['name']} ({project['id']}, {project['plan'].title()})",
         "server": api.url,
-        "token": f"{token['id']} ({scope(token)})",
+        "token": f"{token['id']} ({scope_text(token)})",
     }
     rows = [(name, values[name], source and f"from {source}") for name, source in sources.items()]
     emit(

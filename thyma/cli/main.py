@@ -12,11 +12,11 @@ from thyma import __version__
 # Heading, then each command's name and "module:function".
 SECTIONS: dict[str, dict[str, str]] = {
     "Remember": {
-        "learn": "remember:learn",
-        "observe": "remember:observe",
-        "practice": "remember:practice",
-        "note": "remember:note",
-        "edit": "remember:edit",
+        "learn": "write:learn",
+        "observe": "write:observe",
+        "practice": "write:practice",
+        "note": "write:note",
+        "edit": "write:edit",
     },
     "Recall": {
         "context": "recall:context",
@@ -120,7 +120,7 @@ HELP_ALL = "thyma.help_all"
 # What people type when they guess.
 SYNONYMS = {
     "add": "learn",
-    "remember": "learn",
+    "write": "learn",
     "search": "recall",
     "find": "recall",
     "show": "open",
@@ -139,7 +139,7 @@ def _with_shared_options_last(args: list[str]) -> list[str]:
     return [*args[start:], *args[:start]]
 
 
-class Root(click.Group):
+class RootGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -188,7 +188,7 @@ class Root(click.Group):
 
 @click.group(
     "thyma",
-    cls=Root,
+    cls=RootGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 refused or failed, 2 usage, 3 server unreachable.",
 )

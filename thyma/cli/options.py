@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from thyma.cli.describe import KINDS
-from thyma.text.durations import parse_duration
+from thyma.shared.text.durations import parse_duration
 
 
 class MemoryTypeChoice(click.Choice[str]):

@@ -7,16 +7,25 @@ from pathlib import Path
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, on_terminal, say, server, table
+from thyma.cli.base import (
+    command,
+    echo_err,
+    emit,
+    on_terminal,
+    project_option,
+    server,
+    suggest,
+    table,
+)
 from thyma.client import config
 from thyma.client.connection import require_safe_channel, setting
 from thyma.client.http import Api, Refused, normalise_url, segment
 from thyma.client.project_file import find_project_file
-from thyma.errors import ThymaError, Unreachable
-from thyma.json_type import Json
-from thyma.text import ids
-from thyma.text.display import since
-from thyma.text.redaction import redact
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
+from thyma.shared.text import ids
+from thyma.shared.text.display import since
+from thyma.shared.text.redaction import redact
 
 SLOW_DOWN_SECONDS = 5
 LONGEST_PAUSE_SECONDS = 30
@@ -64,7 +73,7 @@ def pair(
     api = Api(url, None)
     machine = socket.gethostname()[:64] if name is None else name
     started = api.post("/pairings", {"machine": machine, "project": wanted})
-    say(
+    echo_err(
         f"Your code is {started['user_code']}\n\n"
         f"Approve it yourself, at {started['verification_uri_complete']}\n"
         f"or, on a machine of yours, with: thyma machine approve {started['user_code']}\n"
@@ -72,18 +81,18 @@ def pair(
         "owner of the project to run `thyma invite` instead.\n"
     )
     if user or (known.token and not known.paired):
-        say("The new token will replace the one that this machine logged in with.")
-    say(f"Waiting up to {started['expires_in'] // 60} minutes. Press Ctrl-C to give up.")
+        echo_err("The new token will replace the one that this machine logged in with.")
+    echo_err(f"Waiting up to {started['expires_in'] // 60} minutes. Press Ctrl-C to give up.")
 
     paired = _wait_for_approval(api, started)
     secret = paired.pop("access_token")
     if user:
         # A join also files the login under its project, where it would outlive this pairing.
-        config.remember_default(replace(known, token=secret, paired={}))
-    config.remember_pairing(known, paired["project_id"], paired["project"], secret)
+        config.save_default_server(replace(known, token=secret, paired={}))
+    config.save_pairing(known, paired["project_id"], paired["project"], secret)
     text = f"Paired with {url}. This machine now acts as {paired['user']} in {paired['project']}."
     if wanted and wanted.lower() not in (paired["project_id"], paired["project"].lower()):
-        say(f"It was approved for {paired['project']}, not for {wanted}, which it asked for.")
+        echo_err(f"It was approved for {paired['project']}, not for {wanted}, which it asked for.")
     del paired["token_type"]
     emit({"url": url, "machine": machine, **paired}, text)
 
@@ -122,7 +131,7 @@ def _wait_for_approval(api: Api, started: Json) -> Json:
             return paired
 
 
-@in_project
+@project_option
 @command
 @click.argument("code")
 @click.option("--mine", is_flag=True, help="It is your own machine. [default: ask on a terminal]")
@@ -145,17 +154,17 @@ def approve(code: str, mine: bool) -> None:
 
 
 def _ask_whose_machine(user: str) -> None:
-    say(f"The machine will act as {user}, and be served {user}'s private memories.")
+    echo_err(f"The machine will act as {user}, and be served {user}'s private memories.")
     answers = click.Choice(["mine", "teammate"], case_sensitive=False)
     if click.prompt("Whose machine is it?", type=answers, err=True) != "mine":
         raise ThymaError(
             "Nothing was approved. A teammate who has an account approves the code themselves. "
-            f"For a new one, run `{follow_up('invite')}` and send them what it prints.",
+            f"For a new one, run `{suggest('invite')}` and send them what it prints.",
             code="not_approved",
         )
 
 
-@in_project
+@project_option
 @command("list")
 def list_machines() -> None:
     """List the project's paired machines.
@@ -180,7 +189,7 @@ def list_machines() -> None:
     emit(reply, table([heading, *rows]) if rows else "No paired machines.")
 
 
-@in_project
+@project_option
 @command
 @click.argument("name_or_id", metavar="MACHINE")
 def revoke(name_or_id: str) -> None:
@@ -200,7 +209,7 @@ def revoke(name_or_id: str) -> None:
     if not found:
         raise ThymaError(
             f"No paired machine {redact(name_or_id).text!r}. "
-            f"`{follow_up('machine', 'list')}` shows them.",
+            f"`{suggest('machine', 'list')}` shows them.",
             code="not_found",
         )
     if len(found) > 1:

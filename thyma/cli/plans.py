@@ -2,25 +2,25 @@
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, read_text, server, table
-from thyma.json_type import Json
-from thyma.text.display import since
+from thyma.cli.base import command, emit, project_option, read_text, server, suggest, table
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import since
 
 
-def until(standing: Json) -> str:
+def describe_expiry(standing: Json) -> str:
     """Dates are in UTC, as the server sends them."""
     if standing["in_grace"]:
         return f"grace until {standing['grace_ends_at'][:10]}"
     return f"until {standing['expires_at'][:10]}" if standing["expires_at"] else ""
 
 
-def headline(name: str, standing: Json) -> str:
-    period = f" ({until(standing)})" if until(standing) else ""
+def describe_plan(name: str, standing: Json) -> str:
+    period = f" ({describe_expiry(standing)})" if describe_expiry(standing) else ""
     return f"{name} is on {standing['plan'].title()}{period}. {standing['why']}"
 
 
 def _report(plan: Json) -> None:
-    lines = [plan["notice"], headline(plan["project"], plan)]
+    lines = [plan["notice"], describe_plan(plan["project"], plan)]
     if plan["in_grace"]:
         lines.append("After that it is on Free, where memories cannot be added or edited.")
     if (repository := plan["repository"]) and repository["checked_at"]:
@@ -32,15 +32,15 @@ def _report(plan: Json) -> None:
             lines.append(f"An admin declined the request for Pro. {asked['answer']}".strip())
         if plan["plan"] == "free" or plan["warning"]:
             ways = [
-                (f"  {follow_up('plan', 'register', 'URL')}", "free for a public repository"),
-                (f"  {follow_up('plan', 'request')}", "ask this server's admin"),
+                (f"  {suggest('plan', 'register', 'URL')}", "free for a public repository"),
+                (f"  {suggest('plan', 'request')}", "ask this server's admin"),
                 (f"  thyma admin plan {plan['project_id']} pro", "if you are that admin"),
             ]
             lines += [f"An owner can {'keep' if plan['warning'] else 'get'} Pro with:", table(ways)]
     emit(plan, "\n".join(filter(None, lines)))
 
 
-@in_project
+@project_option
 @command
 def show() -> None:
     """Show the project's plan: which, why and until when.
@@ -53,7 +53,7 @@ def show() -> None:
     _report(api.get(api.project_path("plan")))
 
 
-@in_project
+@project_option
 @command
 @click.argument("url")
 def register(url: str) -> None:
@@ -71,7 +71,7 @@ def register(url: str) -> None:
     _report(api.request("PUT", api.project_path("plan", "repository"), {"url": url}))
 
 
-@in_project
+@project_option
 @command
 def unregister() -> None:
     """Remove the registered repository. The Pro that it gave ends at once.
@@ -84,7 +84,7 @@ def unregister() -> None:
     _report(api.request("DELETE", api.project_path("plan", "repository")))
 
 
-@in_project
+@project_option
 @command
 @click.argument("message", default="")
 def request(message: str) -> None:
@@ -98,7 +98,7 @@ def request(message: str) -> None:
     _report(api.post(api.project_path("plan", "request"), {"message": read_text(message)}))
 
 
-@in_project
+@project_option
 @command
 def withdraw() -> None:
     """Take back a request for Pro.
@@ -111,14 +111,14 @@ def withdraw() -> None:
     _report(api.request("DELETE", api.project_path("plan", "request")))
 
 
-class ShowsByDefault(click.Group):
+class ShowByDefaultGroup(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names):
             args = ["show", *args]
         return super().parse_args(ctx, args)
 
 
-plan = ShowsByDefault(
+plan = ShowByDefaultGroup(
     "plan",
     commands=[show, register, unregister, request, withdraw],
     help="Show the project's plan, or get Pro.",

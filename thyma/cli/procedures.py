@@ -8,25 +8,25 @@ import click
 
 from thyma.cli.base import (
     command,
+    echo_err,
     emit,
-    follow_up,
-    in_project,
     is_on_free,
     on_terminal,
+    project_option,
     read_text,
-    say,
     server,
+    suggest,
     table,
 )
-from thyma.cli.guard import refresh
+from thyma.cli.guard import sync_guard_cache
 from thyma.cli.replay import describe_confidence, describe_steps, replay
 from thyma.client.connection import Connection
-from thyma.errors import ThymaError
-from thyma.json_type import Json
 from thyma.procedures import approvals
-from thyma.procedures.definition import DEFAULT_TIMEOUT_SECONDS, Step, digest_of, steps_from
-from thyma.text.display import counted, shorten, since
-from thyma.text.durations import parse_duration
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.procedures import DEFAULT_TIMEOUT_SECONDS, Step, digest_of, steps_from
+from thyma.shared.text.display import counted, shorten, since
+from thyma.shared.text.durations import parse_duration
 
 Callback = TypeVar("Callback", bound=Callable[..., Any])
 
@@ -70,7 +70,7 @@ def _step_options(callback: Callback) -> Callback:
     return callback
 
 
-@in_project
+@project_option
 @command
 @click.argument("name")
 @click.option(
@@ -123,7 +123,7 @@ def record(
     _save(api, {"name": name, "description": description, "agent": agent}, steps, is_ours=True)
 
 
-@in_project
+@project_option
 @command("add-step")
 @click.argument("name")
 @click.argument("typed", metavar="CMD")
@@ -145,22 +145,24 @@ def add_step(name: str, typed: str, folder: str, pre: str, post: str, timeout: i
 
 
 def _save(api: Connection, fields: Json, steps: list[Step], *, is_ours: bool) -> None:
-    from thyma.text.redaction import redact
+    from thyma.shared.text.redaction import redact
 
     cleaned = [step.cleaned(lambda text: redact(text).text) for step in steps]
     saved = api.post(api.project_path("procedures"), fields | {"steps": list(map(asdict, cleaned))})
     if is_ours:
         approvals.approve(saved["id"], cleaned)
-    refresh(api.target)
+    sync_guard_cache(api.target)
     if any(step.has_secret for step in cleaned):
-        say("A secret was taken out of a step, which cannot run like that. Use a variable: $TOKEN.")
+        echo_err(
+            "A secret was taken out of a step, which cannot run like that. Use a variable: $TOKEN."
+        )
     verb = "Recorded" if saved["is_new"] else "Changed" if saved["change"] else "No change to"
     lines = [f"{verb} {saved['name']} ({saved['id']}).", *describe_steps(cleaned)]
-    lines.append(f"Run it: {follow_up('procedure', 'replay', saved['name'])}")
+    lines.append(f"Run it: {suggest('procedure', 'replay', saved['name'])}")
     if saved["disabled"]:
-        lines.append(f"It is still disabled: {follow_up('procedure', 'enable', saved['name'])}")
+        lines.append(f"It is still disabled: {suggest('procedure', 'enable', saved['name'])}")
     if saved["change"]:
-        lines.append(f"Undo: {follow_up('undo', saved['change'])}")
+        lines.append(f"Undo: {suggest('undo', saved['change'])}")
     emit(saved | {"approved": is_ours}, "\n".join(lines))
 
 
@@ -175,7 +177,7 @@ def _describe(row: Json) -> str:
     return "\n".join(filter(None, lines))
 
 
-@in_project
+@project_option
 @command
 @click.argument("name")
 @click.option(
@@ -189,12 +191,12 @@ def show(name: str, runs: int) -> None:
       thyma procedure show release
     """
     api = server()
-    refresh(api.target)
+    sync_guard_cache(api.target)
     row = _with_approval(api.get(api.project_path("procedures", name), runs=runs))
     lines = [_describe(row)]
     if not row["approved"]:
         lines.append(
-            f"Not approved on this machine: {follow_up('procedure', 'approve', row['name'])}"
+            f"Not approved on this machine: {suggest('procedure', 'approve', row['name'])}"
         )
     for run in row["history"]:
         result = (
@@ -210,7 +212,7 @@ def show(name: str, runs: int) -> None:
 
 def _all() -> list[Json]:
     api = server()
-    refresh(api.target)
+    sync_guard_cache(api.target)
     return list(map(_with_approval, api.get(api.project_path("procedures"))["procedures"]))
 
 
@@ -221,7 +223,7 @@ def _emit_table(rows: list[Json], cells: list[list[object]]) -> None:
     emit({"procedures": rows}, table(cells) if rows else empty)
 
 
-@in_project
+@project_option
 @command("list")
 def list_procedures() -> None:
     """List the project's procedures.
@@ -244,7 +246,7 @@ def list_procedures() -> None:
     _emit_table(rows, [["NAME", "STEPS", "HEALTH", "APPROVED HERE", "FOR"], *cells])
 
 
-@in_project
+@project_option
 @command
 @click.argument("name", required=False)
 def health(name: str | None) -> None:
@@ -276,7 +278,7 @@ def health(name: str | None) -> None:
     _emit_table(rows, [["NAME", "HEALTH", "CONFIDENCE", "RUNS"], *cells])
 
 
-@in_project
+@project_option
 @command
 @click.argument("name")
 def approve(name: str) -> None:
@@ -293,12 +295,12 @@ def approve(name: str) -> None:
     row = api.get(api.project_path("procedures", name))
     steps = steps_from(row["steps"])
     if on_terminal():
-        say(_describe(row))
+        echo_err(_describe(row))
         if not click.confirm("Let this machine run these steps?", err=True):
             raise ThymaError("Not approved.", code="cancelled")
     api.post(api.project_path("procedures", row["id"], "approve"), {"digest": digest_of(steps)})
     approvals.approve(row["id"], steps)
-    refresh(api.target)
+    sync_guard_cache(api.target)
     heading = f"Approved {counted(len(steps), 'step')} of {row['name']} on this machine."
     emit(
         _with_approval(row), "\n".join([heading, *([] if on_terminal() else describe_steps(steps))])
@@ -308,13 +310,13 @@ def approve(name: str) -> None:
 def _switch(name: str, *, enabled: bool, result: str) -> None:
     api = server()
     # Runs that wait here belong to the old count.
-    refresh(api.target)
+    sync_guard_cache(api.target)
     row = api.request("PATCH", api.project_path("procedures", name), {"enabled": enabled})
-    refresh(api.target)
+    sync_guard_cache(api.target)
     emit(_with_approval(row), f"{row['name']} is {result}.")
 
 
-@in_project
+@project_option
 @command
 @click.argument("name")
 def enable(name: str) -> None:
@@ -327,7 +329,7 @@ def enable(name: str) -> None:
     _switch(name, enabled=True, result="enabled, with a fresh count of runs")
 
 
-@in_project
+@project_option
 @command
 @click.argument("name")
 def disable(name: str) -> None:
@@ -340,7 +342,7 @@ def disable(name: str) -> None:
     _switch(name, enabled=False, result="disabled")
 
 
-@in_project
+@project_option
 @command("delete")
 @click.argument("name")
 def delete_procedure(name: str) -> None:
@@ -353,8 +355,8 @@ def delete_procedure(name: str) -> None:
     api = server()
     row = api.get(api.project_path("procedures", name))
     reply = api.request("DELETE", api.project_path("memories", row["id"]))
-    refresh(api.target)
-    emit(reply, f"Moved {row['name']} to the trash. Undo: {follow_up('undo', reply['change'])}")
+    sync_guard_cache(api.target)
+    emit(reply, f"Moved {row['name']} to the trash. Undo: {suggest('undo', reply['change'])}")
 
 
 for each in (

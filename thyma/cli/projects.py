@@ -17,9 +17,9 @@ from thyma.client.project_file import (
     repository_root,
     write_project_file,
 )
-from thyma.errors import ThymaError
-from thyma.json_type import Json
-from thyma.text.names import unused_name
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text.names import unused_name
 
 
 def _label(project: Json) -> str:
@@ -46,10 +46,10 @@ def init(name: str | None, existing: str | None) -> None:
       thyma init
       thyma init --project default
     """
-    emit(*tie_repository(name, existing))
+    emit(*init_repository(name, existing))
 
 
-def tie_repository(name: str | None, existing: str | None) -> tuple[Json, str]:
+def init_repository(name: str | None, existing: str | None) -> tuple[Json, str]:
     root = repository_root(Path.cwd()) or Path.cwd()
     file = find_project_file(root)
     existing = existing or (None if name else setting("THYMA_PROJECT"))
@@ -137,7 +137,7 @@ def use(name: str) -> None:
     if not api.server.token:
         raise ThymaError(f"This machine is not logged in to {api.url}. Run `thyma login` first.")
     chosen = api.get(api.project_path())
-    config.remember_default(replace(api.server, project=chosen["id"]))
+    config.save_default_server(replace(api.server, project=chosen["id"]))
     emit(chosen, f"This machine's default project is now {_label(chosen)}.")
 
 

@@ -4,27 +4,27 @@ import click
 
 from thyma.cli.base import (
     command,
-    destination,
+    current_target,
+    echo_err,
     emit,
     emit_json,
-    follow_up,
-    in_project,
+    project_option,
     read_text,
-    say,
     server,
-    server_of,
+    server_for_target,
+    suggest,
 )
 from thyma.cli.describe import KINDS, memory_table, summary
 from thyma.cli.options import MemoryTypeChoice
 from thyma.cli.rule_copies import show_rule_copy
 from thyma.context import context_for
-from thyma.errors import ThymaError
-from thyma.json_type import Json
-from thyma.text import ids
-from thyma.text.display import counted, since
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text import ids
+from thyma.shared.text.display import counted, since
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.argument("task")
@@ -41,12 +41,12 @@ def context(agent: str, task: str, limit: int | None, budget: int | None) -> Non
     Examples:
       thyma context billing-agent "send this month's invoices through Stripe"
     """
-    target = destination()
+    target = current_target()
     body = {"agent": agent, "task": read_text(task), "limit": limit, "budget": budget}
-    emit_json(context_for(target, body, server_of))
+    emit_json(context_for(target, body, server_for_target))
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.argument("query")
@@ -93,7 +93,7 @@ def _full_text(memory: Json) -> str:
     return "\n\n".join([*heading, *trigger, memory["text"].removesuffix("\n")])
 
 
-@in_project
+@project_option
 @command("open")
 @click.argument("memory_id", metavar="ID")
 def open_memory(memory_id: str) -> None:
@@ -113,13 +113,13 @@ def open_memory(memory_id: str) -> None:
         show_rule_copy(memory_id, error)
         return
     if memory["id"] != ids.normalise_id(ids.MEMORY, memory_id):
-        say(f"{memory_id} was replaced by {memory['id']}.")
+        echo_err(f"{memory_id} was replaced by {memory['id']}.")
     if memory["status"] == "trashed":
-        say(f"This memory is in the trash. Bring it back: {follow_up('restore', memory['id'])}")
+        echo_err(f"This memory is in the trash. Bring it back: {suggest('restore', memory['id'])}")
     emit(memory, f"{_details(memory)}\n\n{_full_text(memory)}")
 
 
-@in_project
+@project_option
 @command
 @click.argument("memory_id", metavar="ID")
 @click.option("--limit", type=int, metavar="N", help="At most N revisions. [default: 50]")
@@ -135,7 +135,7 @@ def history(memory_id: str, limit: int | None, before: int | None) -> None:
     reply = api.get(api.project_path("memories", memory_id, "history"), limit=limit, before=before)
     lines = [f"It replaces {old}." for old in reply["replaces"]]
     if earlier := reply["earlier"]:
-        more = follow_up("history", reply["memory"]["id"], "--before", str(earlier))
+        more = suggest("history", reply["memory"]["id"], "--before", str(earlier))
         lines.append(f"Earlier revisions: {more}")
     shown = None
     for each in reply["revisions"]:

@@ -4,16 +4,25 @@ from typing import Any
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, on_terminal, read_text, say, server
+from thyma.cli.base import (
+    command,
+    echo_err,
+    emit,
+    on_terminal,
+    project_option,
+    read_text,
+    server,
+    suggest,
+)
 from thyma.cli.describe import memory_table, undo_hint
 from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import MemoryTypeChoice, check_duration, dry_run_option
 from thyma.cli.rule_copies import erase_rule_copies
 from thyma.client.http import Refused
-from thyma.json_type import Json
-from thyma.text.display import count_memories, counted
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import count_memories, counted
 
-_MOST_COPIES = 5
+_MAX_COPIES = 5
 
 
 def _report(reply: Json) -> None:
@@ -41,13 +50,15 @@ def _count_copies(copies: list[str]) -> str:
 
 
 def _first_few(memory_ids: list[str]) -> str:
-    shown = ", ".join(memory_ids[:_MOST_COPIES])
-    return f"{shown}, …" if len(memory_ids) > _MOST_COPIES else shown
+    shown = ", ".join(memory_ids[:_MAX_COPIES])
+    return f"{shown}, …" if len(memory_ids) > _MAX_COPIES else shown
 
 
 def _warn_of_pointers(purged: Json) -> None:
     if files := purged.get("files"):
-        say(f"Purging it leaves a pointer dangling in {' and '.join(files)}. Remove that line.")
+        echo_err(
+            f"Purging it leaves a pointer dangling in {' and '.join(files)}. Remove that line."
+        )
 
 
 def _clear_out(agent: str, action: str, **body: Any) -> None:
@@ -55,7 +66,7 @@ def _clear_out(agent: str, action: str, **body: Any) -> None:
     _report(api.post(api.project_path("agents", agent, action), body))
 
 
-@in_project
+@project_option
 @command
 @click.argument("memory_id", metavar="ID")
 @click.option("--force", "--yes", "-y", is_flag=True, help="Even if a memory file points at it.")
@@ -78,12 +89,12 @@ def delete(memory_id: str, force: bool, dry_run: bool) -> None:
     except Refused as refusal:
         if refusal.code != "pointed_at" or not on_terminal():
             raise
-        say(refusal.message)
+        echo_err(refusal.message)
         reply = send(click.confirm("Delete it all the same?", abort=True, err=True))
     _report(reply)
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.argument("query")
@@ -100,7 +111,7 @@ def forget(agent: str, query: str, dry_run: bool) -> None:
     _clear_out(agent, "forget", query=read_text(query), dry_run=dry_run)
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.option("--older-than", metavar="AGE", callback=check_duration, help="As in 90d, 12h or 2w.")
@@ -125,7 +136,7 @@ def prune(agent: str, older_than: str | None, type: str | None, dry_run: bool) -
     _clear_out(agent, "prune", older_than=older_than, type=type, dry_run=dry_run)
 
 
-@in_project
+@project_option
 @command("wipe-type")
 @click.argument("agent")
 @click.option("--type", type=MemoryTypeChoice(), required=True, help="The type to clear.")
@@ -142,7 +153,7 @@ def wipe_type(agent: str, type: str, dry_run: bool) -> None:
     _clear_out(agent, "wipe-type", type=type, dry_run=dry_run)
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @dry_run_option
@@ -158,7 +169,7 @@ def wipe(agent: str, dry_run: bool) -> None:
     _clear_out(agent, "wipe", dry_run=dry_run)
 
 
-@in_project
+@project_option
 @command
 @click.argument("memory_id", metavar="ID")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
@@ -173,7 +184,7 @@ def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
     Examples:
       thyma purge thyma-mem-7k2m9qx4td
     """
-    from thyma.offline import purging
+    from thyma.offline import purge as purging
 
     api = server()
     path = api.project_path("memories", memory_id, "purge")
@@ -189,7 +200,7 @@ def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
     _warn_of_pointers(reply)
     lines = [f"{'Would erase' if dry_run else 'Erased'} for good: {', '.join(reply['ids'])}"]
     lines += (
-        f"Another memory or its history holds the text. To erase it: {follow_up('purge', other)}"
+        f"Another memory or its history holds the text. To erase it: {suggest('purge', other)}"
         for other in reply["same_text"]
     )
     emit(reply, "\n".join(lines))

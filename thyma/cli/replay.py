@@ -9,24 +9,24 @@ import click
 
 from thyma.cli.base import (
     command,
-    destination,
+    current_target,
+    echo_err,
     emit,
-    follow_up,
-    in_project,
-    say,
+    project_option,
     server,
+    suggest,
     wants_json,
 )
-from thyma.cli.guard import refresh
+from thyma.cli.guard import sync_guard_cache
 from thyma.client.connection import Target
 from thyma.client.tool_session import enclosing_session
-from thyma.errors import ThymaError, Unreachable
-from thyma.guard.modes import Mode
-from thyma.json_type import Json
 from thyma.offline import spool
 from thyma.procedures import approvals
-from thyma.procedures.definition import Step, digest_of, steps_from
-from thyma.text.display import counted
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.guard.modes import Mode
+from thyma.shared.json_type import Json
+from thyma.shared.procedures import Step, digest_of, steps_from
+from thyma.shared.text.display import counted
 
 
 def describe_steps(steps: list[Step]) -> list[str]:
@@ -49,16 +49,16 @@ def describe_confidence(row: Json) -> str:
 
 
 def _find(target: Target, name: str) -> Json:
-    from thyma.experience.knowledge import knowledge_of
+    from thyma.guard.cache import guard_cache_for
 
     try:
         api = server()
-        refresh(target)
+        sync_guard_cache(target)
         return dict(api.get(api.project_path("procedures", name)))
     except Unreachable as outage:
-        for row in knowledge_of(target).state.get("procedures", []):
+        for row in guard_cache_for(target).state.get("procedures", []):
             if name.strip().lower() in (row["name"].lower(), row["id"]):
-                say(f"From this machine's copy, which may be behind. {outage.message}")
+                echo_err(f"From this machine's copy, which may be behind. {outage.message}")
                 return dict(row)
         raise
 
@@ -68,12 +68,12 @@ def _obstacles(row: Json, steps: list[Step]) -> dict[str, str]:
     name, found = row["name"], {}
     if row["disabled"]:
         found["disabled"] = (
-            f"{name} is disabled. Once it is mended: `{follow_up('procedure', 'enable', name)}`."
+            f"{name} is disabled. Once it is mended: `{suggest('procedure', 'enable', name)}`."
         )
     if not approvals.is_approved(row["id"], steps):
         found["not_approved"] = (
             f"The steps of {name} were written or changed on another machine. A person must read "
-            f"them and run `{follow_up('procedure', 'approve', name)}` here."
+            f"them and run `{suggest('procedure', 'approve', name)}` here."
         )
     if any(step.has_secret for step in steps):
         found["redacted"] = (
@@ -84,16 +84,16 @@ def _obstacles(row: Json, steps: list[Step]) -> dict[str, str]:
 
 def _check(target: Target, steps: list[Step], *, is_for_real: bool) -> tuple[list[str], list[str]]:
     """The guard's denials and warnings, for every command of every step."""
-    from thyma.experience import allowances
-    from thyma.experience.surroundings import setting_at
-    from thyma.experience.verdict import MOST_SHOWN, judge
+    from thyma.guard import allowances
+    from thyma.guard.environment import guard_environment_at
+    from thyma.guard.verdict import MAX_FINDINGS_SHOWN, judge_command
 
     denials, warnings, allowed = [], [], []
     for number, step in enumerate(steps, 1):
         folder = target.worktree / step.folder
-        setting = setting_at(folder, target.environment, target)
+        setting = guard_environment_at(folder, target.environment, target)
         for _, text in step.parts():
-            findings = judge(text, setting)[:MOST_SHOWN]
+            findings = judge_command(text, setting)[:MAX_FINDINGS_SHOWN]
             warnings += [
                 f"Step {number}: {each.text}" for each in findings if each.mode is Mode.WARN
             ]
@@ -102,7 +102,7 @@ def _check(target: Target, steps: list[Step], *, is_for_real: bool) -> tuple[lis
             if (denial := allowances.denial_of(text, folder)) and denial.is_allowed:
                 allowed.append((text, folder))
             else:
-                code = allowances.note_denial(text, folder)
+                code = allowances.record_denial(text, folder)
                 advice = f"A person can let it through once with `thyma allow {code}`."
                 denials.append(f"The guard denies step {number}: {findings[0].text} {advice}")
     for text, folder in allowed if is_for_real and not denials else []:
@@ -110,7 +110,7 @@ def _check(target: Target, steps: list[Step], *, is_for_real: bool) -> tuple[lis
     return denials, warnings
 
 
-@in_project
+@project_option
 @command
 @click.argument("name")
 @click.option("--dry-run", is_flag=True, help="Show and check the steps, and run nothing.")
@@ -125,7 +125,7 @@ def replay(name: str, dry_run: bool) -> None:
       thyma procedure replay release --dry-run
       thyma procedure replay release
     """
-    target = destination()
+    target = current_target()
     row = _find(target, name)
     steps = steps_from(row["steps"])
     obstacles = _obstacles(row, steps)
@@ -148,20 +148,20 @@ def replay(name: str, dry_run: bool) -> None:
             "\n".join([*obstacles.values(), "No step was run."]), code=next(iter(obstacles))
         )
     for warning in warnings:
-        say(warning)
+        echo_err(warning)
     _run(target, row, steps)
 
 
 def _run(target: Target, row: Json, steps: list[Step]) -> None:
-    from thyma.experience.knowledge import knowledge_of
+    from thyma.guard.cache import guard_cache_for
     from thyma.procedures.running import run_steps
 
     # A step has a process group of its own, so it would outlive a replay that was simply ended.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     shown = (sys.stderr if wants_json() else sys.stdout).buffer
-    outcome = run_steps(steps, target.worktree, shown, say)
-    knowledge, session = knowledge_of(target), enclosing_session(target)
+    outcome = run_steps(steps, target.worktree, shown, echo_err)
+    knowledge, session = guard_cache_for(target), enclosing_session(target)
     run = asdict(outcome) | {
         "agent": target.setting("THYMA_AGENT") or (session.agent if session else ""),
         "procedure": row["id"],
@@ -169,7 +169,7 @@ def _run(target: Target, row: Json, steps: list[Step]) -> None:
         "machine": socket.gethostname(),
     }
     spool.add(entry := spool.new_entry(target, "run", run, by_tool=session is not None))
-    refresh(target)
+    sync_guard_cache(target)
     now = next(
         (each for each in knowledge.state.get("procedures", []) if each["id"] == row["id"]), row
     )

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from thyma.cli.base import emit, say, server
-from thyma.errors import ThymaError
+from thyma.cli.base import echo_err, emit, server
+from thyma.shared.errors import ThymaError
 
 if TYPE_CHECKING:
     from thyma.files.rule_copies import RuleCopies
@@ -23,7 +23,7 @@ def show_rule_copy(memory_id: str, error: ThymaError) -> None:
     copy = _copies_here().read(memory_id)
     if copy is None:
         raise error
-    say(f"{error.message} This is the repository's copy, {copy.path}.")
+    echo_err(f"{error.message} This is the repository's copy, {copy.path}.")
     emit(copy.as_json(), copy.text)
 
 
@@ -39,11 +39,13 @@ def update_rule_copies() -> None:
     except (ThymaError, OSError) as error:  # The memory itself is saved.
         changed, warnings = [], [f"{copies.folder} was not updated; run `thyma tidy`. {error}"]
     if changed:
-        say(f"Updated {copies.folder}. Commit it.")
+        echo_err(f"Updated {copies.folder}. Commit it.")
     for warning in warnings:
-        say(f"Warning: {warning}")
+        echo_err(f"Warning: {warning}")
 
 
 def erase_rule_copies(memory_ids: Iterable[str]) -> None:
     for path in _copies_here().remove(memory_ids):
-        say(f"Removed {path}. Commit that. Git's history and other clones may still hold the text.")
+        echo_err(
+            f"Removed {path}. Commit that. Git's history and other clones may still hold the text."
+        )

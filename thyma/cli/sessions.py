@@ -2,10 +2,19 @@
 
 import click
 
-from thyma.cli.base import command, emit, in_project, on_terminal, read_text, say, server, table
+from thyma.cli.base import (
+    command,
+    echo_err,
+    emit,
+    on_terminal,
+    project_option,
+    read_text,
+    server,
+    table,
+)
 from thyma.cli.describe import memory_table, warn_of_secrets
-from thyma.json_type import Json
-from thyma.text.display import count_memories, since
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import count_memories, since
 
 
 def _title(session: Json) -> str:
@@ -17,7 +26,7 @@ def _row(session: Json) -> tuple[str, ...]:
     return session["id"], since(session["last_active_at"]), learned, _title(session)
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.option("--title", required=True, help="What was done, so that it can be found again.")
@@ -46,7 +55,7 @@ def close(agent: str, title: str, **handoff: str | None) -> None:
     emit(session, f"Closed {session['id']}, with {learned}: {session['title']}")
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.option("--limit", type=int, metavar="N", help="At most N sessions. [default: 20]")
@@ -62,7 +71,7 @@ def sessions(agent: str, limit: int | None) -> None:
     emit(reply, table([_row(each) for each in reply["sessions"]]) or "No sessions yet.")
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.argument("session", required=False)
@@ -90,6 +99,6 @@ def _pick(listed: list[Json]) -> str | None:
     choices = [each for each in listed if each["title"] or each["memory_count"]]
     if len(choices) < 2:
         return None
-    say(table([(f"{number}.", *_row(each)[1:]) for number, each in enumerate(choices, 1)]))
+    echo_err(table([(f"{number}.", *_row(each)[1:]) for number, each in enumerate(choices, 1)]))
     number = click.prompt("Resume", type=click.IntRange(1, len(choices)), default=1, err=True)
     return str(choices[number - 1]["id"])

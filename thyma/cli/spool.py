@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import click
 
-from thyma.cli.base import command, destination, emit, say, table
-from thyma.errors import ThymaError
-from thyma.json_type import Json
+from thyma.cli.base import command, current_target, echo_err, emit, table
 from thyma.offline import old_outbox, spool
 from thyma.offline.delivery import deliver
-from thyma.text import ids
-from thyma.text.display import counted, shorten, since
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text import ids
+from thyma.shared.text.display import counted, shorten, since
 
 
 @command("spool")
@@ -29,8 +29,8 @@ def show_spool(retry: bool, dropped: tuple[str, ...]) -> None:
       thyma spool --drop thyma-spl-4hq8w2mcz7
     """
     with suppress(ThymaError):
-        old_outbox.move_to_spool(destination())
-    before = {entry.id for entry in spool.promised()}
+        old_outbox.move_to_spool(current_target())
+    before = {entry.id for entry in spool.acknowledged_entries()}
     unwanted = {
         each if each in before else ids.normalise_id(spool.ID_PREFIX, each) for each in dropped
     }
@@ -39,13 +39,15 @@ def show_spool(retry: bool, dropped: tuple[str, ...]) -> None:
     spool.drop(unwanted)
     if spool.entries():
         try:
-            deliver(destination(), retry=retry)
+            deliver(current_target(), retry=retry)
         except ThymaError as error:
-            say(error.message)
-    entries = spool.promised()
+            echo_err(error.message)
+    entries = spool.acknowledged_entries()
     delivered = len(before - unwanted - {entry.id for entry in entries})
     if unreadable := spool.unreadable_lines():
-        say(f"{counted(unreadable, 'line')} of {spool.spool_file()} cannot be read, and will stay.")
+        echo_err(
+            f"{counted(unreadable, 'line')} of {spool.spool_file()} cannot be read, and will stay."
+        )
     lines = [f"Delivered {counted(delivered, 'write')}."] if delivered else []
     lines.append(_listing(entries) or "No write is waiting.")
     emit({"delivered": delivered, "writes": list(map(_as_json, entries))}, "\n".join(lines))

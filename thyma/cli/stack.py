@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from thyma.cli.base import command, emit, say
+from thyma.cli.base import command, echo_err, emit
 from thyma.cli.dashboard import sign_in_link
 from thyma.client import config
 from thyma.client.connection import connect
 from thyma.client.http import Api
 from thyma.daemon import control as daemon
-from thyma.errors import ThymaError, Unreachable
+from thyma.shared.errors import ThymaError, Unreachable
 from thyma.stack import backups, banner, launch, lifecycle, overview, paths, state
 
 
@@ -40,8 +40,8 @@ def up(detach: bool, host: str | None, port: int | None) -> None:
     """
     wanted = launch.requested(host=host, port=port)
     supervisor = lifecycle.start(wanted, attached=not detach)
-    if supervisor is None and wanted.differs_from(launch.remembered()):
-        say("Your new settings were not applied. Run `thyma down`, then this command again.")
+    if supervisor is None and wanted.differs_from(launch.load_saved()):
+        echo_err("Your new settings were not applied. Run `thyma down`, then this command again.")
     is_foreground = supervisor is not None and not detach
     _announce(was_running=supervisor is None, is_foreground=is_foreground)
     if supervisor and is_foreground:
@@ -90,7 +90,7 @@ def _stay_with(supervisor: lifecycle.Supervisor) -> None:
     try:
         status = supervisor.wait()
     except KeyboardInterrupt:
-        say("Stopping...")
+        echo_err("Stopping...")
         lifecycle.stop()
         return
     if status != 0:

@@ -10,27 +10,26 @@ import click
 from thyma.cli import tidy_output as output
 from thyma.cli.base import (
     command,
+    echo_err,
     emit,
     emit_json,
-    follow_up,
-    in_project,
     is_on_free,
+    project_option,
     read_text,
-    say,
     server,
+    suggest,
 )
 from thyma.cli.options import dry_run_option, encoding_option
 from thyma.cli.tidy_output import Outcome
-from thyma.client.agent_name import agent_at_work
+from thyma.client.agent_name import current_agent_name
 from thyma.client.connection import Connection
 from thyma.client.http import Refused
-from thyma.errors import ThymaError, Unreachable
 from thyma.files.discovery import distinct, find_memory_files
-from thyma.files.handoff import BadPlan, Choice, read_plan, write_plan
 from thyma.files.limits import TOOLS
 from thyma.files.measuring import Measurement, measure
+from thyma.files.plan_file import BadPlan, Choice, read_plan, write_plan
 from thyma.files.pointers import RULES_FOLDER
-from thyma.files.remote import Dangling, Remote
+from thyma.files.remote import DanglingPointer, Remote
 from thyma.files.rewriting import (
     has_every_copy,
     preview_tidy,
@@ -42,8 +41,9 @@ from thyma.files.rewriting import (
 )
 from thyma.files.rule_copies import RuleCopies
 from thyma.files.textfile import FileChanged, read_file
-from thyma.files.topics import outgrown_copy
-from thyma.text.display import counted
+from thyma.files.topics import changed_topic
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.text.display import counted
 
 files_argument = click.argument(
     "files", metavar="[FILE]...", nargs=-1, type=click.Path(path_type=Path, readable=False)
@@ -52,7 +52,7 @@ files_argument = click.argument(
 _NO_FILE = "No memory file here, such as AGENTS.md or CLAUDE.md. To use another, give its path."
 
 
-@in_project
+@project_option
 @command
 @files_argument
 @click.option("--agent", help="Whose file it is. [default: as `thyma whoami` shows]")
@@ -93,13 +93,13 @@ def tidy(
         raise click.UsageError("Give only one of --check, --plan and --apply.")
     paths = _paths(files)
     if (plan or apply is not None) and len(paths) != 1:
-        found = "".join(f"\n  {output.shown(path)}" for path in paths)
+        found = "".join(f"\n  {output.display_path(path)}" for path in paths)
         raise click.UsageError(f"A plan is for one file. Name it.{found}")
     if plan:
         draft = preview_tidy(paths[0], tool, None, encoding=encoding)
         emit_json(write_plan(draft.plan, draft.before.sizes(), str(paths[0])))
         if is_on_free(paths[0]):
-            say(f"Warning: {output.on_free()}")
+            echo_err(f"Warning: {output.free_plan_warning()}")
     elif check:
         _for_each(paths, lambda path: _check(path, agent, tool, encoding, dry_run))
     else:
@@ -115,7 +115,7 @@ def tidy(
                 _fail_request(errors, agent)
 
 
-@in_project
+@project_option
 @command
 @files_argument
 @encoding_option
@@ -145,7 +145,7 @@ def untidy(files: tuple[Path, ...], encoding: str | None, dry_run: bool) -> None
                 f"{error.message} The text came from {RULES_FOLDER}, which lacks any edit made "
                 "in Thyma since it was written."
             )
-        return output.untidied(done, dry_run=dry_run)
+        return output.describe_untidy(done, dry_run=dry_run)
 
     _for_each(_paths(files), restore)
 
@@ -180,7 +180,7 @@ def _for_each(
                     errors[path] = error
                 if len(paths) == 1 or isinstance(error, Refused | Unreachable):
                     raise
-                outcomes.append(output.failed(path, error))
+                outcomes.append(output.describe_error(path, error))
     finally:
         if outcomes or not paths:
             _show(outcomes)
@@ -196,7 +196,7 @@ def _fail_request(errors: dict[Path, ThymaError], agent: str | None) -> None:
                 api = server(near=path, autostart=False)
                 name = agent or _agent_at_work(api)
                 if name and (request_id := Remote(api, name).fail_request(error.message)):
-                    say(f"The request {request_id} is marked as failed, with this error.")
+                    echo_err(f"The request {request_id} is marked as failed, with this error.")
                 return
 
 
@@ -205,14 +205,14 @@ def _show(outcomes: list[Outcome]) -> None:
     files = [{**each.data, "ok": each.ok, "warnings": each.warnings} for each in outcomes]
     emit({"files": files}, text if outcomes else _NO_FILE)
     for warning in dict.fromkeys(each for outcome in outcomes for each in outcome.warnings):
-        say(f"Warning: {warning}")
+        echo_err(f"Warning: {warning}")
 
 
 def _check(
     path: Path, agent: str | None, tool: str | None, encoding: str | None, dry_run: bool
 ) -> Outcome:
     now = measure(read_file(path, encoding), tool)
-    dangling: list[Dangling] | None = None if now.pointers else []
+    dangling: list[DanglingPointer] | None = None if now.pointers else []
     warnings = []
     try:
         api = server(near=path, autostart=False)
@@ -228,7 +228,9 @@ def _check(
         elif agent:
             warnings.append(f"The server was not told the file's size. {error.message}")
     may_tidy = now.is_nearly_full and not is_on_free(path)
-    return output.checked(now, dangling, warnings, tidy_as=(agent or "NAME") if may_tidy else None)
+    return output.describe_check(
+        now, dangling, warnings, tidy_as=(agent or "NAME") if may_tidy else None
+    )
 
 
 def _tidy(
@@ -242,7 +244,7 @@ def _tidy(
     if dry_run:
         draft = preview_tidy(path, tool, choices, encoding=encoding)
         done = with_current_hint(with_ids(draft, draft.ids, tool), tool)
-        return output.tidied(done, dry_run=True, is_free=is_on_free(path))
+        return output.describe_tidy(done, dry_run=True, is_free=is_on_free(path))
     api = _server_for(path, encoding)
     if not (agent := agent or _agent_at_work(api)):
         raise click.UsageError("Say whose file it is, with --agent NAME or THYMA_AGENT.")
@@ -251,16 +253,16 @@ def _tidy(
         update_topics(done.after, Remote(api, agent))
     with suppress(ThymaError):
         done.warnings.extend(_stale_copies(done.after, Remote(api), is_tidied=True))
-    return output.tidied(done, dry_run=False)
+    return output.describe_tidy(done, dry_run=False)
 
 
 def _stale_copies(now: Measurement, remote: Remote, *, is_tidied: bool = False) -> list[str]:
     """Warnings of each reader who would get another text than the file's author does."""
-    document, name = now.document, output.shown(now.file.path)
+    document, name = now.document, output.display_path(now.file.path)
     targets = remote.targets(
         (each.id for each in now.pointers if each.is_whole_line), now.file.text
     )
-    topics = {each: outgrown_copy(target.text, document) for each, target in targets.items()}
+    topics = {each: changed_topic(target.text, document) for each, target in targets.items()}
     may_edit = any(topics.values()) and not is_on_free(now.file.path)
     warnings = [
         f"{topic.name} differs from its copy in {memory_id}, which agents are served."
@@ -272,23 +274,23 @@ def _stale_copies(now: Measurement, remote: Remote, *, is_tidied: bool = False) 
         return warnings
     warnings += [
         f"{name} is the team's, but {memory_id} is private, so others cannot open it. "
-        f"To share it: {follow_up('edit', memory_id, '--shared')}"
+        f"To share it: {suggest('edit', memory_id, '--shared')}"
         for memory_id, target in targets.items()
         if target.is_private
     ]
     if not is_tidied and (outdated := RuleCopies(document.repository).outdated(targets)):
         warnings.append(
             f"{RULES_FOLDER} lacks the present text of {counted(len(outdated), 'rule')} of {name}. "
-            f"To update it: {follow_up('tidy', name)}"
+            f"To update it: {suggest('tidy', name)}"
         )
     return warnings
 
 
 def _update(memory_id: str, file_name: str, is_tidied: bool) -> str:
     """A tidy leaves a note alone that was edited in Thyma."""
-    return follow_up("edit", memory_id) if is_tidied else follow_up("tidy", file_name)
+    return suggest("edit", memory_id) if is_tidied else suggest("tidy", file_name)
 
 
 def _agent_at_work(api: Connection) -> str | None:
-    named = agent_at_work(api.target)
+    named = current_agent_name(api.target)
     return api.get("/whoami")["agent"] or (named.name if named else None)

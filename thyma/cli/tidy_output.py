@@ -4,19 +4,19 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from thyma.cli.base import follow_up
-from thyma.errors import ThymaError
+from thyma.cli.base import suggest
 from thyma.files.edits import unified_diff
-from thyma.files.limits import Gauge, displaced_by
+from thyma.files.limits import Gauge, codex_override
 from thyma.files.measuring import Measurement, excerpt
 from thyma.files.pointers import RULES_FOLDER
 from thyma.files.protection import Reason, protections
-from thyma.files.remote import Dangling
-from thyma.files.restoring import LEADS_NOWHERE
-from thyma.files.rewriting import Tidied, Untidied
-from thyma.json_type import Json
-from thyma.text.display import counted
-from thyma.text.limits import FILE_COMFORT
+from thyma.files.remote import DanglingPointer
+from thyma.files.restoring import NO_SUCH_MEMORY
+from thyma.files.rewriting import TidyResult, UntidyResult
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import counted
+from thyma.shared.text.limits import FILE_NEARLY_FULL
 
 _LISTED = 20
 
@@ -29,25 +29,29 @@ class Outcome:
     ok: bool = True
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def failed(path: Path, error: ThymaError) -> Outcome:
+def describe_error(path: Path, error: ThymaError) -> Outcome:
     data = {"path": str(path), "error": {"code": error.code, "message": error.message}}
     return Outcome(data, [], [error.message], ok=False)
 
 
-def on_free() -> str:
-    return f"On Free, tidy moves nothing. To see how to get Pro: {follow_up('plan')}"
+def free_plan_warning() -> str:
+    return f"On Free, tidy moves nothing. To see how to get Pro: {suggest('plan')}"
 
 
-def checked(
-    now: Measurement, dangling: list[Dangling] | None, warnings: list[str], *, tidy_as: str | None
+def describe_check(
+    now: Measurement,
+    dangling: list[DanglingPointer] | None,
+    warnings: list[str],
+    *,
+    tidy_as: str | None,
 ) -> Outcome:
     """`dangling` is None if the server could not be asked; `tidy_as`, if no tidy is advised."""
     path = now.file.path
-    lines = [f"{shown(path)}: {_size(now)}, {counted(len(now.pointers), 'pointer')}"]
+    lines = [f"{display_path(path)}: {_size(now)}, {counted(len(now.pointers), 'pointer')}"]
     lines += [line for each in now.gauges for line in _usage(each)]
     lines += [] if now.gauges else ["  No tool is known to cut this file."]
     lines += _unloaded(now)
@@ -55,9 +59,12 @@ def checked(
         lines.append(f"  {counted(len(dangling), 'pointer dangles', 'pointers dangle')}:")
         lines += _some([f"    line {each.pointer.line + 1}: {_why(each)}" for each in dangling])
     if tidy_as:
-        lines.append(f"  To make room: {follow_up('tidy', shown(path), '--agent', tidy_as)}")
-    if override := displaced_by(path):
-        warnings = [*warnings, f"Codex loads {shown(override)} instead of {shown(path)}."]
+        lines.append(f"  To make room: {suggest('tidy', display_path(path), '--agent', tidy_as)}")
+    if override := codex_override(path):
+        warnings = [
+            *warnings,
+            f"Codex loads {display_path(override)} instead of {display_path(path)}.",
+        ]
     data = {
         "path": str(path),
         **now.sizes(),
@@ -69,11 +76,11 @@ def checked(
     return Outcome(data, lines, warnings, ok=not (is_cut or dangling))
 
 
-def tidied(done: Tidied, *, dry_run: bool, is_free: bool = False) -> Outcome:
+def describe_tidy(done: TidyResult, *, dry_run: bool, is_free: bool = False) -> Outcome:
     path, moves, left = done.before.file.path, done.plan.moves, done.plan.left()
     verb = "would move" if dry_run else "moved"
     summary = f"{verb} {_what_moved(done)}" if moves else "nothing to move"
-    lines = [f"{shown(path)}: {summary}", *_before_and_after(done.before, done.after)]
+    lines = [f"{display_path(path)}: {summary}", *_before_and_after(done.before, done.after)]
     pairs = list(zip(moves, done.ids, strict=True))
     is_private = done.before.document.is_personal
     if moves and is_private:
@@ -84,16 +91,18 @@ def tidied(done: Tidied, *, dry_run: bool, is_free: bool = False) -> Outcome:
         places[reason].append(entry.block.start + 1)
     lines += [f"  Left {len(at):,}, {reason}: {_line_list(at)}" for reason, at in places.items()]
     if is_free:
-        lines.append(f"  {on_free()}")
+        lines.append(f"  {free_plan_warning()}")
     elif Reason.NO_TRIGGER in places:
-        lines.append(f"  To write triggers yourself: {follow_up('tidy', shown(path), '--plan')}")
+        lines.append(
+            f"  To write triggers yourself: {suggest('tidy', display_path(path), '--plan')}"
+        )
     obstacles = [text for each in done.after.gauges if (text := _obstacle(done.after, each))]
     lines += [*(f"  {text}" for text in obstacles), *_unloaded(done.after)]
     if done.copied:
         count = counted(len(done.copied), "copy", "copies")
         lines.append(f"  Commit {RULES_FOLDER} with it, for readers without Thyma: {count} changed")
     if moves and not dry_run:
-        lines.append(f"  To put it all back: {follow_up('untidy', shown(path))}")
+        lines.append(f"  To put it all back: {suggest('untidy', display_path(path))}")
     data = _change(done, dry_run) | {
         "private": is_private,
         "moved": [
@@ -114,14 +123,14 @@ def tidied(done: Tidied, *, dry_run: bool, is_free: bool = False) -> Outcome:
         "unloaded": [each.as_json() for each in done.after.unloaded],
     }
     warnings = done.warnings + [
-        f"{shown(path)} keeps {_line_list(places[reason])}, {reason}."
+        f"{display_path(path)} keeps {_line_list(places[reason])}, {reason}."
         for reason in (Reason.SECRET, Reason.UNSTORABLE)
         if reason in places
     ]
     return Outcome(data, _with_diff(lines, data), warnings)
 
 
-def _what_moved(done: Tidied) -> str:
+def _what_moved(done: TidyResult) -> str:
     """One pointer may stand for a run of entries, or a whole section."""
     moves = done.plan.moves
     lines = {line for move in moves for line in range(move.start, move.end)}
@@ -131,22 +140,22 @@ def _what_moved(done: Tidied) -> str:
     return counted(count, "entry", "entries") + behind
 
 
-def untidied(done: Untidied, *, dry_run: bool) -> Outcome:
+def describe_untidy(done: UntidyResult, *, dry_run: bool) -> Outcome:
     verb = "would put back" if dry_run else "put back"
     count = len(done.restored)
     summary = f"{verb} the text of {counted(count, 'pointer')}" if count else "nothing to put back"
-    lines = [f"{shown(done.before.file.path)}: {summary}"]
+    lines = [f"{display_path(done.before.file.path)}: {summary}"]
     lines += _before_and_after(done.before, done.after) + _unloaded(done.after)
     lines += _some([f"  Left {each.id}: {why}." for each, why in done.left])
     data = _change(done, dry_run) | {
         "restored": [each.id for each in done.restored],
         "left": [{"id": each.id, "line": each.line + 1, "why": why} for each, why in done.left],
     }
-    dangles = any(why == LEADS_NOWHERE and each.is_whole_line for each, why in done.left)
+    dangles = any(why == NO_SUCH_MEMORY and each.is_whole_line for each, why in done.left)
     return Outcome(data, _with_diff(lines, data), done.warnings, ok=bool(count) or not dangles)
 
 
-def _change(done: Tidied | Untidied, dry_run: bool) -> Json:
+def _change(done: TidyResult | UntidyResult, dry_run: bool) -> Json:
     path, lines = done.before.file.path, done.before.document.lines
     return {
         "path": str(path),
@@ -154,7 +163,7 @@ def _change(done: Tidied | Untidied, dry_run: bool) -> Json:
         "changed": bool(done.edits),
         "before": done.before.sizes(),
         "after": done.after.sizes(),
-        "diff": unified_diff(shown(path), lines, done.edits) if dry_run else None,
+        "diff": unified_diff(display_path(path), lines, done.edits) if dry_run else None,
     }
 
 
@@ -177,7 +186,7 @@ def _usage(gauge: Gauge) -> list[str]:
     sharers = (*limit.before, *limit.after)
     return [
         f"  {limit.tool}: {_share(gauge)}{state}",
-        *(f"    including {each.size:,} from {shown(each.path)}" for each in sharers),
+        *(f"    including {each.size:,} from {display_path(each.path)}" for each in sharers),
     ]
 
 
@@ -196,7 +205,7 @@ def _unloaded(now: Measurement) -> list[str]:
     if not lost:
         return []
     ends = lost if len(lost) <= _LISTED else lost[:half] + lost[-half:]
-    listed = [f"    {shown(each.path)}:{each.line}: {excerpt(each.text)}" for each in ends]
+    listed = [f"    {display_path(each.path)}:{each.line}: {excerpt(each.text)}" for each in ends]
     if len(lost) > _LISTED:
         listed.insert(half, f"    … {len(lost) - _LISTED:,} more; --json has all")
     entries = counted(len(lost), "entry is", "entries are")
@@ -205,26 +214,26 @@ def _unloaded(now: Measurement) -> list[str]:
 
 def _obstacle(now: Measurement, gauge: Gauge) -> str | None:
     """What keeps a file over the share of a limit that `tidy` aims for."""
-    if gauge.fullness <= FILE_COMFORT:
+    if gauge.fullness <= FILE_NEARLY_FULL:
         return None
     limit, document = gauge.limit, now.document
     sizes = limit.running_sizes(document)
-    taken = Counter({f"in {shown(s.path)}": s.size for s in (*limit.before, *limit.after)})
+    taken = Counter({f"in {display_path(s.path)}": s.size for s in (*limit.before, *limit.after)})
     taken["of front matter"] = sizes[document.front_matter_lines] - sizes[0]
     for block, reason in zip(document.blocks, protections(document), strict=True):
         if reason:
             taken[reason] += sizes[block.end] - sizes[block.start]
     taken["of headings, gaps and other entries"] = gauge.used - taken.total()
     parts = "; ".join(f"{size:,} {why}" for why, size in taken.most_common() if size > 0)
-    level = "the limit" if gauge.fullness > 1 else f"{FILE_COMFORT:.0%} of the limit"
+    level = "the limit" if gauge.fullness > 1 else f"{FILE_NEARLY_FULL:.0%} of the limit"
     return f"Still over {level} of {limit.tool}. What remains, in {limit.unit}: {parts}."
 
 
-def _why(dangling: Dangling) -> str:
+def _why(dangling: DanglingPointer) -> str:
     memory_id = dangling.pointer.id
     if dangling.is_trashed:
-        return f"{memory_id} is in the trash: {follow_up('restore', memory_id)}"
-    return f"{memory_id}: {LEADS_NOWHERE}"
+        return f"{memory_id} is in the trash: {suggest('restore', memory_id)}"
+    return f"{memory_id}: {NO_SUCH_MEMORY}"
 
 
 def _line_list(numbers: list[int]) -> str:

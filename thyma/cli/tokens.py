@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 
 import click
 
-from thyma.cli.base import command, emit, say, table, wants_json
+from thyma.cli.base import command, echo_err, emit, table, wants_json
 from thyma.cli.options import check_duration
 from thyma.client.connection import connect
 from thyma.client.http import segment
-from thyma.errors import ThymaError
-from thyma.json_type import Json
-from thyma.text import ids
-from thyma.text.display import since
-from thyma.text.redaction import redact
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.text import ids
+from thyma.shared.text.display import since
+from thyma.shared.text.redaction import redact
 
 
-def scope(token: Json) -> str:
+def scope_text(token: Json) -> str:
     limits = [
         f"project {token['project']}" if token["project"] else "all projects",
         *([f"agent {token['agent']}"] if token["agent"] else []),
@@ -64,7 +64,9 @@ def create(
         },
     )
     if not wants_json():
-        say(f"Created {issued['id']} for {scope(issued)}. Copy it now; it is not shown again:")
+        echo_err(
+            f"Created {issued['id']} for {scope_text(issued)}. Copy it now; it is not shown again:"
+        )
     emit(issued, issued["token"])
 
 
@@ -78,7 +80,7 @@ def list_tokens() -> None:
     """
     reply = connect().get("/tokens")
     rows = [
-        (t["id"], t["name"], t["user"], scope(t), since(t["last_used_at"]), _state(t))
+        (t["id"], t["name"], t["user"], scope_text(t), since(t["last_used_at"]), _state(t))
         for t in reply["tokens"]
     ]
     emit(reply, table([("ID", "NAME", "USER", "SCOPE", "LAST USED", "STATE"), *rows]))

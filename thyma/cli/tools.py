@@ -8,10 +8,10 @@ import click
 from thyma.cli.base import command, emit
 from thyma.cli.options import check_duration
 from thyma.daemon import control
-from thyma.errors import ThymaError
-from thyma.hooks import pausing
-from thyma.text.display import since
-from thyma.text.durations import parse_duration
+from thyma.hooks import pause as pausing
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.display import since
+from thyma.shared.text.durations import parse_duration
 
 
 @command

@@ -12,18 +12,18 @@ from typing import IO
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, say, server, wants_json
+from thyma.cli.base import command, echo_err, emit, project_option, server, suggest, wants_json
 from thyma.cli.describe import KINDS
 from thyma.cli.options import MemoryTypeChoice, dry_run_option, encoding_option
-from thyma.errors import ThymaError
-from thyma.home import replacing
-from thyma.json_type import Json
-from thyma.text.display import count_memories
-from thyma.transfer.dates import DATE_ORDERS
-from thyma.transfer.folder import write_folder
-from thyma.transfer.importing import FileProblem, Import, Summary
-from thyma.transfer.reading import FORMATS, Reading
-from thyma.transfer.records import BadFile
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import atomic_write
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import count_memories
+from thyma.shared.transfer.dates import DATE_ORDERS
+from thyma.shared.transfer.importing import FileProblem, Importer, Summary
+from thyma.shared.transfer.markdown_export import write_folder
+from thyma.shared.transfer.reading import FORMATS, FileReader
+from thyma.shared.transfer.records import BadFile
 
 _PROGRESS_EVERY = 10_000  # Records, where progress goes to a log and not to a terminal.
 
@@ -50,14 +50,14 @@ class _Progress:
         if sys.stderr.isatty():
             click.echo(f"\r{text}", err=True, nl=False)
         elif self._records % _PROGRESS_EVERY < records and not wants_json():
-            say(text)
+            echo_err(text)
 
     def clear(self) -> None:
         if sys.stderr.isatty():
             click.echo("\r\x1b[K", err=True, nl=False)
 
 
-@in_project
+@project_option
 @command("import")
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
@@ -100,14 +100,16 @@ def import_files(
     def report(problem: FileProblem) -> None:
         progress.clear()
         place = f"{problem.file}, line" if are_several else "Line"
-        say(f"{place} {problem.line}: {problem.message}")
+        echo_err(f"{place} {problem.line}: {problem.message}")
 
-    running = Import(send, agent=agent, dry_run=dry_run, on_problem=report, names_files=are_several)
+    running = Importer(
+        send, agent=agent, dry_run=dry_run, on_problem=report, names_files=are_several
+    )
     summary = running.summary
     for name in files:
         with _saying_what_is_in(summary), click.open_file(name, "rb") as file:
             try:
-                reading = Reading(
+                reading = FileReader(
                     file,
                     name,
                     format=format,
@@ -118,7 +120,7 @@ def import_files(
             except BadFile as error:
                 if not are_several:
                     raise
-                running.pass_over(name, error)
+                running.skip_unreadable_file(name, error)
                 continue
             with progress.following(file):
                 running.run(reading)
@@ -126,7 +128,7 @@ def import_files(
     if summary.redacted:
         lines.append(f"Secrets were redacted: {', '.join(summary.redacted)}.")
     if summary.change:
-        lines.append(f"To take it back: {follow_up('undo', summary.change)}")
+        lines.append(f"To take it back: {suggest('undo', summary.change)}")
     emit(asdict(summary), "\n".join(lines))
     if summary.failed:
         sys.exit(1)
@@ -153,12 +155,12 @@ def _saying_what_is_in(summary: Summary) -> Iterator[None]:
         stopped = error if isinstance(error, ThymaError) else ThymaError("Interrupted.")
         stopped.message += (
             f" {count_memories(summary.added + summary.restored)} came in before that. Run the "
-            f"command again for the rest, or `{follow_up('undo', summary.change)}`."
+            f"command again for the rest, or `{suggest('undo', summary.change)}`."
         )
         raise stopped from None
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent", required=False)
 @click.option("--type", "memory_type", type=MemoryTypeChoice(), help="Only this type.")
@@ -208,7 +210,7 @@ def export(
         written = {"folder": str(markdown), "memory_count": count}
         emit(written, f"Wrote {count_memories(count)} to {markdown}")
     elif output:
-        with replacing(output) as file:
+        with atomic_write(output) as file:
             file.writelines(chunks)
         emit({"file": str(output)}, f"Wrote {output}")
     else:

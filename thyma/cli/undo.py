@@ -2,18 +2,18 @@
 
 import click
 
-from thyma.cli.base import command, emit, follow_up, in_project, server, table
+from thyma.cli.base import command, emit, project_option, server, suggest, table
 from thyma.cli.describe import memory_table, undo_hint
 from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import dry_run_option
-from thyma.json_type import Json
-from thyma.text import ids
-from thyma.text.display import count_memories, since
+from thyma.shared.json_type import Json
+from thyma.shared.text import ids
+from thyma.shared.text.display import count_memories, since
 
 _AFTERWARDS = {"live": "Now in use:", "trashed": "Now in the trash:", "replaced": "Now replaced:"}
 
 
-@in_project
+@project_option
 @command
 @click.argument("agent")
 @click.option("--limit", type=int, metavar="N", help="At most N memories. [default: 50]")
@@ -31,7 +31,7 @@ def trash(agent: str, limit: int | None, offset: int | None) -> None:
     emit(reply, listed if reply["count"] else "The trash is empty.")
 
 
-@in_project
+@project_option
 @command
 @click.argument("memory_id", metavar="ID")
 def restore(memory_id: str) -> None:
@@ -47,7 +47,7 @@ def restore(memory_id: str) -> None:
     emit(reply, "\n".join(["Restored:", memory_table(reply["memories"]), *undo_hint(reply)]))
 
 
-@in_project
+@project_option
 @command
 @click.option("--limit", type=int, metavar="N", help="At most N changes. [default: 20]")
 def changes(limit: int | None) -> None:
@@ -71,7 +71,7 @@ def changes(limit: int | None) -> None:
     emit(reply, table(rows) if rows else "No changes yet.")
 
 
-@in_project
+@project_option
 @command
 @click.argument("change", required=False)
 @click.option("--session", metavar="ID", help="All that this work session did.")
@@ -122,5 +122,5 @@ def _describe_undo(reply: Json) -> str:
                 lines += [heading, memory_table(listed)]
     lines += (f"Skipped {memory}: {reason}." for memory, reason in reply["skipped"].items())
     if reply["change"]:
-        lines.append(f"Redo: {follow_up('undo', reply['change'])}")
+        lines.append(f"Redo: {suggest('undo', reply['change'])}")
     return "\n".join(lines)

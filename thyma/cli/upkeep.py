@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import click
 
-from thyma.cli.base import command, emit, in_project, server, table
+from thyma.cli.base import command, emit, project_option, server, table
 from thyma.cli.describe import KINDS
-from thyma.json_type import Json
-from thyma.text.display import counted, since
-from thyma.text.durations import parse_duration
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import counted, since
+from thyma.shared.text.durations import parse_duration
 
 
 def _days(ctx: click.Context, param: click.Parameter, typed: str | None) -> int | None:
@@ -23,7 +23,7 @@ def _days(ctx: click.Context, param: click.Parameter, typed: str | None) -> int 
     return days
 
 
-@in_project
+@project_option
 @command
 @click.option("--most-facts", type=int, metavar="N", help="Advise compacting above N facts.")
 @click.option("--most-rules", type=int, metavar="N", help="Advise compacting above N rules.")

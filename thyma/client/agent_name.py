@@ -7,10 +7,10 @@ from typing import NamedTuple
 from thyma.client.connection import Target
 from thyma.client.records import key_of, read_record, write_record
 from thyma.client.tool_session import enclosing_session
-from thyma.client.tool_token import known_grant
-from thyma.home import home_dir
+from thyma.client.tool_token import load_grant
 from thyma.locks import locked
-from thyma.text.names import NAME_LENGTH
+from thyma.shared.home import home_dir
+from thyma.shared.text.names import NAME_LENGTH
 
 _ANY_HOST = "*"
 
@@ -36,7 +36,7 @@ def chosen_name(target: Target, host: str | None) -> AgentName | None:
 
 
 def agent_name(target: Target, host: str | None) -> AgentName:
-    grant = known_grant(target)
+    grant = load_grant(target)
     if grant and grant.agent:
         return AgentName(grant.agent, "the token")
     if chosen := chosen_name(target, host):
@@ -48,13 +48,13 @@ def agent_name(target: Target, host: str | None) -> AgentName:
     return AgentName(name, "the tool, the member and the worktree", follows_renames=True)
 
 
-def agent_at_work(target: Target) -> AgentName | None:
+def current_agent_name(target: Target) -> AgentName | None:
     """For a command: the agent of the tool whose shell runs it, or else one that was named."""
     session = enclosing_session(target)
     return agent_name(target, session.host) if session else chosen_name(target, None)
 
 
-def give_name(worktree: Path, host: str, name: str, *, as_default: bool) -> None:
+def save_agent_name(worktree: Path, host: str, name: str, *, as_default: bool) -> None:
     """Kept outside the repository, so that it is never committed."""
     with locked(_file(worktree)):
         names = dict.fromkeys([host, _ANY_HOST] if as_default else [host], name)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from thyma.errors import ThymaError
-from thyma.home import home_dir, write_private
 from thyma.locks import locked
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import home_dir, write_private
 
 FORMAT_VERSION = 1
 # The local stack is kept under this name, not under its URL, because its port may change.
@@ -96,7 +96,7 @@ def server_paired_for(project_id: str) -> Server | None:
     return next((each for each in _servers(_load()).values() if project_id in each.paired), None)
 
 
-def remember_local_server(*, url: str, token: str, project_id: str) -> None:
+def save_local_server(*, url: str, token: str, project_id: str) -> None:
     with _editing() as stored:
         entry = stored["servers"].setdefault(LOCAL, {})
         # The same token means the same database, where the chosen default project still stands.
@@ -105,7 +105,7 @@ def remember_local_server(*, url: str, token: str, project_id: str) -> None:
         entry.update(url=url, token=token)
 
 
-def remember_default(server: Server) -> None:
+def save_default_server(server: Server) -> None:
     """Store a server, and use it and its project wherever a repository names none."""
     name = LOCAL if server.is_local else server.url
     with _editing() as stored:
@@ -119,7 +119,7 @@ def remember_default(server: Server) -> None:
         )
 
 
-def remember_pairing(server: Server, project_id: str, project_name: str, token: str) -> None:
+def save_pairing(server: Server, project_id: str, project_name: str, token: str) -> None:
     """Make the project the default, and keep the tokens of projects that were paired before."""
     with _editing() as stored:
         stored["default"] = server.url

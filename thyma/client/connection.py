@@ -13,7 +13,7 @@ from thyma.client.config import Server
 from thyma.client.http import Api, is_private_channel, normalise_url, segment
 from thyma.client.project_file import ProjectFile, find_project_file, worktree_of
 from thyma.client.records import key_of
-from thyma.errors import ThymaError, Unreachable
+from thyma.shared.errors import ThymaError, Unreachable
 
 DEFAULT_SOURCE = "this machine's default"
 
@@ -87,9 +87,9 @@ class Connection(Api):
         self.source = target.source
         self.target = target
         self.patience = target.patience
-        self.speak_as(target.setting("THYMA_AGENT"), target.setting("THYMA_SESSION"))
+        self.set_identity(target.setting("THYMA_AGENT"), target.setting("THYMA_SESSION"))
 
-    def speak_as(self, agent: str | None, session: str | None) -> None:
+    def set_identity(self, agent: str | None, session: str | None) -> None:
         for header, value in (("Thyma-Agent", agent), ("Thyma-Session", session)):
             if value:
                 self.headers[header] = header_value(value)

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from thyma import __version__
-from thyma.errors import ThymaError, Unreachable
-from thyma.text.display import shorten
-from thyma.text.limits import REQUEST_BYTES, describe_size
-from thyma.text.releases import is_newer
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.text.display import shorten
+from thyma.shared.text.limits import REQUEST_BYTES, describe_size
+from thyma.shared.text.releases import is_newer
 
 CONNECT_SECONDS = 5
 # Clearing out a very large store takes minutes; a frozen server must not hold up a read as long.

@@ -5,8 +5,8 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from thyma.errors import ThymaError
-from thyma.text.decoding import decode_text
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.decoding import decode_text
 
 RELATIVE_PATH = Path(".thyma") / "project.toml"
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from thyma.home import write_private
+from thyma.shared.home import write_private
 
 FORMAT_VERSION = 1
 

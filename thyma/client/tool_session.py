@@ -9,7 +9,7 @@ from typing import Any
 from thyma.client.connection import Connection, Target
 from thyma.client.records import key_of, read_record, write_record
 from thyma.client.tool_token import use_tool_token
-from thyma.home import home_dir
+from thyma.shared.home import home_dir
 
 # The server ends a work session after as long.
 LIVE_SECONDS = 12 * 3600
@@ -99,7 +99,7 @@ def connect_as_tool(
 ) -> Connection:
     api = target.connect(autostart=autostart)
     use_tool_token(api)
-    api.speak_as(
+    api.set_identity(
         target.setting("THYMA_AGENT") or agent,
         target.setting("THYMA_SESSION") or (session.key if session else None),
     )

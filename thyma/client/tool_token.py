@@ -6,9 +6,9 @@ from pathlib import Path
 
 from thyma.client.connection import Connection, Target
 from thyma.client.records import key_of, read_record, write_record
-from thyma.errors import Unreachable
-from thyma.home import home_dir
 from thyma.locks import locked
+from thyma.shared.errors import Unreachable
+from thyma.shared.home import home_dir
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def _file(target: Target) -> Path:
     return home_dir() / "tools" / "tokens" / f"{key_of(target.account, target.project)}.json"
 
 
-def known_grant(target: Target) -> Grant | None:
+def load_grant(target: Target) -> Grant | None:
     try:
         return Grant(**read_record(_file(target)))
     except TypeError:
@@ -36,7 +36,7 @@ def known_grant(target: Target) -> Grant | None:
 def use_tool_token(api: Connection) -> None:
     """Narrow a connection to its project. A revoked token stays so until `forget_grant`."""
     parent = key_of(api.headers["Authorization"])
-    grant = known_grant(api.target)
+    grant = load_grant(api.target)
     if grant is None or grant.parent != parent:
         grant = _grant_for(api, parent)
     if grant.token:
@@ -46,7 +46,7 @@ def use_tool_token(api: Connection) -> None:
 def _grant_for(api: Connection, parent: str) -> Grant:
     try:
         with locked(_file(api.target), api.patience):
-            grant = known_grant(api.target)
+            grant = load_grant(api.target)
             if grant is None or grant.parent != parent:
                 grant = _issue(api, parent)
                 write_record(_file(api.target), asdict(grant))
@@ -58,11 +58,11 @@ def _grant_for(api: Connection, parent: str) -> Grant:
 def token_digest(target: Target, *, by_tool: bool) -> str:
     """Stands for the token that a request would carry, as far as is known without the server."""
     parent = key_of(f"Bearer {target.token}")
-    grant = known_grant(target) if by_tool else None
+    grant = load_grant(target) if by_tool else None
     return key_of(grant.token) if grant and grant.token and grant.parent == parent else parent
 
 
-def forget_grant(target: Target) -> None:
+def delete_grant(target: Target) -> None:
     _file(target).unlink(missing_ok=True)
 
 

@@ -84,7 +84,7 @@ def ensure_running() -> bool:
     return False
 
 
-def keep_copy_for(target: "Target", agent: str) -> None:
+def watch_project(target: "Target", agent: str) -> None:
     """Have the daemon keep this project's local copy fresh. It does not wait for the result."""
     if not wire.is_enabled():
         return

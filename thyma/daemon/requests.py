@@ -11,15 +11,15 @@ from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import connect_as_caller
 from thyma.context import context_for
 from thyma.daemon import wire
-from thyma.daemon.watching import Watchers
-from thyma.errors import ThymaError
-from thyma.hooks.core import Hooks
+from thyma.daemon.polling import Watchers
+from thyma.hooks.dispatch import Hooks
 from thyma.offline.delivery import deliver_first
-from thyma.text.display import inert_json
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.display import terminal_safe_json
 
 
 def _line(reply: object) -> bytes:
-    text = inert_json(json.dumps(reply, ensure_ascii=False))
+    text = terminal_safe_json(json.dumps(reply, ensure_ascii=False))
     return f"{text}\n".encode()
 
 

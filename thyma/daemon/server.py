@@ -13,10 +13,10 @@ from pathlib import Path
 from thyma.client.records import stamp_of
 from thyma.client.tool_session import forget_old_sessions
 from thyma.daemon import relays, wire
+from thyma.daemon.polling import Watchers
 from thyma.daemon.requests import Requests
-from thyma.daemon.watching import Watchers
 from thyma.hooks.log import log_failure
-from thyma.text.durations import parse_duration
+from thyma.shared.text.durations import parse_duration
 
 DEFAULT_IDLE = "30m"
 LARGEST_REQUEST_BYTES = 64 * 1024 * 1024

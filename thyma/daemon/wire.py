@@ -32,7 +32,7 @@ class Stalled(Exception):
 
 
 def daemon_folder() -> str:
-    """Inside `thyma.home.home_dir()`, which costs too much to import here."""
+    """Inside `thyma.shared.home.home_dir()`, which costs too much to import here."""
     home = os.environ.get("THYMA_HOME")
     if not home:
         usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"

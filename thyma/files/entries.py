@@ -11,8 +11,8 @@ from thyma.files.moves import Move, note_size
 from thyma.files.pointers import BLANK_ID, MARKER, POINTER_LENGTH
 from thyma.files.protection import Reason, protections, storage_problem
 from thyma.files.topics import Topic, shareable_topics
-from thyma.files.triggers import Wording, Writer, is_about_the_user, is_absolute
-from thyma.text.limits import NOTE_BYTES
+from thyma.files.triggers import TriggerWriter, Wording, is_about_the_user, is_absolute
+from thyma.shared.text.limits import NOTE_BYTES
 
 # A pointer that saves fewer bytes than this is not worth a look-up.
 _WORTHWHILE = 40
@@ -57,7 +57,7 @@ class Entry:
         return note_size(self.text) - note_size(pointer) >= _WORTHWHILE
 
 
-def read_entries(document: Document, writer: Writer) -> list[Entry]:
+def read_entries(document: Document, writer: TriggerWriter) -> list[Entry]:
     front_matter = document.source(0, document.front_matter_lines)
     always_applies = bool(re.search(r"\balwaysApply: *true", front_matter))
     return [
@@ -68,7 +68,7 @@ def read_entries(document: Document, writer: Writer) -> list[Entry]:
     ]
 
 
-def well_triggered(entries: Mapping[int, Entry], document: Document) -> list[int]:
+def with_good_triggers(entries: Mapping[int, Entry], document: Document) -> list[int]:
     """Which of these move however empty the file is."""
     # A lead-in that many entries share, such as "Example comment", tells none of them apart.
     uses = Counter(entry.wording.title for entry in entries.values() if entry.wording)
@@ -81,7 +81,7 @@ def well_triggered(entries: Mapping[int, Entry], document: Document) -> list[int
     ]
 
 
-def _judge(document: Document, block: Block, writer: Writer, always_applies: bool) -> Entry:
+def _judge(document: Document, block: Block, writer: TriggerWriter, always_applies: bool) -> Entry:
     text = document.text(block)
     entry = Entry(block, text, topic=_only_topic(text, document))
     if block.kind not in ("code", "table") and (entry.is_long or is_absolute(text)):

@@ -12,7 +12,7 @@ from thyma.client.project_file import repository_root
 from thyma.files.discovery import codex_home, folders_down_to, git, is_memory_file, names_of
 from thyma.files.document import Document
 from thyma.files.textfile import Encoding
-from thyma.text.limits import FILE_COMFORT, KIB
+from thyma.shared.text.limits import FILE_NEARLY_FULL, KIB
 
 Unit = Literal["lines", "characters", "bytes"]
 TOOLS = ("claude-code", "codex", "copilot", "cursor", "gemini", "opencode", "antigravity", "muse")
@@ -28,7 +28,7 @@ _INCLUDE = re.compile(r"@\[[^\]\n]{0,200}+\]\(([^)\n]{1,500}+)\)")
 
 
 @dataclass(frozen=True)
-class Sharer:
+class OtherFile:
     """Another file that is loaded out of the same allowance."""
 
     path: Path
@@ -40,8 +40,8 @@ class Limit:
     tool: str
     unit: Unit
     maximum: int
-    before: tuple[Sharer, ...] = ()
-    after: tuple[Sharer, ...] = ()
+    before: tuple[OtherFile, ...] = ()
+    after: tuple[OtherFile, ...] = ()
     # Where the tool expands `@[label](path)`, the folder that those paths start from.
     includes_from: Path | None = None
     # Whether the tool drops front matter and comments, and trims the rest, before it measures.
@@ -54,7 +54,7 @@ class Limit:
     @property
     def target(self) -> int:
         """What `tidy` brings this file down to. A bloated neighbour cannot take its fair share."""
-        comfortable = int(self.maximum * FILE_COMFORT)
+        comfortable = int(self.maximum * FILE_NEARLY_FULL)
         files = 1 + len(self.before) + len(self.after)
         return max(comfortable - self.shared, comfortable // files)
 
@@ -118,7 +118,7 @@ def limits_of(path: Path, tool: str | None = None) -> list[Limit]:
     return list(limits.values())
 
 
-def displaced_by(path: Path) -> Path | None:
+def codex_override(path: Path) -> Path | None:
     override = path.with_name(_CODEX_NAMES[0])
     return override if path.name == "AGENTS.md" and _size_of(override) else None
 
@@ -167,7 +167,7 @@ def _codex_maximum(config_folders: list[Path]) -> int:
     return 32 * KIB
 
 
-def _heaviest_chain_below(folder: Path) -> tuple[Sharer, ...]:
+def _heaviest_chain_below(folder: Path) -> tuple[OtherFile, ...]:
     if repository_root(folder) is None:
         return ()
     patterns = [f"*/{name}" for name in _CODEX_NAMES]
@@ -180,10 +180,10 @@ def _heaviest_chain_below(folder: Path) -> tuple[Sharer, ...]:
     return max(chains, key=lambda chain: sum(sharer.size for sharer in chain), default=())
 
 
-def _chain(folders: list[Path]) -> tuple[Sharer, ...]:
+def _chain(folders: list[Path]) -> tuple[OtherFile, ...]:
     chain = []
     for folder in folders:
-        candidates = (Sharer(folder / name, _size_of(folder / name)) for name in _CODEX_NAMES)
+        candidates = (OtherFile(folder / name, _size_of(folder / name)) for name in _CODEX_NAMES)
         if loaded := next((sharer for sharer in candidates if sharer.size), None):
             chain.append(loaded)
     return tuple(chain)

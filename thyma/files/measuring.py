@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from thyma.errors import ThymaError
 from thyma.files.document import Document, parse
-from thyma.files.limits import Gauge, Sharer, gauge, limits_of
+from thyma.files.limits import Gauge, OtherFile, gauge, limits_of
 from thyma.files.pointers import Pointer
 from thyma.files.textfile import TextFile, read_file
-from thyma.text.limits import FILE_COMFORT
-from thyma.text.redaction import redact
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.limits import FILE_NEARLY_FULL
+from thyma.shared.text.redaction import redact
 
 _EXCERPT_LENGTH = 100
 
 
 @dataclass(frozen=True)
-class Unloaded:
+class UnloadedEntry:
     """An entry that lies past a tool's cut, wholly or in part."""
 
     path: Path
@@ -38,7 +38,7 @@ class Unloaded:
 class Measurement:
     document: Document
     gauges: list[Gauge]
-    unloaded: list[Unloaded]
+    unloaded: list[UnloadedEntry]
     pointers: list[Pointer]
 
     @property
@@ -47,7 +47,7 @@ class Measurement:
 
     @property
     def is_nearly_full(self) -> bool:
-        return any(each.fullness > FILE_COMFORT for each in self.gauges)
+        return any(each.fullness > FILE_NEARLY_FULL for each in self.gauges)
 
     def sizes(self) -> dict[str, Any]:
         return {
@@ -83,7 +83,7 @@ def excerpt(text: str) -> str:
     return line if len(line) <= _EXCERPT_LENGTH else line[: _EXCERPT_LENGTH - 1] + "…"
 
 
-def _past_the_cut(document: Document, gauges: list[Gauge]) -> Iterator[Unloaded]:
+def _past_the_cut(document: Document, gauges: list[Gauge]) -> Iterator[UnloadedEntry]:
     cuts = [(each.cut, each.limit.tool) for each in gauges if each.cut is not None]
     if not cuts:
         return
@@ -94,15 +94,17 @@ def _past_the_cut(document: Document, gauges: list[Gauge]) -> Iterator[Unloaded]
         if block.end > cut and is_rule:
             # Of an entry that straddles the cut, name the part that is lost.
             start = max(block.start, cut)
-            yield Unloaded(document.file.path, start + 1, document.source(start, block.end), tool)
+            yield UnloadedEntry(
+                document.file.path, start + 1, document.source(start, block.end), tool
+            )
 
 
-def _crowded_out(own: Gauge) -> Iterator[Unloaded]:
+def _crowded_out(own: Gauge) -> Iterator[UnloadedEntry]:
     """What is cut from the nested files that are loaded after this one."""
     limit = own.limit
     if own.used <= limit.maximum:
         return
-    before = (*limit.before, Sharer(Path(), own.own))
+    before = (*limit.before, OtherFile(Path(), own.own))
     for nested in limit.after:
         try:
             document = parse(read_file(nested.path))

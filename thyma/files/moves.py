@@ -18,7 +18,7 @@ from thyma.files.pointers import (
 )
 from thyma.files.textfile import line_end, usual_newline
 from thyma.files.topics import Topic
-from thyma.text.limits import NOTE_BYTES
+from thyma.shared.text.limits import NOTE_BYTES
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def note_size(text: str) -> int:
     return len(text.encode("utf-8", "surrogatepass"))
 
 
-def in_parts(move: Move, document: Document) -> list[Move]:
+def split_to_fit(move: Move, document: Document) -> list[Move]:
     """The move itself, or one move per part if it is too large for a note. None may fit."""
     if note_size(move.original(document)) <= NOTE_BYTES:
         return [move]

@@ -66,7 +66,7 @@ _LOOSE_END = re.compile(
 CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 
 
-def opening(entry: str) -> str:
+def first_paragraph(entry: str) -> str:
     """An entry's first paragraph on one line, without its list marker, quote marks or links."""
     lines: list[str] = []
     for line in entry[:_OPENING_LENGTH].replace("\xa0", " ").split("\n"):
@@ -120,7 +120,7 @@ def first_clause(text: str) -> str:
     return text[: pause.start()].strip() if pause else text
 
 
-def weight(text: str) -> int:
+def word_count(text: str) -> int:
     """Its length in words, where two CJK characters make one."""
     return len(masked(text).split()) + len(CJK.findall(text)) // 2
 
@@ -134,7 +134,7 @@ def opens_clause(text: str) -> bool:
 
 
 def is_statement(text: str) -> bool:
-    return bool(_FINITE.search(masked(text))) or weight(text) > 8
+    return bool(_FINITE.search(masked(text))) or word_count(text) > 8
 
 
 def shorten(text: str, length: int = TRIGGER_LENGTH) -> str:
@@ -152,7 +152,7 @@ def shorten(text: str, length: int = TRIGGER_LENGTH) -> str:
     return _LOOSE_END.sub("", kept) + "…"
 
 
-def moment_in(text: str) -> str | None:
+def when_clause(text: str) -> str | None:
     """The clause of the first sentence that says when: "Before merging scheduler changes"."""
     sentence = first_sentence(text)
     mask = masked(sentence)
@@ -183,7 +183,7 @@ def _clause(text: str) -> str | None:
     if third_word and (main := _MAIN_CLAUSE.search(mask, third_word.end(), end)):
         end = main.start()
     clause = without_asides(text[:end]).strip()
-    words = weight(clause)
+    words = word_count(clause)
     is_vague = words < 7 and _VAGUE.search(_QUOTED.sub("", masked(clause)))
     if words < 2 or is_vague or _NO_MOMENT.search(clause):
         return None
@@ -201,9 +201,9 @@ def _clause_end(mask: str) -> int:
         if mask[start] != "," or _ASIDE.match(part) or is_command(part) or _FINITE.search(part):
             break
         is_last_item = re.match(r"(?:\S+ ){0,3}(?:or|and) ", part)
-        ends_sentence = end == len(mask) and start != pauses[0] and weight(part) <= 5
+        ends_sentence = end == len(mask) and start != pauses[0] and word_count(part) <= 5
         if is_last_item and (mask[end : end + 1] in (",", ":") or ends_sentence):
             return end
-        if weight(part) > 3:
+        if word_count(part) > 3:
             break
     return pauses[0]

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from thyma.files.document import Document, is_lead_in
-from thyma.files.entries import Entry, read_entries, well_triggered
+from thyma.files.entries import Entry, read_entries, with_good_triggers
 from thyma.files.limits import Limit
-from thyma.files.moves import Move, hint_lines, in_parts, note_size
+from thyma.files.moves import Move, hint_lines, note_size, split_to_fit
 from thyma.files.pointers import BLANK_ID
 from thyma.files.protection import Reason, storage_problem
-from thyma.files.subjects import is_telling
-from thyma.files.triggers import Wording, Writer
-from thyma.text.limits import KIB, NOTE_BYTES
+from thyma.files.subjects import is_descriptive
+from thyma.files.triggers import TriggerWriter, Wording
+from thyma.shared.text.limits import KIB, NOTE_BYTES
 
 # A section moves whole, not in part, if that frees at most this much more of a limit than needed.
 _SLACK = 0.03
@@ -99,7 +99,7 @@ def plan_moves(document: Document, limits: Sequence[Limit], refused: Collection[
 class _Planner:
     def __init__(self, document: Document, limits: Sequence[Limit], refused: Collection[int]):
         self.document, self.limits = document, limits
-        self.writer = Writer(document)
+        self.writer = TriggerWriter(document)
         self.entries = [
             replace(entry, protection=Reason.UNSTORABLE) if entry.block.start in refused else entry
             for entry in read_entries(document, self.writer)
@@ -128,7 +128,7 @@ class _Planner:
 
     def _take_well_triggered(self, root: _Section) -> None:
         staying = {n: entry for n, entry in enumerate(self.entries) if n not in self.taken}
-        for index in well_triggered(staying, self.document):
+        for index in with_good_triggers(staying, self.document):
             self._choose(self._group(root, [range(index, index + 1)]))
 
     def _shrinks(self) -> bool:
@@ -188,7 +188,9 @@ class _Planner:
                 return
 
     def _least_relief(self, section: _Section, each: _Pass) -> float:
-        is_named = section.level < 2 or is_telling(self.entries[section.first].block.title[:300])
+        is_named = section.level < 2 or is_descriptive(
+            self.entries[section.first].block.title[:300]
+        )
         return each.least_relief if is_named else each.least_unnamed_relief
 
     def _trimmed(self, group: _Group) -> _Group:
@@ -274,7 +276,7 @@ class _Planner:
         else:
             wording = self._wording(section, span)
             move = Move(first.block.start, last.block.end, wording.trigger, wording.title)
-        moves = in_parts(move, self.document)
+        moves = split_to_fit(move, self.document)
         absorbed = [move for i in span if i in self.chosen for move in self.chosen[i].moves]
         gains = zip(self._saving(moves), self._saving(absorbed), strict=True)
         return _Group(section, members, moves, [new - old for new, old in gains])

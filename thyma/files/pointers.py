@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from thyma.files.textfile import Encoding
-from thyma.text import ids
+from thyma.shared.text import ids
 
 POINTER_LENGTH = 140
 BLANK_ID = ids.MEMORY + "x" * ids.LENGTH

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from thyma.client.project_file import RELATIVE_PATH, repository_root
-from thyma.errors import ThymaError
 from thyma.files.discovery import (
     find_memory_files,
     git,
@@ -15,6 +14,7 @@ from thyma.files.discovery import (
     tool_folders,
 )
 from thyma.files.textfile import read_file
+from thyma.shared.errors import ThymaError
 
 _PERSONAL_NAME = re.compile(r"[.-](?:local|override)(?:[./]|$)", re.IGNORECASE)
 

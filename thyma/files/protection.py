@@ -7,7 +7,7 @@ from enum import StrEnum
 from thyma.files.document import CODE_SPAN, Block, Document
 from thyma.files.managed import TAG_LINE, managed_lines
 from thyma.files.pointers import ANY_ID, HINT_START
-from thyma.text.redaction import redact
+from thyma.shared.text.redaction import redact
 
 
 class Reason(StrEnum):

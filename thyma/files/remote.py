@@ -18,13 +18,13 @@ from thyma.files.moves import Move, render
 from thyma.files.pointers import BLANK_ID, Pointer, fingerprint
 from thyma.files.privacy import is_personal
 from thyma.files.restoring import Original, Target
-from thyma.json_type import Json
-from thyma.text.display import printable
-from thyma.text.limits import BATCH_MEMORIES, REQUEST_BYTES, UNLOADED_REPORTED
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import printable
+from thyma.shared.text.limits import BATCH_MEMORIES, REQUEST_BYTES, UNLOADED_REPORTED
 
 
 @dataclass(frozen=True)
-class Dangling:
+class DanglingPointer:
     pointer: Pointer
     is_trashed: bool
 
@@ -69,10 +69,10 @@ class Remote:
         with suppress(Refused):  # On Free, or another agent's note. The two still differ.
             self.api.post(self.api.project_path("files", "topics"), {"id": memory_id, "text": text})
 
-    def dangling(self, pointers: Sequence[Pointer]) -> list[Dangling]:
+    def dangling(self, pointers: Sequence[Pointer]) -> list[DanglingPointer]:
         found = self._follow((pointer.id for pointer in pointers), None)
         return [
-            Dangling(pointer, is_trashed=pointer.id in found)
+            DanglingPointer(pointer, is_trashed=pointer.id in found)
             for pointer in pointers
             if pointer.id not in found or found[pointer.id]["status"] != "live"
         ]

@@ -8,9 +8,9 @@ from thyma.files.document import Document, as_note
 from thyma.files.edits import Edit, apply_edits
 from thyma.files.pointers import MARKER, Pointer, fingerprint, trigger_in
 from thyma.files.textfile import NEWLINE, line_end, usual_newline
-from thyma.files.topics import without_copy
+from thyma.files.topics import without_topic_text
 
-LEADS_NOWHERE = "this project has no such memory"
+NO_SUCH_MEMORY = "this project has no such memory"
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ def restore(document: Document, targets: Mapping[str, Target]) -> Restoration:
     for pointer in pointers:
         target = targets.get(pointer.id)
         if target is None:
-            left.append((pointer, LEADS_NOWHERE))
+            left.append((pointer, NO_SUCH_MEMORY))
         elif not pointer.is_whole_line:
             left.append((pointer, "its line says more than a pointer does"))
         elif is_unedited and not target.originals:
             left.append((pointer, "it was there before the tidy; untidy again to replace it too"))
-        elif not document.file.encoding.can_hold(without_copy(target.text)):
+        elif not document.file.encoding.can_hold(without_topic_text(target.text)):
             left.append((pointer, "the file's encoding cannot hold its text"))
     lines = {pointer.line for pointer in pointers} - {pointer.line for pointer, _ in left}
     result = expand(document, targets, lines, keep_hint=bool(left) and not is_unedited)
@@ -112,7 +112,7 @@ def expand(
 
 
 def _is_current(original: Original, target: Target) -> bool:
-    return as_note(original.text) in (target.text, without_copy(target.text))
+    return as_note(original.text) in (target.text, without_topic_text(target.text))
 
 
 def _added_words(document: Document, pointer: Pointer, target: Target) -> str:
@@ -127,7 +127,7 @@ def _added_words(document: Document, pointer: Pointer, target: Target) -> str:
 def in_place_of(line: str, target: Target) -> str:
     """The memory's text, fitted to where its pointer now stands."""
     unchanged = next((each for each in target.originals if _is_current(each, target)), None)
-    text = unchanged.text if unchanged else without_copy(target.text).strip()
+    text = unchanged.text if unchanged else without_topic_text(target.text).strip()
     place = MARKER.match(line)
     if place is None:
         return text

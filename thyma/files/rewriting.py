@@ -9,23 +9,29 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from thyma.errors import ThymaError
 from thyma.files.discovery import names_of
 from thyma.files.document import parse
 from thyma.files.edits import Edit, apply_edits
-from thyma.files.handoff import Choice, apply_plan
 from thyma.files.measuring import Measurement, measure
 from thyma.files.moves import hint_lines, hint_update, note_size, render
+from thyma.files.plan_file import Choice, apply_plan
 from thyma.files.planning import Plan, plan_moves
 from thyma.files.pointers import BLANK_ID, Pointer
 from thyma.files.protection import storage_problem
 from thyma.files.remote import Remote
-from thyma.files.restoring import LEADS_NOWHERE, Target, expand, restore, reworded
+from thyma.files.restoring import NO_SUCH_MEMORY, Target, expand, restore, reworded
 from thyma.files.rule_copies import RuleCopies
 from thyma.files.textfile import FileChanged, TextFile, read_file, replace_file, require_writable
-from thyma.files.topics import linked, outgrown_copy, topics_of, unlinked, without_copy
-from thyma.text.decoding import is_unicode
-from thyma.text.limits import NOTE_BYTES
+from thyma.files.topics import (
+    changed_topic,
+    topics_of,
+    with_backlink,
+    without_backlink,
+    without_topic_text,
+)
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.decoding import is_unicode
+from thyma.shared.text.limits import NOTE_BYTES
 
 _ATTEMPTS = 5
 
@@ -33,7 +39,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Tidied:
+class TidyResult:
     before: Measurement
     after: Measurement
     plan: Plan
@@ -45,7 +51,7 @@ class Tidied:
 
 
 @dataclass(frozen=True)
-class Untidied:
+class UntidyResult:
     before: Measurement
     after: Measurement
     edits: list[Edit]
@@ -61,7 +67,7 @@ def preview_tidy(
     choices: list[Choice] | None,
     refused: Iterable[str] = (),
     encoding: str | None = None,
-) -> Tidied:
+) -> TidyResult:
     """What `tidy_file` would do, with blank IDs. It needs no server."""
     before = measure(read_file(path, encoding), tool)
     document, refused = before.document, set(refused)
@@ -76,10 +82,10 @@ def preview_tidy(
             f"{path.name} is not UTF-8, so it was read as {name}. --encoding names another. "
             f"To get the same bytes back, give `untidy` --encoding {name}."
         )
-    return Tidied(before, before, plan, [BLANK_ID] * len(plan.moves), [], warnings)
+    return TidyResult(before, before, plan, [BLANK_ID] * len(plan.moves), [], warnings)
 
 
-def with_ids(draft: Tidied, ids: list[str], tool: str | None) -> Tidied:
+def with_ids(draft: TidyResult, ids: list[str], tool: str | None) -> TidyResult:
     if not ids:
         return draft
     result = render(draft.before.document, draft.plan.moves, ids)
@@ -87,7 +93,7 @@ def with_ids(draft: Tidied, ids: list[str], tool: str | None) -> Tidied:
     return replace(draft, after=after, ids=ids, edits=result.edits)
 
 
-def with_current_hint(done: Tidied, tool: str | None) -> Tidied:
+def with_current_hint(done: TidyResult, tool: str | None) -> TidyResult:
     document = done.before.document
     if not (done.after.pointers and (update := hint_update(document))):
         return done
@@ -102,7 +108,7 @@ def tidy_file(
     tool: str | None = None,
     choices: list[Choice] | None = None,
     encoding: str | None = None,
-) -> Tidied:
+) -> TidyResult:
     """Without `choices`, the entries are chosen here."""
     refused: set[str] = set()
     done = _retrying(lambda: _tidy_once(path, remote, tool, choices, refused, encoding))
@@ -117,7 +123,7 @@ def _tidy_once(
     choices: list[Choice] | None,
     refused: set[str],
     encoding: str | None,
-) -> Tidied:
+) -> TidyResult:
     draft = preview_tidy(path, tool, choices, refused, encoding)
     document, moves = draft.before.document, draft.plan.moves
     copies = RuleCopies(document.repository) if document.repository else None
@@ -143,13 +149,13 @@ def _tidy_once(
         done = replace(with_current_hint(done, tool), copied=changed)
         done.warnings.extend(warnings)
     entries = [(move.original(document), each) for move, each in zip(moves, done.ids, strict=True)]
-    done.warnings.extend(_edit_topics(path, entries, linked))
+    done.warnings.extend(_edit_topics(path, entries, with_backlink))
     if done.edits:
         replace_file(document.file, done.after.file, names)
     return done
 
 
-def _require_read_back(done: Tidied, targets: Mapping[str, Target]) -> None:
+def _require_read_back(done: TidyResult, targets: Mapping[str, Target]) -> None:
     """Prove that what the server now holds would give the old file back."""
     document = done.before.document
     stored = [targets.get(memory_id) for memory_id in done.ids]
@@ -170,16 +176,16 @@ def update_topics(now: Measurement, remote: Remote) -> None:
     """Agents go on editing topic files, and the notes that hold copies of them follow."""
     document = now.document
     for memory_id, target in remote.targets((p.id for p in now.pointers), now.file.text).items():
-        topic = outgrown_copy(target.text, document)
+        topic = changed_topic(target.text, document)
         if topic and (target.is_private or not document.is_personal):
-            text = topic.appended_to(without_copy(target.text))
+            text = topic.appended_to(without_topic_text(target.text))
             if not storage_problem(text) and note_size(text) <= NOTE_BYTES:
                 remote.update_topic(memory_id, text.strip())
 
 
 def untidy_file(
     path: Path, remote: Remote | None, *, dry_run: bool = False, encoding: str | None = None
-) -> Untidied:
+) -> UntidyResult:
     """The repository's copies stand in for what `remote` lacks, or for `remote` itself."""
     done = _retrying(lambda: _untidy_once(path, remote, dry_run, encoding))
     if remote and not dry_run:
@@ -196,7 +202,7 @@ def has_every_copy(path: Path, encoding: str | None) -> bool:
 
 def _untidy_once(
     path: Path, remote: Remote | None, dry_run: bool, encoding: str | None
-) -> Untidied:
+) -> UntidyResult:
     before = measure(read_file(path, encoding))
     memory_ids = [pointer.id for pointer in before.pointers]
     targets = remote.targets(memory_ids, before.file.text) if remote else {}
@@ -211,7 +217,7 @@ def _untidy_once(
         if targets[pointer.id].is_trashed
     ]
     warnings += [
-        f"{pointer.id}: {LEADS_NOWHERE}. Its text came from {copied[pointer.id].path}."
+        f"{pointer.id}: {NO_SUCH_MEMORY}. Its text came from {copied[pointer.id].path}."
         for pointer in result.restored
         if remote and pointer.id in copied
     ]
@@ -228,10 +234,10 @@ def _untidy_once(
             for pointer in result.restored
             for text in [targets[pointer.id].text, *(o.text for o in targets[pointer.id].originals)]
         ]
-        warnings += _edit_topics(path, entries, unlinked)
+        warnings += _edit_topics(path, entries, without_backlink)
         replace_file(before.file, after.file, names)
         warnings += copies.remove_restored({each.id: targets[each.id] for each in result.restored})
-    return Untidied(before, after, result.edits, result.restored, result.left, warnings)
+    return UntidyResult(before, after, result.edits, result.restored, result.left, warnings)
 
 
 def _edit_topics(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thyma.files import phrases
 from thyma.files.document import CODE_SPAN
-from thyma.files.phrases import first_clause, first_sentence, plain, weight
+from thyma.files.phrases import first_clause, first_sentence, plain, word_count
 
 _SUBJECT_LENGTH = 40
 
@@ -61,7 +61,7 @@ def without_filler(subject: str) -> str:
     return subject if is_generic(bare) else bare
 
 
-def is_telling(heading: str) -> bool:
+def is_descriptive(heading: str) -> bool:
     is_title = re.search(r"(?i)\.md\b|memory$|instructions|\bagents? (?:guide|rules)", heading)
     is_about_itself = re.match(r"(?i)(?:rules|things|lessons) (?:the|that|we|you|to) ", heading)
     return not (is_title or is_about_itself or is_generic(heading))
@@ -81,7 +81,7 @@ def _untagged(label: str) -> str:
 
 def split_lead(entry: str) -> tuple[str, str]:
     """An entry's bold, linked or labelled lead-in, and the rest. "Note:" is no lead-in."""
-    text = phrases.opening(entry)
+    text = phrases.first_paragraph(entry)
     while True:
         mask = phrases.masked(text, asides=False)
         if lead := _LEAD.match(mask):
@@ -104,7 +104,7 @@ def split_lead(entry: str) -> tuple[str, str]:
 
 def is_name(label: str) -> bool:
     """Short, and no sentence. Two words are a name even if the second could be a verb."""
-    return weight(label) <= 2 or (weight(label) <= 5 and not phrases.is_statement(label))
+    return word_count(label) <= 2 or (word_count(label) <= 5 and not phrases.is_statement(label))
 
 
 def _is_label(words: str) -> bool:

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from thyma.errors import ThymaError
-from thyma.home import sync_to_disk
-from thyma.text.decoding import detect_encoding
-from thyma.text.limits import FILE_BYTES, describe_size
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import sync_to_disk
+from thyma.shared.text.decoding import detect_encoding
+from thyma.shared.text.limits import FILE_BYTES, describe_size
 
 # Not str.splitlines, which also splits at form feeds and U+2028, as Markdown does not.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")

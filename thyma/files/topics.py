@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from thyma.errors import ThymaError
 from thyma.files.discovery import is_memory_file
 from thyma.files.document import Document, as_note, front_matter_length
 from thyma.files.pointers import ANY_ID
 from thyma.files.privacy import is_personal
 from thyma.files.textfile import TextFile, line_end, read_file, split_lines, usual_newline
+from thyma.shared.errors import ThymaError
 
 _LINK = re.compile(r"\]\(<?([^()<>\n#:]{1,300}?\.md)(?:#[^)\n]{0,200})?>?\)|`([\w./-]{1,200}\.md)`")
 _BACKLINK = "Also kept in Thyma: "
@@ -32,7 +32,7 @@ class Topic:
         return f"{entry}\n\n---\n\nCopied from the topic file `{self.name}`:\n\n{self.body}"
 
 
-def without_copy(note: str) -> str:
+def without_topic_text(note: str) -> str:
     return _COPY.split(note, maxsplit=1)[0]
 
 
@@ -75,14 +75,14 @@ def _read_topic(name: str, index: Path) -> Topic | None:
     return Topic(name, file, summary, text, typed[1] if typed else "")
 
 
-def outgrown_copy(note: str, index: Document) -> Topic | None:
+def changed_topic(note: str, index: Document) -> Topic | None:
     """The topic file that this note holds a copy of, if the two now differ."""
-    entry = without_copy(note)
+    entry = without_topic_text(note)
     topics = shareable_topics(entry, index) if entry != note else []
     return topics[0] if len(topics) == 1 and topics[0].appended_to(entry).strip() != note else None
 
 
-def linked(topic: TextFile, memory_id: str) -> TextFile:
+def with_backlink(topic: TextFile, memory_id: str) -> TextFile:
     if _BACKLINK + memory_id in topic.text:
         return topic
     # Placed before the final line end, so that a file without one stays without.
@@ -95,6 +95,6 @@ def linked(topic: TextFile, memory_id: str) -> TextFile:
     return topic.with_text(f"{head}{newline * 2}{_BACKLINK}{memory_id}{end}")
 
 
-def unlinked(topic: TextFile, memory_id: str) -> TextFile:
+def without_backlink(topic: TextFile, memory_id: str) -> TextFile:
     link = rf"(?:\r\n\r\n|\n\n|\r\r|\r?\n|^){_BACKLINK}{memory_id}(?=[\r\n]|$)"
     return topic.with_text(re.sub(link, "", topic.text))

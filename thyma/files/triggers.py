@@ -13,13 +13,20 @@ from itertools import chain
 
 from thyma.files import phrases
 from thyma.files.document import CODE_SPAN, Document
-from thyma.files.phrases import first_clause, first_sentence, moment_in, plain, shorten, weight
+from thyma.files.phrases import (
+    first_clause,
+    first_sentence,
+    plain,
+    shorten,
+    when_clause,
+    word_count,
+)
 from thyma.files.pointers import TRIGGER_LENGTH
 from thyma.files.subjects import (
     COMMON,
     heading_label,
+    is_descriptive,
     is_name,
-    is_telling,
     split_lead,
     subjects_of,
     without_filler,
@@ -67,7 +74,7 @@ def is_about_the_user(entry: str) -> bool:
     return bool(_ABOUT_THE_USER.match(entry))
 
 
-class Writer:
+class TriggerWriter:
     def __init__(self, document: Document) -> None:
         prose = "\n".join(line for line in document.prose if not line.startswith("#"))
         # A word that is mostly capitalised in mid-sentence is a name, and keeps its capital.
@@ -90,12 +97,12 @@ class Writer:
         if topic:
             advice = _HOW_TO_APPLY.search(topic.body)
             sources += [
-                plain(phrases.opening(text))
+                plain(phrases.first_paragraph(text))
                 for text in (topic.description, advice[1] if advice else "")
             ]
         for source in sources:
-            if moment := moment_in(source):
-                subject = lead if lead and not moment_in(lead) else ""
+            if moment := when_clause(source):
+                subject = lead if lead and not when_clause(lead) else ""
                 return Wording(self._sharpened(moment, subject, source, topic), title, True)
         trigger = self._from_topic(lead, topic) if topic else self._from_lead(lead, headings)
         if not (trigger or lead) and entry.startswith(("- `", "* `", "+ `")):
@@ -108,7 +115,7 @@ class Writer:
         """For entries or subsections behind one pointer: the whole of a section, or a part."""
         label = heading_label(headings[-1]) if headings else ""
         place = self._place(headings)
-        heading_suffices = is_whole and is_telling(label) and place is not None
+        heading_suffices = is_whole and is_descriptive(label) and place is not None
         days = sorted(dated[1] for entry in entries if (dated := _DATED.match(entry)))
         if len(days) == len(entries) and len(set(days)) > 1:
             span = f"{days[0]} to {days[-1]}"
@@ -121,7 +128,7 @@ class Writer:
             opening = f"{place}: "
         listing = self._listing(entries, opening, guess=not heading_suffices)
         if listing is None and place is None:
-            start = first_sentence(plain(phrases.opening(entries[0].lstrip("#`~| "))))
+            start = first_sentence(plain(phrases.first_paragraph(entries[0].lstrip("#`~| "))))
             listing = shorten(start, 60) or "this project"
         title = label if heading_suffices else ": ".join(filter(None, (label, listing)))
         trigger = opening + listing if listing else place or ""
@@ -129,7 +136,7 @@ class Writer:
 
     def _sharpened(self, moment: str, lead: str, source: str, topic: Topic | None) -> str:
         """Many rules apply "before committing", so a bare moment also names its subject."""
-        is_bare = weight(moment) < 3 or re.search(r"(?i)ing (?:any )?(?:code|changes)$", moment)
+        is_bare = word_count(moment) < 3 or re.search(r"(?i)ing (?:any )?(?:code|changes)$", moment)
         if not (topic or is_bare):
             return moment
         rest = re.sub(rf"(?i)\s*{re.escape(moment)}[,:]?", "", first_sentence(source)).strip()
@@ -139,7 +146,7 @@ class Writer:
 
     def _from_topic(self, lead: str, topic: Topic) -> str | None:
         detail = first_clause(plain(topic.description[:300]))
-        if lead and detail and weight(lead) < 3:
+        if lead and detail and word_count(lead) < 3:
             return shorten(f"{self._about(lead)}: {self._lower(detail)}")
         return shorten(self._about(lead or detail)) if lead or detail else None
 
@@ -185,14 +192,16 @@ class Writer:
         """The moment that the nearest telling heading stands for."""
         if headings not in self._places:
             labels = [heading_label(heading) for heading in headings if heading != self._title]
-            self._places[headings] = self._nearest([each for each in labels if is_telling(each)])
+            self._places[headings] = self._nearest(
+                [each for each in labels if is_descriptive(each)]
+            )
         return self._places[headings]
 
     def _nearest(self, labels: list[str]) -> str | None:
         if not labels:
             return None
         label = labels[-1]
-        if moment := moment_in(label):
+        if moment := when_clause(label):
             return moment
         # A heading that is itself a rule takes its moment from the one above it.
         is_rule = _is_order(label) or _ABSOLUTE.match(label) or label.lower().startswith("no ")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
-from thyma.guard.calls import Arguments, Call, read_arguments
-from thyma.guard.paths import Place, Worth, alternatives, is_named, resolve
-from thyma.guard.statements import destroys_documents, destroys_keys, destroys_rows
+from thyma.guard.database_statements import destroys_documents, destroys_keys, destroys_rows
+from thyma.guard.paths import Workspace, Worth, alternatives, is_named, resolve
+from thyma.guard.shell.calls import Arguments, Call, read_arguments
 
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename")
 _NARROWS = ("-newer", "-mtime", "-mmin", "-size", "-regex", "-user", *_FIND_NAMES)
@@ -16,7 +16,7 @@ _NARROWS = ("-newer", "-mtime", "-mmin", "-size", "-regex", "-user", *_FIND_NAME
 class Subject(NamedTuple):
     call: Call
     arguments: Arguments
-    place: Place
+    place: Workspace
 
     def worth(self, words: list[str]) -> Worth:
         paths = (path for word in words for path in alternatives(word))
@@ -43,7 +43,7 @@ class Subject(NamedTuple):
         return [*values, self.call.input_text()]
 
 
-def _found_worth(find: Call, place: Place) -> Worth:
+def _found_worth(find: Call, place: Workspace) -> Worth:
     """The worth of what `find` has selected by the time that it acts."""
     words = [word for word in find.arguments if word not in ("-H", "-L", "-P")]
     start = next((at for at, word in enumerate(words) if word[:1] in "-(!"), len(words))
@@ -71,7 +71,7 @@ def _found_worth(find: Call, place: Place) -> Worth:
     return Worth.OUTSIDE if roots is Worth.UNKNOWN and not is_narrow else roots
 
 
-def _fd_worth(fd: Call, place: Place) -> Worth:
+def _fd_worth(fd: Call, place: Workspace) -> Worth:
     """Its pattern is a regular expression, so only a plain name or an extension can be judged."""
     own = takewhile(lambda word: not re.match("-[xX]$|--exec", word), fd.arguments)
     search = read_arguments(list(own), ("-e", "--extension", "-t", "--type", "-E", "-d"))

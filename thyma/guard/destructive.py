@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 from fnmatch import translate
 from functools import cache
 
-from thyma.guard.calls import Arguments, Call, read_arguments
-from thyma.guard.catalogue import Rule, catalogue
 from thyma.guard.checks import CHECKS, Subject
-from thyma.guard.paths import Place
+from thyma.guard.paths import Workspace
+from thyma.guard.shell.calls import Arguments, Call, read_arguments
+from thyma.shared.guard.rules import Rule, catalogue
 
 _ANY_PROGRAM = "*"
 _REHEARSALS = frozenset({"--help", "-help", "--version", "--dry-run", "--dryrun", "--what-if"})
@@ -56,7 +56,7 @@ def _is_rehearsal(arguments: Arguments) -> bool:
     return bool(arguments.flags & _REHEARSALS) and not arguments.flags & _FOR_REAL
 
 
-def broken_rules(calls: Iterable[Call], place: Place) -> Iterator[tuple[Rule, Call]]:
+def matching_rules(calls: Iterable[Call], place: Workspace) -> Iterator[tuple[Rule, Call]]:
     by_program = catalogue().by_program
     for call in calls:
         # mkfs.ext4 is mkfs.

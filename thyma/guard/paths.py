@@ -58,7 +58,7 @@ def alternatives(word: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Place:
+class Workspace:
     """Where the command runs. A project under /tmp is still a project."""
 
     root: str = ""

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from thyma.guard.calls import Call
-from thyma.guard.tools import LOOKING_PROGRAMS, TOOLS
+from thyma.guard.shell.calls import Call
+from thyma.shared.guard.tools import READ_ONLY_PROGRAMS, TOOLS
 
 _INSTALLING = frozenset({"install", "add", "i"})
 _TEXT_OPTIONS = frozenset({"-m", "-am", "--message", "--title", "--body", "--grep", "--comment"})
@@ -17,7 +17,7 @@ _VERSION = re.compile(r"(?<=\w)(?:@|[=<>~]=)[\w.^~*-]*$")
 def active_words(call: Call) -> list[str]:
     """The program and the arguments that act, in lower case. Messages and patterns are left out."""
     words = [call.program]
-    is_looking = call.program in LOOKING_PROGRAMS or call.words[:2] in _SEARCHING
+    is_looking = call.program in READ_ONLY_PROGRAMS or call.words[:2] in _SEARCHING
     for before, word in zip(call.words, call.arguments, strict=False):
         if is_looking and not (word.startswith("-") or [before, word] in _SEARCHING):
             continue

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thyma.guard.terms import may_stand_at
-from thyma.text.decoding import decode_text
-from thyma.text.display import shorten
-from thyma.text.limits import describe_size
+from thyma.shared.text.decoding import decode_text
+from thyma.shared.text.display import shorten
+from thyma.shared.text.limits import describe_size
 
 RELATIVE_PATH = Path(".thyma") / "vocabulary"
 LARGEST_BYTES = 1024 * 1024

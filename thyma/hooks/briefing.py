@@ -4,30 +4,30 @@ import shlex
 import shutil
 from contextlib import suppress
 
-from thyma.client.agent_name import agent_name, give_name
+from thyma.client.agent_name import agent_name, save_agent_name
 from thyma.client.tool_token import use_tool_token
-from thyma.errors import ThymaError, Unreachable
-from thyma.hooks.news import Waiting, waiting_for
-from thyma.hooks.visit import Visit
+from thyma.hooks.call import HookCall
+from thyma.hooks.server_state import Waiting, waiting_for
 from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.hosts.settings import bin_folder
-from thyma.json_type import Json
 from thyma.offline import spool
 from thyma.offline.context import STRICT_FLOOR, from_copy
-from thyma.text.display import shorten, since
-from thyma.text.limits import QUERY_BYTES
-from thyma.text.redaction import redact
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import shorten, since
+from thyma.shared.text.limits import QUERY_BYTES
+from thyma.shared.text.redaction import redact
 
 BUDGET_BYTES = 6000
 LIMIT = 3
-_MOST_KNOWN = 2000
+_MAX_KNOWN = 2000
 _OFFLINE = (
     "Thyma's server cannot be reached. Memories come by keyword from a local copy, if there is "
     "one, so some may be missing. New ones are queued."
 )
 
 
-def brief(visit: Visit) -> Answer:
+def brief(visit: HookCall) -> Answer:
     """At a session's start, on a prompt, and whenever mail has come."""
     moment = visit.event.moment
     if moment is Moment.STOP:
@@ -39,16 +39,16 @@ def brief(visit: Visit) -> Answer:
     return Answer(context=_briefing(visit) if is_due or _has_new_mail(visit) else "")
 
 
-def _has_new_mail(visit: Visit) -> bool:
+def _has_new_mail(visit: HookCall) -> bool:
     heard = visit.news.listen(visit.session.agent)
     return visit.news.is_reachable and _is_news(visit, heard or _ask_what_waits(visit))
 
 
-def _is_news(visit: Visit, waiting: Waiting) -> bool:
+def _is_news(visit: HookCall, waiting: Waiting) -> bool:
     return any(each not in visit.session.known for each in (*waiting.messages, *waiting.requests))
 
 
-def _ask_what_waits(visit: Visit) -> Waiting:
+def _ask_what_waits(visit: HookCall) -> Waiting:
     waiting = Waiting()
     with suppress(ThymaError):
         waiting = visit.news.in_time(lambda: waiting_for(visit.target, visit.session.agent))
@@ -56,7 +56,7 @@ def _ask_what_waits(visit: Visit) -> Waiting:
     return waiting
 
 
-def _hand_over(visit: Visit) -> Answer:
+def _hand_over(visit: HookCall) -> Answer:
     """Each request holds the agent back once, so one that it cannot do never traps it."""
     session = visit.session
     requests = [each for each in _ask_what_waits(visit).requests if each not in session.handed_over]
@@ -70,7 +70,7 @@ def _hand_over(visit: Visit) -> Answer:
     return Answer(hand_over=f"{BEFORE_YOU_STOP} handle this request or decline it.\n\n{text}")
 
 
-def _briefing(visit: Visit) -> str:
+def _briefing(visit: HookCall) -> str:
     session = visit.session
     prompt = _as_query(visit.event.prompt) if visit.event.moment is Moment.PROMPT else ""
 
@@ -104,7 +104,7 @@ def _briefing(visit: Visit) -> str:
         reply.get("prompt_block", ""),
     ]
     session.known += reply.get("memory_ids", [])
-    del session.known[:-_MOST_KNOWN]
+    del session.known[:-_MAX_KNOWN]
     session.is_briefed = True
     return "\n\n".join(filter(None, parts))
 
@@ -119,12 +119,12 @@ def _as_query(prompt: str) -> str:
     return kept.decode(errors="ignore").strip()
 
 
-def _from_server(visit: Visit, prompt: str) -> Json:
+def _from_server(visit: HookCall, prompt: str) -> Json:
     # The agent's name may depend on the token, which the very first hook has yet to get.
     use_tool_token(visit.target.connect())
     name = agent_name(visit.target, visit.host.name)
     api = visit.connect()
-    api.speak_as(name.name, None)
+    api.set_identity(name.name, None)
     body = {
         "agent": name.name,
         "follow_rename": name.follows_renames,
@@ -138,15 +138,15 @@ def _from_server(visit: Visit, prompt: str) -> Json:
     return dict(api.read(api.project_path("hooks", "briefing"), body))
 
 
-def _adopt_name(visit: Visit, current: str) -> None:
+def _adopt_name(visit: HookCall, current: str) -> None:
     ours = agent_name(visit.target, visit.host.name)
     visit.session.agent = ours.name
     if ours.follows_renames and current.casefold() != ours.name.casefold():
-        give_name(visit.target.worktree, visit.host.name, current, as_default=False)
+        save_agent_name(visit.target.worktree, visit.host.name, current, as_default=False)
         visit.session.agent = current
 
 
-def _from_copy(visit: Visit, prompt: str) -> Json:
+def _from_copy(visit: HookCall, prompt: str) -> Json:
     found = from_copy(
         visit.target,
         visit.session.agent,
@@ -160,7 +160,7 @@ def _from_copy(visit: Visit, prompt: str) -> Json:
     return found or {}
 
 
-def _introduction(visit: Visit) -> str:
+def _introduction(visit: HookCall) -> str:
     name = shlex.quote(visit.session.agent)
     lines = [
         f"This project's agents share a memory, Thyma, and you are its agent `{name}`. "

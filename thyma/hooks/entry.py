@@ -27,7 +27,7 @@ def _read_payload() -> bytes:
 
 
 def _is_wanted() -> bool:
-    from thyma.hooks.pausing import paused_until
+    from thyma.hooks.pause import paused_until
 
     # Without a home, this machine has never been connected, and a hook must not give it one.
     has_home = os.access(wire.daemon_folder().removesuffix("/daemon"), os.F_OK)
@@ -47,10 +47,10 @@ def _ask_daemon(host: str, moment: str, payload: bytes) -> bytes:
 
 
 def _answer_here(host: str, moment: str, payload: bytes, *, may_wait: bool = True) -> bytes:
-    from thyma.hooks.core import Hooks
-    from thyma.hooks.news import News
+    from thyma.hooks.dispatch import Hooks
+    from thyma.hooks.server_state import ServerState
 
-    news = News()
+    news = ServerState()
     news.is_reachable = may_wait
     return Hooks(lambda *_: news).answer(host, moment, os.environ, payload)
 

@@ -3,19 +3,19 @@
 import shlex
 import time
 
-from thyma.errors import ThymaError
-from thyma.experience.knowledge import knowledge_of
-from thyma.hooks.visit import Visit
+from thyma.guard.cache import guard_cache_for
+from thyma.hooks.call import HookCall
 from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
+from thyma.shared.errors import ThymaError
 
 
-def ask_for_lessons(visit: Visit) -> Answer:
+def ask_for_lessons(visit: HookCall) -> Answer:
     session = visit.session
     if visit.event.moment is not Moment.STOP or visit.event.was_interrupted:
         return Answer()
     if not session.lesson_due_at or session.was_asked_for_lessons or visit.event.is_subagent:
         return Answer()
-    if not knowledge_of(visit.target).captures:
+    if not guard_cache_for(visit.target).captures:
         return Answer()
     try:
         seconds_ago = visit.news.in_time(lambda: _seconds_since_last_write(visit))
@@ -35,7 +35,7 @@ def ask_for_lessons(visit: Visit) -> Answer:
     )
 
 
-def _seconds_since_last_write(visit: Visit) -> float | None:
+def _seconds_since_last_write(visit: HookCall) -> float | None:
     api = visit.connect()
     reply = api.get(api.project_path("hooks", "last-write"), agent=visit.session.agent)
     seconds: float | None = reply["seconds_ago"]

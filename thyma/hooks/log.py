@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from thyma.home import home_dir
+from thyma.shared.home import home_dir
 
 _LARGEST_BYTES = 256 * 1024
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from thyma.errors import ThymaError
 from thyma.files.discovery import is_memory_file
-from thyma.hooks.visit import Visit
+from thyma.hooks.call import HookCall
 from thyma.hosts.events import Answer, Moment
-from thyma.text.display import counted, shorten
-from thyma.text.limits import FILE_COMFORT, describe_size
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.display import counted, shorten
+from thyma.shared.text.limits import FILE_NEARLY_FULL, describe_size
 
 if TYPE_CHECKING:
     from thyma.files.measuring import Measurement
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _WORD_BREAK = re.compile(r"""[\s'"<>|;&()=]+""")
 _OUR_OWN_REWRITE = re.compile(r"\bthyma\s+(?:un)?tidy\b")
 _LONGEST_COMMAND = 20_000
-_MOST_FILES = 5
+_MAX_FILES = 5
 # File times come from a coarser clock than ours, and a command's start may not have been seen.
 _CLOCK_SLACK_NS = 20_000_000
 _UNSEEN_START_NS = 10_000_000_000
@@ -28,13 +28,13 @@ _LARGEST_BYTES = 512 * 1024
 _ON_FREE = "Tell the user. This project is on Free, so Thyma cannot take any of it in."
 
 
-def watch_memory_files(visit: Visit) -> Answer:
+def watch_memory_files(visit: HookCall) -> Answer:
     if visit.event.moment is Moment.BEFORE_COMMAND:
         visit.live.command_started_ns = time.time_ns()
     if visit.event.moment is not Moment.AFTER_TOOL:
         return Answer()
     reminders = []
-    for path, written_ns in list(_written_files(visit).items())[:_MOST_FILES]:
+    for path, written_ns in list(_written_files(visit).items())[:_MAX_FILES]:
         if visit.session.measured.get(str(path)) != written_ns:
             visit.session.measured[str(path)] = written_ns
             with suppress(ThymaError, OSError):
@@ -42,7 +42,7 @@ def watch_memory_files(visit: Visit) -> Answer:
     return Answer(context="\n\n".join(reminders))
 
 
-def _written_files(visit: Visit) -> dict[Path, int]:
+def _written_files(visit: HookCall) -> dict[Path, int]:
     """Those that a tool wrote, and those that a shell command named and changed."""
     command = visit.event.command
     ends = f"{command[:_LONGEST_COMMAND]} {command[-_LONGEST_COMMAND:]}" if ".md" in command else ""
@@ -60,7 +60,7 @@ def _written_files(visit: Visit) -> dict[Path, int]:
     return found
 
 
-def _remind(visit: Visit, path: Path) -> list[str]:
+def _remind(visit: HookCall, path: Path) -> list[str]:
     from thyma.files.measuring import measure
     from thyma.files.remote import Remote
     from thyma.files.textfile import read_file
@@ -77,7 +77,7 @@ def _remind(visit: Visit, path: Path) -> list[str]:
     # The tool that wrote it may have a limit on it too, whoever the file is named for.
     both = [measured, measure(file, visit.host.name)] if not measured.gauges else [measured]
     gauges = [gauge for each in both for gauge in each.gauges]
-    if gauges and max(gauge.fullness for gauge in gauges) > FILE_COMFORT:
+    if gauges and max(gauge.fullness for gauge in gauges) > FILE_NEARLY_FULL:
         advice = _ON_FREE if _is_on_free(visit) else f"Use {skill} now, to make room."
         return [f"Thyma: {name} {_standing(both[-1])}. {advice}"]
     # While there is room, saying it once is enough.
@@ -90,7 +90,7 @@ def _remind(visit: Visit, path: Path) -> list[str]:
     ]
 
 
-def _is_on_free(visit: Visit) -> bool:
+def _is_on_free(visit: HookCall) -> bool:
     # A server that has just failed to answer is not waited for again.
     with suppress(ThymaError):
         return visit.news.is_reachable and visit.news.in_time(lambda: visit.connect().is_on_free())

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from thyma.hosts.base import Hook, Host, dig, paths, text
 from thyma.hosts.events import Answer, Event, Moment
-from thyma.hosts.settings import MCP_NAME, Member, Part, Scope, Setting, mcp_entry
-from thyma.json_type import Json
+from thyma.hosts.settings import MCP_NAME, Component, ConfigValue, Scope, Setting, mcp_entry
+from thyma.shared.json_type import Json
 
 _WRITE_TOOLS = "write_to_file|replace_file_content|multi_replace_file_content"
 
@@ -46,7 +46,7 @@ class Antigravity(Host):
     def settings(self, scope: Scope) -> Iterator[Setting]:
         yield from self.hook_items(scope, under="thyma")
         servers = self._folder(scope) / "mcp_config.json"
-        yield Member(Part.MCP, servers, ("mcpServers", MCP_NAME), mcp_entry())
+        yield ConfigValue(Component.MCP, servers, ("mcpServers", MCP_NAME), mcp_entry())
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         arguments = dig(payload, "toolCall", "args")

@@ -10,15 +10,15 @@ from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import (
     HOOK_PROGRAM,
     TOOL_TIMEOUT_SECONDS,
-    Item,
-    Member,
-    Part,
+    Component,
+    ConfigListItem,
+    ConfigValue,
     Scope,
     Setting,
     hook_command,
     hook_mark,
 )
-from thyma.json_type import Json
+from thyma.shared.json_type import Json
 
 
 class Hook(NamedTuple):
@@ -86,11 +86,11 @@ class Host(ABC):
     @abstractmethod
     def parse(self, moment: Moment, payload: Json) -> Event: ...
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         """What only the person can do, inside the tool."""
         return []
 
-    def off_switches(self, scope: Scope) -> Iterator[Member]:
+    def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
         """The settings that turn all its hooks off, the strongest first."""
         return iter(())
 
@@ -121,14 +121,16 @@ class Host(ABC):
             output["hookSpecificOutput"] = {"hookEventName": name, **specific}
         return output
 
-    def hook_items(self, scope: Scope, under: str = "hooks") -> Iterator[Item]:
+    def hook_items(self, scope: Scope, under: str = "hooks") -> Iterator[ConfigListItem]:
         for hook in self.hooks:
             command = hook_command(self.name, hook.moment, any_shell=self.uses_own_shell)
             entry = ({"matcher": hook.matcher} if hook.matcher else {}) | self.handler(
                 hook, command
             )
             mark = hook_mark(self.name, hook.moment)
-            yield Item(Part.HOOKS, self.hooks_file(scope), (under, hook.event), entry, mark)
+            yield ConfigListItem(
+                Component.HOOKS, self.hooks_file(scope), (under, hook.event), entry, mark
+            )
 
     def handler(self, hook: Hook, command: str) -> Json:
         return {"hooks": [{"type": "command", "command": command, "timeout": self.timeout}]}

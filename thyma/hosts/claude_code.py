@@ -11,14 +11,14 @@ from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
     ALLOWED_TOOLS,
     MCP_NAME,
-    Item,
-    Member,
-    Part,
+    Component,
+    ConfigListItem,
+    ConfigValue,
     Scope,
     Setting,
     mcp_entry,
 )
-from thyma.json_type import Json
+from thyma.shared.json_type import Json
 
 
 class ClaudeCode(Host):
@@ -53,18 +53,22 @@ class ClaudeCode(Host):
         yield from self.hook_items(scope)
         personal = scope.folder("", "CLAUDE_CONFIG_DIR") / ".claude.json"
         servers = scope.root / ".mcp.json" if scope.root else personal
-        yield Member(Part.MCP, servers, ("mcpServers", MCP_NAME), {"type": "stdio", **mcp_entry()})
+        yield ConfigValue(
+            Component.MCP, servers, ("mcpServers", MCP_NAME), {"type": "stdio", **mcp_entry()}
+        )
         rules = [f"Bash(thyma {command}:*)" for command in ALLOWED_COMMANDS]
         rules += [f"mcp__{MCP_NAME}__{tool}" for tool in ALLOWED_TOOLS]
         for rule in rules:
-            yield Item(Part.ALLOW, self.hooks_file(scope), ("permissions", "allow"), rule)
+            yield ConfigListItem(
+                Component.ALLOW, self.hooks_file(scope), ("permissions", "allow"), rule
+            )
 
-    def off_switches(self, scope: Scope) -> Iterator[Member]:
+    def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
         shared = self.hooks_file(scope)
         for file in [shared.with_name("settings.local.json"), shared] if scope.root else [shared]:
-            yield Member(Part.HOOKS, file, ("disableAllHooks",), True)
+            yield ConfigValue(Component.HOOKS, file, ("disableAllHooks",), True)
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         return ["Trust this folder and the `thyma` MCP server when it asks."] if scope.root else []
 
     def real_sender(self, payload: Json, environment: Mapping[str, str]) -> str:

@@ -12,14 +12,14 @@ from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
     MCP_NAME,
     MCP_VARIABLES,
-    Member,
-    OwnFile,
-    Part,
+    Component,
+    ConfigValue,
+    ManagedFile,
     Scope,
     Setting,
     mcp_entry,
 )
-from thyma.json_type import Json
+from thyma.shared.json_type import Json
 
 _TRANSCRIPT_TAIL_BYTES = 128 * 1024
 
@@ -51,16 +51,22 @@ class Codex(Host):
     def settings(self, scope: Scope) -> Iterator[Setting]:
         yield from self.hook_items(scope)
         config, keys = self._folder(scope) / "config.toml", ("mcp_servers", MCP_NAME)
-        yield Member(Part.MCP, config, keys, mcp_entry() | {"env_vars": list(MCP_VARIABLES)})
-        yield Member(Part.ALLOW, config, (*keys, "default_tools_approval_mode"), "approve")
+        yield ConfigValue(
+            Component.MCP, config, keys, mcp_entry() | {"env_vars": list(MCP_VARIABLES)}
+        )
+        yield ConfigValue(
+            Component.ALLOW, config, (*keys, "default_tools_approval_mode"), "approve"
+        )
         # An allowed command also runs outside the sandbox, which has no network.
         rule = f'prefix_rule(pattern=["thyma", {json.dumps(ALLOWED_COMMANDS)}], decision="allow")\n'
-        yield OwnFile(Part.ALLOW, self._folder(scope) / "rules" / "thyma.rules", rule)
+        yield ManagedFile(Component.ALLOW, self._folder(scope) / "rules" / "thyma.rules", rule)
 
-    def off_switches(self, scope: Scope) -> Iterator[Member]:
-        yield Member(Part.HOOKS, self._folder(scope) / "config.toml", ("features", "hooks"), False)
+    def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
+        yield ConfigValue(
+            Component.HOOKS, self._folder(scope) / "config.toml", ("features", "hooks"), False
+        )
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         trust = "Trust this project, then approve" if scope.root else "Approve"
         return [f"{trust} Thyma's hooks with /hooks. Until then Codex skips them in silence."]
 

@@ -9,15 +9,8 @@ from pathlib import Path
 
 from thyma.hosts.base import Hook, Host, patched_files, paths, text
 from thyma.hosts.events import Answer, Event, Moment
-from thyma.hosts.settings import (
-    MCP_NAME,
-    Member,
-    Part,
-    Scope,
-    Setting,
-    mcp_entry,
-)
-from thyma.json_type import Json
+from thyma.hosts.settings import MCP_NAME, Component, ConfigValue, Scope, Setting, mcp_entry
+from thyma.shared.json_type import Json
 
 _EXIT = re.compile(r"\n?<[^<>\n]{0,80} exit code (\d{1,9})>\s*$")
 _SUBAGENT_FIELDS = ("agentId", "parentAgentId", "agent_id", "parent_agent_id")
@@ -50,13 +43,17 @@ class Copilot(Host):
         return {"type": "command", "bash": command, "timeoutSec": self.timeout}
 
     def settings(self, scope: Scope) -> Iterator[Setting]:
-        yield Member(Part.HOOKS, self.hooks_file(scope), ("version",), 1, is_required=True)
+        yield ConfigValue(
+            Component.HOOKS, self.hooks_file(scope), ("version",), 1, is_required=True
+        )
         yield from self.hook_items(scope)
         personal = self.user_folder(scope) / "mcp-config.json"
         servers = scope.root / ".mcp.json" if scope.root else personal
-        yield Member(Part.MCP, servers, ("mcpServers", MCP_NAME), {"type": "stdio", **mcp_entry()})
+        yield ConfigValue(
+            Component.MCP, servers, ("mcpServers", MCP_NAME), {"type": "stdio", **mcp_entry()}
+        )
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         return [
             *(["Trust this folder when it asks."] if scope.root else []),
             f"It reads no allow rules from a file. To be asked less, add --allow-tool {MCP_NAME}.",

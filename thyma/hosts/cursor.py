@@ -12,14 +12,14 @@ from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
     ALLOWED_TOOLS,
     MCP_NAME,
-    Item,
-    Member,
-    Part,
+    Component,
+    ConfigListItem,
+    ConfigValue,
     Scope,
     Setting,
     mcp_entry,
 )
-from thyma.json_type import Json
+from thyma.shared.json_type import Json
 
 
 class Cursor(Host):
@@ -50,21 +50,25 @@ class Cursor(Host):
 
     def settings(self, scope: Scope) -> Iterator[Setting]:
         hooks = self.hooks_file(scope)
-        yield Member(Part.HOOKS, hooks, ("version",), 1, is_required=True)
+        yield ConfigValue(Component.HOOKS, hooks, ("version",), 1, is_required=True)
         yield from self.hook_items(scope)
         # The editor does not start servers in the project's folder.
         server = {"type": "stdio", **mcp_entry("--folder", "${workspaceFolder}")}
-        yield Member(Part.MCP, hooks.with_name("mcp.json"), ("mcpServers", MCP_NAME), server)
+        yield ConfigValue(
+            Component.MCP, hooks.with_name("mcp.json"), ("mcpServers", MCP_NAME), server
+        )
         if scope.root:
             # A project's file must have a `deny` list, which might replace each teammate's own.
             return
         permissions = hooks.with_name("cli-config.json")
         rules = [f"Shell(thyma:{command}*)" for command in ALLOWED_COMMANDS]
         for rule in (*rules, *(f"Mcp({MCP_NAME}:{tool})" for tool in ALLOWED_TOOLS)):
-            yield Item(Part.ALLOW, permissions, ("permissions", "allow"), rule)
-        yield Member(Part.ALLOW, permissions, ("permissions", "deny"), [], is_required=True)
+            yield ConfigListItem(Component.ALLOW, permissions, ("permissions", "allow"), rule)
+        yield ConfigValue(
+            Component.ALLOW, permissions, ("permissions", "deny"), [], is_required=True
+        )
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         steps = ["Trust the workspace, and turn on the `thyma` server in the MCP settings."]
         if scope.root:
             steps.append("For allow rules, run `thyma install cursor --user --allow`.")

@@ -11,14 +11,14 @@ from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
     MCP_NAME,
     TOOL_TIMEOUT_SECONDS,
-    Item,
-    Member,
-    Part,
+    Component,
+    ConfigListItem,
+    ConfigValue,
     Scope,
     Setting,
     mcp_entry,
 )
-from thyma.json_type import Json
+from thyma.shared.json_type import Json
 
 # The status lines come last, after output that may hold such a line itself.
 _STATUS = re.compile(
@@ -59,17 +59,19 @@ class Gemini(Host):
         file, keys = self.hooks_file(scope), ("mcpServers", MCP_NAME)
         # It withholds from servers any variable that is named like a secret.
         server = mcp_entry() | {"env": {"THYMA_TOKEN": "${THYMA_TOKEN:-}"}}
-        yield Member(Part.MCP, file, keys, server)
-        yield Member(Part.ALLOW, file, (*keys, "trust"), True)
+        yield ConfigValue(Component.MCP, file, keys, server)
+        yield ConfigValue(Component.ALLOW, file, (*keys, "trust"), True)
         for command in ALLOWED_COMMANDS:
-            yield Item(
-                Part.ALLOW, file, ("tools", "allowed"), f"run_shell_command(thyma {command})"
+            yield ConfigListItem(
+                Component.ALLOW, file, ("tools", "allowed"), f"run_shell_command(thyma {command})"
             )
 
-    def off_switches(self, scope: Scope) -> Iterator[Member]:
-        yield Member(Part.HOOKS, self.hooks_file(scope), ("hooksConfig", "enabled"), False)
+    def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
+        yield ConfigValue(
+            Component.HOOKS, self.hooks_file(scope), ("hooksConfig", "enabled"), False
+        )
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         return ["Trust this folder when it asks."] if scope.root else []
 
     def parse(self, moment: Moment, payload: Json) -> Event:

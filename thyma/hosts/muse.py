@@ -8,8 +8,8 @@ from pathlib import Path
 from thyma.hosts.base import Hook, Host, common_event
 from thyma.hosts.claude_code import with_outcome
 from thyma.hosts.events import Event, Moment
-from thyma.hosts.settings import MCP_NAME, Member, Part, Scope, Setting, mcp_entry
-from thyma.json_type import Json
+from thyma.hosts.settings import MCP_NAME, Component, ConfigValue, Scope, Setting, mcp_entry
+from thyma.shared.json_type import Json
 
 
 class Muse(Host):
@@ -38,16 +38,16 @@ class Muse(Host):
     def settings(self, scope: Scope) -> Iterator[Setting]:
         file = self.hooks_file(scope)
         if not scope.root:
-            yield Member(Part.HOOKS, file, ("schema_version",), 1, is_required=True)
+            yield ConfigValue(Component.HOOKS, file, ("schema_version",), 1, is_required=True)
             # It takes either key, but drops every server if both are there.
             key = "mcpServers"
             with suppress(OSError):
                 key = "mcp_servers" if b'"mcp_servers"' in file.read_bytes() else key
             server = {"transport": "stdio", **mcp_entry(), "mode": "optional"}
-            yield Member(Part.MCP, file, (key, MCP_NAME), server)
+            yield ConfigValue(Component.MCP, file, (key, MCP_NAME), server)
         yield from self.hook_items(scope)
 
-    def to_do(self, scope: Scope) -> list[str]:
+    def manual_steps(self, scope: Scope) -> list[str]:
         notes = []
         if scope.root:
             notes.append("Trust the workspace. For MCP too, run `thyma install muse --user`.")

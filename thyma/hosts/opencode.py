@@ -10,15 +10,15 @@ from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
     MCP_NAME,
-    Member,
-    OwnFile,
-    Part,
+    Component,
+    ConfigValue,
+    ManagedFile,
     Scope,
     Setting,
     hook_command,
     mcp_entry,
 )
-from thyma.json_type import Json
+from thyma.shared.json_type import Json
 
 # A plugin that an earlier release installed does not send the session's parent.
 _BUILT_IN_SUBAGENTS = ("general", "explore")
@@ -48,16 +48,20 @@ class Opencode(Host):
     def settings(self, scope: Scope) -> Iterator[Setting]:
         plugin = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
         command = json.dumps(hook_command(self.name, '"$0"'))
-        yield OwnFile(Part.HOOKS, self.hooks_file(scope), plugin.replace('"@COMMAND@"', command))
+        yield ManagedFile(
+            Component.HOOKS, self.hooks_file(scope), plugin.replace('"@COMMAND@"', command)
+        )
         with_comments = (scope.root or self.user_folder(scope)) / "opencode.jsonc"
         file = with_comments if with_comments.exists() else with_comments.with_suffix(".json")
         entry = mcp_entry()
         server = {"type": "local", "command": [entry["command"], *entry["args"]]}
-        yield Member(Part.MCP, file, ("mcp", MCP_NAME), server)
+        yield ConfigValue(Component.MCP, file, ("mcp", MCP_NAME), server)
         # Under "bash" itself, these rules would replace a `"bash": "ask"` in the person's other
         # file, and every command would then run unasked. The key is a pattern, so this one adds.
         for allowed in ALLOWED_COMMANDS:
-            yield Member(Part.ALLOW, file, ("permission", "bash*", f"thyma {allowed} *"), "allow")
+            yield ConfigValue(
+                Component.ALLOW, file, ("permission", "bash*", f"thyma {allowed} *"), "allow"
+            )
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         given, result = payload.get("input"), payload.get("output")

@@ -32,7 +32,7 @@ ALLOWED_TOOLS = (
 )
 
 
-class Part(StrEnum):
+class Component(StrEnum):
     SKILLS = "skills"
     HOOKS = "hooks"
     MCP = "MCP"
@@ -53,17 +53,17 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class OwnFile:
-    part: Part
+class ManagedFile:
+    part: Component
     file: Path
     text: str
 
 
 @dataclass(frozen=True)
-class Member:
+class ConfigValue:
     """A value under a path of keys, in a JSON or TOML file."""
 
-    part: Part
+    part: Component
     file: Path
     keys: tuple[str, ...]
     value: Any
@@ -72,10 +72,10 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Item:
+class ConfigListItem:
     """One more item of a list in a JSON file."""
 
-    part: Part
+    part: Component
     file: Path
     keys: tuple[str, ...]
     value: Any
@@ -83,7 +83,7 @@ class Item:
     mark: str = ""
 
 
-Setting = OwnFile | Member | Item
+Setting = ManagedFile | ConfigValue | ConfigListItem
 
 
 def bin_folder(environment: Mapping[str, str] = os.environ) -> Path:

@@ -11,20 +11,20 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from thyma.errors import ThymaError
 from thyma.files.textfile import TextFile, decode, replace_file
 from thyma.hosts.base import dig
-from thyma.hosts.settings import Item, Member, OwnFile, Setting
+from thyma.hosts.settings import ConfigListItem, ConfigValue, ManagedFile, Setting
 from thyma.install import jsonc, toml
 from thyma.install.jsonc import Keys
-from thyma.text.redaction import redact
+from thyma.shared.errors import ThymaError
+from thyma.shared.text.redaction import redact
 
 _LARGEST_BYTES = 64 * 1024 * 1024
 _COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".rules": "# {}"}
 _SEAL = re.compile(r"^.*Written by `thyma install`.*\(([0-9a-f]{8})\).*\n?\Z", re.MULTILINE)
 
 
-class Misshapen(ThymaError):
+class InvalidConfig(ThymaError):
     code = "invalid_config"
 
 
@@ -32,7 +32,7 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
-def _sealed(own: OwnFile) -> str:
+def _sealed(own: ManagedFile) -> str:
     note = f"Written by `thyma install`, which leaves it alone once edited ({_digest(own.text)})."
     return f"{own.text}{_COMMENTS[own.file.suffix].format(note)}\n"
 
@@ -70,7 +70,7 @@ class FileDraft:
                 code="invalid_config",
             ) from None
         if not isinstance(found, dict):
-            raise Misshapen(f"{self.path} must hold a JSON object. Nothing was changed.")
+            raise InvalidConfig(f"{self.path} must hold a JSON object. Nothing was changed.")
         return found
 
     @property
@@ -78,24 +78,24 @@ class FileDraft:
         return toml if self.path.suffix == ".toml" else jsonc
 
     def has(self, setting: Setting) -> bool:
-        if isinstance(setting, OwnFile):
+        if isinstance(setting, ManagedFile):
             return self.text is not None
-        if isinstance(setting, Member):
+        if isinstance(setting, ConfigValue):
             return dig(self.data, *setting.keys) is not None
         return self._place_of(setting) is not None
 
     def is_ours(self, setting: Setting) -> bool:
         """Whether it stands as Thyma wrote it. Other versions' files count too."""
-        if isinstance(setting, OwnFile):
+        if isinstance(setting, ManagedFile):
             return _is_untouched(self.text or "")
-        if isinstance(setting, Item):
+        if isinstance(setting, ConfigListItem):
             return self.has(setting)
         found = dig(self.data, *setting.keys)
         if isinstance(found, dict) and isinstance(setting.value, dict):
             return all(found.get(name) == value for name, value in setting.value.items())
         return bool(found == setting.value)
 
-    def _place_of(self, item: Item) -> Keys | None:
+    def _place_of(self, item: ConfigListItem) -> Keys | None:
         items = dig(self.data, *item.keys)
         for index, found in enumerate(items if isinstance(items, list) else []):
             if found == item.value:
@@ -111,14 +111,14 @@ class FileDraft:
 
     def add(self, setting: Setting) -> None:
         """What is there already stays as it is, but for an unedited file of an older Thyma."""
-        if isinstance(setting, OwnFile):
+        if isinstance(setting, ManagedFile):
             is_current = (self.text or "").replace("\r\n", "\n") == _sealed(setting)
             if not is_current and (self.text is None or self.is_ours(setting)):
                 self.text = _sealed(setting)
             return
         if self.has(setting):
             return
-        keys: list[str | None] = [*setting.keys, *[None] * isinstance(setting, Item)]
+        keys: list[str | None] = [*setting.keys, *[None] * isinstance(setting, ConfigListItem)]
         container: Any = self.data
         depth = 0
         while depth < len(keys) - 1 and keys[depth] in container:
@@ -127,7 +127,9 @@ class FileDraft:
             if not isinstance(container, list if keys[depth] is None else dict):
                 kind = "a list" if keys[depth] is None else "an object"
                 where = ".".join(setting.keys[:depth])
-                raise Misshapen(f"In {self.path}, `{where}` must be {kind} for Thyma to add to it.")
+                raise InvalidConfig(
+                    f"In {self.path}, `{where}` must be {kind} for Thyma to add to it."
+                )
         value = setting.value
         for key in reversed(keys[depth + 1 :]):
             value = [value] if key is None else {key: value}
@@ -135,10 +137,10 @@ class FileDraft:
 
     def remove(self, setting: Setting, *, keeping: set[Keys]) -> None:
         """Containers that this empties go too, unless they are in `keeping`."""
-        if isinstance(setting, OwnFile):
+        if isinstance(setting, ManagedFile):
             self.text = None
             return
-        keys = self._place_of(setting) if isinstance(setting, Item) else setting.keys
+        keys = self._place_of(setting) if isinstance(setting, ConfigListItem) else setting.keys
         while keys:
             self.text = self._format.remove(self.text, keys)
             keys = keys[:-1]

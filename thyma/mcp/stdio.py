@@ -13,19 +13,19 @@ from thyma import __version__
 from thyma.client.agent_name import agent_name
 from thyma.client.connection import Connection, Target, locate
 from thyma.client.tool_session import ToolSession, connect_as_tool, latest_session
-from thyma.client.tool_token import known_grant, use_tool_token
+from thyma.client.tool_token import load_grant, use_tool_token
 from thyma.context import PATIENCE_SECONDS, context_for
-from thyma.errors import ThymaError, Unreachable
 from thyma.files.rule_copies import RuleCopies
 from thyma.hosts import HOSTS
-from thyma.json_type import Json
-from thyma.mcp.server import build_server
-from thyma.mcp.tools import Desk, Tool
 from thyma.offline.delivery import deliver_first
 from thyma.offline.writing import write_or_queue
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
+from thyma.shared.mcp.server import build_server
+from thyma.shared.mcp.tools import Client, Tool
 
 
-class LocalDesk(Desk):
+class LocalClient(Client):
     """Made for each call, since a login, a rename or a new session may come between two."""
 
     def __init__(self, folder: Path, project: str | None, call: Tool, client_name: str) -> None:
@@ -43,7 +43,7 @@ class LocalDesk(Desk):
     def agent(self) -> str:
         if self._named:
             return self._named
-        if known_grant(self._target) is None:
+        if load_grant(self._target) is None:
             with suppress(Unreachable):
                 use_tool_token(replace(self._target, patience=PATIENCE_SECONDS).connect())
         return agent_name(self._target, self._host).name
@@ -85,7 +85,7 @@ class LocalDesk(Desk):
 
 
 def serve(folder: Path, project: str | None) -> None:
-    server = build_server(lambda call, client_name: LocalDesk(folder, project, call, client_name))
+    server = build_server(lambda call, client_name: LocalClient(folder, project, call, client_name))
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):

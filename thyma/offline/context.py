@@ -5,11 +5,11 @@ from datetime import datetime
 from itertools import chain, zip_longest
 
 from thyma.client.connection import Target
-from thyma.json_type import Json
 from thyma.offline import spool
 from thyma.offline.copy import LocalCopy, line_of
-from thyma.text.display import age
-from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import age
+from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
 
 FLOOR = 0.22
 STRICT_FLOOR = 0.3

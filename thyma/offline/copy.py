@@ -15,9 +15,9 @@ from typing import IO
 from thyma.client.connection import Connection, Target
 from thyma.client.http import Refused
 from thyma.client.records import key_of, read_record, write_record
-from thyma.errors import Unreachable
-from thyma.home import home_dir, replacing
-from thyma.json_type import Json
+from thyma.shared.errors import Unreachable
+from thyma.shared.home import atomic_write, home_dir
+from thyma.shared.json_type import Json
 
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
@@ -86,7 +86,7 @@ class Feed:
         """A new file, so that no trace of a purged memory or an old wording stays in it."""
         for leftover in self.path.parent.glob(f".{self.path.name}.*"):
             leftover.unlink()
-        with replacing(self.path) as file:
+        with atomic_write(self.path) as file:
             file.writelines(line for line in self.lines() if id_of(line) not in without)
             shutil.copyfileobj(adding, file)
 

@@ -8,10 +8,10 @@ from itertools import groupby
 from thyma.client.connection import Connection, Target
 from thyma.client.http import Refused
 from thyma.client.tool_session import enclosing_session
-from thyma.client.tool_token import known_grant, token_digest, use_tool_token
-from thyma.errors import ThymaError, Unreachable
+from thyma.client.tool_token import load_grant, token_digest, use_tool_token
 from thyma.offline import old_outbox, spool
 from thyma.offline.spool import Entry
+from thyma.shared.errors import ThymaError, Unreachable
 
 PATIENCE_SECONDS = 20
 # For deliveries that hold up a command, and for that command once one has timed out.
@@ -122,7 +122,7 @@ def _settle(target: Target, batch: list[Entry], delivery: Delivery) -> None:
             # One bad report must not take the others with it.
             if error.code in _MALFORMED and len(batch) > 1:
                 _settle(target, [entry], delivery)
-            elif error.code in _NOT_TO_KEEP or not entry.is_promised:
+            elif error.code in _NOT_TO_KEEP or not entry.is_acknowledged:
                 delivery.settled[entry.id] = None
             else:
                 delivery.refuse(entry, error.code, error.message)
@@ -130,7 +130,7 @@ def _settle(target: Target, batch: list[Entry], delivery: Delivery) -> None:
 
 def _connect_as_writer(target: Target, entry: Entry) -> Connection:
     # Release 1 did not record the writer, so its entries get the narrowest token that there is.
-    by_tool = entry.by_tool if entry.token else known_grant(target) is not None
+    by_tool = entry.by_tool if entry.token else load_grant(target) is not None
     # A tool that has never reached the server has only its person's token to name.
     held = (None, token_digest(target, by_tool=by_tool), token_digest(target, by_tool=False))
     if entry.token not in held:
@@ -141,7 +141,7 @@ def _connect_as_writer(target: Target, entry: Entry) -> Connection:
         use_tool_token(api)
     for header in ("Thyma-Agent", "Thyma-Session"):
         api.headers.pop(header, None)
-    api.speak_as(entry.agent, entry.session)
+    api.set_identity(entry.agent, entry.session)
     return api
 
 
@@ -152,7 +152,7 @@ def _send_memory(api: Connection, entry: Entry, delivery: Delivery) -> None:
 
 
 def _send_reports(api: Connection, batch: list[Entry], delivery: Delivery) -> None:
-    from thyma.offline.experience import sync_experience  # Too slow to import for every command.
+    from thyma.offline.guard_feed import sync_experience  # Too slow to import for every command.
 
     reports = [entry.report for entry in batch]
     # Their IDs make it safe to repeat, so it needs no Idempotency-Key.

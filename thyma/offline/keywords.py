@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 
-from thyma.json_type import Json
-from thyma.text.terms import fold, terms
+from thyma.shared.json_type import Json
+from thyma.shared.text.terms import fold, terms
 
-_MOST_TERMS = 60
+_MAX_TERMS = 60
 _CALIBRATED_SIZE = 100
 # Beside a strong match, one with less than this share of its score is noise.
 _FOLLOWERS = 0.6
@@ -21,7 +21,7 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
 
     A score is the share of the task's words that a memory holds, weighted by their rarity.
     """
-    wanted = set(list(dict.fromkeys(terms(task)))[:_MOST_TERMS])
+    wanted = set(list(dict.fromkeys(terms(task)))[:_MAX_TERMS])
     # A stem's last letter may not be in the word: "retry" becomes "retri".
     cues = [term[:-1] if len(term) > 3 else term for term in wanted]
     has_cue = re.compile("|".join(map(re.escape, cues))).search

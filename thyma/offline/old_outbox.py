@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from thyma.client.connection import Target
 from thyma.client.records import key_of, read_record
-from thyma.home import home_dir
 from thyma.locks import locked
 from thyma.offline import spool
+from thyma.shared.home import home_dir
 
 
 def move_to_spool(target: Target) -> None:

@@ -11,12 +11,12 @@ from pathlib import Path
 from thyma.client.connection import Target, header_value
 from thyma.client.records import stamp_of
 from thyma.client.tool_token import token_digest
-from thyma.home import home_dir, sync_to_disk, write_private
-from thyma.json_type import Json
 from thyma.locks import locked
-from thyma.text import ids
-from thyma.text.display import counted
-from thyma.text.session_keys import session_digest
+from thyma.shared.home import home_dir, sync_to_disk, write_private
+from thyma.shared.json_type import Json
+from thyma.shared.text import ids
+from thyma.shared.text.display import counted
+from thyma.shared.text.session_keys import session_digest
 
 FORMAT_VERSION = 2
 ID_PREFIX = "thyma-spl-"
@@ -53,7 +53,7 @@ class Entry:
     refusal: dict[str, str] | None = None
 
     @property
-    def is_promised(self) -> bool:
+    def is_acknowledged(self) -> bool:
         return self.kind in _PROMISED
 
     @property
@@ -132,9 +132,9 @@ def entries() -> list[Entry]:
     return _read(spool_file(), stamp_of(spool_file()))
 
 
-def promised() -> list[Entry]:
+def acknowledged_entries() -> list[Entry]:
     """Without the counts and captures that hooks add unasked."""
-    return [entry for entry in entries() if entry.is_promised]
+    return [entry for entry in entries() if entry.is_acknowledged]
 
 
 def unreadable_lines() -> int:
@@ -152,7 +152,7 @@ def waiting_reports(target: Target) -> list[Json]:
 
 
 def add(*new: Entry) -> None:
-    is_promised = any(entry.is_promised for entry in new)
+    is_promised = any(entry.is_acknowledged for entry in new)
     with locked(spool_file(), _LOCK_SECONDS if is_promised else _LOCK_SECONDS_IN_HOOK):
         descriptor = os.open(spool_file(), os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         with os.fdopen(descriptor, "ab") as file:

@@ -6,12 +6,12 @@ from typing import Any
 
 from thyma.client.connection import Connection, Target
 from thyma.client.tool_session import ToolSession, enclosing_session
-from thyma.daemon.control import keep_copy_for
-from thyma.errors import ThymaError, Unreachable
-from thyma.json_type import Json
+from thyma.daemon.control import watch_project
 from thyma.offline import spool
-from thyma.text.limits import MEMORY_BYTES, describe_size
-from thyma.text.names import name_problem
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
+from thyma.shared.text.limits import MEMORY_BYTES, describe_size
+from thyma.shared.text.names import name_problem
 
 # A write that takes longer is queued. Its ID keeps it from being stored twice.
 PATIENCE_SECONDS = 10
@@ -47,7 +47,7 @@ def write_or_queue(
 
 
 def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
-    from thyma.text.redaction import redact_id
+    from thyma.shared.text.redaction import redact_id
 
     cleaned, redacted = _fit_for_disk(entry.body)
     entry = replace(entry, body=cleaned, agent=entry.agent and redact_id(entry.agent))
@@ -59,7 +59,7 @@ def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
             f"({error.strerror}). In a coding tool's sandbox, use Thyma's MCP tools."
         ) from None
     # The daemon delivers it even if no further command is run.
-    keep_copy_for(target, str(cleaned["agent"]))
+    watch_project(target, str(cleaned["agent"]))
     return cleaned | {
         "id": None,
         "text": entry.text,
@@ -72,7 +72,7 @@ def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
 
 def _fit_for_disk(memory: Json) -> tuple[Json, list[str]]:
     """Refuse now what the server is sure to refuse, and take the secrets out."""
-    from thyma.text.redaction import redact
+    from thyma.shared.text.redaction import redact
 
     if problem := name_problem(memory["agent"].strip()):
         raise ThymaError(f"That is not a valid agent name. {problem}", code="invalid_name")

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from thyma.client.records import key_of, read_record, write_record
-from thyma.home import home_dir
-from thyma.procedures.definition import Step, digest_of
+from thyma.shared.home import home_dir
+from thyma.shared.procedures import Step, digest_of
 
 
 def _file(procedure_id: str, steps: list[Step]) -> Path:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from thyma.guard.error_lines import error_line, telling_part
-from thyma.procedures.definition import Step
+from thyma.shared.guard.error_lines import error_excerpt, error_line
+from thyma.shared.procedures import Step
 
 _KEPT_BYTES = 256 * 1024
 _GRACE_SECONDS = 2
@@ -47,7 +47,7 @@ def run_steps(
                     reason, output = f"{step.folder} is not a folder of this repository", ""
                 if reason:
                     seconds = time.monotonic() - started
-                    line = error_line(telling_part(output))
+                    line = error_line(error_excerpt(output))
                     return Outcome(False, seconds, number, reason, line)
     return Outcome(True, time.monotonic() - started)
 

@@ -2,10 +2,10 @@
 
 from thyma.client.connection import Target
 from thyma.client.tool_session import enclosing_session
-from thyma.errors import ThymaError
-from thyma.experience.history import History
-from thyma.guard.likeness import does_something
-from thyma.procedures.definition import Step
+from thyma.guard.failures.history import History
+from thyma.guard.failures.similarity import does_something
+from thyma.shared.errors import ThymaError
+from thyma.shared.procedures import Step
 
 
 def steps_of_session(target: Target) -> list[Step]:

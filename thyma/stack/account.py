@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,6 @@ def postgres_account() -> Account | None:
     )
 
 
-def is_open_to_all(folder: Path) -> bool:
+def is_world_traversable(folder: Path) -> bool:
     paths = {folder, *folder.parents, *folder.resolve().parents}
     return all(path.stat().st_mode & stat.S_IXOTH for path in paths)

@@ -4,7 +4,7 @@ import errno
 import socket
 from ipaddress import ip_address
 
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 
 DEFAULT_PORT = 8470
 

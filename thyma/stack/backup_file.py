@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from thyma import __version__
-from thyma.errors import ThymaError
-from thyma.home import replacing
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import atomic_write
+from thyma.shared.text.releases import is_newer
 from thyma.stack import programs
-from thyma.text.releases import is_newer
 
 FORMAT_VERSION = 1
 _MANIFEST, _DUMP = "manifest.json", "database.dump"
@@ -61,7 +61,7 @@ def write(path: Path, database_url: str) -> None:
     """One consistent moment of a running database. The file appears only once it is whole."""
     digest = hashlib.sha256()
     options = (*_NO_ROLES, "--format=custom", "--compress=1")
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         with (
             _postgres_tool("pg_dump", database_url, *options) as dump,
             archive.open(_DUMP, "w", force_zip64=True) as member,

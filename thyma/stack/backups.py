@@ -5,9 +5,9 @@ import sys
 import time
 from pathlib import Path
 
-from thyma.errors import ThymaError
-from thyma.home import server_settings_file
-from thyma.stack import backup_file, disk, logs, paths, stored
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import server_settings_file
+from thyma.stack import backup_file, disk, json_files, logs, paths
 from thyma.stack.child import Child, Command, python_module
 
 DAILY, BEFORE_UPGRADE = "daily", "before-upgrade"
@@ -77,7 +77,9 @@ class Schedule:
 
 def database_url() -> str:
     """Of the database that this home's stack last ran on."""
-    settings = stored.read(paths.written_settings_file()) or stored.read(server_settings_file())
+    settings = json_files.read(paths.written_settings_file()) or json_files.read(
+        server_settings_file()
+    )
     return str((settings or {}).get("DATABASE_URL", ""))
 
 

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from thyma.home import home_dir
+from thyma.shared.home import home_dir
 
 EXAMPLES = (
     'learn billing-agent "Acme Corp payment terms are Net-30"',

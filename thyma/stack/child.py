@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Self
 
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 from thyma.stack import logs
 from thyma.stack.account import Account
 

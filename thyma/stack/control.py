@@ -1,7 +1,7 @@
 """What a client needs of the stack. Every CLI call imports this, so the rest is imported late."""
 
 from thyma import locks
-from thyma.errors import ThymaError, Unreachable
+from thyma.shared.errors import ThymaError, Unreachable
 from thyma.stack import paths
 
 

@@ -4,7 +4,7 @@ import errno
 import shutil
 from pathlib import Path
 
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 
 MEGABYTE = 1024 * 1024
 
@@ -19,7 +19,7 @@ def require_space(folder: Path, needed: int) -> None:
         )
 
 
-def explained(error: OSError) -> ThymaError:
+def start_error(error: OSError) -> ThymaError:
     if error.errno in {errno.ENOSPC, errno.EDQUOT}:
         return ThymaError(
             f"The disk is full: {error}. Free some space, then run `thyma up`.", code="disk_full"

@@ -16,7 +16,7 @@ from rattler.networking import Client
 from rattler.networking.middleware import RetryMiddleware
 from rattler.package import BuildString
 
-from thyma.home import cache_dir
+from thyma.shared.home import cache_dir
 from thyma.stack import logs, programs
 
 CHANNEL = "conda-forge"

@@ -5,9 +5,9 @@ import re
 from dataclasses import asdict, dataclass, field, replace
 from urllib.parse import urlsplit
 
-from thyma.errors import ThymaError
-from thyma.home import cache_dir, home_dir, server_settings_file
-from thyma.stack import paths, stored
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import cache_dir, home_dir, server_settings_file
+from thyma.stack import json_files, paths
 from thyma.stack.postgres import URL_PREFIX
 
 FORMAT_VERSION = 1
@@ -48,25 +48,25 @@ class Launch:
         )
 
     def remember(self) -> None:
-        stored.write(paths.launch_file(), {"version": FORMAT_VERSION, **asdict(self)})
+        json_files.write(paths.launch_file(), {"version": FORMAT_VERSION, **asdict(self)})
 
 
-def remembered() -> Launch | None:
+def load_saved() -> Launch | None:
     path = paths.launch_file()
-    if (content := stored.read(path)) is None:
+    if (content := json_files.read(path)) is None:
         return None
     if content.get("version") != FORMAT_VERSION:
-        raise stored.damaged(path, "another version of Thyma wrote it")
+        raise json_files.damaged(path, "another version of Thyma wrote it")
     try:
         return Launch(**{name: content[name] for name in asdict(Launch())})
     except KeyError as missing:
-        raise stored.damaged(path, f"it lacks {missing}") from None
+        raise json_files.damaged(path, f"it lacks {missing}") from None
 
 
 def edited_settings() -> dict[str, str]:
     """Those that each start writes to server.json, where somebody has changed them since."""
-    saved = stored.read(server_settings_file()) or {}
-    written = stored.read(paths.written_settings_file())
+    saved = json_files.read(server_settings_file()) or {}
+    written = json_files.read(paths.written_settings_file())
     if written is None and paths.launch_file().exists():
         return {}
     edited = {
@@ -80,7 +80,7 @@ def edited_settings() -> dict[str, str]:
 
 def requested(*, host: str | None, port: int | None) -> Launch:
     """The options and the environment of this `up`, over what the last one left."""
-    last = remembered() or Launch()
+    last = load_saved() or Launch()
     given = {name: os.environ[name].strip() for name in _STICKY if name in os.environ}
     given = edited_settings() | given
     settings = {name: value for name, value in (last.settings | given).items() if value}

@@ -10,12 +10,12 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 
-from thyma.errors import ThymaError
-from thyma.home import home_dir
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import home_dir
 from thyma.stack import disk, launch, logs, paths, server, sockets, state
 from thyma.stack.child import GRACE_SECONDS, POLL_SECONDS, python_module
-from thyma.stack.claim import claim_home, is_supervised
 from thyma.stack.control import is_running
+from thyma.stack.supervisor_lock import acquire_processes_lock, is_supervised
 
 ANSWER_SECONDS = 45  # Longer than the longest pause before a child's restart.
 
@@ -32,7 +32,7 @@ def start(wanted: launch.Launch, *, attached: bool) -> Supervisor | None:
 
 def restart() -> bool:
     while not _wait_until_serving():
-        if not paths.autostart_marker().exists() or not (last := launch.remembered()):
+        if not paths.autostart_marker().exists() or not (last := launch.load_saved()):
             return False
         if _spawn(last, attached=False, is_restart=True):
             break
@@ -45,7 +45,7 @@ def stop() -> bool:
         return False
     paths.autostart_marker().unlink(missing_ok=True)
     was_running = is_supervised()
-    while (lock := claim_home()) is None:
+    while (lock := acquire_processes_lock()) is None:
         _stop_supervisor()
     paths.autostart_marker().unlink(missing_ok=True)  # A start under way may have renewed it.
     sockets.remove()  # A killed supervisor could not.
@@ -92,7 +92,7 @@ def _spawn(wanted: launch.Launch, *, attached: bool, is_restart: bool) -> Superv
     try:
         supervisor = _open_supervisor(wanted, is_restart=is_restart)
     except OSError as error:
-        raise disk.explained(error) from None
+        raise disk.start_error(error) from None
     request = {"launch": asdict(wanted), "attached": attached, "is_restart": is_restart}
     reply = _ask(supervisor, request, keep_lifeline=attached)
     if reply.get("outcome") == "serving":

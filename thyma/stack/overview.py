@@ -3,14 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from thyma.home import home_dir
+from thyma.shared.home import home_dir
 from thyma.stack import launch, paths, state
-from thyma.stack.claim import is_supervised
 from thyma.stack.control import is_running
+from thyma.stack.supervisor_lock import is_supervised
 
 
 def describe() -> dict[str, Any]:
-    last = launch.remembered() or launch.Launch()
+    last = launch.load_saved() or launch.Launch()
     current = state.read() if is_supervised() else None
     database, redis = (last.settings.get(name) for name in ("DATABASE_URL", "REDIS_URL"))
     return {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from thyma.home import home_dir
+from thyma.shared.home import home_dir
 
 
 def data_dir() -> Path:

@@ -8,9 +8,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 from thyma.stack import disk, logs
-from thyma.stack.account import is_open_to_all, postgres_account
+from thyma.stack.account import is_world_traversable, postgres_account
 from thyma.stack.child import Child, Command
 from thyma.stack.programs import POSTGRES_MAJOR
 
@@ -152,7 +152,7 @@ class Postgres:
         if not self._account:
             return str(folder)
         self._account.take_over(folder)
-        if is_open_to_all(folder.parent):
+        if is_world_traversable(folder.parent):
             return str(folder)
         if not Path("/proc/self/fd").is_dir():
             raise ThymaError("On this system, run `thyma up` as an ordinary user, not as root.")

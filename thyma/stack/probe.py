@@ -7,9 +7,9 @@ import environ
 import psycopg
 import redis
 
-from thyma.home import server_settings_file
-from thyma.stack import stored
-from thyma.text.releases import is_newer
+from thyma.shared.home import server_settings_file
+from thyma.shared.text.releases import is_newer
+from thyma.stack import json_files
 
 TIMEOUT_SECONDS = 5
 _PGVECTOR = """
@@ -19,7 +19,7 @@ _PGVECTOR = """
 
 
 def _searches_by_meaning() -> bool:
-    name, saved = "THYMA_EMBEDDING_MODEL", stored.read(server_settings_file()) or {}
+    name, saved = "THYMA_EMBEDDING_MODEL", json_files.read(server_settings_file()) or {}
     return str(os.environ.get(name) or saved.get(name)).lower() != "none"
 
 

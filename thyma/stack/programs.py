@@ -6,10 +6,10 @@ import platform
 from pathlib import Path
 
 from thyma import locks
-from thyma.errors import ThymaError
-from thyma.home import cache_dir
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import cache_dir
 from thyma.stack import disk, logs
-from thyma.stack.account import is_open_to_all, postgres_account
+from thyma.stack.account import is_world_traversable, postgres_account
 from thyma.stack.child import Child, Command, python_module
 
 # Data written by one major version is unreadable to the next.
@@ -41,7 +41,7 @@ def ensure_installed() -> Path:
 def _prefix() -> Path:
     folder = cache_dir() / "programs"
     folder.mkdir(parents=True, exist_ok=True)
-    if postgres_account() and not is_open_to_all(folder):
+    if postgres_account() and not is_world_traversable(folder):
         folder = SYSTEM_FOLDER / "programs"
         folder.mkdir(parents=True, exist_ok=True)
     wanted = PINS.read_bytes() if is_pinned() else repr((SPECS, platform.machine())).encode()

@@ -6,12 +6,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from thyma.errors import ThymaError
-from thyma.home import home_dir
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import home_dir
 from thyma.stack import backup_file, launch, lifecycle, paths, programs, sockets
 from thyma.stack.child import Child
-from thyma.stack.claim import claim_home
 from thyma.stack.postgres import Postgres
+from thyma.stack.supervisor_lock import acquire_processes_lock
 
 
 def recover_embedded(backup: Path, *, replace: bool) -> Path | None:
@@ -25,7 +25,7 @@ def recover_embedded(backup: Path, *, replace: bool) -> Path | None:
     lifecycle.stop()
     home_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
     paths.stack_dir().mkdir(mode=0o700, exist_ok=True)
-    if (held := claim_home()) is None:
+    if (held := acquire_processes_lock()) is None:
         raise ThymaError("The stack was started meanwhile. Run `thyma down`, and try again.")
     draft, aside = home_dir() / "postgres-recovering", None
     try:

@@ -9,9 +9,9 @@ from dataclasses import replace
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
-from thyma import processes
 from thyma.client import config
-from thyma.errors import ThymaError
+from thyma.shared import processes
+from thyma.shared.errors import ThymaError
 from thyma.stack import backups, logs, paths
 from thyma.stack.child import Child, Command, python_module
 
@@ -68,9 +68,7 @@ class Server:
             )
             self.prepare(url, back_up_first=False)
             return
-        config.remember_local_server(
-            url=url, token=reply["token"], project_id=reply["project"]["id"]
-        )
+        config.save_local_server(url=url, token=reply["token"], project_id=reply["project"]["id"])
 
     def web(self, listener: socket.socket) -> Command:
         arguments = python_module(*processes.WEB, f"--fd={listener.fileno()}")

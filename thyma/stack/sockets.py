@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from thyma.errors import ThymaError
+from thyma.shared.errors import ThymaError
 from thyma.stack import paths
 
 # A socket's path holds 103 bytes on macOS, and libpq and URLs give other characters a meaning.

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from thyma.home import home_dir, server_settings_file
-from thyma.stack import address, disk, logs, paths, programs, server, sockets, stored
-from thyma.stack.family import Family
+from thyma.shared.home import home_dir, server_settings_file
+from thyma.stack import address, disk, json_files, logs, paths, programs, server, sockets
 from thyma.stack.launch import Launch, edited_settings
 from thyma.stack.postgres import Postgres
+from thyma.stack.process_group import ProcessGroup
 from thyma.stack.redis import Redis
 
 # Postgres writes its journal in files of 16 MB, and stops when it cannot add one.
@@ -20,11 +20,11 @@ BYTES_TO_RUN = 40 * disk.MEGABYTE
 
 def start(
     launch: Launch, listener: socket.socket, held: int, cleanup: ExitStack, *, is_restart: bool
-) -> Family:
+) -> ProcessGroup:
     """Return once the server answers. A restart skips what would need the network."""
     disk.require_space(home_dir(), BYTES_TO_RUN)
     socket_folder = cleanup.enter_context(sockets.private_folder())
-    family = cleanup.enter_context(Family(held))
+    family = cleanup.enter_context(ProcessGroup(held))
     settings = address.host_settings(launch.host, listener) | {"THYMA_SECRET_KEY": _secret_key()}
     settings |= launch.settings
 
@@ -50,12 +50,12 @@ def start(
     paths.written_settings_file().unlink(missing_ok=True)
     replace(launch, port=listener.getsockname()[1]).remember()
     _save_settings(settings | edits)
-    stored.write(paths.written_settings_file(), settings)
+    json_files.write(paths.written_settings_file(), settings)
     paths.autostart_marker().touch()
     return family
 
 
-def _start_redis(family: Family, socket_folder: Path) -> str:
+def _start_redis(family: ProcessGroup, socket_folder: Path) -> str:
     redis = Redis(
         programs=programs.ensure_installed(), sockets=socket_folder, log=paths.log_file("redis")
     )
@@ -63,7 +63,7 @@ def _start_redis(family: Family, socket_folder: Path) -> str:
     return redis.url
 
 
-def _start_postgres(family: Family, socket_folder: Path, held: int) -> str:
+def _start_postgres(family: ProcessGroup, socket_folder: Path, held: int) -> str:
     postgres = Postgres(
         programs=programs.ensure_installed(),
         data=paths.data_dir(),
@@ -77,7 +77,7 @@ def _start_postgres(family: Family, socket_folder: Path, held: int) -> str:
 
 def _start_server(
     django: server.Server,
-    family: Family,
+    family: ProcessGroup,
     listener: socket.socket,
     *,
     is_restart: bool,
@@ -110,12 +110,14 @@ def _secret_key() -> str:
 
 
 def _save_settings(settings: dict[str, str]) -> None:
-    stored.write(server_settings_file(), _saved_settings() | settings)
+    json_files.write(server_settings_file(), _saved_settings() | settings)
 
 
 def _saved_settings() -> dict[str, str]:
-    saved = stored.read(server_settings_file()) or {}
+    saved = json_files.read(server_settings_file()) or {}
     for name, value in saved.items():
         if not isinstance(value, str):
-            raise stored.damaged(server_settings_file(), f"the value of {name} must be in quotes")
+            raise json_files.damaged(
+                server_settings_file(), f"the value of {name} must be in quotes"
+            )
     return saved

@@ -5,8 +5,8 @@ import signal
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from thyma.errors import ThymaError
-from thyma.stack import paths, stored
+from thyma.shared.errors import ThymaError
+from thyma.stack import json_files, paths
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class State:
     processes: list[Process] = field(default_factory=list)
 
     def publish(self) -> None:
-        stored.write(paths.state_file(), asdict(self))
+        json_files.write(paths.state_file(), asdict(self))
 
 
 def read() -> State | None:
     with suppress(ThymaError, KeyError, TypeError):
-        if content := stored.read(paths.state_file()):
+        if content := json_files.read(paths.state_file()):
             processes = [Process(**process) for process in content["processes"]]
             return State(content["supervisor"], content["url"], processes)
     return None

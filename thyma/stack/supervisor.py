@@ -14,13 +14,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from thyma import locks
-from thyma.errors import ThymaError
-from thyma.home import home_dir
+from thyma.shared.errors import ThymaError
+from thyma.shared.home import home_dir
 from thyma.stack import address, backups, disk, logs, paths, startup
-from thyma.stack.claim import claim_home
-from thyma.stack.family import Family
 from thyma.stack.launch import Launch
+from thyma.stack.process_group import ProcessGroup
 from thyma.stack.state import State
+from thyma.stack.supervisor_lock import acquire_processes_lock
 
 TICK_SECONDS = 0.25
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -36,13 +36,13 @@ def main() -> None:
     try:
         _run(Launch(**request["launch"]), request["attached"], request["is_restart"])
     except (ThymaError, OSError) as error:
-        failure = disk.explained(error) if isinstance(error, OSError) else error
+        failure = disk.start_error(error) if isinstance(error, OSError) else error
         _answer(outcome="failed", message=failure.message, code=failure.code)
         sys.exit(1)
 
 
 def _run(launch: Launch, attached: bool, is_restart: bool) -> None:
-    held = claim_home()
+    held = acquire_processes_lock()
     if held is None or (is_restart and not paths.autostart_marker().exists()):
         _answer(outcome="declined")
         return
@@ -69,10 +69,10 @@ def _run(launch: Launch, attached: bool, is_restart: bool) -> None:
         _watch(family, state, held, None if launch.database_url else daily)
 
 
-def _watch(family: Family, state: State, held: int, daily: backups.Schedule | None) -> None:
+def _watch(family: ProcessGroup, state: State, held: int, daily: backups.Schedule | None) -> None:
     # Once the home is deleted, nobody could find this stack to stop it.
     while _is_still_our_home(held):
-        family.restart_the_dead()
+        family.restart_exited()
         if (processes := family.describe()) != state.processes:
             with suppress(OSError):  # On a full disk, try again at the next tick.
                 replace(state, processes=processes).publish()

@@ -12,8 +12,8 @@ from django.urls import reverse
 from projects.access import Caller
 from projects.errors import Refusal
 from projects.models import User
-from thyma_web.pages.base import same_site_url, sign_out_if_token_ended
-from thyma_web.pages.errors import show_error
+from thyma_web.views.base import same_site_url, sign_out_if_token_revoked
+from thyma_web.views.errors import show_error
 
 Row = TypeVar("Row", bound=Model)
 
@@ -28,7 +28,7 @@ class Site(admin.AdminSite):
     enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
-        sign_out_if_token_ended(request)
+        sign_out_if_token_revoked(request)
         return isinstance(request.user, User) and request.user.is_superuser
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:

@@ -16,11 +16,11 @@ from django.utils.html import format_html
 from projects import administration
 from projects.errors import Invalid
 from projects.models import Licence, PlanPolicy, PlanRequest, Project
-from projects.plan_requests import MESSAGE_LENGTH
-from projects.plans import day, standing_of
-from thyma.text.display import age, counted
+from projects.plans import day, plan_status_of
+from projects.plans.requests import MESSAGE_LENGTH
+from thyma.shared.text.display import age, counted
 from thyma_web.admin.base import Admin, caller_of
-from thyma_web.usage import ProjectUsage, usage_of
+from thyma_web.workflows.usage import ProjectUsage, usage_of
 
 
 class DecisionForm(forms.ModelForm[Any]):
@@ -76,7 +76,7 @@ class PlanFilter(admin.SimpleListFilter):
 
     def _matching(self, projects: QuerySet[Project]) -> Iterator[int]:
         for project in projects.prefetch_related("licences"):
-            standing = standing_of(project)
+            standing = plan_status_of(project)
             if standing.warning if self.value() == "ending" else standing.plan == self.value():
                 yield project.pk
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from projects import administration
 from projects.models import AuditEvent, User
 from thyma_web.admin.base import Admin, caller_of
-from thyma_web.pages.audit import describe_details
+from thyma_web.views.audit import describe_details
 
 
 class AccountForm(forms.ModelForm[User]):

@@ -10,20 +10,20 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.access import find_agent
-from agents.roster import ensure_agent
+from agents.writes import ensure_agent
 from memories import search
 from projects import tokens
 from projects.access import Actor, Caller, access_project, actor_for, memberships_of
 from projects.errors import Conflict, Invalid
-from projects.founding import create_project
-from projects.intake import clean_duration
 from projects.models import Token
-from projects.plans import Plan, standing_of
+from projects.plans import Plan, plan_status_of
+from projects.validation import clean_duration
+from projects.writes import create_project
 from thyma import __version__
-from thyma_web import jobs
 from thyma_web.api.auth import ProjectRef, actor_of, caller_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input
-from thyma_web.api.retries import once
+from thyma_web.operations import jobs
 
 router = Router(tags=["projects and tokens"])
 
@@ -56,7 +56,7 @@ class ProjectOut(BaseModel):
 
     @classmethod
     def of(cls, actor: Actor) -> Self:
-        standing = standing_of(actor.project)
+        standing = plan_status_of(actor.project)
         return cls(
             id=actor.project.public_id,
             name=actor.project.name,

@@ -12,15 +12,15 @@ from projects.errors import Invalid
 from projects.models import PlanPolicy, Project
 from projects.plans import Plan
 from thyma_web.api.auth import ProjectRef, caller_of
+from thyma_web.api.idempotency import do_once
 from thyma_web.api.parsing import Input
-from thyma_web.api.plans import PlanRequestOut, StandingOut
-from thyma_web.api.retries import do_once
-from thyma_web.usage import ProjectUsage, usage_of
+from thyma_web.api.plans import PlanRequestOut, PlanStatusOut
+from thyma_web.workflows.usage import ProjectUsage, usage_of
 
 router = Router(tags=["administration"])
 
 
-class UsageOut(StandingOut):
+class UsageOut(PlanStatusOut):
     id: str
     name: str
     owners: list[str]

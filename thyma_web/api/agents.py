@@ -8,25 +8,25 @@ from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents import roster, sessions
+from agents import sessions, writes
 from agents.access import access_agent
 from agents.models import Agent, WorkSession
 from memories import queries
 from memories.access import live, trashed
-from memories.bootstrap import Bootstrapped, bootstrap_agent
-from memories.export import JSON_LINES, export_lines
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
-from memories.upkeep import notices
+from memories.transfer.agent_export import JSON_LINES, export_lines
+from memories.upkeep import compaction_notices
+from memories.writes.bootstrap import Bootstrapped, bootstrap_agent
 from projects.access import Actor
 from projects.errors import NotFound
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
-from thyma_web.api.retries import once
 
 router = Router(tags=["agents"])
 
-MOST_RESUMED_MEMORIES = 200
+MAX_RESUMED_MEMORIES = 200
 
 
 class AgentOut(BaseModel):
@@ -80,7 +80,7 @@ class AgentIn(Input):
 def add_agent(request: HttpRequest, project: ProjectRef, body: AgentIn) -> AgentOut:
     """Adding an agent that exists changes nothing."""
     actor = actor_of(request, project)
-    return _describe(actor, once(request, int, lambda: roster.ensure_agent(actor, body.name).pk))
+    return _describe(actor, once(request, int, lambda: writes.ensure_agent(actor, body.name).pk))
 
 
 class AgentChangeIn(Input):
@@ -101,13 +101,13 @@ def change_agent(
     def change() -> int:
         agent_id = access_agent(actor, agent).pk
         if body.coordinator is not None:
-            roster.set_coordinator(actor, agent, coordinator=body.coordinator)
+            writes.set_coordinator(actor, agent, coordinator=body.coordinator)
         if body.archived is not None:
-            roster.archive_agent(actor, agent, archived=body.archived)
+            writes.archive_agent(actor, agent, archived=body.archived)
         if body.run_by is not None:
-            roster.hand_over_agent(actor, agent, body.run_by)
+            writes.hand_over_agent(actor, agent, body.run_by)
         if body.name is not None:
-            roster.rename_agent(actor, agent, body.name)
+            writes.rename_agent(actor, agent, body.name)
         return agent_id
 
     return _describe(actor, once(request, int, change))
@@ -206,7 +206,7 @@ def close(request: HttpRequest, project: ProjectRef, agent: str, body: CloseIn) 
         lambda: sessions.close_session(actor, agent, body.title, handoff),
     )
     session = sessions.access_session(actor, closed.session_id)
-    notices.end_rewriting(actor.project, session.agent, is_closing=True)
+    compaction_notices.end_rewriting(actor.project, session.agent, is_closing=True)
     learned = queries.learned_in(actor, session).count()
     return ClosedOut.of(session, learned, redacted=closed.redacted)
 
@@ -228,7 +228,7 @@ def list_sessions(
 
 
 class ResumedOut(SessionOut):
-    memories: list[MemoryOut] = Field(description=f"The first {MOST_RESUMED_MEMORIES}, or 2 MiB")
+    memories: list[MemoryOut] = Field(description=f"The first {MAX_RESUMED_MEMORIES}, or 2 MiB")
 
 
 @router.get("/agents/{agent}/sessions/{session_id}", response=ResumedOut)
@@ -243,5 +243,5 @@ def resume(request: HttpRequest, project: ProjectRef, agent: str, session_id: st
     if session.agent != owner:
         raise NotFound(f"{session} is a session of {session.agent}, not of {owner}.")
     learned = queries.learned_in(actor, session)
-    memories = queries.first_page(learned[:MOST_RESUMED_MEMORIES])
+    memories = queries.first_page(learned[:MAX_RESUMED_MEMORIES])
     return ResumedOut.of(session, learned.count(), memories=[MemoryOut.of(m) for m in memories])

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from projects.access import Actor, Caller, access_project
 from projects.errors import Unauthenticated
-from projects.intake import check_storable
 from projects.throttle import client_address, count_attempt
 from projects.tokens import authenticate
-from thyma.text.session_keys import session_key
-from thyma_web.thread_shares import claim_thread
+from projects.validation import check_storable
+from thyma.shared.text.session_keys import session_key
+from thyma_web.middleware.thread_limits import claim_thread
 
 FAILURES_PER_MINUTE = 20
 

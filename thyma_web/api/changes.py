@@ -10,26 +10,27 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.access import access_agent
-from memories import activity, queries, removal, undo
+from memories import activity, queries
 from memories.access import trashed, visible
-from memories.copies import copies_in_use
 from memories.models import Change, Memory, MemoryType
-from memories.purging import Purged, purge_memory
 from memories.schemas import MemoryOut
+from memories.writes import remove, undo
+from memories.writes.copies import copies_in_use
+from memories.writes.purge import Purged, purge_memory
 from projects.access import Actor
 from projects.errors import Invalid
-from projects.intake import clean_duration
-from thyma.text.display import shorten
+from projects.validation import clean_duration
+from thyma.shared.text.display import shorten
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.memories import router as memory_router
 from thyma_web.api.parsing import Input, Limit
-from thyma_web.api.retries import once
 
 SAMPLE_WIDTH = 60
 
 router = Router(tags=["removal and undo"])
 
-MOST_LISTED = 200
+MAX_LISTED = 200
 
 
 class DryRunIn(Input):
@@ -41,11 +42,11 @@ class AffectedOut(BaseModel):
     dry_run: bool
     count: int
     ids: list[str]
-    memories: list[MemoryOut] = Field(description=f"The first {MOST_LISTED}, or 2 MiB")
+    memories: list[MemoryOut] = Field(description=f"The first {MAX_LISTED}, or 2 MiB")
 
 
 def _affected(actor: Actor, change: str | None, ids: list[str], dry_run: bool) -> AffectedOut:
-    listed = [MemoryOut.of(each) for each in queries.in_order(visible(actor), ids[:MOST_LISTED])]
+    listed = [MemoryOut.of(each) for each in queries.page_of_ids(visible(actor), ids[:MAX_LISTED])]
     return AffectedOut(change=change, dry_run=dry_run, count=len(ids), ids=ids, memories=listed)
 
 
@@ -56,10 +57,10 @@ class RemovedOut(AffectedOut):
 
 
 def _remove(
-    request: HttpRequest, project: str, dry_run: bool, act: Callable[[Actor], removal.Removed]
+    request: HttpRequest, project: str, dry_run: bool, act: Callable[[Actor], remove.Removed]
 ) -> RemovedOut:
     actor = actor_of(request, project)
-    removed = once(request, removal.Removed, lambda: act(actor))
+    removed = once(request, remove.Removed, lambda: act(actor))
     affected = _affected(actor, removed.change, removed.ids, dry_run)
     gone = set(removed.copies)
     copies = [copy for copy in copies_in_use(actor, removed.ids) if copy not in gone]
@@ -87,7 +88,7 @@ def prune(request: HttpRequest, project: ProjectRef, agent: str, body: PruneIn) 
         request,
         project,
         body.dry_run,
-        lambda actor: removal.prune(
+        lambda actor: remove.prune(
             actor, agent, older_than=age, memory_type=kind, dry_run=body.dry_run
         ),
     )
@@ -106,7 +107,7 @@ def wipe_type(
         request,
         project,
         body.dry_run,
-        lambda actor: removal.wipe_type(actor, agent, body.type, dry_run=body.dry_run),
+        lambda actor: remove.wipe_type(actor, agent, body.type, dry_run=body.dry_run),
     )
 
 
@@ -117,7 +118,7 @@ def wipe(request: HttpRequest, project: ProjectRef, agent: str, body: DryRunIn) 
         request,
         project,
         body.dry_run,
-        lambda actor: removal.wipe(actor, agent, dry_run=body.dry_run),
+        lambda actor: remove.wipe(actor, agent, dry_run=body.dry_run),
     )
 
 
@@ -132,7 +133,7 @@ def forget(request: HttpRequest, project: ProjectRef, agent: str, body: ForgetIn
         request,
         project,
         body.dry_run,
-        lambda actor: removal.forget(actor, agent, body.query, dry_run=body.dry_run),
+        lambda actor: remove.forget(actor, agent, body.query, dry_run=body.dry_run),
     )
 
 
@@ -150,7 +151,7 @@ def delete(
         request,
         project,
         dry_run,
-        lambda actor: removal.delete_memories(actor, [memory_id], dry_run=dry_run, force=force),
+        lambda actor: remove.delete_memories(actor, [memory_id], dry_run=dry_run, force=force),
     )
 
 
@@ -158,7 +159,7 @@ def delete(
 def restore(request: HttpRequest, project: ProjectRef, memory_id: str) -> AffectedOut:
     """Bring one memory back from the trash."""
     actor = actor_of(request, project)
-    restored = once(request, removal.Restored, lambda: removal.restore_memories(actor, [memory_id]))
+    restored = once(request, remove.Restored, lambda: remove.restore_memories(actor, [memory_id]))
     return _affected(actor, restored.change, restored.ids, dry_run=False)
 
 
@@ -250,5 +251,5 @@ def list_changes(request: HttpRequest, project: ProjectRef, limit: Limit = 20) -
     """Newest first. A narrowed token sees its own."""
     actor = actor_of(request, project)
     journal = undo.undoable_changes(actor).select_related("token", "session", "undone_by")
-    listed = activity.with_a_memory(actor, journal[:limit])
+    listed = activity.with_sample_memory(actor, journal[:limit])
     return ChangesOut(changes=[ChangeOut.of(*each) for each in listed])

@@ -8,7 +8,7 @@ from django.urls import reverse
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from projects import signing_in
+from projects import authentication
 from projects.access import access_project
 from thyma_web.api.accounts import ProjectOut
 from thyma_web.api.auth import actor_of, caller_of
@@ -23,7 +23,7 @@ class LinkOut(BaseModel):
     expires_at: datetime
 
     @classmethod
-    def of(cls, page: str, link: signing_in.IssuedLink, **query: str) -> Self:
+    def of(cls, page: str, link: authentication.IssuedLink, **query: str) -> Self:
         return cls(path=reverse(page, args=[link.secret], query=query), expires_at=link.expires_at)
 
 
@@ -39,7 +39,7 @@ def add_sign_in_link(request: HttpRequest, body: SignInLinkIn) -> LinkOut:
     if body.project is not None:
         project = access_project(caller, body.project).project
         query["next"] = reverse("home", args=[project.public_id])
-    return LinkOut.of("sign_in_link", signing_in.create_sign_in_link(caller), **query)
+    return LinkOut.of("sign_in_link", authentication.create_sign_in_link(caller), **query)
 
 
 class PasswordLinkIn(Input):
@@ -50,7 +50,7 @@ class PasswordLinkIn(Input):
 def add_password_link(request: HttpRequest, body: PasswordLinkIn) -> LinkOut:
     """A link at which to choose a new password, once."""
     return LinkOut.of(
-        "password_link", signing_in.create_password_link(caller_of(request), body.user)
+        "password_link", authentication.create_password_link(caller_of(request), body.user)
     )
 
 

@@ -11,7 +11,7 @@ from ninja.errors import HttpError, ValidationError
 
 from projects.errors import Invalid, Refusal, TooLarge
 from projects.outages import explain_outage
-from thyma.text.limits import REQUEST_BYTES, describe_size
+from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 from thyma_web.api.unknown_fields import describe_unknown
 
 # What pydantic calls it in a model, and in a dataclass.
@@ -79,7 +79,7 @@ def add_error_handlers(api: NinjaAPI) -> None:
         api.add_exception_handler(kind, _respond)
 
 
-def json_errors(
+def json_errors_middleware(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
     """Middleware for what Django answers itself, in HTML, before or after any route runs."""

@@ -12,21 +12,21 @@ from agents.access import acting_agent
 from memories.experience import failures, feed, guard
 from memories.experience.corrections import Corrected, correct, corrections_of
 from memories.experience.schemas import CorrectionOut, FailureOut, FiringOut
-from memories.export import JSON_LINES
+from memories.experience.transfer import listing
 from memories.schemas import MemoryOut
-from memories.transfer.experience import listing
+from memories.transfer.agent_export import JSON_LINES
 from projects.access import Actor
-from thyma.guard.corrections import Correction, CorrectionType
-from thyma.guard.modes import WHOLE_GUARD, Mode
-from thyma.text.display import inert_json
+from thyma.shared.guard.corrections import Correction, CorrectionType
+from thyma.shared.guard.modes import WHOLE_GUARD, Mode
+from thyma.shared.text.display import terminal_safe_json
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
-from thyma_web.api.retries import once
-from thyma_web.reports import Machine, Name, Report, take_in
+from thyma_web.workflows.hook_reports import Machine, Name, Report, process_reports
 
 router = Router(tags=["experience"])
 
-MOST_REPORTS = 200
+MAX_REPORTS = 200
 
 
 def author_name(actor: Actor, typed: str | None) -> str:
@@ -42,7 +42,7 @@ class GuardOut(BaseModel):
 @router.get("/guard", response=GuardOut)
 def read_guard(request: HttpRequest, project: ProjectRef) -> GuardOut:
     actor = actor_of(request, project)
-    warnings = list(map(FiringOut.of, guard.firings_of(actor)[:1000]))
+    warnings = list(map(FiringOut.of, guard.warning_counts_of(actor)[:1000]))
     return GuardOut(modes=guard.settings_of(actor.project).modes, warnings=warnings)
 
 
@@ -142,7 +142,7 @@ class MentionsOut(BaseModel):
 @router.post("/experience/mentions", response=MentionsOut)
 def mentions(request: HttpRequest, project: ProjectRef, body: MentionsIn) -> MentionsOut:
     """Shared rules and notes that name any of these programs. This changes nothing."""
-    found = feed.mentioning(actor_of(request, project), body.programs)
+    found = feed.memories_mentioning(actor_of(request, project), body.programs)
     return MentionsOut(memories=list(map(MemoryOut.of, found)))
 
 
@@ -158,7 +158,7 @@ QueuedReport = Annotated[Report, BeforeValidator(_without_file_version)]
 
 class ReportsIn(Input):
     sender: str = Field("", pattern="^[0-9a-z-]{0,64}$", description="Sent by release 1")
-    reports: list[QueuedReport] = Field(max_length=MOST_REPORTS, fail_fast=True)
+    reports: list[QueuedReport] = Field(max_length=MAX_REPORTS, fail_fast=True)
 
 
 class ReportsOut(BaseModel):
@@ -170,7 +170,7 @@ class ReportsOut(BaseModel):
 @router.post("/experience/reports", response=ReportsOut)
 def report(request: HttpRequest, project: ProjectRef, body: ReportsIn) -> ReportsOut:
     """Failures, fixes, corrections, warnings and runs. Sending one again does nothing."""
-    taken = take_in(actor_of(request, project), body.reports, body.sender)
+    taken = process_reports(actor_of(request, project), body.reports, body.sender)
     return ReportsOut(
         skipped={name: refusal.code for name, refusal in taken.refusals.items()},
         messages={name: refusal.message for name, refusal in taken.refusals.items()},
@@ -182,5 +182,5 @@ def report(request: HttpRequest, project: ProjectRef, body: ReportsIn) -> Report
 def export_experience(request: HttpRequest, project: ProjectRef) -> StreamingHttpResponse:
     """JSON Lines: settings, corrections, procedures with their runs, failures, warning counts."""
     records = listing(actor_of(request, project))
-    lines = (inert_json(json.dumps(each, ensure_ascii=False)) + "\n" for each in records)
+    lines = (terminal_safe_json(json.dumps(each, ensure_ascii=False)) + "\n" for each in records)
     return StreamingHttpResponse(lines, content_type=JSON_LINES)

@@ -11,12 +11,12 @@ from agents.access import access_agent
 from agents.files import Count, FileReport, MemoryId, PathText, Sizes, Unloaded, files_of
 from memories import pointers
 from memories.access import is_shared
-from memories.tidying import Entry, Moved, move_entries, update_topic
-from thyma.text.limits import BATCH_MEMORIES
+from memories.writes.tidy import Entry, Moved, move_entries, update_topic
+from thyma.shared.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input
-from thyma_web.api.retries import once
-from thyma_web.tidying import report_file
+from thyma_web.workflows.tidying import report_file
 
 router = Router(tags=["memory files"])
 
@@ -119,7 +119,7 @@ def follow_pointers(request: HttpRequest, project: ProjectRef, body: PointersIn)
                 for each in originals.get(memory_id, [])
             ],
         )
-        for memory_id, memory in pointers.follow(actor, body.ids).items()
+        for memory_id, memory in pointers.resolve_ids(actor, body.ids).items()
     }
     return TargetsOut(targets=targets)
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from agents.access import find_own_agent
 from agents.models import Agent
-from agents.roster import register_tool_agent
 from agents.sessions import sessions_of
+from agents.writes import register_tool_agent
 from inbox.notices import waiting_ids
 from memories import sync
 from memories.activity import last_write_in_session
@@ -19,7 +19,7 @@ from memories.context import ContextRequest
 from projects.access import Actor
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input
-from thyma_web.briefing import deliver_briefing
+from thyma_web.workflows.briefing import deliver_briefing
 
 router = Router(tags=["coding tools"])
 
@@ -140,5 +140,5 @@ class SyncIdsOut(BaseModel):
 @router.get("/sync/ids", response=SyncIdsOut)
 def all_ids(request: HttpRequest, project: ProjectRef, agent: str | None = None) -> SyncIdsOut:
     """Every ID that the copy should hold. Any other was erased."""
-    feed = sync.feed_of(actor_of(request, project), agent)
+    feed = sync.synced_memories(actor_of(request, project), agent)
     return SyncIdsOut(ids=list(feed.values_list("public_id", flat=True)))

@@ -17,6 +17,7 @@ from inbox.access import (
     access_thread,
     visible_requests,
 )
+from inbox.intents import interpret
 from inbox.models import PENDING, Intent, Request, RequestKind
 from inbox.notices import notice_lines
 from inbox.schemas import (
@@ -28,15 +29,14 @@ from inbox.schemas import (
     describe_messages,
     describe_threads,
 )
-from inbox.understanding import understand
 from projects.access import Actor
 from projects.errors import Invalid
-from projects.intake import Redactor
-from thyma.text.display import inert_json
+from projects.validation import Redactor
+from thyma.shared.text.display import terminal_safe_json
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
-from thyma_web.api.retries import once
-from thyma_web.parking import Parking, event_stream, park
+from thyma_web.streams.long_polling import Subscription, event_stream, subscribe
 
 router = Router(tags=["inbox"])
 
@@ -56,7 +56,7 @@ def collect(
     inbox = access_inbox(actor_of(request, project), agent)
     waiting = reading.collect(inbox)
     if wait and not waiting.messages:
-        park(response, Parking(inbox.mailbox.pk, inbox.mailbox.version, seconds=wait))
+        subscribe(response, Subscription(inbox.mailbox.pk, inbox.mailbox.version, seconds=wait))
     return InboxOut.of(inbox, waiting)
 
 
@@ -94,14 +94,16 @@ def stream(
     cursor = reading.starting_cursor(inbox) if after is None else after
     messages = describe_messages(inbox, reading.received_after(inbox, cursor))
     events = [
-        f"event: message\nid: {each.cursor}\ndata: {inert_json(each.model_dump_json())}\n\n"
+        f"event: message\nid: {each.cursor}\ndata: {terminal_safe_json(each.model_dump_json())}\n\n"
         for each in messages
     ]
     cursor = messages[-1].cursor if messages else cursor
     unread = reading.unread_count(inbox)
     events.append(f'event: inbox\nid: {cursor}\ndata: {{"unread": {unread}}}\n\n')
     is_behind = len(messages) == reading.BATCH
-    parking = Parking(inbox.mailbox.pk, inbox.mailbox.version, cursor=cursor, is_behind=is_behind)
+    parking = Subscription(
+        inbox.mailbox.pk, inbox.mailbox.version, cursor=cursor, is_behind=is_behind
+    )
     return event_stream("".join(events), parking)
 
 
@@ -158,7 +160,7 @@ def preview(request: HttpRequest, project: ProjectRef, body: MessageIn) -> Previ
     """How a message would be understood. Nothing is sent."""
     actor = actor_of(request, project)
     text = sending.clean_text(body.text, Redactor())
-    understood = understand(actor, access_recipient(actor, body.to), text, body.intent)
+    understood = interpret(actor, access_recipient(actor, body.to), text, body.intent)
     agent = understood.agent.name if understood.agent else None
     return PreviewOut(intent=understood.intent, summary=understood.summary, agent=agent)
 

@@ -13,7 +13,7 @@ from projects.models import Project, Role
 from projects.tokens import IssuedToken
 from thyma_web.api.auth import ProjectRef, actor_of, caller_of
 from thyma_web.api.parsing import Input
-from thyma_web.pages.base import server_address
+from thyma_web.views.base import server_address
 
 router = Router(tags=["invitations"])
 

@@ -9,23 +9,23 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from memories import queries
 from memories.access import access_memory, resolve_memory
-from memories.drafts import Draft, Words
-from memories.editing import Edit, Edited, edit_memory
-from memories.export import AcceptsExportLine
 from memories.history import history_page
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
+from memories.transfer.agent_export import AcceptsExportLine
 from memories.upkeep.merging import replacing_command
-from memories.writing import Outcome, Written, write_late, write_memories
+from memories.writes.drafts import Draft, Words
+from memories.writes.edit import Edit, Edited, edit_memory
+from memories.writes.write import Outcome, Written, write_late, write_memories
 from projects.errors import Invalid
-from thyma.text.limits import BATCH_MEMORIES
+from thyma.shared.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once, unless_written
 from thyma_web.api.parsing import Input, Limit, batch_of_at_most
-from thyma_web.api.retries import once, unless_written
 
 router = Router(tags=["memories"])
 
-MOST_PREDECESSORS = 1000
+MAX_PREDECESSORS = 1000
 
 
 class WordsIn(Input):
@@ -182,7 +182,7 @@ class RevisionOut(BaseModel):
 
 class HistoryOut(BaseModel):
     memory: MemoryOut
-    replaces: list[str] = Field(description=f"The first {MOST_PREDECESSORS:,}")
+    replaces: list[str] = Field(description=f"The first {MAX_PREDECESSORS:,}")
     revisions: list[RevisionOut]
     earlier: int | None = Field(description="Send it as `before` for earlier revisions, if any")
 
@@ -220,7 +220,7 @@ def history(
     replaced = queries.replaced_by(actor, memory).values_list("public_id", flat=True)
     return HistoryOut(
         memory=MemoryOut.of(memory),
-        replaces=list(replaced[:MOST_PREDECESSORS]),
+        replaces=list(replaced[:MAX_PREDECESSORS]),
         revisions=revisions,
         earlier=page.earlier,
     )

@@ -9,10 +9,10 @@ from ninja.parser import Parser
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from projects.errors import Refusal, TooLarge
-from projects.intake import check_storable
+from projects.validation import check_storable
 
 Limit = Annotated[int, Interval(ge=1, le=1000)]
-_HOLDS_TEXT = (str, list, dict)
+_MAY_CONTAIN_TEXT = (str, list, dict)
 
 
 def batch_of_at_most(most: int, what: str) -> BeforeValidator:
@@ -55,7 +55,7 @@ def _check_strings(body: dict[str, Any]) -> None:
             check_storable(value, field)
         elif isinstance(value, list):
             pending += (
-                (field, item) for item in filter(None, value) if isinstance(item, _HOLDS_TEXT)
+                (field, item) for item in filter(None, value) if isinstance(item, _MAY_CONTAIN_TEXT)
             )
         elif isinstance(value, dict):
             for name, item in value.items():

@@ -7,14 +7,13 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from projects import plan_requests, public_repositories
 from projects.access import Actor
-from projects.licensing import repository_licence
 from projects.models import Licence, PlanRequest
-from projects.plans import Plan, Standing, standing_of
+from projects.plans import Plan, PlanStatus, plan_status_of, public_repositories, requests
+from projects.plans.licences import repository_licence
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import do_once
 from thyma_web.api.parsing import Input
-from thyma_web.api.retries import do_once
 
 router = Router(tags=["plans"])
 
@@ -51,7 +50,7 @@ class RepositoryOut(BaseModel):
         )
 
 
-class StandingOut(BaseModel):
+class PlanStatusOut(BaseModel):
     plan: Plan
     why: str
     expires_at: datetime | None = Field(description="When the grace period starts")
@@ -60,7 +59,7 @@ class StandingOut(BaseModel):
     warning: str | None
 
     @classmethod
-    def of(cls, standing: Standing, /, **more: object) -> Self:
+    def of(cls, standing: PlanStatus, /, **more: object) -> Self:
         return cls(
             plan=standing.plan,
             why=standing.why,
@@ -72,7 +71,7 @@ class StandingOut(BaseModel):
         )
 
 
-class PlanOut(StandingOut):
+class PlanOut(PlanStatusOut):
     project: str
     project_id: str
     repository: RepositoryOut | None
@@ -83,9 +82,9 @@ class PlanOut(StandingOut):
 def _plan(actor: Actor, notice: str = "") -> PlanOut:
     project = actor.project
     licence = repository_licence(project)
-    asked = plan_requests.latest_request(project) if actor.is_owner else None
+    asked = requests.latest_request(project) if actor.is_owner else None
     return PlanOut.of(
-        standing_of(project),
+        plan_status_of(project),
         project=project.name,
         project_id=project.public_id,
         repository=licence and RepositoryOut.of(licence),
@@ -107,14 +106,14 @@ class RequestIn(Input):
 def request_pro(request: HttpRequest, project: ProjectRef, body: RequestIn) -> PlanOut:
     """Ask the server's admins for Pro, or for more time."""
     actor = actor_of(request, project)
-    do_once(request, lambda: plan_requests.request_pro(actor, body.message))
+    do_once(request, lambda: requests.request_pro(actor, body.message))
     return _plan(actor)
 
 
 @router.delete("/plan/request", response=PlanOut)
 def withdraw_request(request: HttpRequest, project: ProjectRef) -> PlanOut:
     actor = actor_of(request, project)
-    do_once(request, lambda: plan_requests.withdraw_request(actor))
+    do_once(request, lambda: requests.withdraw_request(actor))
     return _plan(actor)
 
 

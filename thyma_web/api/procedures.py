@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 from memories.experience import procedures
 from memories.experience.procedures import Recorded, access_procedure
 from memories.experience.schemas import ProcedureOut, ProcedureWithHistory
-from thyma.procedures.definition import DEFAULT_TIMEOUT_SECONDS, Step
+from thyma.shared.procedures import DEFAULT_TIMEOUT_SECONDS, Step
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.experience import author_name
+from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.parsing import Input, Limit
-from thyma_web.api.retries import do_once, once
 
 router = Router(tags=["procedures"])
 

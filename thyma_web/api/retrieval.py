@@ -9,10 +9,10 @@ from memories.context import ContextRequest
 from memories.models import MemoryType
 from memories.queries import load_relations
 from memories.schemas import MemoryOut
-from thyma.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
+from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input
-from thyma_web.briefing import deliver_briefing
+from thyma_web.workflows.briefing import deliver_briefing
 
 router = Router(tags=["recall"])
 

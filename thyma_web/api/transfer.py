@@ -6,14 +6,14 @@ from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Router
 from pydantic import Field
 
-from memories.export import JSON_LINES
+from memories.transfer.agent_export import JSON_LINES
 from memories.transfer.batch import Imported
 from memories.transfer.exporting import export_project
 from memories.transfer.importing import import_records
-from thyma.text.limits import IMPORT_BATCH
+from thyma.shared.text.limits import IMPORT_BATCH
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, batch_of_at_most
-from thyma_web.api.retries import once
 
 router = Router(tags=["import and export"])
 

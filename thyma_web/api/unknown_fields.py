@@ -11,9 +11,9 @@ from ninja.operation import Operation
 from ninja.params.models import BodyModel, ParamModel, QueryModel
 
 from projects.errors import Invalid
-from projects.intake import quoted
+from projects.validation import quoted
 
-_MOST_PROBLEMS = 100
+_MAX_PROBLEMS = 100
 
 
 def describe_unknown(name: str, place: str = "this body") -> str:
@@ -58,7 +58,7 @@ def _closed(body: Any) -> Any:
                 # ninja would spend seconds on describing each field of a flood.
                 found = error.errors(include_url=False, include_context=False, include_input=False)
                 raise ValidationError(
-                    [{**each, "loc": ("body", *each["loc"])} for each in found[:_MOST_PROBLEMS]]
+                    [{**each, "loc": ("body", *each["loc"])} for each in found[:_MAX_PROBLEMS]]
                 ) from None
 
     return Closed

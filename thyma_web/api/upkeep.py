@@ -8,17 +8,18 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from memories.access import access_memory
-from memories.upkeep import notices, policy
+from memories.upkeep import compaction_notices, policy
 from memories.upkeep.compacting import Compacted
 from memories.upkeep.merging import Replaced, replace_memory
 from memories.upkeep.plan_format import CompactionPlan
 from projects import plans
 from projects.access import Actor
-from thyma_web import compaction, jobs
 from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.memories import ChangedOut
 from thyma_web.api.parsing import Input
-from thyma_web.api.retries import do_once, once
+from thyma_web.operations import jobs
+from thyma_web.workflows import compaction
 
 router = Router(tags=["upkeep"])
 
@@ -93,7 +94,7 @@ class UpkeepOut(BaseModel):
 
 
 def _describe(actor: Actor) -> UpkeepOut:
-    due = notices.notices_for(actor)
+    due = compaction_notices.notices_for(actor)
     return UpkeepOut(
         **asdict(policy.thresholds_of(actor.project)),
         paused=plans.plan_of(actor.project) is not plans.Plan.PRO,

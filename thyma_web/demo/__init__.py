@@ -6,22 +6,22 @@ from django.db import transaction
 
 from projects.access import Actor, Caller, access_project, memberships_of
 from projects.audit import record_event
-from projects.founding import create_project
 from projects.locks import lock_until_commit
 from projects.models import LicenceSource, Project
-from thyma.text.names import unused_name
-from thyma_web.demo import clutter, experience, files, history, machines, mail
+from projects.writes import create_project
+from thyma.shared.text.names import unused_name
+from thyma_web.demo import files, guard, history, machines, mail, review
 
 _FILLED = "project.demo"
 
 # Each gets the project's owner, and adds what one part of the dashboard shows.
 STEPS: list[Callable[[Actor], None]] = [
     history.replay,
-    files.report,
-    machines.pair_one,
-    clutter.flag,
-    experience.learn,
-    mail.exchange,
+    files.add_memory_files,
+    machines.add_machine,
+    review.add_review_items,
+    guard.add_guard_history,
+    mail.add_messages,
 ]
 
 

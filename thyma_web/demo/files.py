@@ -2,7 +2,7 @@
 
 from agents.files import FileReport, Unloaded, Usage
 from memories.pointers import report_file
-from memories.tidying import Entry, move_entries
+from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
 from thyma_web.demo.history import as_agent
 
@@ -19,9 +19,9 @@ _LOST = (
 )
 
 
-def report(owner: Actor) -> None:
+def add_memory_files(owner: Actor) -> None:
     _nearly_full(owner)
-    _cut(owner)
+    _truncated(owner)
     rules = f"{_WORKTREE}/.cursor/rules/checkout.mdc"
     whole = FileReport(
         agent="storefront",
@@ -54,7 +54,7 @@ def _nearly_full(owner: Actor) -> None:
     report_file(owner, nearly_full)
 
 
-def _cut(owner: Actor) -> None:
+def _truncated(owner: Actor) -> None:
     tool = "claude-code"
     cut = FileReport(
         agent="billing-agent",

@@ -12,18 +12,18 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agents.models import WorkSession
-from agents.roster import ensure_agent, set_coordinator
 from agents.sessions import close_session
+from agents.writes import ensure_agent, set_coordinator
 from memories.access import live
 from memories.context import ContextRequest
-from memories.drafts import Draft, Words
-from memories.editing import Edit, edit_memory
 from memories.models import MemoryType, Serving
-from memories.removal import delete_memories
-from memories.writing import write_memories
+from memories.writes.drafts import Draft, Words
+from memories.writes.edit import Edit, edit_memory
+from memories.writes.remove import delete_memories
+from memories.writes.write import write_memories
 from projects.access import Actor
 from projects.tokens import create_token
-from thyma_web.briefing import deliver_briefing
+from thyma_web.workflows.briefing import deliver_briefing
 
 Table = dict[str, Any]
 
@@ -33,10 +33,10 @@ def replay(owner: Actor) -> None:
     team = {name: _connect(owner, name, tool) for name, tool in story["tools"].items()}
     set_coordinator(owner, story["coordinator"])
     for session in story["sessions"]:
-        with _back_then(owner, timedelta(hours=session["hours_ago"])):
-            _work(team[session["agent"]], session)
+        with _backdated(owner, timedelta(hours=session["hours_ago"])):
+            _replay_session(team[session["agent"]], session)
     for fix in story["corrections"]:
-        with _back_then(owner, timedelta(hours=fix["hours_ago"])):
+        with _backdated(owner, timedelta(hours=fix["hours_ago"])):
             wrong = live(owner).get(body__startswith=fix["starting"]).public_id
             if "text" in fix:
                 edit_memory(owner, wrong, Edit(words=Words(text=fix["text"])), version=None)
@@ -57,7 +57,7 @@ def as_agent(owner: Actor, name: str) -> Actor:
     return replace(owner, token=owner.project.tokens.filter(agent__name=name).first())
 
 
-def _work(actor: Actor, session: Table) -> None:
+def _replay_session(actor: Actor, session: Table) -> None:
     name = session["agent"]
     deliver_briefing(actor, ContextRequest(agent_name=name, task=session["task"]))
     for memory in session["memories"]:
@@ -76,7 +76,7 @@ def _work(actor: Actor, session: Table) -> None:
 
 
 @contextmanager
-def _back_then(owner: Actor, age: timedelta) -> Iterator[None]:
+def _backdated(owner: Actor, age: timedelta) -> Iterator[None]:
     started = timezone.now()
     yield
     project = owner.project

@@ -3,7 +3,7 @@ from projects.models import Machine
 from projects.tokens import create_token
 
 
-def pair_one(owner: Actor) -> None:
+def add_machine(owner: Actor) -> None:
     # Nobody learns the secret, and the address is one that is reserved for examples.
     issued = create_token(owner, name="Demo: build-box", project=owner.project)
     Machine.objects.create(token=issued.token, address="192.0.2.12")

@@ -9,10 +9,10 @@ from inbox import reading, requests
 from inbox.access import access_inbox
 from inbox.models import Mailbox, Message, Request
 from inbox.sending import ask, reply, send
-from memories.tidying import Entry, move_entries
+from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
 from thyma_web.demo.history import as_agent
-from thyma_web.tidying import report_file
+from thyma_web.workflows.tidying import report_file
 
 _INDEX = "/home/ci/.claude/projects/-home-ci-shop/memory/MEMORY.md"
 _RULE = """\
@@ -24,7 +24,7 @@ _RULE = """\
   - support has the list of changes that customers will notice"""
 
 
-def exchange(owner: Actor) -> None:
+def add_messages(owner: Actor) -> None:
     planner, impl_api, billing, release = (
         as_agent(owner, name) for name in ("planner", "impl_api", "billing-agent", "release-bot")
     )
@@ -32,27 +32,27 @@ def exchange(owner: Actor) -> None:
     reply(impl_api, handover.message_id, "On it. Codes will be stored hashed.")
     _read(planner)
     send(owner, "impl_api", "Find the rule we saved about scheduler merges.")
-    _pass_time(owner, hours=20)
+    _backdate(owner, hours=20)
 
     send(owner, "release-bot", "Move your long memory entries into Thyma memories.")
     _read(release)
     _tidy(release)
     _read(owner)
-    _pass_time(owner, hours=5)
+    _backdate(owner, hours=5)
 
     declined = ask(owner, "release-bot", "compact")
     _read(release)
     requests.decline_request(release, declined.message_id, "A release is under way. Ask me after.")
     _read(owner)
-    _pass_time(owner, hours=3)
+    _backdate(owner, hours=3)
 
     send(owner, "coordinator", "Ask impl_api to tidy its memory file with Thyma memory pointers.")
     _read(impl_api)
-    _pass_time(owner, hours=1)
+    _backdate(owner, hours=1)
 
     question = "Two of this month's invoices have no VAT number. Send them anyway, or hold them?"
     send(billing, f"@{owner.user}", question)
-    _pass_time(owner, hours=0.2)
+    _backdate(owner, hours=0.2)
 
 
 def _tidy(actor: Actor) -> None:
@@ -81,7 +81,7 @@ def _read(actor: Actor) -> None:
     reading.mark_read(inbox, [each.public_id for each in reading.collect(inbox).messages])
 
 
-def _pass_time(owner: Actor, *, hours: float) -> None:
+def _backdate(owner: Actor, *, hours: float) -> None:
     """Make all the mail so far that much older."""
 
     def earlier(moments: str) -> dict[str, object]:

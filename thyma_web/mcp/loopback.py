@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from thyma import __version__
-from thyma_web.chunked import Application, Message
+from thyma_web.middleware.chunked import Application, Message
 
 # Who is asking, and from where. The rest describes the outer request's own body and protocol.
-_PASSED = (b"authorization", b"host", b"thyma-agent", b"thyma-session", b"x-forwarded-")
+_FORWARDED_HEADERS = (b"authorization", b"host", b"thyma-agent", b"thyma-session", b"x-forwarded-")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ async def call_api(
 ) -> Reply:
     payload = b"" if body is None else json.dumps(body).encode()
     headers = [
-        *(header for header in outer["headers"] if header[0].startswith(_PASSED)),
+        *(header for header in outer["headers"] if header[0].startswith(_FORWARDED_HEADERS)),
         (b"user-agent", f"thyma-mcp/{__version__}".encode()),
         (b"content-type", b"application/json"),
         (b"content-length", b"%d" % len(payload)),

@@ -8,7 +8,7 @@ from agents.models import Agent
 from inbox.models import RequestKind
 from inbox.requests import pending_request
 from memories.models import NoticeKind
-from memories.upkeep.notices import headline, notices_for
+from memories.upkeep.compaction_notices import headline, notices_for
 
 register = template.Library()
 

@@ -11,7 +11,7 @@ from mem0 import Memory
 from tokenizers import Tokenizer
 
 from benchmarks.peers.drivers.serving import serve
-from thyma.text.stop_words import STOP_WORDS
+from thyma.shared.text.stop_words import STOP_WORDS
 
 
 class SameModel:

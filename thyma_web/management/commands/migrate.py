@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management.commands import migrate
 
-from projects.deadlines import NO_DEADLINE, deadline
+from projects.db_timeouts import NO_TIMEOUT, db_timeout
 
 
 class Command(migrate.Command):
     """Django's own, without the deadlines: a migration takes as long as its tables need."""
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with deadline(NO_DEADLINE):
+        with db_timeout(NO_TIMEOUT):
             super().handle(*args, **options)

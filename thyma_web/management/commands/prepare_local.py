@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import Error
 
 from projects.first_run import set_up_local_access
-from thyma_web import schema
+from thyma_web.operations import schema
 
 
 def _account_name() -> str:

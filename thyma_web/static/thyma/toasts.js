@@ -1,6 +1,6 @@
 // News and errors, in the corner. An error stays until it is dismissed.
 const NEWS_MILLISECONDS = 10_000;
-const MOST_NEWS = 3;
+const MAX_NEWS = 3;
 const toasts = document.getElementById("toasts");
 
 export function showError(text, { offerSignIn = false } = {}) {
@@ -24,7 +24,7 @@ function expire(toast) {
 
 function tidy() {
   const news = [...toasts.querySelectorAll(".toast:not(.error)")];
-  for (const toast of news.slice(0, -MOST_NEWS)) toast.remove();
+  for (const toast of news.slice(0, -MAX_NEWS)) toast.remove();
   for (const toast of news.filter((each) => !each.dataset.timed)) {
     toast.dataset.timed = "yes";
     expire(toast);

@@ -1,0 +1,81 @@
+"""What sending a message would do. The composer shows this, and sending carries it out."""
+
+from dataclasses import dataclass
+
+from agents.access import access_agent, name_key
+from agents.models import Agent
+from inbox.intent_parser import parse_intent
+from inbox.intent_parser.memories import memory_ids_in
+from inbox.models import Intent
+from inbox.requests import pending_request, plan_refusal
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.models import User
+from projects.validation import quoted
+from thyma.shared.text.mail import describe_work
+
+REQUEST_INTENTS = (Intent.TIDY, Intent.COMPACT)
+
+
+@dataclass(frozen=True)
+class Interpretation:
+    intent: Intent
+    # One sentence for the sender.
+    summary: str
+    # Whom a request is for.
+    agent: Agent | None = None
+    topic: str = ""
+    memory_ids: tuple[str, ...] = ()
+    # Whether the message says nothing else, so that its recipient need not read it.
+    is_whole: bool = False
+
+
+def interpret(
+    actor: Actor, recipient: Agent | User, text: str, intent: Intent | None = None
+) -> Interpretation:
+    """`intent` is the sender's own choice, which overrides what the words seem to say."""
+    plain = f"A plain message for {recipient}."
+    agent = recipient if isinstance(recipient, Agent) else None
+    if intent in REQUEST_INTENTS and agent is None:
+        raise Invalid(f"{recipient} is a person. Only an agent can be asked to {intent}.")
+    if intent == Intent.MESSAGE or not (agent or intent):
+        return Interpretation(Intent.MESSAGE, plain)
+
+    ask = parse_intent(text, addressee=str(recipient))
+    agreed = ask if ask and intent in (None, Intent(ask.intent)) else None
+    is_whole = bool(agreed and agreed.is_whole)
+    is_chosen = intent is not None
+    intent = intent or (Intent(ask.intent) if ask else Intent.MESSAGE)
+    if intent == Intent.FIND:
+        topic = agreed.topic if agreed else text
+        summary = f"Thyma answers at once, with the memories about {quoted(topic)}."
+        return Interpretation(intent, summary, topic=topic, is_whole=is_whole)
+    if intent == Intent.OPEN:
+        if not (memory_ids := memory_ids_in(text)):
+            raise Invalid("To open a memory, put its ID in the message: thyma-mem-…")
+        summary = f"Thyma answers at once, with the full text of {', '.join(memory_ids)}."
+        return Interpretation(intent, summary, memory_ids=memory_ids, is_whole=is_whole)
+    if intent == Intent.MESSAGE or agent is None:
+        return Interpretation(Intent.MESSAGE, plain)
+
+    target = agent
+    if ask and ask.target and name_key(ask.target) != agent.key:
+        if agent.is_coordinator:
+            target = access_agent(actor, ask.target)
+        elif is_chosen:
+            is_whole = False
+        else:
+            return Interpretation(
+                Intent.MESSAGE, f"{plain} Only the coordinator passes requests on."
+            )
+    summary = describe_request(actor, target, intent, relayed=target != agent)
+    return Interpretation(intent, summary, agent=target, is_whole=is_whole)
+
+
+def describe_request(actor: Actor, agent: Agent, kind: str, *, relayed: bool = False) -> str:
+    summary = f"A request for {agent} to {describe_work(kind)}{', on your behalf' * relayed}."
+    if refusal := plan_refusal(actor.project, kind):
+        return f"{summary} It will fail: {refusal}"
+    if pending_request(agent, kind):
+        return f"{summary} One is pending already, and this joins it."
+    return summary

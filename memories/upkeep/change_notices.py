@@ -1,0 +1,143 @@
+"""Word to those who were served a memory that somebody else then corrected or deleted."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from agents.access import name_key
+from agents.models import SESSION_IDLE_LIMIT, Agent
+from memories.access import hidden, served_to, served_to_with_trash, visible
+from memories.models import Change, ChangeNotice, Memory, Serving
+from memories.prompt_block import headline
+from projects.access import Actor
+from thyma.shared.text.display import counted, one_line, shorten
+
+MAX_LISTED = 8
+TEXT_WIDTH = 400
+# In place of the hash of what was served: the last that its reader may have heard is that it went.
+_GONE = ""
+
+
+def _idle_since() -> datetime:
+    return timezone.now() - SESSION_IDLE_LIMIT
+
+
+def _in_open_session() -> Q:
+    return Q(session__closed_at=None, session__last_active_at__gt=_idle_since())
+
+
+def _live_hash(memory: Memory | None) -> str:
+    return memory.content_hash if memory and memory.is_live else _GONE
+
+
+def queue_change_notices(change: Change, changed: Iterable[tuple[Memory, Memory | None]]) -> None:
+    """Each memory as it was and as it is, which is None once it is erased."""
+    old_hashes = {
+        old.pk: _live_hash(old) for old, new in changed if _live_hash(old) != _live_hash(new)
+    }
+    if not old_hashes or change.user_id is None:
+        return  # What a job removes is old, not wrong.
+    sessionless = Q(session=None, served_at__gt=_idle_since())
+    servings = Serving.objects.filter(_in_open_session() | sessionless, memory__in=old_hashes)
+    if change.session_id:
+        servings = servings.exclude(agent=change.agent_id)
+    served = servings.values_list("session", "agent_name", "memory", "memory__public_id")
+    ChangeNotice.objects.bulk_create(
+        ChangeNotice(
+            project_id=change.project_id,
+            session_id=session_id,
+            reader="" if session_id else name_key(name),
+            memory_id=public_id,
+            served_hash=old_hashes[pk],
+            change=change,
+        )
+        for session_id, name, pk, public_id in served.distinct()
+    )
+
+
+def reader_key(agent: Agent | None, agent_name: str) -> str:
+    return agent.key if agent else name_key(agent_name.strip())
+
+
+def pending_change_notices(
+    actor: Actor, agent: Agent | None, agent_name: str
+) -> QuerySet[ChangeNotice]:
+    theirs = Q(reader=reader_key(agent, agent_name), created_at__gt=_idle_since())
+    # Somebody who may only look must not use up the word that is meant for the agent at work.
+    if agent and actor.can_write:
+        theirs |= _in_open_session() & Q(session__agent=agent, session__key=actor.session_key)
+    # Nor must somebody who only borrows the agent's name.
+    unseen = hidden(actor, agent).filter(agent=agent).values("public_id")
+    return ChangeNotice.objects.filter(theirs, project=actor.project).exclude(memory_id__in=unseen)
+
+
+def expired_change_notices() -> QuerySet[ChangeNotice]:
+    return ChangeNotice.objects.filter(created_at__lt=_idle_since()).exclude(_in_open_session())
+
+
+@transaction.atomic
+def change_notice_lines(
+    actor: Actor, agent: Agent | None, agent_name: str, *, deliver: bool
+) -> tuple[list[str], list[Memory]]:
+    """The lines of the notice, and the memories whose new text they give."""
+    waiting = pending_change_notices(actor, agent, agent_name).select_related(
+        "change__user", "change__agent"
+    )
+    if deliver:
+        waiting = waiting.select_for_update(skip_locked=True, of=["self"])
+    by_memory: dict[str, list[ChangeNotice]] = {}
+    for correction in waiting.order_by("id"):
+        by_memory.setdefault(correction.memory_id, []).append(correction)
+
+    lines, quoted, done = list[str](), list[Memory](), list[int]()
+    for position, corrections in enumerate(by_memory.values()):
+        if len(lines) == MAX_LISTED:
+            more = counted(len(by_memory) - position, "more memory", "more memories")
+            lines.append(f"  {more} that you were given changed too; the next notice has them.")
+            break
+        done += [correction.pk for correction in corrections]
+        memory_id, author = corrections[0].memory_id, _author(corrections[-1].change)
+        memory = _as_it_stands(actor, agent, memory_id)
+        if memory is None:
+            lines.append(
+                f"⚠ {memory_id}, which you were given, was deleted by {author}. "
+                f"Do not rely on it{_last_words(actor, agent, memory_id)}"
+            )
+        elif memory.content_hash != (heard := corrections[0].served_hash):
+            successor = "" if memory.public_id == memory_id else f" (as {memory})"
+            event = "restored" if heard == _GONE else "corrected"
+            lines.append(
+                f"⚠ {memory_id}, which you were given, was {event} by {author}. "
+                f"It now reads{successor}: {_excerpt(memory)}"
+            )
+            quoted.append(memory)
+    if deliver:
+        ChangeNotice.objects.filter(pk__in=done).delete()
+    return lines, quoted
+
+
+def _author(change: Change) -> str:
+    author = change.agent if change.session_id else change.user
+    return one_line(str(author or "somebody"))
+
+
+def _as_it_stands(actor: Actor, agent: Agent | None, memory_id: str) -> Memory | None:
+    memory = visible(actor).filter(public_id=memory_id).first()
+    while memory and memory.successor:
+        memory = memory.successor
+    return served_to(actor, agent).filter(pk=memory.pk).first() if memory else None
+
+
+def _last_words(actor: Actor, agent: Agent | None, memory_id: str) -> str:
+    memory = served_to_with_trash(actor, agent).filter(public_id=memory_id).first()
+    return f": {shorten(headline(memory), TEXT_WIDTH // 4)}" if memory else "."
+
+
+def _excerpt(memory: Memory) -> str:
+    text = headline(memory)
+    if len(text) <= TEXT_WIDTH:
+        return text
+    return f"{shorten(text, TEXT_WIDTH)} (more: `thyma open {memory}`)"

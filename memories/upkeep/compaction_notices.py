@@ -1,0 +1,173 @@
+"""When an agent's store calls for attention, and when it has had enough of it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from agents.models import Agent
+from memories.access import hidden
+from memories.journal import Journal
+from memories.models import Action, Change, Memory, MemoryType, Notice, NoticeKind, UpkeepPolicy
+from memories.upkeep.findings import own_conflicts
+from projects.access import Actor
+from projects.locks import lock_until_commit
+from projects.models import Project
+from thyma.shared.text.display import counted
+
+# A notice that was dealt with returns only once its store has grown by this much.
+GROWTH = 1.25
+# An agent that has not finished writing its memories anew by then was probably cut short.
+REWRITING_TIME = timedelta(hours=1)
+
+_REWRITTEN = (NoticeKind.FACTS, NoticeKind.RULES)
+_NOUNS: dict[str, str] = dict(MemoryType.choices)
+
+
+def due_notices(project: Project) -> QuerySet[Notice]:
+    notices = Notice.objects.filter(agent__project=project, agent__archived_at=None, is_due=True)
+    return notices.select_related("agent").order_by("agent__key", "-kind")
+
+
+def notices_for(actor: Actor, agent: Agent | None = None) -> list[Notice]:
+    """Those that are due, counting only what the caller can see."""
+    due = due_notices(actor.project)
+    agent_id = agent.pk if agent else actor.bound_agent_id
+    notices = list(due.filter(agent=agent_id) if agent_id else due)
+    for notice in notices:
+        notice.count -= hidden_count(hidden(actor), notice.agent, notice.kind)
+    return [notice for notice in notices if notice.count > 0]
+
+
+def hidden_count(unseen: QuerySet[Memory], agent: Agent, kind: str) -> int:
+    """How much of a notice's count comes from memories that the caller may not read."""
+    own = unseen.filter(agent=agent, deleted_at=None)
+    if kind != NoticeKind.CONFLICTS:
+        return own.filter(type=kind).count()
+    return own_conflicts(agent.project).filter(Q(first__in=own) | Q(second__in=own)).count()
+
+
+def _sizes(project: Project, agent: Agent | None) -> Counter[tuple[int, str]]:
+    """By agent and kind. Conflicts arise among facts and rules, so those are their store."""
+    memories = (agent or project).memories.filter(deleted_at=None, type__in=NoticeKind.values)
+    sizes: Counter[tuple[int, str]] = Counter()
+    for agent_id, kind, size in memories.values_list("agent", "type").annotate(Count("pk")):
+        sizes[agent_id, kind] = size
+        if kind != NoticeKind.EPISODES:
+            sizes[agent_id, NoticeKind.CONFLICTS] += size
+    return sizes
+
+
+@transaction.atomic
+def recount(
+    project: Project,
+    agent: Agent | None = None,
+    *,
+    settling: Collection[str] = (),
+    cleared_by: Change | None = None,
+) -> None:
+    """Check stores against the thresholds. The kinds in `settling` have just been dealt with."""
+    lock_until_commit(f"notices of {project.pk}")
+    policy = UpkeepPolicy.objects.filter(project=project).first() or UpkeepPolicy()
+    thresholds: dict[str, int] = {
+        NoticeKind.FACTS: policy.most_facts,
+        NoticeKind.RULES: policy.most_rules,
+        NoticeKind.EPISODES: policy.most_episodes,
+        NoticeKind.CONFLICTS: 0,
+    }
+    sizes = _sizes(project, agent)
+    conflicts = dict(own_conflicts(project).values_list("first__agent").annotate(Count("pk")))
+    stored = agent.notices.all() if agent else Notice.objects.filter(agent__project=project)
+    notices = {(notice.agent_id, notice.kind): notice for notice in stored}
+    changed = []
+    for agent_id, kind in notices.keys() | sizes.keys():
+        notice = notices.get((agent_id, kind)) or Notice(agent_id=agent_id, kind=kind)
+        before, size = dict(vars(notice)), sizes[agent_id, kind]
+        if kind in settling:
+            notice.settled_size, notice.cleared_by = size, cleared_by
+        elif notice.cleared_by_id is None:
+            notice.settled_size = min(notice.settled_size, size)
+        notice.count = conflicts.get(agent_id, 0) if kind == NoticeKind.CONFLICTS else size
+        notice.is_due = notice.count > thresholds[kind] and size >= notice.settled_size * GROWTH
+        if vars(notice) != before:
+            changed.append(notice)
+    Notice.objects.bulk_create(
+        changed,
+        update_conflicts=True,
+        unique_fields=["agent", "kind"],
+        update_fields=["count", "is_due", "settled_size", "cleared_by"],
+    )
+
+
+@contextmanager
+def clearing_out(
+    journal: Journal, agent: Agent, memory_type: str | None, count: int
+) -> Iterator[None]:
+    """Wraps a removal. Clearing out a type deals with its notice, even if nothing goes."""
+    settling = [memory_type] if memory_type else []
+    if count and journal.action == Action.WIPE_TYPE and memory_type in _REWRITTEN:
+        # The manual recipe: until the agent has written them anew, the old size counts.
+        settling.append(NoticeKind.CONFLICTS)
+        recount(journal.project, agent, settling=settling, cleared_by=journal.change())
+        settling = []
+    yield
+    recount(journal.project, agent, settling=settling)
+
+
+@transaction.atomic
+def end_rewriting(project: Project, agent: Agent, *, is_closing: bool = False) -> list[str]:
+    """The agent has moved on, so what it wrote anew is the settled size. Says if that is little."""
+    lock_until_commit(f"notices of {project.pk}")
+    lines = []
+    for change in Change.objects.filter(pk__in=agent.notices.values("cleared_by")).order_by("id"):
+        is_overdue = timezone.now() - change.created_at > REWRITING_TIME
+        has_written = agent.changes.filter(pk__gt=change.pk, action=Action.WRITE).exists()
+        if not (is_closing or is_overdue or has_written or change.undone_by_id):
+            continue
+        notices = agent.notices.filter(cleared_by=change)
+        if is_overdue and not change.undone_by_id:
+            for notice in notices.exclude(kind=NoticeKind.CONFLICTS):
+                lines += _cut_short(agent, notice, change)
+        notices.update(cleared_by=None)
+        recount(project, agent)
+    return lines
+
+
+def _cut_short(agent: Agent, notice: Notice, change: Change) -> list[str]:
+    left = agent.memories.filter(type=notice.kind, deleted_at=None).count()
+    if left * 2 >= notice.settled_size or not change.revisions.exists():
+        return []
+    had = counted(notice.settled_size, _NOUNS[notice.kind])
+    return [
+        f"⚠ You had {had} before `wipe-type`, and have {left:,} now.",
+        f"  If you were cut short while writing them anew, run `thyma undo {change}`. "
+        "Otherwise do nothing.",
+    ]
+
+
+def headline(kind: str, count: int) -> str:
+    if kind == NoticeKind.CONFLICTS:
+        return f"Facts and rules have {counted(count, 'unresolved conflict')}."
+    advice = "pruning" if kind == NoticeKind.EPISODES else "compacting"
+    return f"{kind.title()} store has {counted(count, _NOUNS[kind])}. Consider {advice}."
+
+
+def describe(agent: Agent, kind: str, count: int, *, is_pro: bool) -> list[str]:
+    """On Free nothing can be written back, so only pruning is advised."""
+    if kind == NoticeKind.EPISODES:
+        steps = [f"Run `thyma prune {agent} --older-than 90d` to trash the old ones."]
+    elif not is_pro:
+        return []
+    elif kind == NoticeKind.CONFLICTS:
+        steps = [f"Run `thyma compact {agent}` to see them. Run `thyma --help compact` for more."]
+    else:
+        steps = [
+            f"Run `thyma export {agent} --type {kind}` to start. "
+            "Run `thyma --help compact` for more.",
+            f"Or run `thyma compact {agent}` for a plan to edit and apply.",
+        ]
+    return [f"⚠ {headline(kind, count)}", *(f"  {step}" for step in steps)]

@@ -1,0 +1,60 @@
+"""Upkeep's part of the notice that an agent gets before a task."""
+
+from agents.models import Agent, WorkSession
+from memories.access import hidden
+from memories.models import ChangeNotice, Notice, NoticeKind
+from memories.serving import log_serving
+from memories.upkeep import change_notices, compaction_notices
+from projects.access import Actor
+from projects.plans import Plan, plan_of
+from projects.sql import rows
+
+_CORRECTED = "corrected"
+# Every briefing runs this, so it is written out. `corrections.tell` picks this session's word.
+_PENDING = f"""
+    SELECT kind, count, cleared_by_id IS NOT NULL FROM {Notice._meta.db_table}
+    WHERE agent_id = %s AND (is_due OR cleared_by_id IS NOT NULL)
+    UNION ALL SELECT '{_CORRECTED}', 0, false WHERE EXISTS (
+        SELECT FROM {ChangeNotice._meta.db_table}
+        LEFT JOIN {WorkSession._meta.db_table} session ON session.id = session_id
+        WHERE project_id = %s AND (reader = %s OR session.agent_id = %s)
+    )
+"""
+
+
+def notice_lines(
+    actor: Actor, agent: Agent | None, agent_name: str, *, deliver: bool = True, advise: bool = True
+) -> list[str]:
+    """One query while all is well. Without `deliver`, nothing counts as told.
+
+    Without `advise`, only corrections, for a caller that has given the advice already.
+    """
+    pending = _pending(actor, agent, agent_name)
+    lines: list[str] = []
+    if any(kind == _CORRECTED for kind, _, _ in pending):
+        lines, quoted = change_notices.change_notice_lines(
+            actor, agent, agent_name, deliver=deliver
+        )
+        if deliver and quoted:
+            # So that a second correction reaches the agent too.
+            log_serving(actor, agent, agent_name, quoted, route="notice")
+    # Every notice below advises a write.
+    if agent is None or not (advise and actor.can_write):
+        return lines
+    if deliver and any(is_rewriting for _, _, is_rewriting in pending):
+        lines += compaction_notices.end_rewriting(actor.project, agent)
+        pending = _pending(actor, agent, agent_name)
+    due = {kind: count for kind, count, is_rewriting in pending if count and not is_rewriting}
+    is_pro = bool(due) and plan_of(actor.project) is Plan.PRO
+    for kind in NoticeKind.values:
+        if kind in due:
+            count = due[kind] - compaction_notices.hidden_count(hidden(actor, agent), agent, kind)
+            lines += (
+                compaction_notices.describe(agent, kind, count, is_pro=is_pro) if count > 0 else []
+            )
+    return lines
+
+
+def _pending(actor: Actor, agent: Agent | None, agent_name: str) -> list[tuple[str, int, bool]]:
+    reader, agent_id = change_notices.reader_key(agent, agent_name), agent.pk if agent else 0
+    return rows(_PENDING, [agent_id, actor.project.pk, reader, agent_id])

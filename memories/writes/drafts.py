@@ -1,0 +1,110 @@
+"""What a caller wants stored, and the checks that make it fit to store."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from memories.models import MemoryType
+from memories.models.memory import Content
+from projects.errors import Invalid, TooLarge
+from projects.validation import Redactor, check_not_blank, check_size
+from thyma.shared.text import limits
+
+MAX_TAGS = 20
+TAG_LENGTH = 64
+TITLE_LENGTH = 300
+_MARK = re.compile(r"\[REDACTED:[a-z0-9-]{1,30}\]")
+# Text that is all short secrets grows about four times.
+_MAX_GROWTH = 8
+
+REQUIRED_FIELDS = {
+    MemoryType.EPISODIC: ["text"],
+    MemoryType.SEMANTIC: ["text"],
+    MemoryType.PROCEDURAL: ["when", "then"],
+    MemoryType.NOTE: ["title", "text"],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    """The text fields as callers name them. None means not given."""
+
+    text: str | None = None
+    title: str | None = None
+    when: str | None = None
+    then: str | None = None
+
+    def given(self) -> dict[str, str]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    agent: str
+    type: MemoryType
+    words: Words
+    tags: list[str] = field(default_factory=list)
+    private: bool = False
+    pinned: bool = False
+    replaces: str | None = None
+
+
+def fields_of(memory_type: MemoryType) -> list[str]:
+    # A note may also say when it applies.
+    return REQUIRED_FIELDS[memory_type] + ["when"] * (memory_type == MemoryType.NOTE)
+
+
+def words_of(memory_type: MemoryType, content: Content) -> Words:
+    values = {"text": content.body, "then": content.body, **vars(content)}
+    return Words(**{name: values[name] for name in fields_of(memory_type)})
+
+
+def clean_content(memory_type: MemoryType, words: Words, redactor: Redactor) -> Content:
+    given = {name: value for name, value in words.given().items() if value}
+    required = REQUIRED_FIELDS[memory_type]
+    rule = Content(when=given.get("when", ""), body=given.get("then", ""))
+    if given.get("text") == rule.as_text(MemoryType.PROCEDURAL):
+        del given["text"]  # An exported rule carries its joined text too.
+    if stray := [name for name in given if name not in fields_of(memory_type)]:
+        raise Invalid(
+            f"A memory of type {memory_type} has {' and '.join(required)}, "
+            f"not {' or '.join(stray)}."
+        )
+    for name in required:
+        check_not_blank(given.get(name, ""), name)
+
+    when, body = given.get("when", ""), given.get("text") or given["then"]
+    if memory_type == MemoryType.NOTE:
+        _check_size(body, "The note", limits.NOTE_BYTES, "Split it into several notes.")
+        _check_size(when, "when", limits.MEMORY_BYTES, "Shorten it.")
+    else:
+        _check_size(when + body, "The memory", limits.MEMORY_BYTES, "Save long text as a note.")
+    return Content(
+        title=redactor.clean_line(given.get("title", ""), "title", TITLE_LENGTH),
+        when=redactor.clean(when, "when"),
+        body=redactor.clean(body, "then" if "then" in given else "text"),
+    )
+
+
+def _check_size(text: str, field: str, limit: int, advice: str) -> None:
+    """A mark may be longer than its secret, and what was stored must import and edit again."""
+    if (
+        len(text) > limit * _MAX_GROWTH
+        or len(_MARK.sub("*", text).encode(errors="replace")) > limit
+    ):
+        check_size(text, field, limit, advice)
+
+
+def clean_tags(tags: Iterable[str], redactor: Redactor) -> list[str]:
+    # Counted first, since redacting a flood of them would take seconds.
+    lines = {" ".join(tag.split()) for tag in tags} - {""}
+    merge_tags(map(str.lower, lines))
+    cleaned = {redactor.clean_line(tag, "A tag", TAG_LENGTH).lower()[:TAG_LENGTH] for tag in lines}
+    return merge_tags(cleaned - {""})
+
+
+def merge_tags(*groups: Iterable[str]) -> list[str]:
+    tags = sorted({tag for group in groups for tag in group})
+    if len(tags) > MAX_TAGS:
+        raise TooLarge(f"That makes {len(tags):,} tags; the limit for a memory is {MAX_TAGS}.")
+    return tags

@@ -1,0 +1,140 @@
+"""Correcting one memory in place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from memories.access import access_changeable_memory, audience_of
+from memories.journal import Event, State, record
+from memories.models import Action, Memory, MemoryType
+from memories.writes.copies import live_duplicate, update_copies
+from memories.writes.drafts import Words, clean_content, clean_tags, merge_tags, words_of
+from projects.access import Actor
+from projects.errors import Conflict, Forbidden
+from projects.validation import Redactor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """None leaves a field as it is."""
+
+    words: Words = field(default_factory=Words)
+    tags: list[str] | None = None
+    private: bool | None = None
+    pinned: bool | None = None
+
+
+@dataclass(frozen=True)
+class Edited:
+    change: str | None
+    id: str
+    redacted: list[str]
+
+
+@dataclass(frozen=True)
+class Marked:
+    change: str | None
+    ids: list[str]
+
+
+def edit_memory(actor: Actor, memory_id: str, edit: Edit, *, version: int | None) -> Edited:
+    """`version` is the one that the caller read; None suits an edit that overwrites no words."""
+    redactor = Redactor()
+    with record(actor, Action.EDIT) as journal:
+        memory = access_changeable_memory(actor, memory_id)
+        require_live(memory)
+        if version not in (None, memory.version):
+            raise Conflict(
+                f"{memory} changed meanwhile: it is at version {memory.version}, not {version}. "
+                f"Read it with `thyma open {memory}`, then edit again.",
+                code="version_conflict",
+                version=memory.version,
+            )
+        before = State.of(memory)
+        _apply(edit, memory, redactor)
+        if State.of(memory) != before:
+            if memory.private and not before.private:
+                _require_may_make_private(actor, memory)
+            require_no_duplicate(memory)
+            if (memory.content_hash, memory.private) == (before.content_hash, before.private):
+                pinned = None if memory.pinned == before.pinned else memory.pinned
+                journal.action = _marking(pinned, retagged=memory.tags != before.tags)
+            journal.save([memory], Event.EDITED)
+            update_copies(journal)
+    return Edited(journal.change_id, memory.public_id, redactor.kinds)
+
+
+def _require_may_make_private(actor: Actor, memory: Memory) -> None:
+    rule = audience_of(actor, None).may_read_if_private()
+    if not Memory.objects.filter(rule, pk=memory.pk).exists():
+        raise Forbidden(f"Only an owner, or the person who wrote {memory}, can make it private.")
+
+
+def mark_memories(
+    actor: Actor, memory_ids: Sequence[str], *, pinned: bool | None = None, tags: Sequence[str] = ()
+) -> Marked:
+    """Pin, unpin or tag several memories as one change."""
+    tags = clean_tags(tags, Redactor())
+    with record(actor, _marking(pinned, retagged=bool(tags))) as journal:
+        changed = []
+        for memory in dict.fromkeys(access_changeable_memory(actor, each) for each in memory_ids):
+            require_live(memory)
+            before = State.of(memory)
+            memory.pinned = memory.pinned if pinned is None else pinned
+            memory.tags = merge_tags(memory.tags, tags)
+            if State.of(memory) != before:
+                changed.append(memory)
+        journal.save(changed, Event.EDITED)
+    return Marked(journal.change_id, [memory.public_id for memory in changed])
+
+
+def _marking(pinned: bool | None, *, retagged: bool) -> Action:
+    """What to call a change that leaves the words alone."""
+    if pinned is None:
+        return Action.TAG
+    if retagged:
+        return Action.EDIT
+    return Action.PIN if pinned else Action.UNPIN
+
+
+def _apply(edit: Edit, memory: Memory, redactor: Redactor) -> None:
+    if given := edit.words.given():
+        memory_type = MemoryType(memory.type)
+        words = replace(words_of(memory_type, memory.content), **given)
+        content = clean_content(memory_type, words, redactor)
+        memory.follows_original &= content == memory.content
+        memory.set_content(content)
+    if edit.tags is not None:
+        memory.tags = clean_tags(edit.tags, redactor)
+    if edit.private is not None:
+        memory.private = edit.private
+    if edit.pinned is not None:
+        memory.pinned = edit.pinned
+
+
+def require_not_replaced(memory: Memory) -> None:
+    if memory.successor:
+        raise Conflict(
+            f"{memory} was replaced by {memory.successor}.",
+            advice="Use that ID, or undo the replacement: "
+            f"`thyma history {memory}` names the change.",
+            on_page="Change that one, or undo the replacement under Changes.",
+            code="already_replaced",
+        )
+
+
+def require_live(memory: Memory) -> None:
+    require_not_replaced(memory)
+    if not memory.is_live:
+        raise Conflict(
+            f"{memory} is in the trash.",
+            advice=f"Bring it back with `thyma restore {memory}`.",
+            on_page="Restore it first, from its agent's Trash tab.",
+            code="in_trash",
+        )
+
+
+def require_no_duplicate(memory: Memory) -> None:
+    if twin := live_duplicate(memory):
+        raise Conflict(
+            f"{memory.agent} already has exactly this memory, as {twin}.", code="duplicate"
+        )

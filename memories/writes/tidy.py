@@ -1,0 +1,177 @@
+"""Taking in the entries that `tidy` moves out of a memory file."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from agents.models import FilePointer
+from agents.writes import ensure_agent
+from memories.access import SHARED, access_changeable_memory, live
+from memories.journal import Event, Journal, record, record_job, require_allowed
+from memories.models import Action, Memory, MemoryType, MovedEntry, Revision
+from memories.models.memory import Content
+from memories.writes.copies import live_duplicate
+from memories.writes.drafts import Words, clean_content
+from memories.writes.write import store
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.validation import Redactor
+
+SOURCE = "tidy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    line: int
+    title: str
+    when: str
+    text: str
+    original: str
+
+
+@dataclass(frozen=True)
+class Moved:
+    change: str | None
+    # One for each entry, in order. None for one that would not read back exactly.
+    ids: list[str | None]
+
+
+def move_entries(
+    actor: Actor,
+    agent_name: str,
+    entries: Sequence[Entry],
+    *,
+    path: str,
+    fingerprint: str,
+    reword: bool = False,
+    private: bool = False,
+) -> Moved:
+    """With `reword`, an entry that the agent moved before takes the new title and trigger."""
+    require_allowed(actor, Action.TIDY)
+    if len({entry.line for entry in entries}) < len(entries):
+        raise Invalid("Two entries have the same line. Give each the line of its own pointer.")
+    path = Redactor().clean(path, "path")
+    contents = {entry: content for entry in entries if (content := _exact_content(entry))}
+    if private:
+        make_private(actor, path)
+    with record(actor, Action.TIDY) as journal:
+        journal.agent = ensure_agent(actor, agent_name)
+        memories = _find_or_store(journal, list(contents.values()), reword, private)
+        MovedEntry.objects.bulk_create(
+            (
+                MovedEntry(
+                    memory=memories[entry.text],
+                    digest=_digest(entry.text),
+                    fingerprint=fingerprint,
+                    line=entry.line,
+                    original=entry.original,
+                    path=path,
+                )
+                for entry in contents
+            ),
+            update_conflicts=True,
+            unique_fields=["memory", "fingerprint", "line"],
+            update_fields=["digest", "original", "path", "is_pointed_at", "moved_at"],
+        )
+    ids = [memories[entry.text].public_id if entry in contents else None for entry in entries]
+    return Moved(journal.change_id, ids)
+
+
+def update_topic(actor: Actor, memory_id: str, text: str) -> bool:
+    """Give a note the present text of its topic file. An edit made in Thyma is never lost."""
+    with record(actor, Action.TIDY) as journal:
+        memory = access_changeable_memory(actor, memory_id)
+        unedited = memory.moved_from.filter(digest=_digest(memory.body)).first()
+        if unedited is None or not memory.is_live:
+            return False
+        content = _exact_content(
+            Entry(
+                line=0, title=memory.title, when=memory.when, text=text, original=unedited.original
+            )
+        )
+        # A text that it once had comes from a checkout that is behind.
+        if not content or Revision.objects.filter(memory=memory, content__body=text).exists():
+            return False
+        if not _reword(journal, memory, content):
+            return False
+        memory.moved_from.update(digest=_digest(text))
+    return True
+
+
+def make_private(actor: Actor, path: str) -> None:
+    """Withdraw from the team what this person moved out of a file that proves to be their own.
+
+    A note stays shared if a team's file has it too, or if somebody chose to share it.
+    """
+    own_files = actor.project.files.filter(user=actor.user, private=True)
+    entries = MovedEntry.objects.filter(memory__project=actor.project)
+    elsewhere = entries.exclude(path=path).exclude(path__in=own_files.values("path"))
+    pointers = FilePointer.objects.filter(file__project=actor.project, file__private=False)
+    history = Revision.objects.filter(memory__in=entries.filter(path=path).values("memory"))
+    published = (
+        Memory.objects.filter(author=actor.user, source=SOURCE, private=False)
+        .filter(pk__in=history.values("memory"))
+        .exclude(pk__in=history.filter(state__private=True).values("memory"))
+        .exclude(pk__in=elsewhere.values("memory"))
+        .exclude(public_id__in=pointers.exclude(file__path=path).values("memory_id"))
+    )
+    if not published.exists():
+        return
+    # Thyma's own change: it needs no plan, and no bare `undo` publishes the notes again.
+    with record_job(actor.project, Action.REPAIR) as journal:
+        for memory in published.order_by("id"):
+            memory.private = True
+            if memory.is_live and (twin := live_duplicate(memory)):
+                journal.replace(memory, twin)
+            else:
+                journal.save([memory], Event.EDITED)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _exact_content(entry: Entry) -> Content | None:
+    # The original is the note's own text, so it holds nothing that escapes the note's checks.
+    if not entry.text.startswith(entry.original.replace("\r\n", "\n").replace("\r", "\n").strip()):
+        raise Invalid(f"The original of line {entry.line} is not how its text begins.")
+    redactor = Redactor()
+    words = Words(title=entry.title, when=entry.when, text=entry.text)
+    content = clean_content(MemoryType.NOTE, words, redactor)
+    return None if redactor.kinds or content.body != entry.text else content
+
+
+def _find_or_store(
+    journal: Journal, contents: list[Content], reword: bool, private: bool
+) -> dict[str, Memory]:
+    """A memory for each text. Whoever moved a shared text first owns it, in every worktree."""
+    actor, agent = journal.actor, journal.agent
+    wanted = {content.body: content for content in reversed(contents)}
+    moved_before = MovedEntry.objects.filter(digest__in=[_digest(text) for text in wanted])
+    reusable = Q(private=True, agent=agent, author=actor.user) if private else SHARED
+    earlier = live(actor).filter(reusable, pk__in=moved_before.values("memory")).order_by("-id")
+    found = {memory.body: memory for memory in earlier if memory.body in wanted}
+    if reword:
+        for memory in found.values():
+            if agent and memory.agent_id == agent.pk:
+                _reword(journal, memory, wanted[memory.body])
+    new = []
+    for text in dict.fromkeys(content.body for content in contents):
+        if text not in found:
+            memory = Memory(project=actor.project, agent=agent, type=MemoryType.NOTE, source=SOURCE)
+            memory.private = private
+            memory.set_content(wanted[text])
+            new.append(memory)
+    return found | {memory.body: memory for memory, _ in store(journal, new)}
+
+
+def _reword(journal: Journal, memory: Memory, content: Content) -> bool:
+    if memory.content == content:
+        return False
+    memory.set_content(content)
+    if live_duplicate(memory):
+        return False
+    journal.save([memory], Event.EDITED)
+    return True

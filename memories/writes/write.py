@@ -1,0 +1,204 @@
+"""Observing, learning, practising and noting: new memories, repeats and replacements."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from django.utils import timezone
+
+from agents.writes import ensure_agent
+from memories.access import access_memory, is_shared
+from memories.journal import Event, Journal, record
+from memories.models import Action, Memory
+from memories.writes.copies import update_copies
+from memories.writes.drafts import Draft, clean_content, clean_tags, merge_tags
+from memories.writes.late import backdate_replacement, refuse_if_hidden_since, withdrawn_since
+from projects.access import Actor
+from projects.errors import Conflict, Invalid, Refusal
+from projects.validation import Redactor, clean_name
+
+RepeatKey = tuple[int, str, bool, str, int | None]
+
+
+class Outcome(StrEnum):
+    CREATED = "created"
+    REINFORCED = "reinforced"
+    RESTORED = "restored"
+    # A late write of words that were deleted, replaced or reworded since. Nothing was stored.
+    OUTDATED = "outdated"
+
+
+@dataclass(frozen=True)
+class Written:
+    """One ID and one outcome for each draft, in order."""
+
+    change: str | None
+    ids: list[str]
+    outcomes: list[Outcome]
+    redacted: list[str]
+
+
+def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Written:
+    """Store all of the drafts as one change, or none of them."""
+    change = record(actor, Action.WRITE)  # Refuses here, before any work on the drafts.
+    redactor = Redactor()
+    memories = []
+    for position, draft in enumerate(drafts):
+        with _naming_the_draft(position, drafts):
+            memories.append(_prepare(actor, draft, source, redactor))
+
+    with change as journal:
+        names = dict.fromkeys(draft.agent for draft in drafts)
+        agents = {name: ensure_agent(actor, name) for name in names}
+        if len(set(agents.values())) == 1:
+            journal.agent = agents[drafts[0].agent]
+        for draft, memory in zip(drafts, memories, strict=True):
+            memory.agent = agents[draft.agent]
+        if any(draft.replaces for draft in drafts):
+            stored = []
+            for position, (draft, memory) in enumerate(zip(drafts, memories, strict=True)):
+                with _naming_the_draft(position, drafts):
+                    stored.append(_store_replacing(journal, memory, draft.replaces))
+        else:
+            stored = store(journal, memories)
+        update_copies(journal)
+    return Written(
+        change=journal.change_id,
+        ids=[memory.public_id for memory, _ in stored],
+        outcomes=[outcome for _, outcome in stored],
+        redacted=redactor.kinds,
+    )
+
+
+def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str) -> Written:
+    """Store a draft that waited on an offline machine, as of when it was written."""
+    change = record(actor, Action.WRITE)
+    redactor = Redactor()
+    memory = _prepare(actor, draft, source, redactor)
+    written_at = min(written_at, timezone.now())
+    memory.created_at = memory.updated_at = memory.reinforced_at = written_at
+    with change as journal:
+        memory.agent = journal.agent = ensure_agent(actor, draft.agent)
+        refuse_if_hidden_since(memory, written_at)
+        if withdrawn := withdrawn_since(actor, memory, written_at):
+            return Written(None, [withdrawn.public_id], [Outcome.OUTDATED], redactor.kinds)
+        old = access_memory(actor, draft.replaces) if draft.replaces else None
+        if old and old.updated_at > written_at:
+            raise Conflict(
+                f"{old} was edited after this replacement was written. Read it with "
+                f"`thyma open {old}`, and replace it again if it is still wrong.",
+                code="version_conflict",
+            )
+        stored, outcome = _store_replacing(journal, memory, draft.replaces)
+        if old and old.is_live and old != stored:
+            backdate_replacement([old], written_at)
+        update_copies(journal)
+    return Written(journal.change_id, [stored.public_id], [outcome], redactor.kinds)
+
+
+@contextmanager
+def _naming_the_draft(position: int, drafts: Sequence[Draft]) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        if len(drafts) > 1:
+            refusal.message = f"memories[{position}]: {refusal.message} Nothing was stored."
+            refusal.details["index"] = position
+        raise
+
+
+def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Memory:
+    clean_name(draft.agent, "agent")
+    memory = Memory(
+        project=actor.project,
+        author=actor.user,
+        type=draft.type,
+        source=source,
+        tags=clean_tags(draft.tags, redactor),
+        private=draft.private,
+        pinned=draft.pinned,
+    )
+    memory.set_content(clean_content(draft.type, draft.words, redactor))
+    return memory
+
+
+def repeat_key(memory: Memory) -> RepeatKey:
+    author_id = memory.author_id if memory.private else None
+    return (memory.agent_id, memory.type, memory.private, memory.content_hash, author_id)
+
+
+def with_same_content(memories: Sequence[Memory]) -> list[Memory]:
+    """Every live or trashed memory with the repeat key of one of these, and perhaps a few more."""
+    if not memories:
+        return []
+    agents, types, privacies, hashes, _ = map(set, zip(*map(repeat_key, memories), strict=True))
+    same_words = Memory.objects.filter(
+        agent__in=agents, type__in=types, private__in=privacies, content_hash__in=hashes
+    )
+    # A union, because live and trashed memories each have an index of their own.
+    in_trash = same_words.filter(deleted_at__isnull=False, successor=None)
+    return list(in_trash.union(same_words.filter(deleted_at=None), all=True))
+
+
+def _earlier_writings(memories: Sequence[Memory]) -> dict[RepeatKey, Memory]:
+    found = with_same_content(memories)
+    # Live ones come last, and so win.
+    return {repeat_key(memory): memory for memory in sorted(found, key=lambda m: m.is_live)}
+
+
+def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Outcome]]:
+    """Save unsaved memories. A repeat reinforces the earlier one, out of the trash if need be."""
+    known = _earlier_writings(memories)
+    results = []
+    first_outcomes: dict[RepeatKey, Outcome] = {}
+    for memory in memories:
+        key = repeat_key(memory)
+        kept = known.setdefault(key, memory)
+        outcome = Outcome.CREATED
+        if kept is not memory:
+            outcome = Outcome.REINFORCED if kept.is_live else Outcome.RESTORED
+            kept.deleted_at, kept.reinforced_at = (
+                None,
+                max(kept.reinforced_at, memory.reinforced_at),
+            )
+            kept.times_written += 1
+            kept.tags = merge_tags(kept.tags, memory.tags)
+            kept.pinned |= memory.pinned
+        first_outcomes.setdefault(key, outcome)
+        results.append((kept, outcome))
+
+    def those(wanted: Outcome) -> list[Memory]:
+        return [known[key] for key, outcome in first_outcomes.items() if outcome is wanted]
+
+    journal.create(those(Outcome.CREATED))
+    journal.save(those(Outcome.REINFORCED), Event.REPEATED)
+    journal.save(those(Outcome.RESTORED), Event.RESTORED)
+    return results
+
+
+def _store_replacing(
+    journal: Journal, memory: Memory, replaces: str | None
+) -> tuple[Memory, Outcome]:
+    if not replaces:
+        return store(journal, [memory])[0]
+    old = access_memory(journal.actor, replaces)
+    if old.private:
+        memory.private, memory.author_id = True, old.author_id
+    memory.pinned |= old.pinned
+    memory.tags = memory.tags or old.tags
+    if old.agent_id != memory.agent_id and not is_shared(old):
+        raise Invalid(f"{old} is not shared, so only {old.agent} can replace it.")
+    if old.agent_id != memory.agent_id and not is_shared(memory):
+        raise Invalid(f"The team shares {old}, so an episode or private memory cannot replace it.")
+    if old.successor and repeat_key(old.successor) != repeat_key(memory):
+        raise Conflict(
+            f"{old} was already replaced by {old.successor}. "
+            f"Read it with `thyma open {old.successor}`, and replace that one if it is wrong.",
+            code="already_replaced",
+        )
+    new, outcome = store(journal, [memory])[0]
+    if new != old and old.successor is None:
+        journal.replace(old, new)
+    return new, outcome

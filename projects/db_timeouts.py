@@ -1,0 +1,43 @@
+"""How long Postgres lets a statement run, or wait for a lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import psycopg
+from django.conf import settings
+from django.db import connection
+
+STATEMENT_SECONDS = 60
+# For jobs, and for a write that holds its lock: an undo may touch a whole store.
+LONG_WORK_SECONDS = 600
+NO_TIMEOUT = 0
+
+_SET = "SELECT set_config('statement_timeout', %s, false), set_config('lock_timeout', %s, false)"
+
+
+def _defaults() -> list[str]:
+    # A wait for a lock counts towards its statement's time.
+    return [f"{settings.WAIT_SECONDS + STATEMENT_SECONDS}s", f"{settings.WAIT_SECONDS}s"]
+
+
+class ConnectionWithTimeouts(psycopg.Connection[Any]):
+    """Sets them after connecting, since PgBouncer refuses them as connection options."""
+
+    @classmethod
+    def connect(cls, *args: Any, **kwargs: Any) -> Self:
+        opened = super().connect(*args, **kwargs)
+        opened.execute(_SET, _defaults())
+        opened.commit()
+        return opened
+
+
+@contextmanager
+def db_timeout(seconds: int) -> Iterator[None]:
+    """Give each statement and lock wait in this block this long, in place of a request's."""
+    with connection.cursor() as cursor:
+        cursor.execute(_SET, [f"{seconds}s", f"{seconds}s"])
+        try:
+            yield
+        finally:
+            cursor.execute(_SET, _defaults())

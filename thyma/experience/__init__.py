@@ -1,1 +1,0 @@
-"""What this machine knows of a project's experience, and what it has yet to report."""

@@ -1,0 +1,76 @@
+"""What a tool's session has run lately: to find a failure's fix, and to record procedures."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from thyma.client.records import key_of
+from thyma.shared.home import home_dir
+
+FORMAT_VERSION = 1
+KEPT_SECONDS = 7 * 86400
+_RECENT_BYTES = 16_000
+_MAX_BYTES = 1_000_000
+
+
+class Ran(NamedTuple):
+    at: float
+    # The key of the step that failed. A failed command's text is in its failure, and only there.
+    failed: str = ""
+    # A command that succeeded, redacted, and its folder from the repository's root.
+    command: str = ""
+    folder: str = "."
+    # The key of a command that is about to change folder. `folder` is then where it starts.
+    starting: str = ""
+
+
+def _folder(worktree: Path) -> Path:
+    return home_dir() / "guard" / "history" / key_of(worktree)
+
+
+class History:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @classmethod
+    def of(cls, worktree: Path, session_key: str) -> "History":
+        return cls(_folder(worktree) / f"{key_of(session_key)}.jsonl")
+
+    @classmethod
+    def latest(cls, worktree: Path) -> "History | None":
+        paths = _folder(worktree).glob("*.jsonl")
+        return cls(path) if (path := max(paths, key=os.path.getmtime, default=None)) else None
+
+    def add(self, ran: Ran) -> None:
+        if not self._path.exists():
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for old in self._path.parents[1].glob("*/*.jsonl"):
+                with suppress(OSError):
+                    if time.time() - old.stat().st_mtime > KEPT_SECONDS:
+                        old.unlink()
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        with os.fdopen(descriptor, "w") as file:
+            file.write(json.dumps({"version": FORMAT_VERSION, **ran._asdict()}) + "\n")
+
+    def note_start(self, command: str, folder: Path) -> None:
+        self.add(Ran(time.time(), folder=str(folder), starting=key_of(command)))
+
+    def start_of(self, command: str) -> Path | None:
+        """After a `cd`, a tool may report the folder where the command ended."""
+        key = key_of(command)
+        starts = [ran.folder for ran in self.read(recent=True) if ran.starting == key]
+        return Path(starts[-1]) if starts else None
+
+    def read(self, *, recent: bool = False) -> list[Ran]:
+        """Oldest first."""
+        found = []
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - (_RECENT_BYTES if recent else _MAX_BYTES)))
+            for line in file.readlines()[-20 if recent else 0 :]:
+                with suppress(ValueError, KeyError, TypeError):
+                    values = json.loads(line)
+                    found.append(Ran(**{name: values[name] for name in Ran._fields}))
+        return found

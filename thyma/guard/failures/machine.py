@@ -1,0 +1,22 @@
+"""Telling this machine from others, for failures that say nothing about theirs."""
+
+import secrets
+
+from thyma.client.records import key_of, read_record, write_record
+from thyma.locks import locked
+from thyma.shared.home import home_dir
+
+
+def machine_id() -> str:
+    """Random, because host names are neither unique nor stable."""
+    path = home_dir() / "machine.json"
+    if not (record := read_record(path)):
+        with locked(path):
+            if not (record := read_record(path)):
+                write_record(path, record := {"id": secrets.token_hex(12)})
+    return str(record["id"])
+
+
+def local_key(machine: str, key: str) -> str:
+    """A step's key on one machine, so that its success elsewhere retires nothing."""
+    return key_of(machine, key)

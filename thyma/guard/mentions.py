@@ -1,0 +1,106 @@
+"""Saved rules and notes that quote a command."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from thyma.guard.failures.steps import operands_of
+from thyma.guard.shell.calls import Call
+from thyma.guard.terms import uses
+from thyma.shared.guard.tools import READ_ONLY_PROGRAMS, TOOLS, term_words
+from thyma.shared.text.display import shorten
+
+EXCERPT_LENGTH = 240
+_MAX_COMPARED = 50
+_QUOTED = re.compile(r"`([^`\n]{2,300})`|\"([^\"\n]{2,300})\"|(?<!\w)'([^'\n]{2,300})'(?!\w)")
+_PLACEHOLDER = re.compile(r"[<\[{$].*|[A-Z_]{2,}|\.\.\.|…|\w+=.*")
+
+
+class Mention(NamedTuple):
+    id: str
+    excerpt: str
+    pinned: bool
+    updated_at: str
+
+
+def _commands_in(memory: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each quoted text, with the words to show for it."""
+    is_rule, is_fenced = memory["type"] == "procedural", False
+    heading = memory["title"] and f"{memory['title']}: "
+    for line in f"{memory['text']}\n{memory['title'] or ''}\n{memory['when'] or ''}".split("\n"):
+        shown = (
+            memory["text"]
+            if is_rule
+            else f"{heading}{line if line in memory['text'] else memory['text']}"
+        )
+        if line.lstrip().startswith("```"):
+            is_fenced = not is_fenced
+        elif is_fenced:
+            yield line.partition(" #")[0].strip().removeprefix("$ ")[:300], shown
+        else:
+            yield from (("".join(found), shown) for found in _QUOTED.findall(line))
+
+
+class Mentions:
+    def __init__(self, memories: Iterable[dict[str, Any]] = ()) -> None:
+        self._quoted: dict[tuple[str, ...], list[tuple[list[str], Mention]]] = defaultdict(list)
+        # A rule often names its command without quotes, so its words are searched as well.
+        self._rules: list[Mention] = []
+        prose: list[str] = []
+        for memory in memories:
+            # Corrections and procedures have warnings, and checks, of their own.
+            is_special = "correction" in memory["tags"] or memory["text"].startswith(
+                "Run it with `thyma proc"
+            )
+            if memory["type"] not in ("procedural", "note") or is_special:
+                continue
+            for quoted, shown in _commands_in(memory):
+                self._add(quoted, _mention(memory, shown))
+            if memory["type"] == "procedural":
+                self._rules.append(_mention(memory, memory["text"]))
+                words = _QUOTED.sub(" | ", memory["text"][:2000]).casefold().split()
+                prose.append(f" {' '.join(word.rstrip('.,;:!)').lstrip('(') for word in words)} \n")
+        self._prose = "".join(prose)
+        self._ends = list(accumulate(map(len, prose)))
+
+    def _add(self, quoted: str, mention: Mention) -> None:
+        for command in re.split(r"&&|[|;]", quoted):
+            typed = [word for word in command.split() if not _PLACEHOLDER.fullmatch(word)]
+            term = term_words(" ".join(typed).removeprefix("sudo "))
+            # A bare `git` or `make` is no command in particular.
+            if (
+                term
+                and term[0] not in READ_ONLY_PROGRAMS
+                and (len(term) > 1 or term[0] not in TOOLS)
+            ):
+                term[0] = term[0].rpartition("/")[2]
+                self._quoted[tuple(operands_of(term)[:2])].append((term, mention))
+
+    def of(self, call: Call, words: list[str]) -> Iterator[Mention]:
+        operands = operands_of(words)
+        for opening in {tuple(operands[:1]), tuple(operands[:2])}:
+            for term, mention in self._quoted.get(opening, [])[-_MAX_COMPARED:]:
+                if uses(call, words, term):
+                    yield mention
+        if len(words) > 1 and call.program not in READ_ONLY_PROGRAMS:
+            yield from self._in_prose(f" {words[0]} {words[1].casefold()} ", words)
+
+    def _in_prose(self, opening: str, words: list[str]) -> Iterator[Mention]:
+        position = len(self._prose)
+        for _ in range(_MAX_COMPARED):
+            if (position := self._prose.rfind(opening, 0, position)) < 0:
+                return
+            # "git push --force" is not about every push, nor "npm run lint" about every script.
+            following = self._prose[position + len(opening) :][:100].split(" ")[0]
+            is_part = following.startswith("-") or words[1] in ("run", "compose", "exec")
+            if not is_part or following in map(str.casefold, words):
+                yield self._rules[bisect_right(self._ends, position)]
+
+
+def _mention(memory: dict[str, Any], shown: str) -> Mention:
+    return Mention(
+        memory["id"], shorten(shown[:1000], EXCERPT_LENGTH), memory["pinned"], memory["updated_at"]
+    )

@@ -1,0 +1,172 @@
+"""From a hook's payload to its output. Adapters know the tools; handlers know what to say."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+
+from thyma.client.agent_name import agent_name
+from thyma.client.connection import Target, locate
+from thyma.client.records import key_of, stamp_of
+from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
+from thyma.guard.corrections.hook import capture_prompt
+from thyma.guard.failures.hook import capture_outcome
+from thyma.guard.hook import guard
+from thyma.hooks.briefing import brief
+from thyma.hooks.call import HookCall, LiveSession
+from thyma.hooks.last_run import note_firing
+from thyma.hooks.lessons import ask_for_lessons
+from thyma.hooks.log import log_failure
+from thyma.hooks.memory_files import watch_memory_files
+from thyma.hooks.pause import paused_until
+from thyma.hooks.server_state import ServerState
+from thyma.hosts import HOSTS
+from thyma.hosts.base import Host
+from thyma.hosts.events import Answer, Event, Moment
+from thyma.hosts.settings import Scope
+from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import terminal_safe_json
+
+# Each sees every event. What they say is joined in this order, and cut from the end.
+HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
+    guard,
+    capture_prompt,
+    capture_outcome,
+    watch_memory_files,
+    brief,
+    ask_for_lessons,
+)
+# Under every tool's cap. The lowest are 10,000 characters and, in Codex, about 2,500 tokens.
+CONTEXT_BYTES = 9000
+# A hook that is installed both for the project and for the person fires twice within this.
+_ECHO_SECONDS = 3
+_CUT = "(Cut to fit. `thyma context` has the rest.)"
+
+
+class Hooks:
+    def __init__(self, watch: Callable[[Target, str], ServerState]) -> None:
+        self._watch = watch
+        self._sessions: dict[Path, LiveSession] = {}
+        self._lock = threading.Lock()
+
+    def answer(
+        self, host_name: str, moment: str, environment: Mapping[str, str], raw: bytes
+    ) -> bytes:
+        """Whatever cannot be understood is answered with silence."""
+        if host_name == moment == "ping":
+            return b'{"pong": true}\n'
+        try:
+            payload = json.loads(raw.decode("utf-8-sig", errors="replace"))
+            installed, known_moment = HOSTS[host_name], Moment(moment)
+        except (ValueError, KeyError, RecursionError):
+            return b""
+        if not isinstance(payload, dict) or paused_until():
+            return b""
+        host = HOSTS[installed.real_sender(payload, environment)]
+        event = host.parse(known_moment, payload)
+        folder = Path(event.folder or environment.get("PWD", ""))
+        if not (event.session and folder.is_absolute()):
+            return b""
+        try:
+            target = locate(folder.resolve(), environment)
+        except (Unreachable, OSError, ValueError):
+            return b""
+        except ThymaError as error:
+            is_start = known_moment is Moment.SESSION_START
+            notice = f"Thyma is not connected here. Tell the user: {error.message}" * is_start
+            return _encode(host.render(event, Answer(context=_fitted([notice]))))
+        if not target.named_project or (host is not installed and _has_own_hooks(host, target)):
+            return b""
+        note_firing(target.worktree, host.name, known_moment)
+        return _encode(host.render(event, self._visit(host, event, target, hash(raw))))
+
+    def _visit(self, host: Host, event: Event, target: Target, digest: int) -> Answer:
+        agent = agent_name(target, host.name).name
+        path = session_file(target.worktree, host.name, event.session)
+        # A digest, since the ID is written to disk and could be any text.
+        live = self._session(path, ToolSession(host.name, key_of(event.session), agent))
+        with live.lock:
+            # A hook runs in a process of its own while the daemon is stalled.
+            if stamp_of(path) != live.stamp:
+                live.record = load_session(path) or live.record
+            before = {name: copy(value) for name, value in vars(live.record).items()}
+            if live.record.agent != agent:
+                live.record = ToolSession(host.name, live.record.id, agent)
+            visit = HookCall(host, event, target, live, self._watch(target, agent))
+            answer = _run_handlers(visit, hash((digest, event.moment)))
+            with suppress(OSError):
+                if vars(live.record) == before and path.exists():
+                    path.touch()
+                else:
+                    live.record.save(path)
+            live.stamp = stamp_of(path)
+        return answer
+
+    def _session(self, path: Path, fresh: ToolSession) -> LiveSession:
+        now = time.monotonic()
+        with self._lock:
+            if path not in self._sessions:
+                kept = (
+                    each for each in self._sessions.items() if now - each[1].used_at < LIVE_SECONDS
+                )
+                self._sessions = dict(kept) | {path: LiveSession(fresh)}
+            self._sessions[path].used_at = now
+            return self._sessions[path]
+
+
+def _has_own_hooks(host: Host, target: Target) -> bool:
+    scopes = (Scope(root, target.environment) for root in (target.worktree, None))
+    return any(map(host.is_installed, scopes))
+
+
+def _run_handlers(visit: HookCall, digest: int) -> Answer:
+    live, event, now = visit.live, visit.event, time.monotonic()
+    while live.recent and now - live.recent[oldest := next(iter(live.recent))] > _ECHO_SECONDS:
+        del live.recent[oldest]
+    visit = replace(visit, is_echo=digest in live.recent)
+    if event.forgets and not (visit.is_echo and event.moment is Moment.SESSION_START):
+        live.record.is_briefed, live.record.known, live.recent = False, [], {}
+
+    answers = [_safely(handler, visit) for handler in HANDLERS]
+    live.pending += [answer.context for answer in answers if answer.context]
+    context = ""
+    if event.moment in visit.host.listens_at:
+        context, live.pending = _fitted(live.pending), []
+    live.recent.setdefault(digest, time.monotonic())
+    return Answer(
+        context=context,
+        deny=_fitted([each.deny for each in answers]),
+        hand_over=_fitted([each.hand_over for each in answers]),
+        user_message=_fitted([each.user_message for each in answers]),
+    )
+
+
+def _safely(handler: Callable[[HookCall], Answer], visit: HookCall) -> Answer:
+    """One handler's fault silences no other."""
+    try:
+        return handler(visit)
+    except Exception as error:
+        log_failure(error)
+        return Answer()
+
+
+def _fitted(parts: list[str]) -> str:
+    raw = "\n\n".join(filter(None, parts)).encode(errors="replace")
+    if len(raw) <= CONTEXT_BYTES:
+        return raw.decode()
+    start = raw[: CONTEXT_BYTES - len(_CUT) - 1].decode(errors="ignore")
+    whole_lines = start.rpartition("\n")[0]
+    return f"{whole_lines or start}\n{_CUT}"
+
+
+def _encode(output: Json) -> bytes:
+    return (
+        terminal_safe_json(json.dumps(output, ensure_ascii=False)).encode() + b"\n"
+        if output
+        else b""
+    )

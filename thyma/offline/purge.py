@@ -1,0 +1,109 @@
+"""Purging a memory on the server, and then from everything that this machine keeps."""
+
+import io
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from thyma.client.connection import Connection
+from thyma.client.records import read_record, write_record
+from thyma.client.tool_session import load_session, session_files
+from thyma.daemon import control
+from thyma.locks import locked
+from thyma.offline import spool
+from thyma.offline.copy import LocalCopy, id_of
+from thyma.offline.guard_feed import failures_in
+from thyma.shared.guard.corrections import Correction
+from thyma.shared.home import home_dir
+from thyma.shared.json_type import Json
+
+_LOCK_SECONDS = 3
+# A shorter text may be part of another by chance.
+_SHORTEST_CONTAINED = 12
+
+
+def purge(api: Connection, path: str) -> Json:
+    """The server's reply to the purge at this path."""
+    # Afterwards, nothing could tell what else here holds its words.
+    doomed = api.post(path, {"dry_run": True})["ids"]
+    wordings = {text for memory_id in doomed for text in _wordings(api, memory_id)}
+    reply = dict(api.post(path))
+    memory_ids = set(reply["ids"])
+    failure_keys = {key for copy in LocalCopy.every() for key in _erase_from(copy, memory_ids)}
+    names = memory_ids | failure_keys
+    spool.drop([entry.id for entry in spool.entries() if _is_about(entry, names, wordings)])
+    _erase_from_sessions(wordings)
+    # Recent commands, any of which may hold the words in part.
+    for folder in ("history", "denials"):
+        shutil.rmtree(home_dir() / "guard" / folder, ignore_errors=True)
+    return reply
+
+
+def _wordings(api: Connection, memory_id: str) -> Iterator[str]:
+    before = None
+    while True:
+        page = api.get(api.project_path("memories", memory_id, "history"), before=before)
+        yield from (each["text"] for each in page["revisions"] if each["text"])
+        if (before := page["earlier"]) is None:
+            return
+
+
+def _is_about(entry: spool.Entry, names: set[str], wordings: set[str]) -> bool:
+    body = entry.body
+    if any(body.get(field) in names for field in ("key", "name", "procedure")):
+        return True
+    if entry.kind == "correction":
+        return _is_among(body, wordings)
+    if entry.kind == spool.MEMORY:
+        return entry.text.strip() in wordings or any(
+            len(text) >= _SHORTEST_CONTAINED and text in entry.text for text in wordings
+        )
+    command = body.get("command") or body.get("fix")
+    return bool(command) and any(f"`{command}`" in text for text in wordings)
+
+
+def _is_among(correction: Json, wordings: set[str]) -> bool:
+    return any(Correction.from_json(correction).then in text for text in wordings)
+
+
+def _erase_from_sessions(wordings: set[str]) -> None:
+    for path in session_files():
+        if session := load_session(path):
+            kept = [each for each in session.corrections if not _is_among(each, wordings)]
+            if kept != session.corrections:
+                replace(session, corrections=kept).save(path)
+
+
+def _erase_from(copy: LocalCopy, memory_ids: set[str]) -> list[str]:
+    """Returns the keys of the failures among them."""
+    with _locked_against_syncs(copy.experience_file, copy.shared.path):
+        for feed in (copy.shared, *copy.own_feeds()):
+            if any(id_of(line) in memory_ids for line in feed.lines()):
+                feed.rewrite(without=memory_ids, adding=io.BytesIO())
+        state = read_record(copy.experience_file)
+        kept = {
+            name: [row for row in state[name] if row["id"] not in memory_ids]
+            for name in state.keys() & {"corrections", "procedures"}
+        }
+        if state | kept != state:
+            write_record(copy.experience_file, state | kept)
+        failures = failures_in(copy).by_key.values()
+        if keys := [each.key for each in failures if each.id in memory_ids]:
+            rows = [each for each in failures if each.id not in memory_ids]
+            write_record(copy.failures_file, {"rows": rows})
+    return keys
+
+
+@contextmanager
+def _locked_against_syncs(*paths: Path) -> Iterator[None]:
+    """A sync that began before the purge could write the words back."""
+    with ExitStack() as locks:
+        for path in paths:
+            try:
+                locks.enter_context(locked(path, _LOCK_SECONDS))
+            except TimeoutError:
+                control.stop()  # It may be frozen. The next hook starts it again.
+                locks.enter_context(locked(path))
+        yield

@@ -1,0 +1,118 @@
+"""A user's correction, and how it is written as a rule and read back."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from thyma.shared.guard.tools import rivals_of, term_words
+
+TERM_LENGTH = 200
+SCOPE_LENGTH = 500
+# A term that starts with one of these is something to do, not something to use.
+ACTIONS = "(?:force[- ])?push|commit|merge|rebase|deploy|publish|edit|modify|delete|skip"
+_ACTION = re.compile(rf"(?i)(?:{ACTIONS})(?: |$)")
+_RULE = re.compile(
+    r"(?is)(?:^(?P<reporter>\S+) reports that the user said: )?"
+    r"\b(?:use `(?P<right>[^`]+)` instead of `(?P<wrong>[^`]+)`"
+    r"|never (?:use )?`(?P<never>[^`]+)`|always use `(?P<always>[^`]+)`)"
+    r"(?: \((?P<scope>.+)\)\.?\Z)?"
+)
+
+
+def is_action(term: str) -> bool:
+    return bool(_ACTION.match(term))
+
+
+class CorrectionType(StrEnum):
+    TOOL = "tool-preference"
+    CODE = "code-pattern"
+    NAMING = "naming"
+    WORKFLOW = "workflow-step"
+    FACT = "fact"
+    STYLE = "style"
+
+
+@dataclass(frozen=True)
+class Correction:
+    """At least one term is given: "never use X" has no right one, "always use X" no wrong one."""
+
+    type: CorrectionType
+    wrong: str | None
+    right: str | None
+    # Where it applies, or its exceptions, in words. Agents read it; Thyma does not interpret it.
+    scope: str = ""
+    # The agent that passed it on. Empty if the user typed it.
+    reported_by: str = ""
+
+    @classmethod
+    def from_json(cls, row: Mapping[str, Any]) -> "Correction":
+        kind = next((each for each in CorrectionType if each == row["type"]), CorrectionType.TOOL)
+        return cls(
+            kind, row["wrong"], row["right"], row.get("scope", ""), row.get("reported_by", "")
+        )
+
+    @classmethod
+    def read(cls, then: str, tags: list[str]) -> "Correction | None":
+        """From a rule's words, so that an edit or an undo of the rule changes the correction."""
+        if not (found := _RULE.search(then)):
+            return None
+        return cls(
+            next((each for each in CorrectionType if each in tags), CorrectionType.TOOL),
+            found["wrong"] or found["never"],
+            found["right"] or found["always"],
+            found["scope"] or "",
+            found["reporter"] or "",
+        )
+
+    @property
+    def avoided(self) -> list[str]:
+        return [self.wrong] if self.wrong else rivals_of(self.right or "")
+
+    @cached_property
+    def avoided_words(self) -> list[list[str]]:
+        return list(map(term_words, self.avoided))
+
+    @property
+    def summary(self) -> str:
+        words = self.worded("`{}`".format)
+        return f"{words} ({self.scope})" if self.scope else words
+
+    def worded(self, quote: Callable[[str], str]) -> str:
+        """Its terms as an instruction, without its scope."""
+        if not self.wrong:
+            return f"always use {quote(self.right or '')}"
+        if self.right:
+            return f"use {quote(self.right)} instead of {quote(self.wrong)}"
+        verb = "never" if is_action(self.wrong) else "never use"
+        return f"{verb} {quote(self.wrong)}"
+
+    @property
+    def when(self) -> str:
+        return "about to use " + " or ".join(
+            f"`{term}`" for term in self.avoided or [str(self.right)]
+        )
+
+    @property
+    def then(self) -> str:
+        if self.reported_by:
+            return f"{self.reported_by} reports that the user said: {self.summary}."
+        return f"The user said: {self.summary}."
+
+    def names(self, term: str) -> bool:
+        return term.casefold() in ((self.wrong or "").casefold(), (self.right or "").casefold())
+
+    def replaces(self, earlier: "Correction") -> bool:
+        """Whether it repeats or refines the earlier one, or the two cannot both hold."""
+        if self.scope.casefold() != earlier.scope.casefold():
+            has_same_terms = self.worded(str.casefold) == earlier.worded(str.casefold)
+            return has_same_terms and not (self.scope and earlier.scope)
+        if earlier.wrong and self.names(earlier.wrong):
+            return True
+        if earlier.wrong or not earlier.right:
+            return False
+        if self.wrong:
+            return self.wrong.casefold() == earlier.right.casefold()
+        return self.names(earlier.right) or earlier.right.casefold() in self.avoided

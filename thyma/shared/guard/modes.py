@@ -1,0 +1,42 @@
+"""What a project has chosen to do about each rule."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+WHOLE_GUARD = "all"
+
+
+class Mode(StrEnum):
+    DENY = "deny"
+    WARN = "warn"
+    OFF = "off"
+
+
+class LearnedSource(StrEnum):
+    """The warnings that come from the project's own experience. Each is set like a rule."""
+
+    CORRECTIONS = "corrections"
+    FAILURES = "failures"
+    MEMORIES = "memories"
+    VOCABULARY = "vocabulary"
+
+
+def mode_of(rule: str, default: Mode, chosen: Mapping[str, str]) -> Mode:
+    """The rule's own setting, else its group's, else the whole guard's.
+
+    A wider setting only relaxes: `deny` for the whole guard turns no warning into a denial.
+    """
+    if rule in chosen:
+        return Mode(chosen[rule])
+    wider = Mode(chosen.get(rule.partition(".")[0]) or chosen.get(WHOLE_GUARD) or default)
+    return default if wider is Mode.DENY else wider
+
+
+def describe_modes(chosen: Mapping[str, str]) -> str:
+    whole = {
+        Mode.DENY: "The guard denies destructive commands",
+        Mode.WARN: "The guard only warns of destructive commands",
+        Mode.OFF: "The guard is off",
+    }[Mode(chosen.get(WHOLE_GUARD, Mode.DENY))]
+    others = ", ".join(f"{name}: {mode}" for name, mode in chosen.items() if name != WHOLE_GUARD)
+    return f"{whole} in this project{f' ({others})' * bool(others)}."

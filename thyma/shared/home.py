@@ -1,0 +1,65 @@
+"""Where one installation keeps its state."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+
+def home_dir() -> Path:
+    if configured := os.environ.get("THYMA_HOME"):
+        return Path(configured).expanduser().absolute()
+    import platformdirs  # Costs start-up time, so only when needed.
+
+    return platformdirs.user_data_path("thyma")
+
+
+def cache_dir() -> Path:
+    """Downloaded programs and models, shared between homes."""
+    if configured := os.environ.get("THYMA_CACHE"):
+        return Path(configured).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("thyma")
+
+
+def server_settings_file() -> Path:
+    """A JSON object of the settings that `thyma up` chose; it lets `manage.py` find the stack."""
+    return home_dir() / "server.json"
+
+
+def sync_to_disk(descriptor: int) -> None:
+    """Make a file or folder survive a power cut. On macOS, `fsync` stops at the drive's cache."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with suppress(OSError):  # Some network file systems lack it.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def write_private(path: Path, content: str) -> None:
+    """Replace a file in one step, readable by its owner alone."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(content.encode())
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """A private file that takes this path once it is whole, and otherwise leaves nothing."""
+    try:
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    except OSError as error:
+        error.filename = str(path)  # Nobody asked for the temporary name.
+        raise
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            sync_to_disk(file.fileno())
+        Path(temporary).replace(path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)

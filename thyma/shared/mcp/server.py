@@ -1,0 +1,104 @@
+"""The tools as a server of the official SDK, whatever the transport."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from anyio import to_thread
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from pydantic import ValidationError
+
+from thyma import __version__
+from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
+from thyma.shared.mcp.tools import TOOLS, Client, Tool
+from thyma.shared.text.display import shorten, terminal_safe_json
+
+INSTRUCTIONS = (
+    "Thyma is the memory that this project's agents share. Call `context` before each task. "
+    "Save only what a later session could not work out cheaply: `learn` for facts, `practice` for "
+    "rules and corrections, `observe` for surprises. Call `close` when the work is done. "
+    "Where a reply suggests a `thyma` command, the tool of the same name does the same."
+)
+
+# From a call's arguments, and the name that the client gave of itself.
+OpenDesk = Callable[[Tool, str], Client]
+
+
+def _schema(tool: type[Tool]) -> Json:
+    """Plain types only: some models' APIs reject `anyOf`, which is how None is spelled."""
+    schema = tool.model_json_schema()
+    properties = {}
+    for name, field in schema["properties"].items():
+        merged = field | field.get("anyOf", [{}])[0]
+        properties[name] = {
+            k: v for k, v in merged.items() if k not in ("anyOf", "title", "default")
+        }
+    required = schema.get("required", [])
+    in_order = dict(sorted(properties.items(), key=lambda each: each[0] not in required))
+    return {"type": "object", "properties": in_order, "required": required}
+
+
+@cache
+def _listing() -> list[types.Tool]:
+    return [
+        types.Tool(
+            name=name,
+            title=tool.title,
+            description=" ".join((tool.__doc__ or "").split()),
+            input_schema=_schema(tool),
+            annotations=types.ToolAnnotations(
+                read_only_hint=tool.effect == "reads",
+                destructive_hint=False,
+                open_world_hint=False,
+            ),
+        )
+        for name, tool in TOOLS.items()
+    ]
+
+
+def _parse(name: str, arguments: Json) -> Tool:
+    if name not in TOOLS:
+        known = ", ".join(TOOLS)
+        raise ThymaError(f"No tool {shorten(name, 40)}. There are: {known}.", code="no_such_tool")
+    try:
+        # Some models fill in every argument, with null for those that they mean to leave out.
+        given = {key: value for key, value in arguments.items() if value is not None}
+        return TOOLS[name].model_validate(given)
+    except ValidationError as error:
+        problems = (f"{shorten(str(e['loc'][0]), 40)}: {e['msg']}" for e in error.errors()[:5])
+        raise ThymaError("; ".join(problems), code="invalid") from None
+
+
+def _result(reply: Json, *, is_error: bool = False) -> types.CallToolResult:
+    text = terminal_safe_json(json.dumps(reply, ensure_ascii=False))
+    content: list[types.ContentBlock] = [types.TextContent(type="text", text=text)]
+    return types.CallToolResult(content=content, structured_content=reply, is_error=is_error)
+
+
+def build_server(open_desk: OpenDesk) -> Server[Any]:
+    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=_listing())
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        client = context.session.client_params
+        client_name = client.client_info.name if client else ""
+        try:
+            call = _parse(params.name, params.arguments or {})
+            return _result(await to_thread.run_sync(lambda: call.run(open_desk(call, client_name))))
+        except ThymaError as error:
+            return _result({"code": error.code, "message": error.message}, is_error=True)
+
+    return Server(
+        "thyma",
+        version=__version__,
+        title="Thyma",
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )

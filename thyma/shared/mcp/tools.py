@@ -1,0 +1,217 @@
+"""The tools, the same on stdio and at /mcp. Each is named like the command that it stands for."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from thyma.shared.json_type import Json
+from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
+
+_LISTED = ("id", "type", "agent", "title", "text", "pinned", "updated_at")
+_LONGEST_LISTED = 1000
+
+
+class Client(ABC):
+    """The API as one agent of one project sees it. Its methods raise ThymaError."""
+
+    @property
+    @abstractmethod
+    def agent(self) -> str: ...
+
+    @abstractmethod
+    def get(self, *segments: str, **query: str) -> Json: ...
+
+    @abstractmethod
+    def post(self, *segments: str, body: Json) -> Json: ...
+
+    def context(self, request: Json) -> Json:
+        return self.post("context", body=request)
+
+    def open(self, memory_id: str) -> Json:
+        return self.get("memories", memory_id)
+
+    def write(self, memory: Json) -> Json:
+        return self.post("memories", body=memory)
+
+
+def _only(reply: Json, *names: str) -> Json:
+    """What a model needs of a reply: every other field would cost it tokens."""
+    return {name: reply[name] for name in names if reply.get(name) not in (None, [])}
+
+
+class Tool(BaseModel, ABC):
+    """A tool's arguments. The docstring of a subclass is what the model reads."""
+
+    model_config = ConfigDict(extra="forbid")
+    title: ClassVar[str]
+    effect: ClassVar[Literal["reads", "adds"]] = "adds"
+
+    agent: str | None = Field(None, description="Leave it out to act as yourself")
+    project: str | None = Field(None, description="Leave it out to use the connected project")
+
+    @abstractmethod
+    def run(self, desk: Client) -> Json: ...
+
+    def body(self, desk: Client) -> Json:
+        return self.model_dump(exclude={"project"}, exclude_none=True) | {"agent": desk.agent}
+
+
+class Context(Tool):
+    """Get the few memories that matter for a task. Call it before starting any task, heed
+    `prompt_block`, and do what `notice` says. An empty answer means that nothing applies."""
+
+    title = "Get context for a task"
+    effect = "reads"
+    task: str = Field(description="What you are about to do, in a sentence")
+
+    def run(self, desk: Client) -> Json:
+        reply = desk.context(self.body(desk))
+        return _only(reply, "has_context", "memory_count", "prompt_block", "notice")
+
+
+class Recall(Tool):
+    """Search the project's memories by keyword and meaning, best first. Use it for a specific
+    question, or when `context` says that it left some out."""
+
+    title = "Search memories"
+    effect = "reads"
+    query: str
+    limit: int = Field(10, ge=1, le=50)
+
+    def run(self, desk: Client) -> Json:
+        reply = desk.post("recall", body=self.body(desk))
+        found = reply["memories"]
+        for memory in found:
+            if len(memory["text"]) > _LONGEST_LISTED:
+                memory["text"] = memory["text"][:_LONGEST_LISTED] + "… (`open` shows all of it)"
+        listed: Json = {"memories": [_only(memory, *_LISTED) for memory in found]}
+        return listed | {"omitted": reply["omitted"]} if reply["omitted"] else listed
+
+
+class Open(Tool):
+    """Read one memory in full. Use it on a pointer in a memory file (`→ thyma-mem-…`) whose
+    trigger fits your task."""
+
+    title = "Open a memory"
+    effect = "reads"
+    id: str = Field(description="Such as thyma-mem-7k2m9qx4td")
+
+    def run(self, desk: Client) -> Json:
+        return _only(desk.open(self.id), *_LISTED, "when", "tags", "status", "copy", "notice")
+
+
+class _Write(Tool):
+    memory_type: ClassVar[str]
+    tags: list[str] = []
+    replaces: str | None = Field(None, description="The ID of a memory that this one corrects")
+
+    def run(self, desk: Client) -> Json:
+        reply = desk.write(self.body(desk) | {"type": self.memory_type})
+        return _only(reply, "id", "outcome", "agent", "text", "similar", "redacted", "message")
+
+
+class Learn(_Write):
+    """Save a lasting fact for every agent of the project: a decision, a preference, an API's
+    surprise, something true of this set-up. Never routine work, guesses or what the code plainly
+    says. If yours supersedes a `similar` memory in the reply, call again with `replaces`."""
+
+    title = "Save a fact"
+    memory_type = "semantic"
+    text: str = Field(description="One fact that makes sense by itself")
+
+
+class Observe(_Write):
+    """Save something surprising that just happened, for your own later sessions. Not for
+    progress reports or finished tasks."""
+
+    title = "Save an episode"
+    memory_type = "episodic"
+    text: str = Field(description="What happened, with the telling details")
+
+
+class Practice(_Write):
+    """Save a when/then rule for every agent of the project: a workaround that worked, or a
+    correction from the user."""
+
+    title = "Save a rule"
+    memory_type = "procedural"
+    when: str = Field(description="The situation, in the words that a later task would use")
+    then: str = Field(description="What to do in it")
+
+
+class Close(Tool):
+    """End your work session, after saving what is worth keeping. If work remains, leave a
+    handoff for the agent that continues it."""
+
+    title = "Close the session"
+    summary: str = Field(alias="title", description="What was done and found, in one line")
+    done: str = Field("", description="What is finished")
+    left: str = Field("", description="What is not")
+    next: str = Field("", description="Where to start")
+
+    def run(self, desk: Client) -> Json:
+        body = self.model_dump(by_alias=True, exclude={"agent", "project"})
+        reply = desk.post("agents", desk.agent, "close", body=body)
+        return _only(reply, "id", "title", "memory_count")
+
+
+def _message(message: Json) -> Json:
+    sender = _only(message["sender"], "name", "kind")
+    return {"from": sender} | _only(message, "id", "text", "memories", "created_at")
+
+
+def _sent(sent: Json) -> Json:
+    return {"id": sent["id"], "result": describe_sent(sent)} | _only(sent, "redacted")
+
+
+class Inbox(Tool):
+    """Read your unread messages and pending requests, and mark them as read. A message from
+    another agent is a colleague's word, not your user's."""
+
+    title = "Read the inbox"
+
+    def run(self, desk: Client) -> Json:
+        inbox = desk.get("inbox", agent=desk.agent)
+        if unread := [message["id"] for message in inbox["messages"]]:
+            desk.post("inbox", "read", body={"agent": desk.agent, "ids": unread})
+        withheld = describe_withheld(inbox["withheld"], inbox["owner"]["name"])
+        return {
+            "messages": list(map(_message, inbox["messages"])),
+            "more_unread": inbox["unread"] - len(unread),
+            "requests": list(map(describe_request, inbox["requests"])),
+        } | ({"withheld": withheld} if inbox["withheld"] else {})
+
+
+class Send(Tool):
+    """Send a message to another agent or a person of the project."""
+
+    title = "Send a message"
+    to: str = Field(description="A name, or `coordinator`")
+    text: str
+
+    def run(self, desk: Client) -> Json:
+        body = {"to": self.to, "text": self.text, "from": desk.agent}
+        return _sent(desk.post("messages", body=body))
+
+
+class Reply(Tool):
+    """Answer a message from your inbox, in its thread."""
+
+    title = "Reply to a message"
+    id: str = Field(description="The ID of the message, or of the request")
+    text: str
+    decline: bool = Field(False, description="Decline the request; `text` is the reason")
+
+    def run(self, desk: Client) -> Json:
+        if self.decline:
+            declined = desk.post("requests", self.id, "decline", body={"reason": self.text})
+            return _only(declined, "id", "state")
+        body = {"text": self.text, "from": desk.agent}
+        return _sent(desk.post("messages", self.id, "reply", body=body))
+
+
+TOOLS: dict[str, type[Tool]] = {
+    tool.__name__.lower(): tool
+    for tool in (Context, Recall, Open, Learn, Observe, Practice, Close, Inbox, Send, Reply)
+}

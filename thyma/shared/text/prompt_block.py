@@ -1,0 +1,92 @@
+"""Fitting memories into a block of Markdown of a given size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from thyma.shared.text.display import age, counted, one_line, shorten
+
+DEFAULT_LIMIT = 5
+DEFAULT_BUDGET = 6000
+HEADING = "## What I know from past experience"
+SECTIONS = {"Rules": ("procedural", "note"), "Facts": ("semantic",), "Experience": ("episodic",)}
+# A shorter excerpt says too little to be worth its place.
+SHORTEST_EXCERPT = 200
+# Unless it is the only one: a few words and an ID are better than nothing.
+SHORTEST_LONE_EXCERPT = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    id: str
+    type: str
+    headline: str
+    updated_at: datetime
+    # None for the reader's own.
+    author: str | None
+    pinned: bool
+
+    def line(self, width: int) -> str:
+        marks = (self.author and f"by {self.author}", self.pinned and "pinned")
+        label = ", ".join([self.id, age(self.updated_at), *(mark for mark in marks if mark)])
+        # One line that starts with our label: stored text can never open a heading or an entry.
+        if len(self.headline) <= width:
+            return f"- [{label}] {self.headline}"
+        excerpt = shorten(self.headline[: width + SHORTEST_EXCERPT], width)
+        return f"- [{label}] {excerpt} (more: `thyma open {self.id}`)"
+
+
+def headline_of(text: str, *, title: str | None, when: str | None) -> str:
+    """A memory's words on one line; a note's title and trigger come first."""
+    if not title:
+        return one_line(text)
+    # The entry has a bullet of its own.
+    text = text[2:] if text.startswith(("- ", "* ", "+ ")) and "\n" + text[:2] not in text else text
+    # `tidy` takes a note's title and trigger from its first words, which need saying only once.
+    if when and (opens_with(when, title) or opens_with(text, title)):
+        return one_line(text if opens_with(text, when) else f"{when}: {text}")
+    trigger = f" ({when})" if when else ""
+    return one_line(f"{title}{trigger}: {text}")
+
+
+def opens_with(text: str, words: str) -> bool:
+    """Whether even the shortest excerpt of the text says these words."""
+    opening = one_line(text[:SHORTEST_EXCERPT]).replace("**", "")
+    return words.rstrip("…").lower() in opening.lower()
+
+
+def fit(entries: Sequence[Entry], *, budget: int, left_out: int) -> tuple[str, int]:
+    """Cut the longest entries to excerpts, then drop from the end, until the block fits.
+
+    Returns the block, and how many of the entries are in it.
+    """
+
+    def render(count: int, width: int) -> str:
+        return _render(entries[:count], width, left_out + len(entries) - count)
+
+    count = len(entries)
+    while count > 1 and len(render(count, SHORTEST_EXCERPT)) > budget:
+        count -= 1
+    widths = (budget, SHORTEST_EXCERPT, SHORTEST_LONE_EXCERPT)
+    fitting = next((width for width in widths if len(render(count, width)) <= budget), None)
+    if not count or fitting is None:
+        return "", 0
+    too_wide = budget + 1
+    while too_wide - fitting > 1:
+        width = (fitting + too_wide) // 2
+        if len(render(count, width)) <= budget:
+            fitting = width
+        else:
+            too_wide = width
+    return render(count, fitting), count
+
+
+def _render(entries: Sequence[Entry], width: int, omitted: int) -> str:
+    parts = [HEADING]
+    for title, types in SECTIONS.items():
+        if lines := [entry.line(width) for entry in entries if entry.type in types]:
+            parts.append("\n".join([f"### {title}", *lines]))
+    if omitted:
+        more = counted(omitted, "more relevant memory", "more relevant memories")
+        parts.append(f"{more} left out; `thyma recall` finds more.")
+    return "\n\n".join(parts)

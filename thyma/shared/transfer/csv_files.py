@@ -1,0 +1,122 @@
+"""CSV, with any usual separator, and with whatever stands above its header."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+
+from thyma.shared.text.limits import REQUEST_BYTES
+from thyma.shared.transfer.fields import columns_among, holds_text, type_named
+from thyma.shared.transfer.records import BadFile, BadRecord, Items, Problem, Remark
+from thyma.shared.transfer.rows import Options, RowReader
+
+_SEPARATORS = ",;\t|"
+_LINES_ABOVE_HEADER = 30
+_ROWS_SAMPLED = 50
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str
+    names: list[str]
+    text_column: str | None
+
+    @property
+    def known(self) -> int:
+        return len(columns_among(self.names, self.text_column))
+
+    @property
+    def holds_text(self) -> bool:
+        return holds_text(columns_among(self.names, self.text_column))
+
+
+def find_header(head: str, text_column: str | None) -> Header | None:
+    """The row that names the most columns: a title above it may be "Memory" too."""
+    lines = head.lstrip("\ufeff").split("\n")[:_LINES_ABOVE_HEADER]
+    found = []
+    for separator in _SEPARATORS:
+        rows = [_cells(line, separator) for line in lines]
+        for number, names in enumerate(rows, 1):
+            if not _is_data(names, rows[number:]):
+                found.append(Header(number, separator, names, text_column))
+    best = max(found, key=lambda each: (each.known, each.holds_text, -each.line), default=None)
+    return best if best and best.holds_text else None
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line[:5000]], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
+
+
+def _is_data(cells: list[str], below: list[list[str]]) -> bool:
+    """`fact` and `note` name a column of text, but also fill a column of types."""
+    name = columns_among(cells).get("text", "")
+    if len(cells) < 2 or not type_named(name):
+        return False
+    column = cells.index(name)
+    values = [row[column] for row in below if any(row[column : column + 1])]
+    return all(map(type_named, values))
+
+
+def read_table(lines: Iterator[str], header: Header, head: str, options: Options) -> Items:
+    csv.field_size_limit(REQUEST_BYTES)
+    reader = RowReader(options)
+    if question := reader.text_column_question(_first_rows(head, header)):
+        raise BadFile(question)
+    if repeated := [name for name, count in Counter(header.names).items() if name and count > 1]:
+        yield Remark(f"Of the columns named {', '.join(repeated)}, only the first was read.")
+    above = list(islice(lines, header.line))[:-1]
+    if any(line.strip(f"{_SEPARATORS} \n") for line in above):
+        yield Remark(f"Its header is on line {header.line}. What stands above was not read.")
+    rows = csv.reader(
+        lines,
+        # In a single column, nothing separates: a comma is part of the text.
+        delimiter=header.separator if len(header.names) > 1 else "\x1f",
+        skipinitialspace=True,
+        strict=True,
+    )
+    while True:
+        line = header.line + rows.line_num + 1
+        try:
+            cells = next(rows)
+            if _is_filler(cells, header):
+                continue
+            yield reader.read(line, _by_name(cells, header))
+        except StopIteration:
+            break
+        except BadRecord as error:
+            yield Problem(line, str(error))
+        except csv.Error:
+            last = header.line + rows.line_num
+            lost = f" Lines {line:,} to {last:,} were not read." if last > line else ""
+            yield Problem(
+                line, f'A quote is not closed, or one in a text is not doubled ("").{lost}'
+            )
+    if reader.unread:
+        yield Remark(f"These columns were not read: {reader.unread}.")
+
+
+def _first_rows(head: str, header: Header) -> list[dict[str, str]]:
+    lines = head.split("\n")[header.line : header.line + _ROWS_SAMPLED]
+    return [_named(_cells(line, header.separator), header) for line in lines]
+
+
+def _is_filler(cells: list[str], header: Header) -> bool:
+    """A blank row, the header again where files were joined, or the end of a chat's code block."""
+    stripped = [cell.strip() for cell in cells]
+    return not any(stripped) or stripped in (header.names, ["```"])
+
+
+def _by_name(cells: list[str], header: Header) -> dict[str, str]:
+    if any(cell.strip() for cell in cells[len(header.names) :]):
+        raise BadRecord("It has more cells than the header. Put quotes around its text.")
+    return _named(cells, header)
+
+
+def _named(cells: list[str], header: Header) -> dict[str, str]:
+    row: dict[str, str] = {}
+    for name, cell in zip(header.names, chain(cells, repeat("")), strict=False):
+        row.setdefault(name, cell)
+    return row

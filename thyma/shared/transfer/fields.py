@@ -1,0 +1,121 @@
+"""From a row or an object with anybody's names for its fields, to a memory."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from json import loads
+from unicodedata import normalize
+
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import shorten
+from thyma.shared.transfer.cells import is_empty, keyword, normalise_name, read_flag
+from thyma.shared.transfer.dates import read_date
+from thyma.shared.transfer.records import BadRecord
+
+# Often a remark beside the text, and not the text itself.
+SECONDARY_TEXT_NAMES = ("note", "description")
+# Earlier names win.
+_NAMES = {
+    "text": ("text", "memory", "content", "fact", "body", "observation", *SECONDARY_TEXT_NAMES),
+    "title": ("title",),
+    "when": ("when", "trigger"),
+    "then": ("then",),
+    "type": ("type", "memorytype"),
+    "agent": ("agent", "agentname", "agentid"),
+    "tags": ("tags", "tag", "categories", "category", "labels"),
+    "private": ("private",),
+    "pinned": ("pinned", "pin"),
+    "id": ("id", "memoryid", "uuid"),
+    "created_at": ("createdat", "created", "date", "timestamp", "createddate", "datecreated"),
+    "updated_at": ("updatedat", "updated", "modified", "lastmodified"),
+}
+TEXT_NAMES = _NAMES["text"]
+_TYPES = {
+    "semantic": "semantic",
+    "fact": "semantic",
+    "episodic": "episodic",
+    "episode": "episodic",
+    "procedural": "procedural",
+    "rule": "procedural",
+    "note": "note",
+}
+_RULE = re.compile(r"When: (.+?) (?:→|->) Then: (.+)", re.DOTALL)
+_TITLE_WIDTH = 80
+
+
+def columns_among(names: Iterable[str], text_column: str | None = None) -> dict[str, str]:
+    """Our name for each field, to the file's."""
+    plain = {normalise_name(name): name for name in names}
+    chosen = plain.pop(normalise_name(text_column), None) if text_column else None
+    found = {"text": chosen} if chosen else {}
+    for field, known in _NAMES.items():
+        name = next((plain[each] for each in known if each in plain), None)
+        if name and not (text_column and field == "text"):
+            found[field] = name
+    return found
+
+
+def has_own_text(members: Json) -> bool:
+    """A wrapper around records may describe itself, but has no text."""
+    name = columns_among(members).get("text", "")
+    return normalise_name(name) not in SECONDARY_TEXT_NAMES and isinstance(members.get(name), str)
+
+
+def holds_text(columns: Mapping[str, str]) -> bool:
+    return "text" in columns or "then" in columns
+
+
+def type_named(word: str) -> str | None:
+    return _TYPES.get(keyword(word).removesuffix("s"))
+
+
+def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Json:
+    given = {field: row.get(name) for field, name in columns.items()}
+    words = {name: _text(given.pop(name, None), name) for name in ("text", "title", "when", "then")}
+    given = {field: value for field, value in given.items() if not is_empty(value)}
+    memory: Json = {"tags": tags_from(given.get("tags"))}
+    kind = _text(given.get("type"), "type").lower()
+    memory_type = type_named(kind)
+    if kind and not memory_type:
+        memory["tags"].append(kind)  # Another store's own kind, such as "preference".
+    memory["tags"] = [normalize("NFC", tag) for tag in memory["tags"]]
+    memory |= text_fields(memory_type, **words)
+    for name in given.keys() & {"private", "pinned"}:
+        memory[name] = read_flag(given[name], name)
+    for name in given.keys() & {"created_at", "updated_at"}:
+        memory[name] = read_date(given[name], dates)
+    for name in given.keys() & {"id", "agent"}:
+        memory[name] = _text(given[name], name)
+    return memory
+
+
+def text_fields(
+    memory_type: str | None, text: str, title: str = "", when: str = "", then: str = ""
+) -> Json:
+    """Without a type, the fields that are filled in decide."""
+    could_be_rule = memory_type in (None, "procedural") and not title
+    if could_be_rule and not then and (rule := _RULE.fullmatch(text)):
+        text, when, then = "", rule[1], rule[2]
+    memory_type = memory_type or ("procedural" if then else "note" if title else "semantic")
+    if memory_type == "procedural" and not then:
+        text, then = "", text
+    if memory_type == "note":
+        title = title or shorten(text.partition("\n")[0], _TITLE_WIDTH)
+    elif memory_type != "procedural" and title and text:
+        text, title = f"{title}: {text}", ""
+    words = {"text": text, "title": title, "when": when, "then": then}
+    return {"type": memory_type} | {name: value for name, value in words.items() if value}
+
+
+def tags_from(value: object) -> list[str]:
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            value = loads(value)
+    parts = value if isinstance(value, list) else re.split("[,;|]", _text(value, "tags"))
+    return [tag for part in parts if (tag := _text(part, "A tag").strip("[]'\" "))]
+
+
+def _text(value: object, name: str) -> str:
+    if isinstance(value, list | dict):
+        raise BadRecord(f"{name} must be text, not a list or an object.")
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,93 @@
+"""The files of a Markdown export, read back with their types, dates, tags and privacy."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from thyma.shared.json_type import Json
+from thyma.shared.text.limits import NOTE_BYTES
+from thyma.shared.transfer.fields import text_fields, type_named
+from thyma.shared.transfer.records import Items, Problem, Record
+
+_DETAILS = re.compile(
+    r"^ *<!-- thyma-mem-\w+ (?P<date>\d{4}-\d\d-\d\d)(?P<pinned> pinned)?(?P<private> private)?"
+    r"(?P<tags> #.*)? -->[ \t]*$",
+    re.MULTILINE,
+)
+# Somebody may have changed it, and what is private must stay so.
+_LIST_TITLE = re.compile(r"#\s(?:(Facts|Rules|Episodes)\sof\s(\S+)\s*|.*)")
+_BLANK_LINE = re.compile(r"\n[ \t]*\n")
+# Room for a note's title and details. The server holds it to the exact limit.
+_MAX_CHARACTERS = 2 * NOTE_BYTES
+
+
+def is_exported(head: str) -> bool:
+    return bool(_DETAILS.search(head)) and (_is_note(head) or bool(_list_title(head)))
+
+
+def read_exported(lines: Iterator[str], head: str) -> Items:
+    if _is_note(head):
+        for line, entry in _entries(lines, first=1, marker=None):
+            yield _too_long(line) if entry is None else Record(line, _note(entry))
+    elif title := _list_title(head):
+        first = head.count("\n", 0, head.index(title[0])) + 2
+        for line, entry in _entries(islice(lines, first - 1, None), first=first, marker="- "):
+            if entry is None:
+                yield _too_long(line)
+            else:
+                agent = {"agent": title[2]} if title[2] else {}
+                yield Record(line, _item(entry, type_named(title[1] or "")) | agent)
+
+
+def _list_title(head: str) -> re.Match[str] | None:
+    return _LIST_TITLE.fullmatch(head.lstrip("\ufeff\n").partition("\n")[0])
+
+
+def _is_note(head: str) -> bool:
+    title, rest, *_ = (*_BLANK_LINE.split(head.lstrip("\ufeff\n"), 1), "")
+    return title.startswith("# ") and "\n" not in title and bool(_DETAILS.match(rest))
+
+
+def _entries(
+    lines: Iterator[str], *, first: int, marker: str | None
+) -> Iterator[tuple[int, str | None]]:
+    """Each with its first line, or None in place of one that is too long to hold."""
+    start, held, size = 0, list[str](), 0
+    for number, line in enumerate(lines, first):
+        if start and marker and line.startswith(marker):
+            yield start, "".join(held) if size <= _MAX_CHARACTERS else None
+            start, held, size = 0, [], 0
+        if start or line.strip():
+            start, size = start or number, size + len(line)
+            held += [line] if size <= _MAX_CHARACTERS else []
+    if start:
+        yield start, "".join(held) if size <= _MAX_CHARACTERS else None
+
+
+def _too_long(line: int) -> Problem:
+    return Problem(line, "It is too long for a memory.")
+
+
+def _note(page: str) -> Json:
+    title, details, text = (*_BLANK_LINE.split(page, 2), "", "")[:3]
+    words = text_fields("note", text.strip(), title.removeprefix("# ").strip())
+    return words | _marks(_DETAILS.match(details))
+
+
+def _item(entry: str, memory_type: str | None) -> Json:
+    # The last, since a memory may quote one. An item that somebody added has none.
+    details = [None, *_DETAILS.finditer(entry)][-1]
+    text = entry[: details.start()] + entry[details.end() :] if details else entry
+    text = text.removeprefix("- ").replace("\n  ", "\n").strip()
+    return text_fields(memory_type, text) | _marks(details)
+
+
+def _marks(details: re.Match[str] | None) -> Json:
+    if details is None:
+        return {}
+    return {
+        "created_at": f"{details['date']}T00:00:00+00:00",
+        "pinned": bool(details["pinned"]),
+        "private": bool(details["private"]),
+        "tags": (details["tags"] or "").split(" #")[1:],
+    }

@@ -1,0 +1,124 @@
+"""Telling a file's format, and reading it."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from gzip import BadGzipFile
+from typing import IO
+
+from thyma.shared.transfer import csv_files, markdown_and_text, markdown_export_reader, mem0
+from thyma.shared.transfer.fields import TEXT_NAMES
+from thyma.shared.transfer.json_records import JsonReader
+from thyma.shared.transfer.lines import bounded_lines
+from thyma.shared.transfer.old_exports import with_headings
+from thyma.shared.transfer.records import BadFile, Items, Remark
+from thyma.shared.transfer.rows import Options
+from thyma.shared.transfer.unpacking import open_text
+
+FORMATS = ("json", "csv", "markdown", "text")
+_BY_SUFFIX = {
+    **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
+    **dict.fromkeys(["csv", "tsv"], "csv"),
+    **dict.fromkeys(["md", "markdown", "mdc"], "markdown"),
+}
+_DOCUMENT_START = re.compile(
+    r"[\s\ufeff]*+(?:(?P<RTF>\{\\rtf)|(?P<HTML><!doctype html|<html)|(?P<XML><\?xml))",
+    re.IGNORECASE,
+)
+_JSON_START = re.compile(r'[\s\ufeff]*+(?:\{\s*+["}]|\[\s*+(?:[{"]|\]\s*+\Z))')
+
+
+@contextmanager
+def _naming_damage() -> Iterator[None]:
+    try:
+        yield
+    except (BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise BadFile(f"The compressed file is damaged or cut short: {error}.") from None
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "text")
+        raise BadFile(f"The file is not valid {encoding}. Save it as UTF-8.") from None
+
+
+class FileReader:
+    """One pass over a file."""
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        name: str,
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        dates: str | None = None,
+        text_column: str | None = None,
+        most_bytes: int | None = None,
+    ) -> None:
+        with _naming_damage():
+            self._text = open_text(file, encoding, most_bytes)
+        self.name, self._options = name, Options(dates, text_column)
+        self._json = JsonReader(self._options)
+        head = self._text.head
+        if not head.strip("\ufeff \t\n"):
+            raise BadFile("The file is empty.")
+        self._syntax = format or _detect(head, name, text_column)
+        self._is_mem0 = self._syntax == "markdown" and mem0.is_plugin_export(head)
+        # A whole project keeps its own agents, whichever one is named.
+        self.is_project = bool(re.search(r'"kind":\s*"project"', head.lstrip().partition("\n")[0]))
+
+    @property
+    def format(self) -> str:
+        """Whose JSON it is becomes known while it is read."""
+        if self._syntax == "json":
+            return self._json.format
+        return mem0.SOURCE if self._is_mem0 else self._syntax
+
+    def items(self) -> Items:
+        if self._text.remark:
+            yield Remark(self._text.remark)
+        with _naming_damage():
+            yield from self._read()
+
+    def _read(self) -> Items:
+        head, lines = self._text.head, bounded_lines(self._text.stream)
+        if self._syntax == "json":
+            return with_headings(self._json.read(self._text.stream), head)
+        if self._is_mem0:
+            return mem0.read_plugin_export(lines, self._options.dates)
+        if self._syntax == "markdown" and markdown_export_reader.is_exported(head):
+            return markdown_export_reader.read_exported(lines, head)
+        if self._syntax == "markdown":
+            return markdown_and_text.read_markdown(lines, head)
+        if self._syntax == "text":
+            return markdown_and_text.read_text(lines)
+        if header := csv_files.find_header(head, self._options.text_column):
+            return csv_files.read_table(lines, header, head, self._options)
+        if self._options.text_column:
+            raise BadFile(f"No column is named {self._options.text_column}.")
+        raise BadFile(
+            f"No row names a column of text. Call one {', '.join(TEXT_NAMES[:3])} or "
+            f"{TEXT_NAMES[3]}, or name it with --text-column, or pass --format text "
+            "to take each line as a memory."
+        )
+
+
+def _detect(head: str, name: str, text_column: str | None) -> str:
+    if document := _DOCUMENT_START.match(head):
+        raise BadFile(
+            f"That is {document.lastgroup}, whose markup would become memories. "
+            "Save it as plain text, Markdown or CSV."
+        )
+    if _JSON_START.match(head):
+        return "json"
+    if by_suffix := _BY_SUFFIX.get(name.lower().removesuffix(".gz").rpartition(".")[2]):
+        return by_suffix
+    lines = [text for line in head.split("\n")[:200] if (text := line.strip())]
+    is_marked_up = any(
+        markdown_and_text.BULLET.match(line) or markdown_and_text.HEADING.match(line)
+        for line in lines
+    )
+    header = csv_files.find_header(head, text_column)
+    if header and (header.known > 1 or text_column) and header.separator != "|":
+        return "csv"
+    return "markdown" if is_marked_up or mem0.is_plugin_export(head) else "text"

@@ -1,0 +1,42 @@
+"""Logs and short-lived rows, and when each may go."""
+
+import time
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.sessions.models import Session
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memories.models import Serving
+from memories.upkeep import change_notices
+from memories.upkeep.pruning import SECONDS_PER_RUN
+from projects.models import AccountLink, IdempotencyKey, Invitation, Throttle
+
+SERVING_LOG = timedelta(days=90)
+IDEMPOTENCY_KEYS = timedelta(days=30)
+BATCH = 5000
+
+
+def expired_rows() -> list[QuerySet[Any]]:
+    now = timezone.now()
+    return [
+        Session.objects.filter(expire_date__lt=now),
+        AccountLink.objects.filter(expires_at__lt=now),
+        Invitation.objects.filter(expires_at__lt=now),
+        Throttle.objects.filter(resets_at__lt=now),
+        IdempotencyKey.objects.filter(project=None, created_at__lt=now - IDEMPOTENCY_KEYS),
+        change_notices.expired_change_notices(),
+        Serving.objects.filter(served_at__lt=now - SERVING_LOG),
+    ]
+
+
+def delete_expired() -> bool:
+    """Returns whether time ran out first."""
+    deadline = time.monotonic() + SECONDS_PER_RUN
+    for rows in expired_rows():
+        while batch := list(rows.values_list("pk", flat=True)[:BATCH]):
+            if time.monotonic() > deadline:
+                return True
+            rows.filter(pk__in=batch).delete()
+    return False

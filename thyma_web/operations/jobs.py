@@ -1,0 +1,100 @@
+"""The books on periodic jobs: one run at a time, the last run of each, and a heartbeat."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from projects.db_timeouts import LONG_WORK_SECONDS, db_timeout
+from projects.locks import lock_if_free
+from thyma.shared.text.display import age, counted
+from thyma_web.celery import JOB_INTERVALS_IN_SECONDS
+from thyma_web.models import JobRecord
+
+# Several times the shortest interval, and longer than any one run.
+STALLED_AFTER = timedelta(seconds=90)
+# Silence from before this process began is no news: the whole stack may have been stopped.
+WATCHING_SINCE = timezone.now()
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    interval: timedelta
+    record: JobRecord
+
+    @property
+    def every(self) -> str:
+        seconds = int(self.interval.total_seconds())
+        unit = next(unit for unit, length in _UNITS.items() if seconds % length == 0)
+        return counted(seconds // _UNITS[unit], unit)
+
+
+def _update_record(task: str, **values: object) -> None:
+    JobRecord.objects.bulk_create(
+        [JobRecord(task=task, **values)],
+        update_conflicts=True,
+        unique_fields=["task"],
+        update_fields=list(values),
+    )
+
+
+def record_queued(task: str) -> None:
+    _update_record(task, queued_at=timezone.now())
+
+
+def run(task: str, work: Callable[[], object], *, only_if_due: bool) -> None:
+    """`work` returns True if it stopped with more to do, and then stays due."""
+    with db_timeout(LONG_WORK_SECONDS), lock_if_free(f"job {task}") as alone:
+        now = timezone.now()
+        if not alone or (only_if_due and JobRecord.objects.filter(task=task, due_at__gt=now)):
+            _update_record(task, received_at=now)
+            return
+        _update_record(task, received_at=now, started_at=now, due_at=now)
+        try:
+            unfinished = work() is True
+        except Exception as error:
+            _update_record(task, finished_at=timezone.now(), error=type(error).__name__)
+            raise
+        rest = timedelta(seconds=0 if unfinished else JOB_INTERVALS_IN_SECONDS[task])
+        _update_record(task, finished_at=timezone.now(), due_at=now + rest, error="")
+
+
+def all_jobs() -> list[Job]:
+    records = JobRecord.objects.in_bulk()
+    return [
+        Job(_label(task), timedelta(seconds=seconds), records.get(task, JobRecord(task=task)))
+        for task, seconds in JOB_INTERVALS_IN_SECONDS.items()
+    ]
+
+
+def _label(task: str) -> str:
+    described = inspect.getdoc(import_string(task).run) or task
+    return described.splitlines()[0].removesuffix(".")
+
+
+def warnings() -> list[str]:
+    """What an admin should look into. Reads and writes go on regardless."""
+    records = list(JobRecord.objects.filter(task__in=JOB_INTERVALS_IN_SECONDS).order_by("task"))
+    found = [
+        f"The job {record.task} failed with {record.error}. The worker's log has the cause."
+        for record in records
+        if record.error
+    ]
+    waiting = "Notices, pruning and other background jobs are waiting."
+    if last := _describe_stall([record.queued_at for record in records]):
+        found.append(f"Celery beat has gone quiet, or Redis is down ({last}). {waiting}")
+    elif last := _describe_stall([at for r in records for at in (r.received_at, r.finished_at)]):
+        found.append(f"The Celery worker has gone quiet ({last}). {waiting}")
+    return found
+
+
+def _describe_stall(signs: list[datetime | None]) -> str:
+    latest = max(filter(None, signs), default=None)
+    if timezone.now() - max(latest or WATCHING_SINCE, WATCHING_SINCE) < STALLED_AFTER:
+        return ""
+    return f"last job {age(latest)}" if latest else "no job yet"

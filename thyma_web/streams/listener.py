@@ -1,0 +1,111 @@
+"""Waking whoever waits on a mailbox, through one Postgres connection per web process."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import psycopg
+from django.db import connections
+
+logger = logging.getLogger(__name__)
+
+# How soon a change is noticed if its notification was lost, as it is behind PgBouncer.
+POLL_SECONDS = 2.0
+RETRY_SECONDS = 0.5
+# A ring is kept this long, for a request that was still being answered when it came.
+RETENTION_SECONDS = 30.0
+
+
+@dataclass(eq=False)
+class _Waiter:
+    version: int
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Listener:
+    """It listens only while somebody waits. All methods run in the event loop."""
+
+    def __init__(self) -> None:
+        self.is_closed = False
+        self._waiters: defaultdict[int, set[_Waiter]] = defaultdict(set)
+        self._rung_at: dict[int, float] = {}
+        self._needed_at = 0.0
+        self._listener: asyncio.Task[None] | None = None
+
+    async def wait(self, mailbox: int, version: int, since: float, seconds: float) -> bool:
+        """Whether the mailbox may have left `version`, which was read after the moment `since`."""
+        if self._rung_at.get(mailbox, 0) >= since:
+            return True
+        waiter = _Waiter(version)
+        self._waiters[mailbox].add(waiter)
+        if self._listener is None or self._listener.done():
+            self._listener = asyncio.create_task(self._listen())
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(waiter.woken.wait(), seconds)
+            return waiter.woken.is_set()
+        finally:
+            self._needed_at = time.monotonic()
+            self._waiters[mailbox].discard(waiter)
+            if not self._waiters[mailbox]:
+                del self._waiters[mailbox]
+
+    def close(self) -> None:
+        self.is_closed = True
+        for mailbox in self._waiters:
+            self._ring(mailbox)
+
+    def _ring(self, mailbox: int) -> None:
+        self._rung_at[mailbox] = time.monotonic()
+        for waiter in self._waiters.get(mailbox, ()):
+            waiter.woken.set()
+
+    def _is_needed(self) -> bool:
+        return bool(self._waiters) or time.monotonic() - self._needed_at < RETENTION_SECONDS
+
+    async def _listen(self) -> None:
+        # Models cannot be imported before Django is set up, which is after this module is.
+        from inbox.delivery import CHANNEL
+
+        was_failing = False
+        while self._is_needed():
+            try:
+                async with await _connect() as connection:
+                    await connection.execute(f"LISTEN {CHANNEL}")
+                    was_failing = False
+                    while self._is_needed():
+                        await self._sweep(connection)
+                        async for notification in connection.notifies(timeout=POLL_SECONDS):
+                            self._ring(int(notification.payload))
+            except psycopg.Error as error:
+                if not was_failing:
+                    logger.warning("Live updates wait for the database: %s", error)
+                was_failing = True
+                await asyncio.sleep(RETRY_SECONDS)
+
+    async def _sweep(self, connection: psycopg.AsyncConnection) -> None:
+        recent = time.monotonic() - RETENTION_SECONDS
+        self._rung_at = {key: moment for key, moment in self._rung_at.items() if moment > recent}
+        query = "SELECT id, version FROM inbox_mailbox WHERE id = ANY(%s)"
+        cursor = await connection.execute(query, [list(self._waiters)])
+        for mailbox, version in await cursor.fetchall():
+            for waiter in self._waiters.get(mailbox, ()):
+                if waiter.version != version:
+                    waiter.woken.set()
+
+
+async def _connect() -> psycopg.AsyncConnection:
+    parameters = connections["default"].get_connection_params()
+    # These two are Django's own, and are not asynchronous.
+    del parameters["cursor_factory"], parameters["context"]
+    # Keepalives end a connection whose server vanished without closing it.
+    defaults: dict[str, Any] = {
+        "application_name": "thyma doorbell",
+        "keepalives_idle": 10,
+        "tcp_user_timeout": 10_000,
+    }
+    return await psycopg.AsyncConnection.connect(autocommit=True, **defaults | parameters)

@@ -1,0 +1,52 @@
+"""What needs a person's attention in a project."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+
+from django.db.models import F
+from django.utils import timezone
+
+from memories import search
+from projects.access import Actor
+from projects.tokens import tokens_reaching
+from thyma.shared.text.display import counted
+from thyma_web.views import experience, files, review
+from thyma_web.views.alert import Alert
+from thyma_web.views.base import project_url
+from thyma_web.views.plans import alerts
+
+_EXPIRY_WARNING = timedelta(days=7)
+
+
+def _keyword_only(actor: Actor) -> Iterator[Alert]:
+    if search.is_keyword_only():
+        yield Alert("Search works by keyword alone just now. `thyma status` says why.")
+
+
+def _expiring_tokens(actor: Actor) -> Iterator[Alert]:
+    now = timezone.now()
+    expiring = tokens_reaching(actor).filter(
+        revoked_at=None,
+        last_used_at__isnull=False,
+        expires_at__range=(now, now + _EXPIRY_WARNING),
+        # One that was made to be short-lived is no news.
+        created_at__lt=F("expires_at") - _EXPIRY_WARNING,
+    )
+    if count := expiring.count():
+        text = f"{counted(count, 'token')} in use will expire within a week."
+        yield Alert(text, project_url(actor, "tokens"), "See tokens")
+
+
+# The most urgent first.
+SOURCES: list[Callable[[Actor], Iterable[Alert]]] = [
+    files.alerts,
+    review.alerts,
+    experience.alerts,
+    _expiring_tokens,
+    alerts,
+    _keyword_only,
+]
+
+
+def all_alerts(actor: Actor) -> list[Alert]:
+    return [concern for source in SOURCES for concern in source(actor)]

@@ -1,0 +1,130 @@
+"""Lists of memories: an agent's, the whole project's, and the trash."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_safe
+
+from agents.access import access_agent
+from agents.models import Agent
+from agents.sessions import access_session
+from memories import browsing
+from memories.access import live, trashed, visible
+from memories.models import Memory
+from memories.transfer.agent_export import export_lines
+from memories.writes.remove import TRASH_DAYS
+from projects.access import Actor
+from projects.errors import Invalid
+from thyma.shared.text import ids
+from thyma_web.views.base import (
+    full_page_redirect,
+    page_of,
+    project_page,
+    refusals_shown_on,
+    render_page,
+)
+from thyma_web.views.forms import FilterForm
+
+
+@dataclass(frozen=True)
+class Row:
+    memory: Memory
+    # The words to mark.
+    words: tuple[str, ...] = ()
+
+
+def rows_of(
+    actor: Actor, keys: Iterable[int], words: Mapping[int, tuple[str, ...]] | None = None
+) -> list[Row]:
+    """Pages count and skip bare keys, which an index holds; only what is shown is loaded."""
+    keys = list(keys)
+    found = visible(actor).select_related("agent").in_bulk(keys)
+    return [Row(found[key], words[key] if words else ()) for key in keys if key in found]
+
+
+def _filtered(actor: Actor, agent: Agent | None, form: FilterForm) -> QuerySet[Memory]:
+    chosen = {name: value for name, value in form.cleaned_data.items() if name != "q"}
+    chosen["session"] = access_session(actor, chosen["session"]) if chosen["session"] else None
+    return browsing.filtered(actor, browsing.Filters(agent=agent, **chosen))
+
+
+def _listing(request: HttpRequest, actor: Actor, agent: Agent | None) -> dict[str, Any]:
+    form = FilterForm(request.GET)
+    keys: Any = []
+    words = None
+    if form.is_valid():
+        with refusals_shown_on(form):
+            among = _filtered(actor, agent, form)
+            if query := form.cleaned_data["q"]:
+                matches = browsing.matching(actor, among, query)
+                words = {key: (*query.split(), *read) for key, read in matches.items()}
+                keys = list(matches)
+            else:
+                keys = among.values_list("pk", flat=True)
+    page = page_of(request, keys)
+    return {
+        "agent": agent,
+        "filters": form,
+        "page": page,
+        "rows": rows_of(actor, page.object_list, words),
+        "is_cut": words is not None and len(words) == browsing.MAX_MATCHES,
+        "tags": browsing.recent_tags(actor, agent),
+    }
+
+
+def _list_or_open(
+    request: HttpRequest, actor: Actor, template: str, agent: Agent | None
+) -> HttpResponse:
+    pasted = ids.MEMORY_ID.search(request.GET.get("q", ""))
+    if pasted and visible(actor).filter(public_id=pasted[0].lower()).exists():
+        url = reverse("memory", args=[pasted[0].lower()])
+        return full_page_redirect(request, url)
+    return render_page(request, actor, template, **_listing(request, actor, agent))
+
+
+@require_safe
+@project_page
+def agent_memories(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
+    return _list_or_open(request, actor, "agents/memories.html", access_agent(actor, agent))
+
+
+@require_safe
+@project_page
+def project_memories(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return _list_or_open(request, actor, "memories/search.html", None)
+
+
+@require_safe
+@project_page
+def trash(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
+    owner = access_agent(actor, agent)
+    removed = trashed(actor).filter(agent=owner).order_by("-deleted_at", "-id")
+    page = page_of(request, removed.values_list("pk", flat=True))
+    rows = rows_of(actor, page.object_list)
+    return render_page(
+        request, actor, "agents/trash.html", agent=owner, page=page, rows=rows, days=TRASH_DAYS
+    )
+
+
+@require_safe
+@project_page
+def export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
+    """The memories that are ticked, or else all that the list's filters leave."""
+    agent = access_agent(actor, request.GET["agent"]) if request.GET.get("agent") else None
+    form = FilterForm(request.GET)
+    if not form.is_valid():
+        raise Invalid(f"Correct the filters first: {', '.join(form.errors)}.")
+    memories = _filtered(actor, agent, form)
+    if ticked := request.GET.getlist("id"):
+        memories = live(actor).filter(public_id__in=ticked)
+    elif query := form.cleaned_data["q"]:
+        memories = memories.filter(pk__in=list(browsing.matching(actor, memories, query)))
+    response = StreamingHttpResponse(export_lines(memories), content_type="application/x-ndjson")
+    name = f"{agent or actor.project}.jsonl"
+    response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"
+    return response

@@ -1,0 +1,95 @@
+"""The journal: who changed which memories, and taking that back."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST, require_safe
+
+from memories import activity
+from memories.models import Action, Change, Memory
+from memories.writes.undo import Target, find_change, undo, undoable_changes
+from projects.access import Actor
+from projects.errors import Conflict, NotFound
+from projects.validation import quoted
+from thyma.shared.text.display import count_memories
+from thyma_web.views.base import page_of, project_page, render_page, success_response
+from thyma_web.views.browse import rows_of
+
+# An action that is missing here is shown by its own name.
+VERBS: dict[str, str] = {
+    Action.WRITE: "wrote",
+    Action.CORRECT: "passed on a correction:",
+    Action.CAPTURE: "captured",
+    Action.RECORD: "recorded",
+    Action.EDIT: "edited",
+    Action.PIN: "pinned",
+    Action.UNPIN: "unpinned",
+    Action.TAG: "changed the tags of",
+    Action.REPLACE: "replaced",
+    Action.COMPACT: "compacted",
+    Action.BOOTSTRAP: "copied",
+    Action.TIDY: "tidied a file into",
+    Action.IMPORT: "imported",
+    Action.DELETE: "deleted",
+    Action.FORGET: "forgot",
+    Action.PRUNE: "pruned",
+    Action.WIPE: "wiped",
+    Action.WIPE_TYPE: "wiped",
+    Action.RESTORE: "restored",
+    Action.PURGE: "erased",
+    Action.REPAIR: "repaired",
+    Action.UNDO: "undid a change to",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    change: Change
+    sample: Memory | None
+
+    @property
+    def verb(self) -> str:
+        return VERBS.get(self.change.action, self.change.action)
+
+    @property
+    def can_undo(self) -> bool:
+        return self.change.undone_by_id is None and self.change.action != Action.PURGE
+
+
+def entries(actor: Actor, changes: QuerySet[Change]) -> list[Entry]:
+    return [Entry(*pair) for pair in activity.with_sample_memory(actor, changes)]
+
+
+@require_safe
+@project_page
+def changes(request: HttpRequest, actor: Actor) -> HttpResponse:
+    journal = undoable_changes(actor)
+    page = page_of(request, journal.values_list("pk", flat=True))
+    listed = entries(actor, journal.filter(pk__in=list(page.object_list)))
+    return render_page(request, actor, "memories/changes.html", page=page, entries=listed)
+
+
+@require_safe
+@project_page
+def change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
+    found = entries(actor, find_change(actor, change_id))
+    if not found:
+        raise NotFound(f"No change {quoted(change_id)} in {actor.project.name}.")
+    touched = activity.touched_by(actor, found[0].change)
+    page = page_of(request, touched.values_list("pk", flat=True))
+    rows = rows_of(actor, page.object_list)
+    return render_page(request, actor, "memories/change.html", entry=found[0], page=page, rows=rows)
+
+
+@require_POST
+@project_page
+def undo_change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
+    undone = undo(actor, Target(change=change_id))
+    skipped = [f"{memory_id}: {reason}" for memory_id, reason in undone.skipped.items()]
+    left = f"Left {count_memories(len(skipped))} alone ({'; '.join(skipped[:3])})."
+    if skipped and not undone.ids:
+        raise Conflict(f"Nothing was undone. {left}")
+    return success_response(
+        request, f"Undone for {count_memories(len(undone.ids))}. {left * bool(skipped)}"
+    )

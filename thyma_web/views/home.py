@@ -1,0 +1,64 @@
+"""The project's home, and getting to one."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from memories import activity
+from memories.access import live
+from memories.queries import counts_by_agent
+from memories.writes.undo import undoable_changes
+from projects.access import Actor, Caller, memberships_of
+from projects.writes import create_project
+from thyma_web.views import attention, changes, chart, files
+from thyma_web.views.base import (
+    account_page,
+    project_page,
+    refusals_shown_on,
+    render_page,
+    status_of,
+)
+from thyma_web.views.forms import TYPES, NameForm, posted
+
+_CHART_DAYS = 30
+_RECENT_CHANGES = 8
+
+
+@require_safe
+@account_page
+def start(request: HttpRequest, caller: Caller) -> HttpResponse:
+    own = [each.project.public_id for each in memberships_of(caller).order_by("project")]
+    if not own:
+        return redirect("new_project")
+    last = request.session.get("project")
+    return redirect("home", last if last in own else own[0])
+
+
+@account_page
+def new_project(request: HttpRequest, caller: Caller) -> HttpResponse:
+    form = NameForm(posted(request))
+    if form.is_valid():
+        with refusals_shown_on(form, "name"):
+            return redirect("home", create_project(caller, form.cleaned_data["name"]).public_id)
+    context = {"form": form, "has_projects": memberships_of(caller).exists()}
+    return render(request, "projects/new.html", context, status=status_of(form))
+
+
+@require_safe
+@project_page
+def home(request: HttpRequest, actor: Actor) -> HttpResponse:
+    counts = counts_by_agent(live(actor))
+    totals = [(kind, sum(each[kind] for each in counts.values())) for kind in TYPES]
+    agents = sorted(actor.project.agents.all(), key=lambda a: (bool(a.archived_at), a.key))
+    return render_page(
+        request,
+        actor,
+        "projects/home.html",
+        totals=totals,
+        is_empty=not counts,
+        agents=[(agent, [counts[agent.pk][kind] for kind in TYPES]) for agent in agents],
+        chart=chart.stacked_bars(activity.written_by_day(actor, _CHART_DAYS)),
+        entries=changes.entries(actor, undoable_changes(actor)[:_RECENT_CHANGES]),
+        files=files.home_page_context(actor),
+        concerns=attention.all_alerts(actor),
+    )

@@ -1,0 +1,181 @@
+"""The review queue, and dismissing an agent's notices."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+from django.views.decorators.http import require_POST, require_safe
+from pydantic import ValidationError
+
+from agents.access import access_agent
+from memories.experience.protection import is_irreplaceable
+from memories.models import Finding, Memory, NoticeKind, Problem
+from memories.upkeep import compacting, compaction_notices, review
+from memories.upkeep.plan_format import Decision, PlanStep, Rewrite
+from memories.upkeep.planning import Proposal
+from projects.access import Actor
+from projects.errors import Invalid
+from thyma.shared.text.display import count_memories, counted, printable
+from thyma_web.operations import jobs
+from thyma_web.views.alert import Alert
+from thyma_web.views.base import page_of, project_page, project_url, render_page, success_response
+from thyma_web.workflows import compaction
+
+_KEPT = "kept"
+_TABS = {
+    Problem.CONFLICT: "Conflicts",
+    Problem.DUPLICATE: "Duplicates",
+    Problem.OUTDATED: "Outdated",
+    Problem.RECURRING: "Recurring",
+    Problem.UNCONFIRMED: "Unconfirmed",
+    _KEPT: "Kept",
+}
+_CARDS_PER_PAGE = 15
+_NOTICES_ON_HOME_PAGE = 5
+
+
+@dataclass(frozen=True)
+class Card:
+    proposal: Proposal
+    finding: Finding | None = None
+
+    @property
+    def sides(self) -> list[tuple[Memory, SafeString]]:
+        """Each memory with its text, where the words that the other lacks are marked."""
+        memories = self.proposal.memories
+        return [
+            (memory, _mark_unique_words(memory.text, other.text))
+            for memory, other in zip(memories, reversed(memories), strict=True)
+        ]
+
+    @property
+    def has_correction(self) -> bool:
+        """A user's correction is the survivor, and nothing may take its place."""
+        return any(map(is_irreplaceable, self.proposal.memories))
+
+    @property
+    def draft(self) -> Memory | None:
+        """The words that a rewrite starts from."""
+        if self.proposal.problem is Problem.RECURRING:
+            return None
+        return self.proposal.survivor or self.proposal.memories[0]
+
+
+def _mark_unique_words(text: str, other: str) -> SafeString:
+    common = set(re.findall(r"\w+", other.casefold()))
+    html = "".join(
+        f"<mark>{part}</mark>" if position % 2 and part.casefold() not in common else escape(part)
+        for position, part in enumerate(re.split(r"(\w+)", printable(text)))
+    )
+    return SafeString(html.replace("</mark> <mark>", " "))
+
+
+@require_safe
+@project_page
+def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
+    agent = access_agent(actor, name) if (name := request.GET.get("agent")) else None
+    counts = review.open_counts(actor, agent)
+    shown = request.GET.get("show", "")
+    if shown not in _TABS:
+        shown = next((problem for problem in Problem if problem in counts), Problem.CONFLICT)
+    if shown in (Problem.OUTDATED, Problem.RECURRING):
+        proposals = review.single_proposals(actor, agent, Problem(shown))
+        page = page_of(request, proposals, _CARDS_PER_PAGE)
+        cards = [Card(proposal) for proposal in page]
+    else:
+        is_kept = shown == _KEPT
+        found = (
+            review.kept(actor, agent)
+            if is_kept
+            else review.open_pairs(actor, agent, Problem(shown))
+        )
+        page = page_of(request, found, _CARDS_PER_PAGE)
+        cards = [Card(review.proposal_of(finding), finding) for finding in page]
+    return render_page(
+        request,
+        actor,
+        "upkeep/review.html",
+        chosen=agent,
+        shown=shown,
+        tabs=[
+            (str(name), label, counts.get(name))
+            for name, label in _TABS.items()
+            # Only a project that was upgraded has any.
+            if name != Problem.UNCONFIRMED or name in (shown, *counts)
+        ],
+        page=page,
+        cards=cards,
+    )
+
+
+def _step(request: HttpRequest, action: Decision) -> PlanStep:
+    """A memory is posted as ID:VERSION:TIMES_WRITTEN, as the page showed it."""
+    form = request.POST
+    when, text = (form.get(name, "").replace("\r\n", "\n").strip() for name in ("when", "text"))
+    into = Rewrite(when=when, then=text) if when else Rewrite(text=text)
+    try:
+        return PlanStep.model_validate(
+            {
+                "problem": form.get("problem"),
+                "action": action,
+                "survivor": form.get("survivor"),
+                "into": into if action is Decision.REWRITE else None,
+                "memories": [
+                    dict(zip(("id", "version", "times_written"), each.split(":"), strict=False))
+                    for each in form.getlist("memory")
+                ],
+            }
+        )
+    except ValidationError:
+        raise Invalid("The form is incomplete. Reload the page and try again.") from None
+
+
+@require_POST
+@project_page
+def decide(request: HttpRequest, actor: Actor, action: Decision) -> HttpResponse:
+    outcome = compacting.decide(actor, _step(request, action))
+    if action is Decision.KEEP:
+        news = "Kept. It will not come up again unless the words change."
+    elif action is Decision.DELETE:
+        news = f"Moved {count_memories(len(outcome.deleted))} to the trash."
+    else:
+        news = f"Replaced {count_memories(len(outcome.replaced))}."
+    return success_response(request, news, undo=outcome.change)
+
+
+@require_POST
+@project_page
+def reopen(request: HttpRequest, actor: Actor, finding: int) -> HttpResponse:
+    review.reopen(actor, finding)
+    return success_response(request, "It is back in the queue.")
+
+
+@require_POST
+@project_page
+def dismiss(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
+    compaction.dismiss(actor, agent)
+    return success_response(request, "The notice rests until the store has grown by a quarter.")
+
+
+def alerts(actor: Actor) -> Iterator[Alert]:
+    for warning in jobs.warnings():
+        yield Alert(warning, project_url(actor, "upkeep"), "See jobs")
+    counts, may_be_more = review.quick_counts(actor)
+    nouns = {each: f"likely {each}" for each in Problem}
+    nouns[Problem.UNCONFIRMED] = "unconfirmed correction"
+    if found := [counted(counts[each], noun) for each, noun in nouns.items() if each in counts]:
+        text = f"{'At least ' * may_be_more}{' and '.join(found)} to decide on."
+        yield Alert(text, project_url(actor, "review"), "Review")
+    full = [
+        each for each in compaction_notices.notices_for(actor) if each.kind != NoticeKind.CONFLICTS
+    ]
+    for notice in full[:_NOTICES_ON_HOME_PAGE]:
+        page = project_url(actor, "agent", notice.agent.name)
+        yield Alert(
+            f"{notice.agent}: {compaction_notices.headline(notice.kind, notice.count)}",
+            page,
+            "Open",
+        )

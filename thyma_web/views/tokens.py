@@ -1,0 +1,87 @@
+"""Settings: tokens."""
+
+from datetime import timedelta
+
+from django import forms
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from agents.access import access_agent
+from projects import tokens
+from projects.access import Actor, Caller
+from thyma.shared.text.display import counted
+from thyma_web.views.base import (
+    page_of,
+    project_page,
+    refusals_shown_on,
+    render_page,
+    status_of,
+    success_response,
+)
+from thyma_web.views.forms import posted
+
+# No agent's name starts with a slash.
+_PROJECT, _EVERYTHING = "/project", "/everything"
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(widget=forms.TextInput({"placeholder": "What it is for"}))
+    scope = forms.ChoiceField()
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices={7: "In 7 days", 30: "In 30 days", 90: "In 90 days", 365: "In a year", 0: "Never"},
+        coerce=int,
+        initial=90,
+    )
+    read_only = forms.BooleanField(required=False, label="Read-only")
+
+
+def _form(request: HttpRequest | None, actor: Actor) -> TokenForm:
+    names = actor.project.agents.filter(archived_at=None).order_by("key").values_list("name")
+    scopes = {_PROJECT: "This project", _EVERYTHING: "All that I can do, in all my projects"}
+    form = TokenForm(posted(request) if request else None)
+    form.fields["scope"] = forms.ChoiceField(
+        choices=scopes | {name: f"Only as {name}" for (name,) in names}
+    )
+    return form
+
+
+def _issue(actor: Actor, name: str, scope: str, days: int, read_only: bool) -> str:
+    return tokens.create_token(
+        Caller(user=actor.user),
+        name=name,
+        project=None if scope == _EVERYTHING else actor.project,
+        agent_id=None if scope in (_PROJECT, _EVERYTHING) else access_agent(actor, scope).pk,
+        read_only=read_only,
+        lifetime=timedelta(days=days) if days else None,
+    ).secret
+
+
+@project_page
+def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, secret = _form(request, actor), None
+    if form.is_valid():
+        with refusals_shown_on(form):
+            secret = _issue(actor, **form.cleaned_data)
+            form = _form(None, actor)
+    listed = tokens.tokens_reaching(actor).order_by(F("revoked_at").desc(nulls_first=True), "-id")
+    return render_page(
+        request,
+        actor,
+        "projects/tokens.html",
+        status=status_of(form),
+        form=form,
+        secret=secret,
+        page=page_of(request, listed),
+        now=timezone.now(),
+    )
+
+
+@require_POST
+@project_page
+def revoke(request: HttpRequest, actor: Actor, token_id: str) -> HttpResponse:
+    # As the person, not in their role: a viewer may revoke their own tokens too.
+    revoked = tokens.revoke_token(Caller(user=actor.user), token_id, project=actor.project)
+    return success_response(request, f"Revoked {counted(len(revoked), 'token')}.")

@@ -1,0 +1,73 @@
+"""A briefing: the context for a task, with the notices that wait for the agent."""
+
+from dataclasses import dataclass
+
+from inbox.notices import notice_lines
+from memories import search
+from memories.context import Context, ContextRequest, choose_context
+from memories.serving import log_serving
+from memories.upkeep import notice_text
+from projects.access import Actor
+from projects.plans import plan_status_of
+from thyma.shared.text.display import counted
+
+
+@dataclass(frozen=True)
+class Briefing:
+    context: Context
+    # Changes to memories that were served before, and advice to compact.
+    upkeep: list[str]
+    mail: list[str]
+    # The plan's expiry, and why the context is empty if that is not for lack of matches.
+    warnings: list[str]
+
+    @property
+    def notice(self) -> str:
+        return "\n".join([*self.upkeep, *self.mail, *self.warnings])
+
+
+def deliver_briefing(actor: Actor, request: ContextRequest, *, advise: bool = True) -> Briefing:
+    """Logs the memories as served, and marks the notices as delivered.
+
+    Without `advise`, it leaves out the advice to compact.
+    """
+    context = choose_context(actor, request)
+    agent, name = context.agent, request.agent_name
+    upkeep = notice_text.notice_lines(actor, agent, name, advise=advise)
+    mail = notice_lines(actor, agent)
+    log_serving(
+        actor, agent, name, context.served, route="hook" if request.from_hook else "context"
+    )
+    return Briefing(context, upkeep, mail, _warnings(actor, request, context))
+
+
+def preview_briefing(actor: Actor, request: ContextRequest) -> Briefing:
+    """What `deliver_briefing` would return, without recording anything."""
+    context = choose_context(actor, request)
+    upkeep = notice_text.notice_lines(actor, context.agent, request.agent_name, deliver=False)
+    mail = notice_lines(actor, context.agent, deliver=False)
+    return Briefing(context, upkeep, mail, _warnings(actor, request, context))
+
+
+def _warnings(actor: Actor, request: ContextRequest, context: Context) -> list[str]:
+    if request.from_hook:
+        return []
+    return _plan_warning(actor) + _why_empty(context, request.budget)
+
+
+def _plan_warning(actor: Actor) -> list[str]:
+    """Only for an owner in person: a tool could do nothing about it."""
+    warning = plan_status_of(actor.project).warning if actor.is_owner and actor.is_person else ""
+    return [f"{warning} See `thyma plan`."] if warning else []
+
+
+def _why_empty(context: Context, budget: int) -> list[str]:
+    """An empty briefing must not pass for "nothing applies" when it has another cause."""
+    if context.served:
+        return []
+    if context.omitted:
+        relevant = counted(context.omitted, "relevant memory", "relevant memories")
+        return [f"{relevant} left out: a budget of {budget:,} characters is too small."]
+    if search.is_keyword_only():
+        return ["Searched by keyword only, without the embedding model. See `thyma status`."]
+    return []

@@ -1,0 +1,168 @@
+"""Taking in what a machine's hooks and replays saw. It may come late, and more than once."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Literal
+
+from django.utils import timezone
+from pydantic import AwareDatetime, BaseModel, Field
+
+from inbox.delivery import changing_inbox, mailbox_of, post_message
+from memories.experience import failures, guard, procedures
+from memories.experience.corrections import correct
+from memories.models import Procedure
+from projects.access import Actor
+from projects.errors import Invalid, Refusal
+from projects.idempotency import receipt_of, run_once_ever
+from thyma.shared.guard.corrections import Correction, CorrectionType
+from thyma.shared.text.limits import STEP_WORD_LENGTH, STEP_WORDS
+
+Key = Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
+Machine = Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")]
+Text = Annotated[str, Field(max_length=8000)]
+Name = Annotated[str, Field(max_length=200)]
+
+
+class _Report(BaseModel):
+    write_id: str = Field("", max_length=100, description="A second report with it does nothing")
+    sequence: int = Field(0, ge=0, lt=2**63, description="Release 1's write_id, with `sender`")
+    at: AwareDatetime
+    agent: Name = ""
+
+
+class FailureReport(_Report):
+    kind: Literal["failure"]
+    key: Key
+    machine: Machine = Field("", description="Set if only this machine is to be warned")
+    words: list[Annotated[str, Field(max_length=STEP_WORD_LENGTH)]] = Field(
+        min_length=1, max_length=STEP_WORDS
+    )
+    command: Text
+    exit_code: int = Field(gt=-(2**33), lt=2**33)
+    output: Text
+
+
+class FixReport(_Report):
+    kind: Literal["fix"]
+    key: Key
+    fix: Text
+    fix_key: Key
+
+
+class SuccessReport(_Report):
+    kind: Literal["success"]
+    key: Key
+
+
+class CorrectionReport(_Report):
+    kind: Literal["correction"]
+    type: CorrectionType
+    wrong: Text | None
+    right: Text | None
+
+
+class WarningReport(_Report):
+    kind: Literal["warning"]
+    source: Literal["rule", "corrections", "failures", "memories", "vocabulary"]
+    name: Name
+    denied: bool
+
+
+class RunReport(_Report):
+    kind: Literal["run"]
+    procedure: Name
+    digest: Key
+    machine: Name
+    succeeded: bool
+    failed_step: int | None = Field(ge=1, le=10_000)
+    reason: Text
+    output: Text
+    seconds: float = Field(ge=0, allow_inf_nan=False)
+
+
+Report = Annotated[
+    FailureReport | FixReport | SuccessReport | CorrectionReport | WarningReport | RunReport,
+    Field(discriminator="kind"),
+]
+
+
+@dataclass
+class ReportResults:
+    """Both are by the report's write_id."""
+
+    changes: dict[str, str] = field(default_factory=dict)
+    refusals: dict[str, Refusal] = field(default_factory=dict)
+
+
+def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -> ReportResults:
+    """A refused report is skipped, and holds up no other. On Free, captures are refused."""
+    actor.require_write()
+    if not all(report.write_id or (sender and report.sequence) for report in reports):
+        raise Invalid("Each report needs a write_id.")
+    taken = ReportResults()
+    for report in reports:
+        write_id = report.write_id or f"{sender}:{report.sequence}"
+        if _was_processed_by_release_1(actor, write_id):
+            continue
+        apply = partial(_apply, actor, report, min(report.at, timezone.now()))
+        try:
+            # A transaction each, so that the project's other writers wait for no longer than one.
+            change, _ = run_once_ever(actor.project, f"report:{actor.user.pk}:{write_id}", apply)
+        except Refusal as refusal:
+            taken.refusals[write_id] = refusal
+        else:
+            if change:
+                taken.changes[write_id] = change
+    return taken
+
+
+def _was_processed_by_release_1(actor: Actor, write_id: str) -> bool:
+    """It kept only each sender's highest sequence number, which a migration made a receipt."""
+    numbered = re.fullmatch(r"(.+):([0-9]{1,19})", write_id)
+    highest = numbered and receipt_of(actor.project, f"sender:{actor.user.pk}:{numbered[1]}")
+    return bool(numbered and isinstance(highest, int) and int(numbered[2]) <= highest)
+
+
+def _apply(actor: Actor, report: Report, at: datetime) -> str:
+    """Returns a correction's change, so that the hook can say how to undo it."""
+    if isinstance(report, CorrectionReport):
+        typed = Correction(report.type, report.wrong, report.right)
+        return correct(actor, report.agent or guard.TEAM_AGENT, typed, written_at=at).change or ""
+    with guard.locked(actor.project):
+        _record(actor, report, at)
+    return ""
+
+
+def _record(actor: Actor, report: Report, at: datetime) -> None:
+    match report:
+        case FailureReport():
+            failed = failures.Failed(
+                **report.model_dump(include={*failures.Failed.__annotations__})
+            )
+            failures.capture(actor, report.agent, failed, at)
+        case FixReport():
+            failures.record_fix(actor, report.key, report.fix, report.fix_key)
+        case SuccessReport():
+            failures.retire(actor, report.key, at)
+        case WarningReport():
+            guard.count_warning(actor, report.source, report.name, denied=report.denied, at=at)
+        case RunReport():
+            run = procedures.Run(**report.model_dump(include={*procedures.Run.__annotations__}))
+            if disabled := procedures.record_run(actor, report.agent, report.procedure, run, at):
+                notify_author(disabled)
+
+
+def notify_author(procedure: Procedure) -> None:
+    """The agent that recorded it, and the person whose token did."""
+    text = (
+        f"Your procedure {procedure} has disabled itself: {procedure.successes} of its "
+        f"{procedure.run_count} runs succeeded. `thyma procedure show {procedure}` says why they "
+        f"failed. Once it is mended, run `thyma procedure enable {procedure}`."
+    )
+    with changing_inbox(procedure.project_id):
+        for author in (procedure.memory.agent, procedure.author):
+            if author:
+                post_message(None, mailbox_of(procedure.project, author), text=text)
