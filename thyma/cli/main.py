@@ -120,7 +120,7 @@ HELP_ALL = "thyma.help_all"
 # What people type when they guess.
 SYNONYMS = {
     "add": "learn",
-    "write": "learn",
+    "remember": "learn",
     "search": "recall",
     "find": "recall",
     "show": "open",
