@@ -89,7 +89,9 @@ def test_healthz_answers_while_every_thread_waits_for_the_database(team, pool):
     with transaction.atomic():
         rows("LOCK TABLE projects_token", [])
         asked = [pool.submit(team.owner.get, "/whoami") for _ in range(MORE_THAN_THE_THREADS)]
-        wait_for(lambda: waiting_for_locks() >= settings.WEB_THREADS - 1)
+        # A thread waits for the lock, or for a connection that another test's thread still holds.
+        stats = connection.pool.get_stats
+        wait_for(lambda: waiting_for_locks() + stats()["requests_waiting"] >= settings.WEB_THREADS)
         assert httpx.get(f"{team.url}/healthz", trust_env=False).status_code == 200
     assert ok(asked[0].result())
 
