@@ -1,4 +1,4 @@
-"""Whose inbox a caller may read, which messages it shows them, and whom they speak as."""
+"""Access rules for inboxes: which mailbox a caller may read or send from, and which messages."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,21 +21,21 @@ COORDINATOR = "coordinator"
 
 @dataclass(frozen=True)
 class Inbox:
-    """One mailbox, as one caller may see it."""
+    """A mailbox, filtered to the messages that one caller may see."""
 
     actor: Actor
     mailbox: Mailbox
 
     @property
     def is_observer(self) -> bool:
-        """A person looking at an agent's mail is not that agent, and marks nothing as read."""
+        """Whether the caller only views an agent's inbox, and so marks nothing as read."""
         if self.mailbox.agent_id in (None, self.actor.bound_agent_id):
             return False
         return self.actor.token is None or not self.actor.can_write
 
     @cached_property
     def is_run_by_another_member(self) -> bool:
-        """Whether a token acts as an agent that somebody else runs."""
+        """Whether the token acts as an agent that a different project member runs."""
         agent = self.mailbox.agent
         if agent is None or self.is_observer:
             return False
@@ -44,7 +44,7 @@ class Inbox:
     def _may_receive(self) -> Q:
         if not self.is_run_by_another_member:
             return Q()
-        # A button's request has no words, and every person sees requests anyway.
+        # A request made with a button has no text, and every member can see requests anyway.
         return Q(sender__user=None) | Q(sender__user=self.actor.user) | Q(text="")
 
     def messages(self) -> QuerySet[Message]:
@@ -56,7 +56,8 @@ class Inbox:
             if self.actor.is_person:
                 sent, received = sent | Q(recipient__user=user), received | Q(sender__user=user)
         else:
-            # Any member can act as any agent, so what it told a person must not show through it.
+            # Any member can act as any agent, so hide what the agent sent to people through other
+            # members' tokens.
             sent, received = Q(recipient__user=None) | Q(author=user), self._may_receive()
         return Message.objects.filter(Q(sent, sender=mine) | Q(received, recipient=mine))
 
@@ -66,14 +67,14 @@ class Inbox:
         return Message.objects.filter(self._may_receive(), recipient=self.mailbox)
 
     def withheld_count(self) -> int:
-        """Unread messages that a stand-in is not shown. It is told, so none is missed unawares."""
+        """Count the unread messages that are hidden because another member runs the agent."""
         if not self.is_run_by_another_member:
             return 0
         return self.mailbox.received.filter(WAITING).exclude(self._may_receive()).count()
 
 
 def acting_agent_name(actor: Actor, agent_name: str = "") -> str:
-    """The agent that is at work, or "" for a person in their own name."""
+    """The name of the agent that the caller acts as, or "" if the caller acts as a person."""
     bound = actor.token.agent if actor.token else None
     name = agent_name or (bound.name if bound else actor.agent_name)
     if not (name or actor.is_person):
@@ -93,7 +94,7 @@ def access_inbox(actor: Actor, agent_name: str = "") -> Inbox:
 
 
 def access_outbox(actor: Actor, agent_name: str = "") -> Inbox:
-    """The inbox of whoever is sending. An agent exists from its first message."""
+    """The sender's inbox. An unknown agent is created by its first message."""
     actor.require_write()
     name = acting_agent_name(actor, agent_name)
     return Inbox(
@@ -106,7 +107,7 @@ def people_of(actor: Actor) -> QuerySet[User]:
 
 
 def access_recipient(actor: Actor, typed: str) -> Agent | User:
-    """An agent, a person, or `coordinator`. Where both have the name, @ picks the person."""
+    """Find an agent, a person or `coordinator`. If a name is ambiguous, "@" picks the person."""
     name = typed.strip().removeprefix("@")
     agent = actor.project.agents.filter(key=name_key(name)).first()
     if agent and not typed.strip().startswith("@"):
@@ -151,7 +152,7 @@ def missing_message(typed_id: str) -> NotFound:
 
 
 def visible_requests(actor: Actor) -> QuerySet[Request]:
-    """People see every request; an agent's token, those that it made or was given."""
+    """All the project's requests, or for an agent's token, those it made or received."""
     requests = Request.objects.filter(agent__project=actor.project).select_related("agent")
     if own := actor.bound_agent_id:
         asked = Request.objects.filter(askers__agent=own)

@@ -1,4 +1,4 @@
-"""What Thyma answers by itself: finding memories, and showing them to a reader."""
+"""Thyma's automatic answers to messages that ask to find or open memories."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ MAX_MATCHES = 5
 
 
 def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic: str) -> list[str]:
-    """A person gets what the asked agent knows; an agent, only what it may know itself."""
+    """Search as the sending agent, or, if a person is asking, as the recipient agent."""
     matches: dict[str, Memory] = {}
     for found in find(scope_served_to(actor, sender or asked), topic, LOOKAHEAD):
         if found.hit and found.hit.relevant:
@@ -27,7 +27,7 @@ def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic
 
 
 def readable_memories(inbox: Inbox, memory_ids: Iterable[str]) -> dict[str, Memory]:
-    """What each ID stands for today. One that the reader may not see is left out."""
+    """Map each ID to its current memory, following replacements. Hidden memories are omitted."""
     reader = inbox.mailbox.agent_id
     stored = (
         visible(inbox.actor)

@@ -1,4 +1,4 @@
-"""Putting messages into mailboxes, and ringing for whoever waits on them."""
+"""Storing messages, and notifying the streams and long polls that wait on a mailbox."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ _BUMP_AND_NOTIFY = f"""
 
 @contextmanager
 def changing_inbox(project_id: int) -> Iterator[None]:
-    """One writer per project at a time, so that message keys follow commit order."""
+    """A transaction under the project's inbox lock, so that message IDs follow commit order."""
     with transaction.atomic():
         lock_until_commit(f"inbox of {project_id}")
         yield
@@ -41,14 +41,14 @@ def mailbox_of(project: Project, holder: Agent | User) -> Mailbox:
 
 
 def notify_changed(mailbox_ids: Iterable[int | None]) -> None:
-    """Postgres tells the listeners when the transaction commits, and never if it does not."""
+    """Bump the mailboxes' versions and NOTIFY. Postgres delivers it only if the caller commits."""
     if changed := list(set(filter(None, mailbox_ids))):
         with connection.cursor() as cursor:
             cursor.execute(_BUMP_AND_NOTIFY, [changed])
 
 
 def post_message(thread: Thread | None, recipient: Mailbox, **fields: Any) -> Message:
-    """Call this inside `changing_inbox`. Without a thread, it starts one."""
+    """Store a message, in a new thread if none is given. Call inside `changing_inbox`."""
     thread = thread or Thread.objects.create(project_id=recipient.project_id)
     message = Message.objects.create(thread=thread, recipient=recipient, **fields)
     notify_changed([recipient.pk, message.sender_id])

@@ -1,4 +1,4 @@
-"""What sending a message would do. The composer shows this, and sending carries it out."""
+"""Interpreting a message's intent. The composer previews the result, and `sending` acts on it."""
 
 from dataclasses import dataclass
 
@@ -22,18 +22,18 @@ class Interpretation:
     intent: Intent
     # One sentence for the sender.
     summary: str
-    # Whom a request is for.
+    # The agent that a tidy or compact request is for.
     agent: Agent | None = None
     topic: str = ""
     memory_ids: tuple[str, ...] = ()
-    # Whether the message says nothing else, so that its recipient need not read it.
+    # True if the message contains nothing else, so that its recipient need not read it.
     is_whole: bool = False
 
 
 def interpret(
     actor: Actor, recipient: Agent | User, text: str, intent: Intent | None = None
 ) -> Interpretation:
-    """`intent` is the sender's own choice, which overrides what the words seem to say."""
+    """Work out what a message asks for. An explicit `intent` overrides the parsed one."""
     plain = f"A plain message for {recipient}."
     agent = recipient if isinstance(recipient, Agent) else None
     if intent in REQUEST_INTENTS and agent is None:

@@ -1,4 +1,4 @@
-"""Telling an agent what waits for it. A notice names senders and commands, never their words."""
+"""Notices about an agent's unread mail. They name senders and commands, never message text."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from thyma.shared.text.mail import command_for, describe_withheld, describe_work
 
 MAX_NAMES = 3
 
-# Every briefing runs this, so it is written out: the ORM would take longer to build it.
+# Raw SQL because every briefing runs it, and the ORM takes longer to build it than to run it.
 _HAS_PENDING = f"""
     SELECT EXISTS (
         SELECT FROM {Message._meta.db_table}
@@ -36,7 +36,10 @@ def _has_pending(agent: Agent, *, told_before: bool) -> bool:
 def notice_lines(
     actor: Actor, agent: Agent | None, *, deliver: bool = True, only_new: bool = False
 ) -> list[str]:
-    """For the agent that the caller acts as. `only_new` is silent about what was told before."""
+    """Describe the agent's unread messages and pending requests.
+
+    With `only_new`, return nothing unless at least one message is undelivered.
+    """
     if agent is None or not _has_pending(agent, told_before=not only_new):
         return []
 
@@ -61,7 +64,7 @@ def notice_lines(
 
 
 def waiting_ids(actor: Actor, agent: Agent) -> tuple[list[str], list[str]]:
-    """The unread messages and pending requests that `notice_lines` would speak of."""
+    """The IDs of the unread messages and pending requests that `notice_lines` would mention."""
     if not _has_pending(agent, told_before=True):
         return [], []
     inbox = Inbox(actor, mailbox_of(actor.project, agent))

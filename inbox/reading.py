@@ -1,4 +1,4 @@
-"""Reading an inbox, and the receipts that senders see."""
+"""Reading an inbox, and recording delivery and read receipts."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class ThreadSummary:
 
 
 def with_parties(messages: QuerySet[Message]) -> QuerySet[Message]:
-    """Load what describing a message needs, in a fixed number of queries."""
+    """Load the related rows that `describe_messages` needs, in a fixed number of queries."""
     parties = (
         f"{role}__{holder}" for role in ("sender", "recipient") for holder in ("agent", "user")
     )
@@ -58,7 +58,7 @@ def unread_count(inbox: Inbox) -> int:
 
 
 def unread_by_person(actor: Actor) -> int:
-    """For a badge: one query, and no mailbox is made."""
+    """The count for the menu's badge. Takes one query and does not create a mailbox."""
     mine = Q(recipient__project=actor.project, recipient__user=actor.user)
     return Message.objects.filter(mine, WAITING).count()
 
@@ -69,7 +69,7 @@ def pending_requests(inbox: Inbox) -> list[Request]:
 
 
 def collect(inbox: Inbox) -> PendingMail:
-    """What waits. It counts as delivered now, and stays unread until `mark_read`."""
+    """Fetch pending mail and mark it delivered. It stays unread until `mark_read`."""
     unread = unread_count(inbox)
     oldest = with_parties(inbox.received().filter(WAITING)).order_by("id")[:BATCH]
     messages = list(oldest) if unread else []
@@ -117,7 +117,7 @@ def mark_delivered(actor: Actor, messages: QuerySet[Message]) -> None:
 
 
 def mark_read(inbox: Inbox, message_ids: Iterable[str]) -> int:
-    """Reading the message that brought a request makes the request seen."""
+    """Mark messages as read, and any requests that they carry as seen."""
     return _mark_read(inbox, Q(public_id__in=list(message_ids)))
 
 

@@ -1,4 +1,4 @@
-"""A request's life, from open to closed. Each step tells whoever asked."""
+"""The life cycle of a request. Each state change notifies those who asked for it."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -43,7 +43,7 @@ def require_plan(project: Project, kind: str) -> None:
 
 
 def plan_refusal(project: Project, kind: str) -> str:
-    """Why the project's plan rules this work out, or ""."""
+    """The reason why the project's plan forbids this kind of request, or "" if it is allowed."""
     try:
         require_plan(project, kind)
     except ProRequired as refusal:
@@ -52,7 +52,7 @@ def plan_refusal(project: Project, kind: str) -> str:
 
 
 def asking_messages(request: Request) -> list[Message]:
-    """The first message that asked for it, in each thread and from each sender."""
+    """The first message that asked for the request, per thread and sender."""
     asks = request.messages.filter(kind=MessageKind.MESSAGE, intent=request.kind)
     first = asks.order_by("thread", "sender", "id").distinct("thread", "sender")
     return list(first.select_related("thread", "sender"))
@@ -80,10 +80,13 @@ def _post_to_askers(request: Request, kind: MessageKind, *, knowing: int | None 
 def close(
     request: Request, state: RequestState, outcome: str = "", *, knowing: int | None = None
 ) -> Request:
-    """Call this inside `changing_inbox`. The mailbox `knowing` gets the news as already read."""
+    """Close the request and tell those who asked for it. Call inside `changing_inbox`.
+
+    The outcome does not count as unread for the mailbox `closed_by`.
+    """
     request.state, request.outcome, request.closed_at = state, outcome, timezone.now()
     request.save()
-    # What was only a call to do this work is moot now. A sender's own words are not.
+    # Textless messages only prompted this work and are now moot. Those with text stay unread.
     calls = request.messages.filter(WAITING, text="").exclude(kind=MessageKind.OUTCOME)
     calls.update(handled=True)
     _post_to_askers(request, MessageKind.OUTCOME, knowing=knowing)
@@ -92,7 +95,7 @@ def close(
 
 
 def open_request(agent: Agent, kind: str) -> Request:
-    """Thyma itself asks. While one is pending, asking again changes nothing."""
+    """Open a request from Thyma itself, or return the one that is already pending."""
     with changing_inbox(agent.project_id):
         if pending := pending_request(agent, kind):
             return pending
@@ -104,7 +107,7 @@ def open_request(agent: Agent, kind: str) -> Request:
 def finish_request(
     agent: Agent, kind: str, *, summary: str, memory_ids: Sequence[str] = ()
 ) -> Request | None:
-    """For the workflow that saw the work done. No route leads here on an agent's word."""
+    """Mark the pending request as done. Only workflows that verified the work call this."""
     with changing_inbox(agent.project_id):
         request = pending_request(agent, kind)
         if request is None:
@@ -171,7 +174,7 @@ def _require_pending(request: Request) -> None:
 
 
 def mark_seen(requests: QuerySet[Request]) -> None:
-    """Call this inside `changing_inbox`."""
+    """Call inside `changing_inbox`."""
     for request in requests.filter(state=RequestState.OPEN):
         request.state, request.seen_at = RequestState.SEEN, timezone.now()
         request.save(update_fields=["state", "seen_at"])
@@ -179,7 +182,7 @@ def mark_seen(requests: QuerySet[Request]) -> None:
 
 
 def follow_up_requests() -> None:
-    """Remind once of each request that nobody picked up, and fail those that the plan now bars."""
+    """Send one reminder for each unseen request, and fail those that the plan no longer allows."""
     overdue = timezone.now() - timedelta(minutes=settings.REMIND_AFTER_MINUTES)
     due = Request.objects.filter(state=RequestState.OPEN, reminded_at=None, created_at__lt=overdue)
     pending = Request.objects.filter(PENDING)

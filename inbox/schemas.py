@@ -1,4 +1,4 @@
-"""Mail as the API, MCP and pages show it. Fields may be added, never renamed or removed."""
+"""Schemas for mail in the API, MCP and dashboard. Fields may be added, never renamed or removed."""
 
 from collections.abc import Sequence
 from datetime import datetime

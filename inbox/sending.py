@@ -62,7 +62,7 @@ def send(
 
 @transaction.atomic
 def ask(actor: Actor, agent_name: str, kind: str, *, sender: str = "") -> Sent:
-    """A request without words, as a button makes it."""
+    """Send a request without text, as the dashboard's buttons and `thyma ask` do."""
     outbox = access_outbox(actor, sender)
     agent = access_agent(actor, agent_name)
     asking = Interpretation(
@@ -76,7 +76,7 @@ def ask(actor: Actor, agent_name: str, kind: str, *, sender: str = "") -> Sent:
 def reply(
     actor: Actor, typed_id: str, text: str, *, sender: str = "", intent: Intent | None = None
 ) -> Sent:
-    """Answer a message, a thread or a request. Unless told, it speaks as the one addressed."""
+    """Reply to a message, thread or request. The sender defaults to the agent it was sent to."""
     actor.require_write()
     typed = typed_id.strip().strip("`").lower()
     outbox = access_outbox(actor, sender or _addressed_agent(actor, typed))
@@ -103,7 +103,7 @@ def reply(
 
 
 def _addressed_agent(actor: Actor, typed: str) -> str:
-    """The agent that this message or request was sent to, unless the caller says who it is."""
+    """The agent that received this message or request, or "" if the caller names its own agent."""
     if actor.bound_agent_id or actor.agent_name:
         return ""
     agents = actor.project.agents
@@ -115,7 +115,7 @@ def _addressed_agent(actor: Actor, typed: str) -> str:
 
 
 def correspondent(inbox: Inbox, thread: Thread) -> Mailbox | None:
-    """Whom a reply in this thread goes to: the other party to its latest message."""
+    """The recipient of a reply in this thread: the other party to its latest message."""
     latest = inbox.messages().filter(thread=thread, kind=MessageKind.MESSAGE).last()
     if latest is None:
         return None
@@ -163,7 +163,7 @@ def _send(
         if understood.agent:
             sent = _send_request(outbox, recipient, thread, text, understood, understood.agent)
             return Sent(sent.message_id, joined=sent.joined, redacted=redactor.kinds)
-        # Where Thyma finds nothing, the agent may still know.
+        # If the search finds nothing, leave the message unread: the agent may know the answer.
         handled = understood.is_whole and bool(memory_ids)
         message = _post_from(
             outbox, thread, recipient, text=text, intent=understood.intent, handled=handled
@@ -192,7 +192,7 @@ def _send_request(
     kind, mine = understood.intent, outbox.mailbox
     refusal = requests.plan_refusal(outbox.actor.project, kind)
     pending = requests.pending_request(agent, kind)
-    mailbox_of(outbox.actor.project, agent)  # Whoever has a request has a mailbox.
+    mailbox_of(outbox.actor.project, agent)  # `RequestOut` expects the agent to have one.
     request = pending or agent.requests.create(kind=kind)
     earlier = request.messages.filter(sender=mine, recipient=recipient, intent=kind).first()
     if earlier and not text and not refusal:

@@ -1,4 +1,4 @@
-"""The words of Thyma's own messages, which are made when they are read."""
+"""The text of Thyma's own messages. It is generated on each read and is not stored."""
 
 from inbox.models import Intent, Message, MessageKind, Request, RequestState
 from thyma.shared.text.display import count_memories, listed
@@ -41,7 +41,7 @@ def _answer(message: Message, readable: int) -> str:
 
 
 def _outcome(request: Request) -> str:
-    # An agent's own words stay in `outcome`, where they cannot pass for Thyma's.
+    # The agent's own text stays in `outcome`, so that it cannot be mistaken for Thyma's.
     work = describe_work(request.kind)
     if request.state == RequestState.DONE:
         return f"Done. {request.outcome}"

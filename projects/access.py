@@ -1,4 +1,4 @@
-"""Who is asking, and what they may do. Every route, page and task comes through here."""
+"""Callers and their permissions. Every API route, view and task checks access through here."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ class Caller:
 
     user: User
     token: Token | None = None
-    # What a client says of itself. It attributes changes and grants nothing.
+    # Self-reported by the client. Used to attribute changes; grants no access.
     agent_name: str = ""
     session_key: str = ""
 
@@ -84,7 +84,7 @@ def memberships_of(caller: Caller) -> QuerySet[Membership]:
 
 
 def is_revoked_in_a_project(token: Token) -> bool:
-    """Whether the token was ended in a project that its person can still reach."""
+    """Whether the token was revoked in a project of which its user is still a member."""
     return token.user.memberships.filter(project__in=token.excluded_project_ids).exists()
 
 

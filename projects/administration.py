@@ -1,4 +1,4 @@
-"""What the people who run the server do to plans and accounts. None of it opens a memory."""
+"""Server admins' operations on plans and accounts. None of them reads a memory."""
 
 from datetime import UTC, date, datetime, time
 
@@ -66,7 +66,7 @@ def grant_pro(caller: Caller, project: Project, until: date | None = None) -> No
 
 
 def revoke_pro(caller: Caller, project: Project) -> None:
-    """At once, with no grace, whatever the reason for Pro was."""
+    """Revoke all of the project's licences immediately, with no grace period."""
     require_admin(caller)
     with changing_plan(project):
         if revoke_licences(project, *LicenceSource):
@@ -74,7 +74,7 @@ def revoke_pro(caller: Caller, project: Project) -> None:
 
 
 def approve_request(caller: Caller, project: Project, until: date | None = None) -> None:
-    """Approving a repository takes the admin's word for it: its forge is never asked."""
+    """Approve the open request. A repository in it is accepted without checking its forge."""
     require_admin(caller)
     expires_at = end_of_day(until)
     with changing_plan(project):
@@ -119,7 +119,7 @@ def set_account(caller: Caller, user: User, *, is_admin: bool, is_active: bool) 
     lock_until_commit("admins")
     accounts = User.objects.filter(pk=user.pk)
     accounts.update(is_superuser=is_admin, is_staff=is_admin, is_active=is_active)
-    # Read afresh, so that two admins who remove each other at once still leave one.
+    # Re-read under the lock, so that two admins who demote each other at once leave one admin.
     if not User.objects.filter(pk=caller.user.pk, is_superuser=True, is_active=True).exists():
         raise Conflict("You cannot remove yourself as an admin. Ask another admin to.")
     record_event(caller, None, "account.change", user.username, admin=is_admin, active=is_active)

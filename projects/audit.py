@@ -1,4 +1,4 @@
-"""The record of who changed access or settings. It holds names and IDs, never memory text."""
+"""The audit log of changes to access and settings. It holds names and IDs, never memory text."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from projects.models import AuditEvent, Project
 def record_event(
     caller: Caller | None, project: Project | None, action: str, target: str = "", **details: Any
 ) -> None:
-    """Without a caller, the server itself acted."""
+    """Add an audit event. `caller` is None if the server itself acted."""
     AuditEvent.objects.create(
         project=project,
         user=caller.user if caller else None,

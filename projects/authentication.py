@@ -1,4 +1,4 @@
-"""How a person proves who they are: a password, or a link that works once."""
+"""Signing in with a password or a single-use link."""
 
 import secrets
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from projects.validation import quoted
 
 LINK_LIFETIMES = {
     LinkPurpose.SIGN_IN: timedelta(minutes=15),
-    # It may have to travel to somebody else.
+    # Longer, because an admin may have to send it to another person.
     LinkPurpose.PASSWORD: timedelta(hours=24),
 }
 ATTEMPT_WINDOW = timedelta(minutes=15)
@@ -78,7 +78,7 @@ def require_account_scope(caller: Caller, doing: str) -> None:
 
 
 def _require_every_project(caller: Caller, doing: str) -> None:
-    """A link opens every project of its person, so only a token that wide may ask for one."""
+    """A link gives access to all of its user's projects, so the token must have that access too."""
     require_account_scope(caller, doing)
     if caller.token and is_revoked_in_a_project(caller.token):
         raise Forbidden(f"This token was ended in one of your projects, so it cannot {doing}.")
@@ -94,7 +94,7 @@ def create_password_link(caller: Caller, username: str | None) -> IssuedLink:
     _require_every_project(caller, "reset a password")
     user: User | None = caller.user
     if username is not None and username.casefold() != caller.user.username.casefold():
-        # Not an owner's right: the account may reach projects that the owner cannot.
+        # Owners cannot do this: the account may belong to projects that the owner cannot access.
         if not caller.user.is_superuser:
             raise Forbidden("Only an admin of this server can reset another person's password.")
         user = User.objects.filter(username__iexact=username, is_active=True).first()
@@ -135,14 +135,14 @@ def use_link(secret: str, purpose: LinkPurpose) -> AccountLink:
 
 
 def may_keep_browser_signed_in(token_id: int) -> bool:
-    """For a browser that came in by this token's link."""
+    """Whether a browser session that began with this token's sign-in link is still valid."""
     token = Token.objects.filter(pk=token_id, revoked_at=None).select_related("user").first()
     return token is not None and not is_revoked_in_a_project(token)
 
 
 @transaction.atomic
 def set_password(user: User, password: str) -> None:
-    """This also ends the person's other browser sessions and unused links. Tokens go on."""
+    """Set a password. Other browser sessions and unused links stop working; tokens do not."""
     user.set_password(password)
     user.save(update_fields=["password"])
     AccountLink.objects.filter(user=user).delete()

@@ -1,4 +1,4 @@
-"""How long Postgres lets a statement run, or wait for a lock."""
+"""Postgres statement and lock timeouts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ def _defaults() -> list[str]:
 
 
 class ConnectionWithTimeouts(psycopg.Connection[Any]):
-    """Sets them after connecting, since PgBouncer refuses them as connection options."""
+    """Sets the timeouts after connecting, since PgBouncer rejects them as connection options."""
 
     @classmethod
     def connect(cls, *args: Any, **kwargs: Any) -> Self:
@@ -34,7 +34,7 @@ class ConnectionWithTimeouts(psycopg.Connection[Any]):
 
 @contextmanager
 def db_timeout(seconds: int) -> Iterator[None]:
-    """Give each statement and lock wait in this block this long, in place of a request's."""
+    """Override the statement and lock timeouts inside the block."""
     with connection.cursor() as cursor:
         cursor.execute(_SET, [f"{seconds}s", f"{seconds}s"])
         try:

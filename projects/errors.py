@@ -1,10 +1,14 @@
-"""Why a request was refused. The code is stable; the message says what to do."""
+"""Errors that are shown to the caller. The code is stable; the message says what to do."""
 
 from typing import Any
 
 
 class Refusal(Exception):
-    """`advice` that names a command is kept from pages, which say `on_page` in its place."""
+    """Base class of errors that are shown to the caller.
+
+    API clients get `message` followed by `advice`, which may name a CLI command. The dashboard
+    shows `message` followed by `on_page`.
+    """
 
     status = 400
     code = "bad_request"

@@ -24,7 +24,7 @@ class LocalAccess:
 
 @transaction.atomic
 def set_up_local_access(username: str, known_secret: str | None) -> LocalAccess:
-    """For whoever starts the server, and so holds its database: create what is missing."""
+    """Create any missing admin, project and token. Only for callers with direct database access."""
     lock_until_commit("first run")
     user, secret = None, known_secret
     with suppress(Unauthenticated):
@@ -44,5 +44,5 @@ def set_up_local_access(username: str, known_secret: str | None) -> LocalAccess:
 def _create_admin(username: str) -> User:
     while User.objects.filter(username__iexact=username).exists():
         username += "_"
-    # No password: there is none to guess until its owner sets one.
+    # No password is set, so there is no default one to guess.
     return User.objects.create_superuser(username)

@@ -1,8 +1,8 @@
-"""A retried write acts once: its receipt is stored in the same transaction as its effect.
+"""Idempotent writes: a write's receipt is stored in the same transaction as its effect.
 
-The caller names the write with an `Idempotency-Key`, which belongs to one token and expires, or
-with a `write_id`, which belongs to a project and lasts. Either may hold a secret, so only its
-digest is stored.
+The caller identifies the write with an `Idempotency-Key`, which is scoped to one token and expires,
+or with a `write_id`, which is scoped to a project and is permanent. Either may contain a secret, so
+only its digest is stored.
 """
 
 import hashlib
@@ -37,7 +37,7 @@ def _run(
 
 
 def run_once(caller: Caller, key: str, request: bytes, act: Callable[[], Any]) -> Any:
-    """Run `act`, or return the JSON receipt of the run that this Idempotency-Key already named."""
+    """Run `act`, or return the stored receipt if this Idempotency-Key was used before."""
     scoped_key = f"{caller.token.pk if caller.token else ''}:{key}"
     # Keyed, so that the stored hash cannot confirm a guess at a secret in the request.
     request_hash = hmac.new(scoped_key.encode(), request, "sha256").hexdigest()
@@ -51,13 +51,13 @@ def run_once(caller: Caller, key: str, request: bytes, act: Callable[[], Any]) -
 
 
 def run_once_ever(project: Project, write_id: str, act: Callable[[], Any]) -> tuple[Any, bool]:
-    """The JSON receipt of the one run that this write_id names, and whether it has run just now."""
+    """Run `act` unless this write_id was used before. Returns the receipt, and whether it ran."""
     row, is_first = _run(f"{project.pk}:{write_id}", act, project=project)
     return row.receipt, is_first
 
 
 def receipt_of(project: Project, write_id: str) -> Any:
-    """None if the write_id has not been used."""
+    """The stored receipt for a write_id, or None if it has not been used."""
     rows = IdempotencyKey.objects.filter(
         project=project, key_hash=_digest(f"{project.pk}:{write_id}")
     )

@@ -14,9 +14,9 @@ _LOCK = """
 
 
 def lock_until_commit(name: str) -> None:
-    """Wait for every other transaction that holds this name, in any process.
+    """Take a Postgres advisory lock until the transaction ends.
 
-    The rest of the transaction gets the deadline of long work.
+    This also raises the transaction's statement timeout to `LONG_WORK_SECONDS`.
     """
     with connection.cursor() as cursor:
         cursor.execute(_LOCK, {"name": name, "long": f"{LONG_WORK_SECONDS}s"})
@@ -24,7 +24,7 @@ def lock_until_commit(name: str) -> None:
 
 @contextmanager
 def lock_if_free(name: str) -> Iterator[bool]:
-    """Whether this process now holds the name. Postgres frees it if the process dies."""
+    """Try to take an advisory lock; yields whether it did. It is released if the process dies."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [name])
         (acquired,) = cursor.fetchone()

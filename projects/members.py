@@ -79,7 +79,7 @@ def join(user: User, secret: str) -> Project:
     invitation = find_invitation(secret, lock=True)
     project, role = invitation.project, invitation.role
     _, joined = project.memberships.get_or_create(user=user, defaults={"role": role})
-    # A member who opens the link leaves it for the person it was meant for.
+    # If an existing member opens the link, it stays valid for the person it was meant for.
     if joined:
         by = invitation.invited_by.username
         record_event(Caller(user=user), project, "member.join", role=role, invited_by=by)
@@ -89,7 +89,7 @@ def join(user: User, secret: str) -> Project:
 
 @transaction.atomic
 def sign_up(secret: str, username: str, password: str | None) -> tuple[User, Project]:
-    """An invitation is the only way to an account. Without a password, it signs in by link."""
+    """Create an account from an invitation. An account without a password signs in by link."""
     find_invitation(secret, lock=True)
     username = clean_name(username, "user")
     try:
@@ -101,14 +101,14 @@ def sign_up(secret: str, username: str, password: str | None) -> tuple[User, Pro
 
 @transaction.atomic
 def sign_up_machine(secret: str, username: str, machine: str) -> tuple[Project, IssuedToken]:
-    """Create an account, and the token of the machine that asks."""
+    """Create an account from an invitation, and a token for the calling machine."""
     user, project = sign_up(secret, username, None)
     return project, create_token(Caller(user=user), name=machine)
 
 
 @transaction.atomic
 def join_from_machine(caller: Caller, secret: str, machine: str) -> tuple[Project, IssuedToken]:
-    """Add an account that exists. The reply holds a token, as it does for a new account."""
+    """Accept an invitation with an existing account, and issue a token for the calling machine."""
     require_account_scope(caller, "accept an invitation")
     project = find_invitation(secret, lock=True).project
     if project.memberships.filter(user=caller.user).exists():
@@ -153,14 +153,14 @@ def set_role(actor: Actor, username: str, role: Role) -> None:
 
 @transaction.atomic
 def remove_member(actor: Actor, username: str) -> None:
-    """Owners remove anybody, and anybody may leave. What their agents wrote stays."""
+    """Owners can remove anybody, and anybody can leave. Their agents' memories are kept."""
     if actor.token or username.casefold() != actor.user.username.casefold():
         actor.require_owner("remove members")
     membership = _locked_membership(actor, username)
     if membership.role == Role.OWNER:
         _end_ownership(membership)
     user = membership.user
-    # Ended, and not only out of reach, so that a new invitation revives none.
+    # Revoke the tokens too, so that they do not work again if the person is invited back.
     ended = revoke_tokens(actor, user.tokens.all(), [actor.project])
     membership.delete()
     record_event(actor, actor.project, "member.remove", user.username, tokens_revoked=len(ended))

@@ -58,7 +58,7 @@ class LicenceSource(models.TextChoices):
 
 
 class Licence(models.Model):
-    """One reason why a project is on Pro. `plans.standing_of` derives the plan from these."""
+    """One grant of Pro to a project. `plans.plan_status_of` derives the plan from these."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="licences")
     source = models.CharField(max_length=32, choices=LicenceSource)
@@ -79,7 +79,7 @@ class Licence(models.Model):
 
 
 class PlanRequest(models.Model):
-    """An owner asks the admins for Pro, perhaps for a repository that could not be checked."""
+    """An owner's request for Pro, optionally for a repository that could not be checked."""
 
     class State(models.TextChoices):
         OPEN = "open"
@@ -137,7 +137,7 @@ class Token(models.Model):
     read_only = models.BooleanField(default=False)
     # Only a person's own token may purge, administer or speak as that person.
     personal = models.BooleanField(default=False)
-    # Where a token for all projects was ended. Being invited there again does not bring it back.
+    # Projects in which this account-wide token was revoked. A new invitation does not restore it.
     excluded_project_ids = ArrayField(models.BigIntegerField(), default=list)
     # The token that created this one; revoking it revokes this one too.
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
@@ -151,7 +151,7 @@ class Token(models.Model):
 
 
 class Pairing(models.Model):
-    """A machine's wish to join a project, from its code being shown until it has its token."""
+    """A machine's request to join a project. It is deleted when the machine collects its token."""
 
     class State(models.TextChoices):
         PENDING = "pending"
@@ -160,7 +160,7 @@ class Pairing(models.Model):
 
     device_code_hash = models.CharField(max_length=64, unique=True)
     user_code = models.CharField(max_length=9, unique=True)
-    # What the machine says of itself: its name, and the project that it would like.
+    # Self-reported by the machine: its name, and the project to suggest to the approver.
     machine = models.CharField(max_length=100)
     wanted_project = models.CharField(max_length=64, blank=True)
     address = models.CharField(max_length=64)
@@ -197,7 +197,7 @@ class AccountLink(models.Model):
     secret_hash = models.CharField(max_length=64, unique=True)
     purpose = models.CharField(max_length=16, choices=LinkPurpose)
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    # The token that asked for it; revoking that ends the link too.
+    # The token that requested it. Revoking that token invalidates the link.
     token = models.ForeignKey(Token, models.CASCADE, null=True, related_name="+")
     expires_at = models.DateTimeField()
 
@@ -253,9 +253,9 @@ class Throttle(models.Model):
 
 
 class IdempotencyKey(models.Model):
-    """What a write did, so that its retry does nothing more. Holds IDs, never text."""
+    """The receipt of a write, which makes a retry a no-op. Holds IDs, never memory text."""
 
-    # An Idempotency-Key has a user and expires. A write_id has a project and lasts.
+    # An Idempotency-Key has a user and expires. A write_id has a project and is permanent.
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+", db_index=False)
     project = models.ForeignKey(
         Project, models.CASCADE, null=True, related_name="+", db_index=False

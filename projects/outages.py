@@ -1,4 +1,4 @@
-"""What to tell a caller when the database fails."""
+"""Turning database failures into errors that explain the cause to the caller."""
 
 import logging
 import shutil
@@ -14,7 +14,7 @@ from thyma.shared.home import home_dir
 
 logger = logging.getLogger(__name__)
 
-# Postgres stops when it cannot add a file of this size to its journal.
+# Postgres stops when it cannot create a write-ahead log segment of this size.
 _WAL_SEGMENT_BYTES = 16 * 1024 * 1024
 
 
@@ -37,7 +37,7 @@ class Busy(Unavailable):
 
 @contextmanager
 def ignore_disk_full() -> Iterator[None]:
-    """Around the records that a read keeps of itself, so that a full disk stops only writes."""
+    """Wrap a read's bookkeeping writes in this, so that reads keep working on a full disk."""
     try:
         yield
     except Error as error:
@@ -63,7 +63,7 @@ def explain_outage(error: Error) -> Refusal:
 
 
 def _local_database_disk_is_full() -> bool:
-    """A Postgres that is down cannot say why, but the local stack's shares our home."""
+    """A stopped Postgres cannot report why, but the local stack's data directory is on our disk."""
     is_local = str(settings.DATABASES["default"]["HOST"]).startswith("/")
     try:
         return is_local and shutil.disk_usage(home_dir() / "postgres").free < _WAL_SEGMENT_BYTES

@@ -25,9 +25,9 @@ CODE_LENGTH = 8
 LIFETIME = timedelta(minutes=10)
 POLL_SECONDS = 2
 SLOW_DOWN_SECONDS = 5
-# Per lifetime: for each address that asks for codes, and for each person who enters them.
+# Per LIFETIME, for each address that requests codes and for each user who enters them.
 MAX_ATTEMPTS = 30
-# Long enough to tell a machine that slept that its code expired.
+# So that a machine waking from sleep is told that its code expired, not that it is unknown.
 KEPT_AFTER_EXPIRY = timedelta(days=1)
 FEATURE_NAME = "Pairing another machine"
 
@@ -48,7 +48,7 @@ class Started:
 
 
 def start_pairing(machine: str, wanted_project: str, address: str) -> Started:
-    """Anyone may ask, so the reply says nothing of any one project."""
+    """Issue a pairing code. This is unauthenticated, so it reveals nothing about any project."""
     count_attempt(f"pair:{address}", limit=MAX_ATTEMPTS, window=LIFETIME, what="pairing attempts")
     redactor = Redactor()
     check_not_blank(machine, "The machine's name")
@@ -99,7 +99,7 @@ def _no_such_code() -> NotFound:
 
 
 def find_pairing(caller: Caller, user_code: str) -> Pairing:
-    """Call it outside any transaction, so that a wrong guess stays counted."""
+    """Call outside any transaction, so that a wrong guess still counts towards the throttle."""
     caller.require_person("pair a machine")
     key = f"pair code:{caller.user.pk}"
     count_attempt(key, limit=MAX_ATTEMPTS, window=LIFETIME, what="pairing codes")
@@ -134,7 +134,7 @@ def _decide(pairing: Pairing, state: Pairing.State, **by: object) -> None:
 
 
 def collect_token(device_code: str) -> IssuedToken:
-    """One poll. Until there is a token, it refuses with the RFC's error as the code."""
+    """Handle one poll. Until the pairing is approved, raises with the RFC's error as the code."""
     with transaction.atomic():
         found = Pairing.objects.select_for_update().filter(
             device_code_hash=hash_secret(device_code)
@@ -165,7 +165,7 @@ def _poll(pairing: Pairing) -> IssuedToken | str:
 
 
 def _issue(pairing: Pairing, membership: Membership) -> IssuedToken | str:
-    # Whatever the approver lost since approving, the machine does not get.
+    # Recheck the approver's access, which may have been reduced since the approval.
     token = pairing.approving_token
     if token and (token.revoked_at or membership.project_id in token.excluded_project_ids):
         return "access_denied"
@@ -180,7 +180,7 @@ def _issue(pairing: Pairing, membership: Membership) -> IssuedToken | str:
 
 
 def machines_of(actor: Actor) -> QuerySet[Machine]:
-    """Those that still have access: all of them for an owner, a member's own for a member."""
+    """Paired machines that still have access: all for an owner, or a member's own."""
     machines = Machine.objects.filter(
         Q(token__expires_at=None) | Q(token__expires_at__gt=timezone.now()),
         token__project=actor.project,
@@ -195,7 +195,7 @@ def machines_of(actor: Actor) -> QuerySet[Machine]:
 
 
 def approved_by(actor: Actor) -> QuerySet[Pairing]:
-    """Machines that this member let in, and that have yet to collect their token."""
+    """Pairings that this member approved and whose token has not been collected yet."""
     return Pairing.objects.filter(
         membership__user=actor.user,
         membership__project=actor.project,

@@ -21,7 +21,7 @@ _COUNT_ATTEMPT = """
 
 
 def count_attempt(key: str, *, limit: int, window: timedelta, what: str) -> None:
-    """Call this outside any transaction that the refusal would roll back."""
+    """Count an attempt, and raise past the limit. Call outside a transaction that may roll back."""
     now = timezone.now()
     with connection.cursor() as cursor:
         cursor.execute(_COUNT_ATTEMPT, {"key": key[:200], "now": now, "end": now + window})
@@ -36,7 +36,7 @@ def reset_attempts(key: str) -> None:
 
 
 def client_address(request: HttpRequest) -> str:
-    """Only the entries that our own proxies appended are believed; a client writes the rest."""
+    """The client's IP address. Only X-Forwarded-For entries added by trusted proxies are used."""
     forwarded = request.headers.get("X-Forwarded-For", "")
     hops = [hop.strip() for hop in forwarded.split(",") if hop.strip()]
     if 0 < settings.TRUSTED_PROXIES <= len(hops):

@@ -1,4 +1,4 @@
-"""API tokens: issued once, stored hashed, and never wider than whoever issued them."""
+"""API tokens. They are stored hashed, and never have more access than their issuer."""
 
 import hashlib
 import secrets
@@ -63,10 +63,10 @@ def create_token(
     personal: bool = False,
     readmitted_to: Project | None = None,
 ) -> IssuedToken:
-    """The caller must have reached `project` and the agent through the access functions.
+    """Issue a token. The caller must already have checked access to `project` and the agent.
 
-    A narrowed token is for a tool, unless `personal` says that it is the caller's own.
-    `readmitted_to` is a project whose invitation the caller has just accepted.
+    A token limited to a project, to an agent or to reading is not personal unless `personal` is
+    set. `readmitted_to` is a project whose invitation the caller has just accepted.
     """
     alphabet = string.ascii_letters + string.digits
     secret = SECRET_PREFIX + "".join(secrets.choice(alphabet) for _ in range(SECRET_LENGTH))
@@ -98,7 +98,7 @@ def _projects_of(token: Token) -> list[Project]:
 
 
 def _record(caller: Caller, token: Token, action: str) -> None:
-    """Each project that the token reaches gets its own row, which outlasts the membership."""
+    """Write an audit event in each of the token's projects, so that it outlasts the membership."""
     projects: Sequence[Project | None] = _projects_of(token)
     for project in projects or [None]:
         record_event(caller, project, action, token.public_id)
@@ -121,7 +121,7 @@ def _owned_projects(caller: Caller) -> list[Project]:
 
 
 def _reaching(project: Project) -> Q:
-    """Those for this project, and those for all of a member's projects."""
+    """Match tokens for this project, and its members' account-wide tokens."""
     member = project.memberships.filter(user=OuterRef("user"))
     was_a_member = Exists(member.filter(created_at__lte=OuterRef("revoked_at")))
     wide = Q(Exists(member), project=None) & (Q(revoked_at=None) | was_a_member)
@@ -129,7 +129,11 @@ def _reaching(project: Project) -> Q:
 
 
 def visible_tokens(caller: Caller) -> QuerySet[Token]:
-    """A person sees their own, and an owner all that reach the project; a tool, those it made."""
+    """The tokens that the caller may list and revoke.
+
+    A person sees their own, and an owner also all that can access the project. A narrowed token
+    sees itself and the tokens that it created.
+    """
     tokens = Token.objects.select_related("user", "project", "agent").order_by("-id")
     if caller.token and not caller.is_person:
         return tokens.filter(Q(pk=caller.token.pk) | Q(parent=caller.token))
@@ -147,9 +151,9 @@ def tokens_reaching(actor: Actor) -> QuerySet[Token]:
 
 @transaction.atomic
 def revoke_token(caller: Caller, token_id: str, *, project: Project | None = None) -> list[str]:
-    """Revoke a token and all that were made with it, so that a leak ends there.
+    """Revoke a token and all its descendants, so that a leaked token leaves no others behind.
 
-    Somebody else's token ends only in the projects that the caller owns, or in `project` alone.
+    Another user's token is revoked only in the projects that the caller owns, or only in `project`.
     """
     caller.require_write()
     token = visible_tokens(caller).filter(public_id=ids.normalise_id(ids.TOKEN, token_id)).first()
@@ -169,14 +173,15 @@ def revoke_token(caller: Caller, token_id: str, *, project: Project | None = Non
 def revoke_tokens(
     caller: Caller, tokens: QuerySet[Token], projects: Sequence[Project] | None
 ) -> list[str]:
-    """End them for good in these projects, or everywhere. Returns the IDs of those that changed."""
+    """Revoke tokens in `projects`, or everywhere if None. Returns the IDs of those that changed."""
     ended = []
     for token in tokens.filter(revoked_at=None).select_for_update().order_by("id"):
         reached = _projects_of(token)
         lost = [each for each in reached if projects is None or each in projects]
         if projects is not None and not lost:
             continue
-        # An admin's token for all projects also runs the server, which no owner may stop.
+        # An admin's account-wide token also administers the server, so an owner cannot revoke it
+        # fully.
         is_admins = token.project_id is None and token.user.is_superuser
         if projects is None or (lost == reached and not is_admins):
             token.revoked_at = timezone.now()
@@ -186,7 +191,7 @@ def revoke_tokens(
             for each in lost:
                 record_event(caller, each, "token.revoke", token.public_id)
         token.save(update_fields=["revoked_at", "excluded_project_ids"])
-        # What it handed out, and nobody has used yet, would lead back in.
+        # Unused links and invitations that the token created would give access again.
         AccountLink.objects.filter(token=token).delete()
         Invitation.objects.filter(token=token, project__in=lost).delete()
         ended.append(token.public_id)

@@ -1,4 +1,4 @@
-"""The checks that all incoming text passes, whichever route it takes."""
+"""Validation and redaction of all incoming text."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def check_storable(text: str, field: str) -> None:
-    """Postgres can hold neither of these."""
+    """Reject NUL bytes and lone surrogates, which Postgres cannot store."""
     if "\x00" in text:
         raise Invalid(f"{field} contains a NUL byte. Send text, not binary data.")
     if _LONE_SURROGATE.search(text):
@@ -43,7 +43,7 @@ def check_not_blank(text: str, field: str) -> None:
 
 
 def quoted(text: str) -> str:
-    """What the caller typed, fit to repeat in a message."""
+    """Quote the caller's input for an error message, redacted and shortened."""
     return f"'{shorten(redact(text[:1000]).text, 70)}'"
 
 
@@ -64,7 +64,7 @@ def clean_duration(typed: str, field: str) -> timedelta:
 
 
 class Redactor:
-    """Cleans the fields of one write, and remembers which kinds of secret it took out."""
+    """Validates and redacts the fields of one write, and collects the kinds of secret found."""
 
     def __init__(self) -> None:
         self.kinds: list[str] = []

@@ -1,7 +1,7 @@
-"""The server. Importing it puts Thyma's Django apps first on the import path.
+"""The Django project. Importing it puts Thyma's Django apps first on `sys.path`.
 
-Their names are too common to install: the OpenAI Agents SDK is `agents` too. So the wheel keeps
-them in a folder of this package, and only the server's own processes ever see them.
+The apps' names are too common for site-packages: the OpenAI Agents SDK is also `agents`. So the
+wheel ships them in a folder of this package, and only the server's processes can import them.
 """
 
 import sys

@@ -22,7 +22,7 @@ if not settings.HAS_SECRET_KEY:
 _wsgi = cast(Any, get_wsgi_application())
 _django = thread_limit_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS)))
 _requests = content_length_middleware(mcp_middleware(with_parking(_django)))
-# With a thread of its own, /healthz answers while all the others wait for the database.
+# /healthz has its own thread, so it answers even if all the others wait for the database.
 _health = content_length_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
 
 

@@ -1,4 +1,4 @@
-"""Background jobs. Beat polls for rows that are due; no request ever enqueues anything."""
+"""The Celery app. All tasks are periodic and poll for due rows; requests never enqueue any."""
 
 import os
 from typing import Any
@@ -8,8 +8,8 @@ from django.db import close_old_connections
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
-# Beat offers every job at least this often, and Postgres remembers when a rarer one is due.
-# So a job that an outage or a crash made miss its turn runs within this long.
+# Beat queues every job at least this often, and `JobRecord.due_at` says when a less frequent one is
+# due. So a job that missed a run in an outage or a crash runs within this many seconds.
 MAX_BEAT_INTERVAL = 60
 
 
@@ -24,7 +24,7 @@ class PeriodicJob(Task):  # type: ignore[type-arg]  # Generic only in its stubs.
 
 @signals.setup_logging.connect
 def _keep_djangos_logging(**_: Any) -> None:
-    """With a receiver here, Celery leaves alone the handler that keeps text out of logs."""
+    """Having a receiver stops Celery from replacing the log handler that redacts text."""
 
 
 @signals.beat_init.connect
@@ -56,7 +56,7 @@ JOB_INTERVALS_IN_SECONDS: dict[str, int] = {
     "projects.tasks.check_due_repositories": 600,
 }
 
-# A run that waited a whole tick is dropped, since the next one is already due.
+# A run that waited in the queue for a whole interval is dropped, since the next is already due.
 app.conf.beat_schedule = {
     task: {
         "task": task,

@@ -69,7 +69,7 @@ def items(name: str) -> list[str]:
 
 
 def reject_unknown_settings() -> None:
-    """Once all are read: a misspelt name in the file would otherwise do nothing, unnoticed."""
+    """Call after reading all settings. A misspelt name in the file would otherwise be ignored."""
     for name in sorted(_saved().keys() - _known_names):
         alike = get_close_matches(name.upper(), _known_names, n=1, cutoff=0.85)
         advice = (

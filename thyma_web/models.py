@@ -2,7 +2,7 @@ from django.db import models
 
 
 class JobRecord(models.Model):
-    """What became of one periodic job's latest run."""
+    """The latest run of one periodic job."""
 
     task = models.CharField(max_length=200, primary_key=True)
     # When beat last put it on the queue, and when a worker last took it off.
@@ -10,7 +10,7 @@ class JobRecord(models.Model):
     received_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
-    # Moved on only by a run that did all of its work.
+    # Advanced only by a run that finished all of its work.
     due_at = models.DateTimeField(null=True)
     # An exception's class. Its message could quote a memory.
     error = models.CharField(max_length=200, blank=True)

@@ -52,7 +52,7 @@ ALLOWED_HOSTS = [
     *env.items("THYMA_ALLOWED_HOSTS"),
 ]
 TRUSTED_PROXIES = env.number("THYMA_TRUSTED_PROXIES", 0, least=0, most=10)
-# With one each for the doorbell, the worker and beat, a stack holds at most ten connections.
+# With one each for the listener, the worker and beat, a stack holds at most ten connections.
 WEB_THREADS = env.number("THYMA_WEB_THREADS", 7, least=1, most=1000)
 # How long a request waits for its turn at a thread, and then for each lock.
 WAIT_SECONDS = env.number("THYMA_WAIT_SECONDS", 30, least=1, most=300)
@@ -73,7 +73,7 @@ def _postgres(url: str) -> dict[str, Any]:
         "pool": pool | {"connection_class": ConnectionWithTimeouts},
         "connect_timeout": 5,
         "prepare_threshold": 2,
-        # A server that vanishes from the network is given up after a minute.
+        # Give up after a minute on a server that vanishes from the network.
         "keepalives_idle": 30,
         "keepalives_interval": 10,
         "keepalives_count": 3,
@@ -87,7 +87,7 @@ HAS_DATABASE = bool(env.text("DATABASE_URL"))
 DATABASES = {
     "default": env.parsed("DATABASE_URL", _postgres, "", "a postgres:// URL")
     if HAS_DATABASE
-    # Never guess at a database: one that happens to run on this machine is not ours.
+    # No default database: a Postgres that happens to run on this machine is not ours.
     else {"ENGINE": "django.db.backends.postgresql", "NAME": "thyma", "HOST": "/run-thyma-up-first"}
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -176,7 +176,7 @@ SECURE_HSTS_SECONDS = 365 * 86400 if SESSION_COOKIE_SECURE else 0
 # Only a trusted proxy can say that a request came over TLS; without one, this would loop.
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE and bool(TRUSTED_PROXIES)
 SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-# Probes and the server's own CLI go around the proxy.
+# Probes and the CLI on the server's own machine bypass the proxy.
 SECURE_REDIRECT_EXEMPT = [r"^(healthz|readyz|metrics)$", "^api/"]
 # Whether HSTS covers subdomains and is preloaded is for the domain's owner to decide.
 SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -185,7 +185,7 @@ CSRF_FAILURE_VIEW = "thyma_web.views.errors.csrf_failure"
 
 # A Hugging Face repository, a local folder, or "none" to search by keyword alone.
 EMBEDDING_MODEL = env.text("THYMA_EMBEDDING_MODEL", "Xenova/all-MiniLM-L6-v2")
-# Both libraries report to their makers unless told not to.
+# ONNX Runtime and the Hugging Face client send telemetry by default.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Search multiplies small matrices, where more threads only spin.
@@ -228,10 +228,10 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "ERROR" if _LOG_LEVEL == "ERROR" else "WARNING"},
     "loggers": {
         "thyma": {"level": _LOG_LEVEL},
-        # Refusals are the caller's news.
+        # Do not log 4xx responses: the caller already gets the error.
         "django.request": {"level": "ERROR"},
         "uvicorn": {"handlers": [], "propagate": True},
-        # Naming its parent would undo --no-access-log, and a path may hold a secret.
+        # Configuring its parent would undo --no-access-log, and a path may hold a secret.
         "uvicorn.access": {"handlers": [], "propagate": False},
     },
 }

@@ -7,7 +7,7 @@ from thyma_web.operations import monitoring
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
-    """Whether this web process serves. It asks nothing of the database."""
+    """The liveness probe. It does not touch the database."""
     return JsonResponse({"status": "ok"})
 
 

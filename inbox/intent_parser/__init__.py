@@ -1,4 +1,7 @@
-"""Recognising a few asks in English, by grammar alone. In doubt, a message is just a message."""
+"""A grammar-based parser that detects tidy, find and open requests in English messages.
+
+When in doubt it detects nothing, and the message is delivered as plain text.
+"""
 
 from inbox.intent_parser.parser import parse_intent
 from inbox.intent_parser.result import ParsedIntent

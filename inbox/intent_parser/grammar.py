@@ -23,7 +23,7 @@ def _translate(token: str) -> str:
 
 
 def _spaced(text: str) -> str:
-    """Every word is followed by one space, and a comma is a word."""
+    """Normalise text for matching: one space after every word, and commas as separate words."""
     return "".join(f"{word} " for word in re.sub(r",(?= |$)", " ,", text).split())
 
 
@@ -38,7 +38,7 @@ class Phrase:
         return re.compile(f"(?<![^ ])(?:{translated})", re.IGNORECASE)
 
     def parse(self, text: str) -> dict[str, str] | None:
-        """What the phrase captured, if it is the whole text."""
+        """The captured groups if the phrase matches the whole text, otherwise None."""
         found = self._pattern.fullmatch(_spaced(text))
         if found is None:
             return None

@@ -1,4 +1,4 @@
-"""Asks that Thyma can answer from the store: find memories, or open one by its ID."""
+"""Grammar for messages that ask to find memories or to open one by its ID."""
 
 import re
 
@@ -43,7 +43,7 @@ OPEN = Phrase(f"""
     [[,] so [that] (i | we) can (read | see | check) {IT}]
 """)
 ONLY_SHOW = Phrase(f"({SHOW} | {I_WANT} [see | read]) {IT} {WHOLE}")
-# "Read this" may be meant for the recipient, who then has to get it.
+# "Read this" may be an instruction to the recipient, so only these words make it a pure lookup.
 FOR_THE_SENDER = Phrase("open | show | print | display | expand | me | i | what | what's | full")
 POINTING = Phrase("see | look at")
 
@@ -112,12 +112,14 @@ MORE_THAN_A_TOPIC = Phrase(f"""
     | unless | only if | if you | but not | not now | later | tomorrow | never mind
     | , (but | or | if | maybe)
 """)
-# "The rule for tabs" may be in a linter's settings. Without one of these, the agent gets it too.
+# "The rule for tabs" may mean a linter's settings. Unless one of these phrases shows that a memory
+# is meant, the message also goes to the agent.
 FROM_THE_STORE = Phrase("""
     saved? | stored? | recorded | thyma | memory about | memories | (wrote | written | noted) down
     | (search | in) [your | our] memory
 """)
-# Without one, these are not a search at all: "send me your notes", "we need a rule".
+# These verbs start a search only together with a FROM_THE_STORE phrase. Compare "send me your
+# notes" and "we need a rule".
 EVERYDAY = Phrase(f"get | give | send | check | open | {I_WANT} (a | an)")
 
 

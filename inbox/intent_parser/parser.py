@@ -1,4 +1,4 @@
-"""Finding the one clause of a message that asks, and checking that nothing around it objects."""
+"""Find the clause that makes a request, and check that the rest does not qualify or retract it."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from inbox.intent_parser.result import ParsedIntent
 from inbox.intent_parser.tidy import TELL_IT, describes_the_file, parse_tidy
 from inbox.intent_parser.words import DOUBT, LEADS, NEGATION, without_leads
 
-# A longer message says more than an ask does. The limits also bound the work.
+# A longer message is unlikely to be only a request. The limits also bound the parsing time.
 MAX_MESSAGE_LENGTH = 500
 MAX_SENTENCES = 8
 MAX_CLAUSE_BREAKS = 4
@@ -26,7 +26,7 @@ _SIGN_OFF = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\s-{1,2}\s|[\u2013\u2014\n]")
 _CLAUSE_BREAK = re.compile(r"[,:] | (?=so |please )", re.IGNORECASE)
-# A question is an ask only in these forms. "Tidy your memory file?" is a musing.
+# A question counts as a request only in these forms. "Tidy your memory file?" does not.
 _POLITE = Phrase("(can | could | would | will | are) (you | u) | mind | any chance | please | pls")
 _FULL_STOPS = ".!?; "
 
@@ -53,7 +53,7 @@ def parse_intent(text: str, *, addressee: str) -> ParsedIntent | None:
 
 
 def _normalise(text: str) -> str:
-    """Without typography, smileys, brackets around an ID, or a letter's signature."""
+    """Strip typography, emoticons, brackets around IDs, and a closing signature."""
     plain = _SMILEY.sub("", unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS))
     plain = _WRAPPED_ID.sub(r"\1", plain).replace(" & ", " and ")
     signed = _SIGN_OFF.search(plain)
@@ -76,7 +76,7 @@ def _without_name(sentence: str, addressee: str) -> str:
 
 
 def _clause_splits(sentence: str) -> Iterator[tuple[str, str, str]]:
-    """Each way to read a sentence as an opening, a clause and a closing, the longest first."""
+    """Yield each split of the sentence into (opening, clause, closing), longest clause first."""
     joints = list(_CLAUSE_BREAK.finditer(sentence))[:MAX_CLAUSE_BREAKS]
     for start in (0, *(joint.end() for joint in joints)):
         for end in (len(sentence), *(joint.start() for joint in reversed(joints))):
@@ -87,7 +87,10 @@ def _clause_splits(sentence: str) -> Iterator[tuple[str, str, str]]:
 def _in_context(
     ask: ParsedIntent, clause: str, before: list[str], after: list[str], addressee: str
 ) -> ParsedIntent | None:
-    """Other news may come before an ask. What follows may take it back, so it must be harmless."""
+    """Check the text around the request.
+
+    Unrelated statements may precede it. Anything after it could retract it, so it must be harmless.
+    """
     if not all(_is_harmless(each, ask, addressee) for each in (before[-1], *after)):
         return None
     news = {n: each for n, each in enumerate(before) if not _is_harmless(each, ask, addressee)}
@@ -95,13 +98,13 @@ def _in_context(
         return ask
     if any(DOUBT.occurs_in(s) or NEGATION.occurs_in(s) or s[-1] in ":?" for s in news.values()):
         return None
-    # After other news, "it" may be something else, so the ask must stand without what came before.
+    # After an unrelated statement "it" is ambiguous, so the request must parse without that text.
     standing = _parse_clause(clause, before[max(news) + 1 :], addressee)
     return replace(standing, is_whole=False) if standing else None
 
 
 def _is_harmless(sentence: str, ask: ParsedIntent, addressee: str) -> bool:
-    """Whether it is politeness, the reason for the ask, or the same ask again."""
+    """Whether the sentence is only politeness, a reason for the request, or a repetition of it."""
     words = sentence.rstrip(_FULL_STOPS)
     if LEADS.matches(words):
         return True

@@ -5,8 +5,8 @@ from typing import Literal
 @dataclass(frozen=True)
 class ParsedIntent:
     intent: Literal["tidy", "find", "open"]
-    # The agent that a request is to be passed on to.
+    # The agent to relay the request to, if it is not for the recipient.
     target: str = ""
     topic: str = ""
-    # Whether the message surely holds nothing more for its recipient.
+    # True if the message contains nothing but this request.
     is_whole: bool = True

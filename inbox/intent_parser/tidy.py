@@ -1,4 +1,4 @@
-"""Asks to tidy a memory file: the recipient's own, or that of an agent who is named."""
+"""Grammar for requests to tidy a memory file: the recipient's own, or a named agent's."""
 
 import re
 
@@ -90,7 +90,7 @@ TIDY = Phrase(f"""
         | {IT} (should | must | has to) be {TIDIED}
     ) [[,] ({COURTESY} | {MEANS})]* [[,] {PURPOSE} <why>]
 """)
-# "Tidy it" or "save your notes in Thyma" is about the memory file only beside one of these.
+# "Tidy it" and "save your notes in Thyma" refer to the memory file only alongside one of these.
 ABOUT_THE_FILE = Phrase(f"""
     {FILE_NAME} | memory file's | memory entries | thyma tidy
     | (thyma | memory) pointers? | pointers (to | in) thyma
@@ -147,14 +147,14 @@ _THIRD_PERSON = re.compile(r"(?i)^(?:tidies|(clean|trim|shrink|move|run|shorten)
 
 
 def describes_the_file(clause: str) -> bool:
-    """Whether a clause only says why: "it is nearly full", "the last rules don't load"."""
+    """Whether the clause only gives a reason, such as "it is nearly full"."""
     clause = re.sub(r"(?i)(file|\.md)'s\b", r"\1 is", clause)
     is_remark = A_REMARK.starts(_POSSESSIVE.sub("your", clause)) or _SUBJECT.match(clause)
     return bool(is_remark) and FULLNESS.occurs_in(clause) and not NOT_FULL.search(clause)
 
 
 def parse_tidy(clause: str, before: str, addressee: str) -> ParsedIntent | None:
-    """`before` is what the message said earlier, which tells what "it" is, and whose."""
+    """`before` is the preceding text, used to resolve "it" and to find the file's owner."""
     earlier = _POSSESSIVE.search(before)
     if _is_order(_POSSESSIVE.sub("your", clause), before):
         owner = _POSSESSIVE.search(clause) or (None if "your" in clause.lower() else earlier)
@@ -188,5 +188,5 @@ def _is_order(clause: str, before: str) -> bool:
     why = found["why"]
     if DOUBT.occurs_in(why) or SECOND_ORDER.occurs_in(why):
         return False
-    # "…so that no rule is lost" is a reason; "…because I say not to" is anybody's guess.
+    # "…so that no rule is lost" is a reason, but "…because I say not to" is ambiguous.
     return not NEGATION.occurs_in(why) or FULLNESS.occurs_in(why) or " lost" in why

@@ -1,10 +1,10 @@
-"""Words that all asks share. `grammar` explains the notation."""
+"""Vocabulary shared by all intents. See `grammar` for the notation."""
 
 import re
 
 from inbox.intent_parser.grammar import Phrase
 
-# What may stand before an order without changing it.
+# Words that may precede an instruction without changing its meaning.
 LEAD = """(
     kindly | just | also | so | and | then | next | right | alright | yo | let's | help me
     | go [ahead] and | go | try (to | and) | (can | could | would | will) (you | u) [be able to]
@@ -16,7 +16,7 @@ LEAD = """(
     | you'd better | [it's | it is] time [for you] to | (make | be) sure (to | you) | remember to
     | (don't | do not) forget to | do me a favou?r and | take a (moment | minute) (to | and)
 )"""
-# What may stand before or after it.
+# Polite words that may precede or follow an instruction.
 COURTESY = """(
     please | pls | plz | (thanks | thank you) [a lot | so much | in advance] | many thanks | thx
     | ty | cheers | for (me | us) | [right] now | right away | asap | today | soon | again | first
@@ -33,7 +33,7 @@ COURTESY = """(
     | [and] (let me know | tell me | report back | ping me)
         [(when | once) [it's | it is | you're | you are] (done | finished)]
 )"""
-# Verbs that start a second order, which only the recipient can carry out.
+# Verbs that start a second instruction, which only the recipient can carry out.
 ORDER = """(
     delete | remove | purge | forget | update | edit | change | fix | rewrite | replace | apply
     | follow | send | tell | email | post | add | copy | put | write | check | explain | summarise
@@ -61,7 +61,7 @@ MIND = Phrase("mind")
 
 
 def without_leads(clause: str) -> list[str]:
-    """The clause, and what is left of it after each run of opening politeness."""
+    """The clause itself, and each version of it with leading polite words removed."""
     words = clause.split(" ")
     starts = range(min(len(words), 16))
     openings = ((n, " ".join(words[:n]).replace(":", ",")) for n in starts)

@@ -1,4 +1,4 @@
-"""The admin's list of forges, and repositories as people write them. Settings import this."""
+"""Parsing THYMA_FORGES and repository URLs. `settings` imports this, so it uses no models."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 DEFAULT_FORGES = "github=https://github.com,gitlab=https://gitlab.com"
-# An audit event's target holds this much.
+# The length of `AuditEvent.target`.
 MAX_URL_LENGTH = 200
 
 _HOST = r"[a-z0-9][a-z0-9.-]*"
@@ -55,7 +55,7 @@ def parse_forges(setting: str) -> list[Forge]:
 
 
 def parse_repository(typed: str, forges: Sequence[Forge]) -> Repository:
-    """Read a page's address or a clone URL. Only the path is kept: the list supplies the rest."""
+    """Parse a web or clone URL. For a listed forge, only the path is taken from the input."""
     text = typed.strip()
     if len(text) > 2000:
         raise ValueError("it is too long")
@@ -73,7 +73,7 @@ def parse_repository(typed: str, forges: Sequence[Forge]) -> Repository:
 
     for forge in forges:
         listed = urlsplit(forge.url)
-        # An SSH address has a port of its own, and leaves out the folder of a forge under one.
+        # An SSH URL has its own port, and omits the path prefix of a forge hosted under one.
         if (listed.hostname or "").removeprefix("www.") == host and (
             not is_web
             or (
@@ -95,7 +95,7 @@ def _under(path: str, folder: str) -> bool:
 
 
 def _repository(site: str, path: str, forge: Forge | None) -> Repository:
-    # What follows names a page of the repository: /tree/main on GitHub, /-/tree/main on GitLab.
+    # Drop the path of a page within the repository: /tree/main on GitHub, /-/tree/main on GitLab.
     segments = path.partition("/-/")[0].strip("/").split("/")
     if forge and forge.kind == "github":
         segments = segments[:2]

@@ -17,7 +17,7 @@ _GITHUB_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}
 
 
 def eligibility_problem(repository: Repository, project_id: str) -> str:
-    """Why it is not eligible, or nothing if it is. Raises `NoAnswer` where nobody can tell."""
+    """Why the repository is not eligible, or "". Raises `ForgeUnavailable` if it cannot tell."""
     if repository.forge is None:
         raise ForgeUnavailable("its host is not on this server's list of forges")
     # One deadline for everything, which a timeout on each read would not give.
@@ -65,7 +65,7 @@ def _is_missing(reply: Reply) -> bool:
 def _is_public(described: dict[str, Any]) -> bool:
     if "id" not in described:
         raise ForgeUnavailable("its reply was not its API's")
-    # GitLab may tell a stranger neither, but then it answers only for a public project.
+    # GitLab may omit both fields for anonymous callers, but then answers only for public projects.
     return not described.get("private") and described.get("visibility", "public") == "public"
 
 

@@ -1,4 +1,4 @@
-"""Anonymous GET requests that stay on the listed forges, within a time and a size."""
+"""Anonymous GET requests to the listed forges, with limits on size and redirects."""
 
 import json
 import time
@@ -18,7 +18,7 @@ MAX_RETRY_AFTER = timedelta(days=1)
 
 
 class ForgeUnavailable(Exception):
-    """An outage, a rate limit or a strange reply: it says nothing about the repository."""
+    """An outage, rate limit or unexpected reply, which says nothing about the repository."""
 
     def __init__(self, cause: str, wait: timedelta = timedelta()) -> None:
         super().__init__(cause)

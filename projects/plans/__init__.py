@@ -1,6 +1,6 @@
-"""Free and Pro: one function derives the plan, and one gate enforces it.
+"""Free and Pro plans: `plan_status_of` derives the plan, and `require_pro` enforces it.
 
-Nothing here is stored or scheduled, so a plan ends on time even while Celery is down.
+The plan is computed from licences on each call, so it ends on time even while Celery is down.
 """
 
 from collections.abc import Iterator
@@ -73,7 +73,7 @@ class PlanStatus:
 
     @property
     def warning(self) -> str:
-        """For owners, from 14 days before the expiry until the grace period ends."""
+        """The warning that owners see from 14 days before expiry until the grace period ends."""
         if self.expires_at is None or self.now < self.expires_at - WARNING_PERIOD:
             return ""
         last_day = day(self.expires_at + GRACE_PERIOD)
@@ -89,7 +89,7 @@ def day(moment: datetime) -> str:
 
 
 def _end_of(licence: Licence) -> datetime:
-    """An expiry is followed by grace; a revocation is not."""
+    """When the licence stops giving Pro. An expiry has a grace period; a revocation does not."""
     lapses_at = licence.expires_at + GRACE_PERIOD if licence.expires_at else _NEVER
     return min(lapses_at, licence.revoked_at or _NEVER)
 
@@ -111,7 +111,7 @@ def plan_of(project: Project) -> Plan:
 def projects_on_pro() -> Iterator[Project]:
     for project in Project.objects.prefetch_related("licences").order_by("id"):
         if plan_status_of(project).is_pro:
-            # Forget the licences, so that the gate reads them afresh during a long job.
+            # Drop the prefetched licences, so that `require_pro` rereads them during a long job.
             project.refresh_from_db(fields=["licences"])
             yield project
 

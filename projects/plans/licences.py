@@ -1,4 +1,4 @@
-"""The steps that every change of plan is made of. Callers check access and hold the lock."""
+"""Building blocks for plan changes. Callers check access and hold `changing_plan`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -28,15 +28,17 @@ CHECK_INTERVAL = timedelta(days=7)
 # So that a repository that is public again gets Pro back well before its grace runs out.
 CHECK_INTERVAL_IN_GRACE = timedelta(days=1)
 RETRY_INTERVAL = timedelta(hours=1)
-# A check is two requests, and GitHub allows a stranger 60 an hour. The job runs six times in one.
+# A check takes two requests, GitHub allows 60 anonymous ones an hour, and the job runs six times an
+# hour.
 CHECKS_PER_RUN = 3
 REGISTRATIONS_PER_HOUR = 20
 
 
 def register_repository(actor: Actor, typed: str) -> str:
-    """Give the project Pro, or hand the question to the admins and return why.
+    """Grant Pro for an eligible repository, and return "".
 
-    Call it outside any transaction: it waits for the forge.
+    If the forge cannot be checked, open a request to the admins and return an explanation. Call
+    outside any transaction: this waits for the forge.
     """
     actor.require_owner("register a repository")
     project, repository = actor.project, _clean_repository(typed)
@@ -102,7 +104,7 @@ def _clean_repository(typed: str) -> Repository:
 def check_due_repositories() -> None:
     due = Licence.objects.filter(check_due_at__lte=timezone.now())
     for licence in due.select_related("project").order_by("check_due_at")[:CHECKS_PER_RUN]:
-        # Claimed by putting it off, which also is all that an outage or a crash leaves behind.
+        # Claim the licence by postponing its check. After an outage or a crash it is retried then.
         if due.filter(pk=licence.pk).update(check_due_at=timezone.now() + RETRY_INTERVAL):
             _check_again(licence)
 
@@ -112,10 +114,10 @@ def _check_again(licence: Licence) -> None:
         repository = parse_repository(licence.repository, settings.FORGES)
         problem = eligibility_problem(repository, licence.project.public_id)
     except ValueError:
-        return  # The list of forges has changed under it, which is no fault of the repository.
+        return  # THYMA_FORGES has changed since registration. Keep the licence.
     except ForgeUnavailable as cause:
         if cause.wait and repository.forge:
-            # The limit is on this server, so the forge's other repositories wait too.
+            # The rate limit applies to this server, so postpone all of the forge's repositories.
             later = timezone.now() + cause.wait
             Licence.objects.filter(
                 repository__startswith=f"{repository.forge.url}/", check_due_at__lt=later

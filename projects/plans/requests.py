@@ -1,4 +1,4 @@
-"""Owners ask the admins for Pro."""
+"""Owners' requests to the server's admins for Pro."""
 
 from projects.access import Actor
 from projects.audit import record_event
@@ -31,7 +31,7 @@ def withdraw_request(actor: Actor) -> None:
 
 
 def latest_request(project: Project) -> PlanRequest | None:
-    """The request that is still news: an open one, or a declined one with no grant since."""
+    """The latest request if it is open, or if it was declined and nothing was granted since."""
     request = project.plan_requests.select_related("user").order_by("id").last()
     if request is None or request.state == PlanRequest.State.OPEN:
         return request

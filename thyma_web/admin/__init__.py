@@ -1,4 +1,4 @@
-"""The Django admin: plans, requests, people and the audit log. No memory or token is in it."""
+"""The Django admin: plans, requests, users and the audit log. It shows no memories or tokens."""
 
 from projects.models import AuditEvent, PlanPolicy, PlanRequest, Project, User
 from thyma_web.admin.base import Site

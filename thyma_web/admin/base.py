@@ -32,7 +32,7 @@ class Site(admin.AdminSite):
         return isinstance(request.user, User) and request.user.is_superuser
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        """Django's own form would be a second way in, without the throttle."""
+        """Use the dashboard's sign-in page: the admin's own form would bypass the throttle."""
         onward = same_site_url(request, request.GET.get("next")) or reverse("admin:index")
         if self.has_permission(request):
             return HttpResponseRedirect(onward)
@@ -56,7 +56,7 @@ class Admin(admin.ModelAdmin[Row]):
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Only the filters on the page: any other could probe a column that is not shown."""
+        """Allow only the listed filters: any other could probe a column that is not shown."""
         offered = {getattr(each, "parameter_name", f"{each}__exact") for each in self.list_filter}
         return lookup in offered
 
@@ -75,4 +75,4 @@ class Admin(admin.ModelAdmin[Row]):
             return HttpResponseRedirect(request.get_full_path())
 
     def log_change(self, request: HttpRequest, obj: Row, message: Any) -> Any:
-        """The audit log has it already, whichever way the change came."""
+        """Skip the admin's own log: the change is already in the audit log."""

@@ -1,4 +1,4 @@
-"""The server's people, and its audit log."""
+"""Admin pages for users and the audit log."""
 
 from django import forms
 from django.contrib import admin

@@ -1,4 +1,4 @@
-"""The HTTP API. Routes only translate: the apps decide, write and refuse."""
+"""The HTTP API. Routes parse input and format output; the logic is in the apps."""
 
 from ninja import NinjaAPI
 

@@ -1,4 +1,4 @@
-"""The server, the caller, projects and tokens."""
+"""Routes for server status, projects and tokens."""
 
 from dataclasses import asdict
 from datetime import datetime
@@ -174,7 +174,7 @@ def _issue(caller: Caller, body: TokenIn) -> tokens.IssuedToken:
 
 @router.post("/tokens", response=IssuedOut)
 def add_token(request: HttpRequest, body: TokenIn) -> IssuedOut:
-    """A token is never wider than the one that creates it, and is revoked with it."""
+    """The new token has at most the access of the one that creates it, and is revoked with it."""
     issued: list[tokens.IssuedToken] = []
 
     def issue() -> str:
@@ -197,6 +197,6 @@ class RevokedOut(BaseModel):
 
 @router.delete("/tokens/{token_id}", response=RevokedOut)
 def revoke_token(request: HttpRequest, token_id: str) -> RevokedOut:
-    """Revoke a token and all made with it. Somebody else's ends only in the projects you own."""
+    """Revoke a token and its descendants. Another user's is revoked only in projects you own."""
     caller = caller_of(request)
     return RevokedOut(revoked=once(request, list, lambda: tokens.revoke_token(caller, token_id)))

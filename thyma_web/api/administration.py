@@ -1,4 +1,4 @@
-"""Plans, for the people who run the server."""
+"""Routes for server admins to manage plans."""
 
 from datetime import date, datetime
 from typing import Self
@@ -70,7 +70,7 @@ class UntilIn(Input):
     @field_validator("until", mode="before")
     @classmethod
     def _refuse_timestamps(cls, value: object) -> date | None:
-        """Left alone, pydantic would read 0 or "86400" as a day in 1970."""
+        """By default, pydantic would read 0 or "86400" as a day in 1970."""
         try:
             return None if value is None else date.fromisoformat(str(value))
         except ValueError:

@@ -1,4 +1,4 @@
-"""Agents, what they hold, and their work sessions."""
+"""Routes for agents, their statistics and exports, and their work sessions."""
 
 from datetime import datetime
 from typing import Self
@@ -233,7 +233,7 @@ class ResumedOut(SessionOut):
 
 @router.get("/agents/{agent}/sessions/{session_id}", response=ResumedOut)
 def resume(request: HttpRequest, project: ProjectRef, agent: str, session_id: str) -> ResumedOut:
-    """A session's title and what it learned. `latest` names the last one worth resuming."""
+    """A session and the memories written in it. `latest` is the last session worth resuming."""
     actor = actor_of(request, project)
     owner = access_agent(actor, agent)
     if session_id == "latest":

@@ -1,4 +1,4 @@
-"""From a request's headers to who is asking."""
+"""Bearer token authentication, and the caller or actor of an API request."""
 
 from datetime import timedelta
 from typing import Annotated, cast
@@ -35,7 +35,7 @@ class TokenAuth(HttpBearer):
         try:
             found = authenticate(token.strip())
         except Unauthenticated:
-            # Only failures are refused: one agent's stale token must not lock out its machine.
+            # Throttle only failures: one agent's stale token must not lock out its whole machine.
             count_attempt(
                 f"token:{client_address(request)}",
                 limit=FAILURES_PER_MINUTE,
@@ -60,7 +60,7 @@ def caller_of(request: HttpRequest) -> Caller:
 
 def actor_of(request: HttpRequest, project: str) -> Actor:
     actor = access_project(caller_of(request), project)
-    # A route that has just made the project must not run again.
+    # A queued request runs again, so skip routes that have just created the project.
     if request.resolver_match and "project" in request.resolver_match.kwargs:
         claim_thread(request, actor.project.pk)
     return actor

@@ -1,4 +1,4 @@
-"""Removing memories, and taking changes back."""
+"""Routes for removing and restoring memories, and for undo."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -76,7 +76,10 @@ class PruneIn(DryRunIn):
 
 @router.post("/agents/{agent}/prune", response=RemovedOut)
 def prune(request: HttpRequest, project: ProjectRef, agent: str, body: PruneIn) -> RemovedOut:
-    """Trash the agent's old episodes, or all but those of its other open sessions. Pins stay."""
+    """Trash the agent's old episodes. Pinned memories are kept.
+
+    Without an age, trash all episodes except those of the agent's other open sessions.
+    """
     if body.older_than is None and body.type != MemoryType.EPISODIC:
         raise Invalid(
             "Give an age, such as 90d, or the type episodic for the whole log. "
@@ -165,7 +168,7 @@ def restore(request: HttpRequest, project: ProjectRef, memory_id: str) -> Affect
 
 @router.post("/memories/{memory_id}/purge", response=Purged)
 def purge(request: HttpRequest, project: ProjectRef, memory_id: str, body: DryRunIn) -> Purged:
-    """Erase a memory for good, with its revisions, what it replaced, and its copies."""
+    """Permanently erase a memory with its revisions, the memories it replaced, and its copies."""
     actor = actor_of(request, project)
     return once(request, Purged, lambda: purge_memory(actor, memory_id, dry_run=body.dry_run))
 
@@ -204,7 +207,7 @@ class UndoneOut(AffectedOut):
 
 @router.post("/undo", response=UndoneOut)
 def take_back(request: HttpRequest, project: ProjectRef, body: UndoIn) -> UndoneOut:
-    """With an empty object, take back the caller's latest change."""
+    """Undo changes. With an empty body, undo the caller's latest change."""
     actor = actor_of(request, project)
     target = undo.Target(
         change=body.change, session=body.session, token=body.token, agent=body.agent

@@ -1,4 +1,4 @@
-"""Ways into the dashboard."""
+"""Routes for sign-in links, password links and the demo project."""
 
 from datetime import datetime
 from typing import Self
@@ -33,7 +33,7 @@ class SignInLinkIn(Input):
 
 @router.post("/sign-in-links", response=LinkOut)
 def add_sign_in_link(request: HttpRequest, body: SignInLinkIn) -> LinkOut:
-    """A link that signs the token's person in, once."""
+    """A single-use link that signs the token's user in."""
     caller = caller_of(request)
     query = {}
     if body.project is not None:
@@ -48,7 +48,7 @@ class PasswordLinkIn(Input):
 
 @router.post("/password-links", response=LinkOut)
 def add_password_link(request: HttpRequest, body: PasswordLinkIn) -> LinkOut:
-    """A link at which to choose a new password, once."""
+    """A single-use link for choosing a new password."""
     return LinkOut.of(
         "password_link", authentication.create_password_link(caller_of(request), body.user)
     )

@@ -14,7 +14,7 @@ from projects.outages import explain_outage
 from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 from thyma_web.api.unknown_fields import describe_unknown
 
-# What pydantic calls it in a model, and in a dataclass.
+# pydantic's error types for an unknown field in a model and in a dataclass.
 _UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
 _OUTSIDE_ROUTES = {
     400: ("bad_request", "Bad request. Is this host name in THYMA_ALLOWED_HOSTS?"),
@@ -58,7 +58,7 @@ def _dotted(location: Sequence[str | int]) -> str:
 
 
 def _describe(problem: dict[str, Any]) -> str:
-    # The location starts with where the value came from and the route's name for it.
+    # Skip the source (body, query or path) and, for a body, the view's parameter name.
     location = problem["loc"][2 if problem["loc"][0] == "body" else 1 :]
     if problem["type"] in _UNKNOWN_FIELD:
         return describe_unknown(str(location[-1]), _dotted(location[:-1]) or "this body")
@@ -82,7 +82,7 @@ def add_error_handlers(api: NinjaAPI) -> None:
 def json_errors_middleware(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware for what Django answers itself, in HTML, before or after any route runs."""
+    """Replace the HTML error pages that Django itself generates under /api/ with JSON."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

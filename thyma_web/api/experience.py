@@ -53,7 +53,7 @@ class ModeIn(Input):
 
 @router.patch("/guard", response=GuardOut)
 def set_mode(request: HttpRequest, project: ProjectRef, body: ModeIn) -> GuardOut:
-    """Only a person may."""
+    """Set the mode of a rule, a group or the whole guard. Needs a personal token."""
     guard.set_mode(actor_of(request, project), body.rule, body.mode)
     return read_guard(request, project)
 
@@ -82,7 +82,7 @@ class CorrectionIn(Input):
 
 @router.post("/corrections", response=Corrected)
 def add_correction(request: HttpRequest, project: ProjectRef, body: CorrectionIn) -> Corrected:
-    """Pass on what a user said. It replaces any correction that it contradicts."""
+    """Save a user's correction. It replaces any correction that it contradicts."""
     actor = actor_of(request, project)
     correction = Correction(body.type, body.wrong, body.right, body.scope)
     agent = author_name(actor, body.agent)
@@ -103,9 +103,9 @@ def list_failures(
     retired: bool = False,
     machine: Machine | None = None,
 ) -> FailuresOut:
-    """The most important first. With `retired`, also those that warn no more.
+    """List failures, most important first.
 
-    With `machine`, those that are about another machine are left out.
+    `retired` includes those that no longer warn. `machine` omits those specific to other machines.
     """
     every = failures.failures_of(actor_of(request, project))
     every = every if machine is None else every.on_machine(machine)
@@ -147,7 +147,7 @@ def mentions(request: HttpRequest, project: ProjectRef, body: MentionsIn) -> Men
 
 
 def _without_file_version(report: Any) -> Any:
-    """A report is a line of the sender's queue file, which also carries that file's version."""
+    """Drop the format version that a report carries as a line of the client's queue file."""
     if isinstance(report, dict) and report.get("version") == 1:
         return {name: value for name, value in report.items() if name != "version"}
     return report

@@ -1,4 +1,4 @@
-"""Memory files: the entries moved out of them, their pointers, and reports on their health."""
+"""Routes for memory files: moving entries out of them, resolving pointers, and health reports."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -76,7 +76,7 @@ class TopicOut(BaseModel):
 
 @router.post("/files/topics", response=TopicOut)
 def topic(request: HttpRequest, project: ProjectRef, body: TopicIn) -> TopicOut:
-    """Update a note's copy of a topic file, unless the note was edited or once had this text."""
+    """Update a note's copy of a topic file, unless the note was edited or had this text before."""
     return TopicOut(updated=update_topic(actor_of(request, project), body.id, body.text))
 
 
@@ -105,7 +105,7 @@ class TargetsOut(BaseModel):
 
 @router.post("/files/pointers", response=TargetsOut)
 def follow_pointers(request: HttpRequest, project: ProjectRef, body: PointersIn) -> TargetsOut:
-    """What each ID leads to today. This changes nothing."""
+    """Resolve each ID to its current memory. This changes nothing."""
     actor = actor_of(request, project)
     originals = pointers.originals_of(actor, body.ids, body.fingerprint) if body.fingerprint else {}
     targets = {
@@ -134,7 +134,7 @@ class ReportedOut(BaseModel):
 
 @router.post("/files/reports", response=ReportedOut)
 def report(request: HttpRequest, project: ProjectRef, body: ReportIn) -> ReportedOut:
-    """Replace what the server knows of one file on one machine. A tidy closes its request."""
+    """Store the latest report on one file on one machine. A tidy closes its pending request."""
     actor = actor_of(request, project)
     return once(request, ReportedOut, lambda: ReportedOut(stored=bool(report_file(actor, body))))
 

@@ -1,4 +1,4 @@
-"""What coding tools' hooks, and the daemon behind them, ask."""
+"""Routes for the coding tools' hooks and the daemon."""
 
 from datetime import datetime
 from typing import Self
@@ -86,7 +86,7 @@ def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) ->
     """Pins, and the memories that clearly bear on a prompt. It adds the agent if it is new."""
     actor = actor_of(request, project)
     name = register_tool_agent(actor, body.agent, body.tool, follow_rename=body.follow_rename)
-    # Read first, so that mail which comes meanwhile is mentioned again rather than never.
+    # Read first, so that mail arriving meanwhile is mentioned twice rather than never.
     waits = WaitingOut.of(actor, find_own_agent(actor, name))
     asked = ContextRequest(
         agent_name=name,
@@ -128,7 +128,7 @@ class SyncOut(BaseModel):
 def changes(
     request: HttpRequest, project: ProjectRef, cursor: str = "", agent: str | None = None
 ) -> SyncOut:
-    """Keep a copy of the shared memories, or with `agent`, of its episodes and private ones."""
+    """Changes to the shared memories, or with `agent`, to its episodes and private memories."""
     page = sync.changes_since(actor_of(request, project), agent, cursor)
     return SyncOut(**vars(page))
 

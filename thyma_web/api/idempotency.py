@@ -1,4 +1,4 @@
-"""The two names that make a retry act once: the Idempotency-Key header, and `write_id`."""
+"""Idempotent routes, using the Idempotency-Key header or a `write_id`."""
 
 from collections.abc import Callable
 from functools import cache
@@ -18,7 +18,7 @@ _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def once(request: HttpRequest, kind: type[Receipt], act: Callable[[], Receipt]) -> Receipt:
-    """Do a write, or recall what its first attempt did. A receipt holds IDs and no text."""
+    """Run a write, or return the receipt of its first attempt. Receipts hold no memory text."""
     key = request.headers.get("Idempotency-Key")
     if not key:
         return act()
@@ -33,7 +33,7 @@ def once(request: HttpRequest, kind: type[Receipt], act: Callable[[], Receipt]) 
 def unless_written(
     project: Project, write_id: str | None, kind: type[Receipt], act: Callable[[], Receipt]
 ) -> Receipt:
-    """Do a write, or refuse it if one with this write_id was stored, however long ago."""
+    """Run a write, or reject it if this write_id was ever used before."""
     if not write_id:
         return act()
     adapter = _adapter(kind)
@@ -48,7 +48,7 @@ def unless_written(
 
 
 def do_once(request: HttpRequest, act: Callable[[], None]) -> None:
-    """`once`, for a write whose reply is read afresh."""
+    """`once`, for a write that returns nothing."""
 
     def act_and_confirm() -> bool:
         act()

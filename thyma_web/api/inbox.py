@@ -72,7 +72,7 @@ def notice(
     only_new: bool = False,
     deliver: bool = False,
 ) -> NoticeOut:
-    """What waits, in brief and cheaply. `only_new` is silent unless something is undelivered."""
+    """A short notice of pending mail. With `only_new`, it is empty unless some is undelivered."""
     actor = actor_of(request, project)
     lines = notice_lines(actor, find_own_agent(actor, agent), deliver=deliver, only_new=only_new)
     return NoticeOut(notice="\n".join(lines))
@@ -118,7 +118,7 @@ class ReadOut(BaseModel):
 
 @router.post("/inbox/read", response=ReadOut)
 def mark_read(request: HttpRequest, project: ProjectRef, body: ReadIn) -> ReadOut:
-    """Say that messages were read. Until then they stay unread, so a lost reply loses none."""
+    """Mark messages as read. Fetching does not, so a lost response loses no message."""
     inbox = access_inbox(actor_of(request, project), body.agent)
     return ReadOut(marked=reading.mark_read(inbox, body.ids))
 
@@ -140,7 +140,7 @@ class MessageIn(ReplyIn):
 
 @router.post("/messages", response=SentOut)
 def send(request: HttpRequest, project: ProjectRef, body: MessageIn) -> SentOut:
-    """Send a message. One that asks for a tidy makes a request; a find or an open is answered."""
+    """Send a message. Asking for a tidy opens a request; Thyma answers a find or open itself."""
     actor = actor_of(request, project)
 
     def act() -> sending.Sent:
@@ -167,7 +167,7 @@ def preview(request: HttpRequest, project: ProjectRef, body: MessageIn) -> Previ
 
 @router.post("/messages/{message_id}/reply", response=SentOut)
 def reply(request: HttpRequest, project: ProjectRef, message_id: str, body: ReplyIn) -> SentOut:
-    """Reply, as the one addressed. A thread's or a request's ID will do too. It closes nothing."""
+    """Reply as the recipient. Also accepts a thread or request ID. It does not close a request."""
     actor = actor_of(request, project)
 
     def act() -> sending.Sent:
@@ -208,7 +208,7 @@ def show_thread(
     agent: str = "",
     before: Cursor | None = None,
 ) -> ThreadOut:
-    """A message's or a request's ID will do too. It marks nothing as read."""
+    """Show a thread. Also accepts a message or request ID. It marks nothing as read."""
     inbox = access_inbox(actor_of(request, project), agent)
     thread = access_thread(inbox, thread_id)
     messages, has_earlier = reading.thread_messages(inbox, thread, before)
@@ -244,7 +244,7 @@ def list_requests(
     pending: bool = False,
     limit: Limit = 20,
 ) -> RequestsOut:
-    """Newest first. `agent` picks those that one agent was given."""
+    """Newest first. `agent` selects the requests addressed to that agent."""
     actor = actor_of(request, project)
     found = reading.with_askers(visible_requests(actor)).order_by("-id")
     if agent:
@@ -271,7 +271,7 @@ class DeclineIn(Input):
 def decline(
     request: HttpRequest, project: ProjectRef, request_id: str, body: DeclineIn
 ) -> RequestOut:
-    """The agent will not do it."""
+    """Close the request because the agent will not do it."""
     actor = actor_of(request, project)
     return _close(request, actor, lambda: requests.decline_request(actor, request_id, body.reason))
 
@@ -282,7 +282,7 @@ class FailIn(Input):
 
 @router.post("/requests/{request_id}/fail", response=RequestOut)
 def fail(request: HttpRequest, project: ProjectRef, request_id: str, body: FailIn) -> RequestOut:
-    """The agent tried, and could not."""
+    """Close the request because the agent tried and failed."""
     actor = actor_of(request, project)
     return _close(request, actor, lambda: requests.fail_request(actor, request_id, body.error))
 

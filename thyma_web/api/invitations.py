@@ -82,6 +82,6 @@ def sign_up(request: HttpRequest, response: HttpResponse, body: SignUpIn) -> Joi
 
 @router.post("/invitations/accept", response=JoinedOut)
 def accept(request: HttpRequest, response: HttpResponse, body: AcceptIn) -> JoinedOut:
-    """Accept an invitation as the token's person."""
+    """Accept an invitation as the token's user."""
     response["Cache-Control"] = "no-store"
     return JoinedOut.of(*members.join_from_machine(caller_of(request), body.secret, body.machine))

@@ -141,7 +141,7 @@ def write_batch(request: HttpRequest, project: ProjectRef, body: BatchIn) -> Wri
 
 @router.get("/memories/{memory_id}", response=MemoryOut)
 def open_memory(request: HttpRequest, project: ProjectRef, memory_id: str) -> MemoryOut:
-    """A replaced memory's ID gives its successor."""
+    """Read a memory. The ID of a replaced memory returns its successor."""
     return MemoryOut.of(resolve_memory(actor_of(request, project), memory_id))
 
 

@@ -1,4 +1,4 @@
-"""Pairing, with the fields and errors of RFC 8628, and the machines that it let in."""
+"""Routes for pairing, with the fields and errors of RFC 8628, and for paired machines."""
 
 from datetime import datetime
 from typing import Self

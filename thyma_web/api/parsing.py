@@ -16,7 +16,7 @@ _MAY_CONTAIN_TEXT = (str, list, dict)
 
 
 def batch_of_at_most(most: int, what: str) -> BeforeValidator:
-    """Counts a list's entries before any is validated, which for a flood would take seconds."""
+    """Check a list's length before validating its entries, which takes seconds for a huge list."""
 
     def count(entries: Any) -> Any:
         if isinstance(entries, list) and len(entries) > most:
@@ -64,6 +64,6 @@ def _check_strings(body: dict[str, Any]) -> None:
 
 
 class Input(BaseModel):
-    """A request body. OpenAPI shows it as closed; `unknown_fields` closes what is nested too."""
+    """A request body that rejects extra fields. `unknown_fields` applies that to nested models."""
 
     model_config = ConfigDict(extra="forbid")

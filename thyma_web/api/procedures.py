@@ -99,7 +99,7 @@ class ApprovalIn(Input):
 def approve(
     request: HttpRequest, project: ProjectRef, procedure_id: str, body: ApprovalIn
 ) -> ProcedureOut:
-    """Only a person may. It is logged here, and takes effect on the machine that asked."""
+    """Needs a personal token. It is logged here, and takes effect on the calling machine."""
     actor = actor_of(request, project)
     do_once(request, lambda: procedures.approve_procedure(actor, procedure_id, body.digest))
     return ProcedureOut.of(access_procedure(actor, procedure_id))

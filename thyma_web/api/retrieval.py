@@ -1,4 +1,4 @@
-"""Context before a task, and search."""
+"""Routes for context and recall."""
 
 from django.http import HttpRequest
 from ninja import Router

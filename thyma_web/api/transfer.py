@@ -29,7 +29,7 @@ class ImportIn(Input):
 
 @router.post("/imports", response=Imported)
 def import_batch(request: HttpRequest, project: ProjectRef, body: ImportIn) -> Imported:
-    """Store the records that are sound and new, and list the bad ones."""
+    """Store the records that are valid and new, and list the invalid ones."""
     actor = actor_of(request, project)
     options = body.model_dump(exclude={"records"})
     if body.dry_run:  # Its reply holds memory text, which a receipt must not.

@@ -1,4 +1,4 @@
-"""Every route refuses the fields that it does not declare. An ignored filter widens a request."""
+"""Rejects undeclared fields on every route, since ignoring a filter would widen the request."""
 
 from collections.abc import Callable
 from typing import Any, Self, cast
@@ -55,7 +55,7 @@ def _closed(body: Any) -> Any:
             try:
                 return cast(Self, super().model_validate(data, extra="forbid", **options))
             except pydantic.ValidationError as error:
-                # ninja would spend seconds on describing each field of a flood.
+                # ninja would take seconds to describe every field of a huge body.
                 found = error.errors(include_url=False, include_context=False, include_input=False)
                 raise ValidationError(
                     [{**each, "loc": ("body", *each["loc"])} for each in found[:_MAX_PROBLEMS]]

@@ -38,7 +38,7 @@ def apply(
     body: CompactionPlan,
     dry_run: bool = False,
 ) -> Compacted:
-    """Carry out a plan as one change. Refused whole if any of its memories changed meanwhile."""
+    """Apply a plan as one change. It is rejected if any of its memories changed meanwhile."""
     actor = actor_of(request, project)
     return once(request, Compacted, lambda: compaction.apply(actor, agent, body, dry_run=dry_run))
 
@@ -49,7 +49,7 @@ class DismissedOut(BaseModel):
 
 @router.post("/agents/{agent}/compaction/dismiss", response=DismissedOut)
 def dismiss(request: HttpRequest, project: ProjectRef, agent: str) -> DismissedOut:
-    """Say that there is nothing to do. The notices rest until a store has grown by a quarter."""
+    """Dismiss the agent's compaction notices until its store has grown by a quarter."""
     actor = actor_of(request, project)
     return DismissedOut(agent=once(request, str, lambda: compaction.dismiss(actor, agent).name))
 

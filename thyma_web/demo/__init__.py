@@ -1,4 +1,4 @@
-"""The demo project: a made-up team of agents at work on a web shop."""
+"""The demo project: a fictional team of agents that builds a web shop."""
 
 from collections.abc import Callable
 
@@ -14,7 +14,7 @@ from thyma_web.demo import files, guard, history, machines, mail, review
 
 _FILLED = "project.demo"
 
-# Each gets the project's owner, and adds what one part of the dashboard shows.
+# Each step is called with the project's owner, and adds the data for one part of the dashboard.
 STEPS: list[Callable[[Actor], None]] = [
     history.replay,
     files.add_memory_files,
@@ -35,7 +35,7 @@ def create_demo(caller: Caller) -> tuple[Project, bool]:
         return demo, False
     project = create_project(caller, unused_name("demo", own.values_list("name", flat=True)))
     owner = access_project(Caller(user=caller.user), project.public_id)
-    # Where new projects start on Free, so does this one, but only once it is filled.
+    # Filling it needs Pro, even on a server where new projects start on Free.
     while_filling = project.licences.create(source=LicenceSource.NEW_PROJECT)
     for step in STEPS:
         step(owner)

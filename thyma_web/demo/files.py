@@ -1,4 +1,4 @@
-"""The demo team's memory files: one nearly full, one that is cut, and one with no limit."""
+"""The demo's memory files: one nearly full, one truncated, and one with no limit."""
 
 from agents.files import FileReport, Unloaded, Usage
 from memories.pointers import report_file

@@ -1,4 +1,4 @@
-"""What the demo's agents have learned from running commands."""
+"""The demo's corrections, failures, guard warnings and procedures."""
 
 import hashlib
 from datetime import datetime, timedelta

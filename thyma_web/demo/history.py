@@ -1,4 +1,4 @@
-"""A month of the demo team's work, replayed through the real writes and then dated back."""
+"""A month of the demo team's work, replayed through the real write functions and backdated."""
 
 import tomllib
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def _connect(owner: Actor, name: str, tool: str) -> Actor:
     agent = ensure_agent(owner, name)
     agent.tool = tool
     agent.save(update_fields=["tool"])
-    # Nobody learns the secret, so the token opens nothing.
+    # The secret is discarded, so the token cannot be used.
     issued = create_token(owner, name=f"Demo: {tool}", project=owner.project, agent_id=agent.pk)
     return replace(owner, token=issued.token)
 
@@ -90,7 +90,7 @@ def _backdated(owner: Actor, age: timedelta) -> Iterator[None]:
     for rows, moments in dated:
         for moment in moments.split():
             rows.filter(**{f"{moment}__gte": started}).update(**{moment: F(moment) - age})
-    # The database stamps these, with the time at which the whole demo's transaction began.
+    # The database timestamps these with the start of the demo's transaction.
     undated = Serving.objects.filter(
         memory__project=project, served_at__gte=project.created_at - timedelta(minutes=1)
     )

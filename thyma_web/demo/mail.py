@@ -1,4 +1,4 @@
-"""The demo team's messages and requests, sent through the real writes and then dated back."""
+"""The demo's messages and requests, sent through the real write functions and backdated."""
 
 from datetime import timedelta
 

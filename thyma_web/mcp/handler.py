@@ -1,4 +1,4 @@
-"""One request to /mcp. Nothing is kept between two, so any web process can answer."""
+"""Handles one request to /mcp. It keeps no state, so any web process can answer."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Calling the API from inside the server, as the sender of another request."""
+"""In-process calls to the API, with the credentials of an outer request."""
 
 import json
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from thyma import __version__
 from thyma_web.middleware.chunked import Application, Message
 
-# Who is asking, and from where. The rest describes the outer request's own body and protocol.
+# The headers that identify the caller. The others describe the outer request's body and protocol.
 _FORWARDED_HEADERS = (b"authorization", b"host", b"thyma-agent", b"thyma-session", b"x-forwarded-")
 
 

@@ -1,4 +1,7 @@
-"""Django's WSGI handler reads a body without a Content-Length as empty, so we supply one."""
+"""ASGI middleware that buffers a chunked body and adds its Content-Length.
+
+Without that header, Django's WSGI handler reads the body as empty.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Sends /mcp to the SDK, and everything else on."""
+"""ASGI middleware that authenticates requests to /mcp and passes them to the MCP SDK."""
 
 import asyncio
 import json
@@ -22,7 +22,8 @@ def mcp_middleware(api: Application) -> Application:
         if not identity.is_ok:
             await send(identity.start)
             return await send({"type": "http.response.body", "body": identity.body})
-        # Importing the SDK takes time and memory that a server without MCP clients never spends.
+        # Imported lazily, so that a server without MCP clients saves the SDK's load time and
+        # memory.
         serving = await asyncio.to_thread(import_module, "thyma_web.mcp.handler")
         await serving.serve(api, json.loads(identity.body), scope, receive, send)
         return None

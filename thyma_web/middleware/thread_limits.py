@@ -1,8 +1,8 @@
-"""Keeps one project from taking all of a web process's threads.
+"""ASGI middleware that keeps one project from taking all of a web process's threads.
 
 Only Django can tell which project a request is for, so a view calls `claim_thread` as soon as it
-knows. If that project has its share already, the request is refused before it has done anything.
-It then waits here, with no thread and no database connection, and runs again when its turn comes.
+knows. If the project is at its limit, the request is aborted before it has done anything. It then
+waits here, with no thread and no database connection, and runs again when a thread is free.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ _semaphores: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
 def _shares(project_id: int, *, is_write: bool) -> list[asyncio.Semaphore]:
-    """Narrowest first, so that a waiting request holds nothing that another project needs."""
+    """The semaphores to acquire, narrowest first, so that waiting blocks no other project."""
     threads = settings.WEB_THREADS
     most = threads - max(1, threads // 3)
     sizes = {f"project {project_id}": most}
@@ -43,7 +43,7 @@ class _Queued(Refusal):
 
 
 class _Claim:
-    """The shares that one request holds. Its methods run in the event loop."""
+    """The semaphores that one request holds. Its methods run in the event loop."""
 
     def __init__(self, scope: Message, held: AsyncExitStack) -> None:
         self.loop = asyncio.get_running_loop()
@@ -89,7 +89,7 @@ def will_run_again(request: HttpRequest) -> bool:
 
 
 def claim_thread(request: HttpRequest, project_id: int) -> None:
-    """Call it before the request changes anything, since a refused request runs again."""
+    """Call before the request changes anything, since a queued request runs again."""
     claim = _claim_of(request)
     if claim is None or claim.is_granted:
         return
@@ -102,7 +102,7 @@ def claim_thread(request: HttpRequest, project_id: int) -> None:
 
 def thread_limit_middleware(django: Application) -> Application:
     async def serve(scope: Message, receive: Receive, send: Send) -> None:
-        # Long polls have a share of their own.
+        # Long polls have their own limit, in `LongPollingMiddleware`.
         if scope["type"] != "http" or scope["path"].endswith(long_polling.PATHS):
             await django(scope, receive, send)
             return

@@ -1,4 +1,4 @@
-"""Telling clients which release answers."""
+"""Django middleware that adds the Thyma-Version header to API responses."""
 
 from collections.abc import Callable
 

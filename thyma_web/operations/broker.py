@@ -1,4 +1,4 @@
-"""Celery has its own words for a Redis socket, the number of a database, and TLS."""
+"""Translates REDIS_URL into Celery's syntax for sockets, database numbers and TLS."""
 
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -13,7 +13,7 @@ def broker_url(redis_url: str) -> str:
         query["virtual_host"] = query.pop("db", "0")
     elif "db" in query:
         path = f"/{query.pop('db')}"
-    # Unless told to, Celery checks no certificate. Only an explicit "none" leaves it so.
+    # Celery verifies no certificate by default. Require it unless the URL explicitly says "none".
     if scheme == "rediss" and query.get("ssl_cert_reqs") not in ("none", "CERT_NONE"):
         query = {"ssl_check_hostname": "true"} | query | {"ssl_cert_reqs": "required"}
     return f"{scheme}://{parts.netloc}{path}?{urlencode(query)}".removesuffix("?")

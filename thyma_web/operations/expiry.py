@@ -1,4 +1,4 @@
-"""Logs and short-lived rows, and when each may go."""
+"""Retention periods for logs and short-lived rows, and the deletion of expired ones."""
 
 import time
 from datetime import timedelta
@@ -32,7 +32,7 @@ def expired_rows() -> list[QuerySet[Any]]:
 
 
 def delete_expired() -> bool:
-    """Returns whether time ran out first."""
+    """Delete expired rows. Returns True if time ran out before all were deleted."""
     deadline = time.monotonic() + SECONDS_PER_RUN
     for rows in expired_rows():
         while batch := list(rows.values_list("pk", flat=True)[:BATCH]):

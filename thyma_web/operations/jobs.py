@@ -1,4 +1,4 @@
-"""The books on periodic jobs: one run at a time, the last run of each, and a heartbeat."""
+"""Runs periodic jobs one at a time, records their last run, and detects a stalled Celery."""
 
 import inspect
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from thyma_web.models import JobRecord
 
 # Several times the shortest interval, and longer than any one run.
 STALLED_AFTER = timedelta(seconds=90)
-# Silence from before this process began is no news: the whole stack may have been stopped.
+# Ignore inactivity from before this process started: the whole stack may have been stopped.
 WATCHING_SINCE = timezone.now()
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
@@ -48,7 +48,7 @@ def record_queued(task: str) -> None:
 
 
 def run(task: str, work: Callable[[], object], *, only_if_due: bool) -> None:
-    """`work` returns True if it stopped with more to do, and then stays due."""
+    """Run a job unless it is already running. If `work` returns True, the job stays due."""
     with db_timeout(LONG_WORK_SECONDS), lock_if_free(f"job {task}") as alone:
         now = timezone.now()
         if not alone or (only_if_due and JobRecord.objects.filter(task=task, due_at__gt=now)):
@@ -78,7 +78,7 @@ def _label(task: str) -> str:
 
 
 def warnings() -> list[str]:
-    """What an admin should look into. Reads and writes go on regardless."""
+    """Warnings about failed jobs and a stalled beat or worker. Neither affects reads or writes."""
     records = list(JobRecord.objects.filter(task__in=JOB_INTERVALS_IN_SECONDS).order_by("task"))
     found = [
         f"The job {record.task} failed with {record.error}. The worker's log has the cause."

@@ -17,7 +17,7 @@ def _safe(text: str) -> str:
 
 
 def replace_path_with_route(record: logging.LogRecord) -> bool:
-    """A filter for Django's reports of failed requests: a path may hold a sign-in link's secret."""
+    """A log filter for failed requests. It hides the path, which may hold a link's secret."""
     if request := getattr(record, "request", None):
         match = getattr(request, "resolver_match", None)
         route = f"/{match.route}" if match else "a path of no route"
@@ -43,7 +43,7 @@ class JsonFormatter(logging.Formatter):
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
-            # Its class and place. Its message could quote anything.
+            # Log only the class and traceback: the message could quote memory text.
             line["error"] = type(error).__name__
             line["traceback"] = _safe("".join(traceback.format_tb(error.__traceback__)))
         return json.dumps(line)

@@ -37,7 +37,7 @@ _has_seen_current_schema = False
 def request_metrics_middleware(
     get_response: Callable[[HttpRequest], HttpResponse],
 ) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware. It names the route's pattern, since a path may hold a secret or a name."""
+    """Time and log each request by its route pattern, since a path may hold a secret or a name."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         started = time.perf_counter()
@@ -56,7 +56,7 @@ def request_metrics_middleware(
 
 
 def readyz(request: HttpRequest) -> JsonResponse:
-    """Whether requests would succeed here. Redis has no say: none of them needs it."""
+    """The readiness probe. It does not check Redis, which no request needs."""
     global _has_seen_current_schema
     try:
         connection.ensure_connection()
@@ -69,7 +69,7 @@ def readyz(request: HttpRequest) -> JsonResponse:
 
 
 class _DatabaseCollector(Collector):
-    """What all processes share, read at each scrape."""
+    """Metrics that are read from the database at each scrape."""
 
     def collect(self) -> Iterator[Metric]:
         release = GaugeMetricFamily("thyma_info", "This process's release", labels=["version"])

@@ -1,4 +1,4 @@
-"""How the database's tables stand against this release, and bringing them up to it."""
+"""Compares the database's migrations with this release's, and applies the missing ones."""
 
 from dataclasses import dataclass
 

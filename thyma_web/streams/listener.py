@@ -1,4 +1,4 @@
-"""Waking whoever waits on a mailbox, through one Postgres connection per web process."""
+"""Postgres LISTEN for mailbox changes, on one connection per web process."""
 
 import asyncio
 import logging
@@ -13,10 +13,10 @@ from django.db import connections
 
 logger = logging.getLogger(__name__)
 
-# How soon a change is noticed if its notification was lost, as it is behind PgBouncer.
+# How often versions are also polled, in case notifications are lost, as they are behind PgBouncer.
 POLL_SECONDS = 2.0
 RETRY_SECONDS = 0.5
-# A ring is kept this long, for a request that was still being answered when it came.
+# A notification is kept this long, for requests that were still running when it arrived.
 RETENTION_SECONDS = 30.0
 
 
@@ -27,7 +27,7 @@ class _Waiter:
 
 
 class Listener:
-    """It listens only while somebody waits. All methods run in the event loop."""
+    """Connects on first use and disconnects when idle. All methods run in the event loop."""
 
     def __init__(self) -> None:
         self.is_closed = False
@@ -37,7 +37,10 @@ class Listener:
         self._listener: asyncio.Task[None] | None = None
 
     async def wait(self, mailbox: int, version: int, since: float, seconds: float) -> bool:
-        """Whether the mailbox may have left `version`, which was read after the moment `since`."""
+        """Wait up to `seconds`, and return whether the mailbox may have changed.
+
+        `version` must have been read after the monotonic time `since`.
+        """
         if self._rung_at.get(mailbox, 0) >= since:
             return True
         waiter = _Waiter(version)
@@ -68,7 +71,7 @@ class Listener:
         return bool(self._waiters) or time.monotonic() - self._needed_at < RETENTION_SECONDS
 
     async def _listen(self) -> None:
-        # Models cannot be imported before Django is set up, which is after this module is.
+        # `asgi` imports this module before Django is set up, when models cannot be imported yet.
         from inbox.delivery import CHANNEL
 
         was_failing = False

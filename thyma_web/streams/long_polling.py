@@ -1,8 +1,8 @@
 """Streams and long polls that hold no thread and no database connection while they wait.
 
-A view answers at once, and marks its response with `park`. This layer keeps the connection, waits
-for the mailbox to change, and runs the same request again. So every delivery passes through
-Django's own authentication, and a revoked token gets nothing more.
+A view responds at once, and marks its response with `subscribe`. `LongPollingMiddleware` keeps the
+connection open, waits for the mailbox to change, and runs the same request again. So every delivery
+passes through Django's authentication, and a revoked token gets nothing more.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from thyma_web.middleware.chunked import Application, Message, Receive, Send
 from thyma_web.streams.listener import Listener
 
 HEADER = "thyma-parking"
-# How the paths of the views that may park end.
+# Path suffixes of the views that may subscribe.
 PATHS = ("/inbox", "/inbox/stream", "/inbox/changes")
 # Proxies cut a connection that stays silent.
 HEARTBEAT_SECONDS = 20
@@ -33,9 +33,9 @@ class Subscription:
     mailbox: int
     # Read before anything else, so that a change made meanwhile is noticed.
     version: int
-    # A long poll's patience. None is a stream, which stays open.
+    # A long poll's timeout. None means a stream, which stays open.
     seconds: float | None = None
-    # Where a stream goes on, and whether it has more to send already.
+    # Where a stream resumes, and whether it already has more to send.
     cursor: int = 0
     is_behind: bool = False
 
@@ -53,7 +53,7 @@ def event_stream(events: str, parking: Subscription) -> HttpResponse:
 
 
 class _Reply:
-    """A response, collected instead of sent."""
+    """A buffered response."""
 
     def __init__(self) -> None:
         self.asked_at = time.monotonic()
@@ -125,7 +125,7 @@ class LongPollingMiddleware:
 
         await send(reply.start)
         await write(reply.body)
-        # After a refusal the stream just ends. Reconnecting gets the client the reason.
+        # An error ends the stream silently. The client gets the reason when it reconnects.
         while (parking := reply.parking) and not self._doorbell.is_closed:
             if parking.is_behind or await self._changed(reply, HEARTBEAT_SECONDS):
                 cursor = (b"last-event-id", b"%d" % parking.cursor)
@@ -154,7 +154,7 @@ class LongPollingMiddleware:
         return await asyncio.shield(run())
 
     def _close_on_signals(self) -> None:
-        """uvicorn tells an application nothing of a shutdown, and would wait for every stream."""
+        """End streams on shutdown: uvicorn gives no notice of it, and would wait for them."""
         if self._hears_signals or threading.current_thread() is not threading.main_thread():
             return
         self._hears_signals = True

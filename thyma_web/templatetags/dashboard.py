@@ -65,7 +65,7 @@ def href(context: template.Context, name: str, *arguments: object, nested: bool 
 
 @register.simple_tag(takes_context=True)
 def gate(context: template.Context, title: str = "") -> SafeString:
-    """Attributes for a control that creates or edits: disabled, with the reason, where it can't."""
+    """Attributes that disable a write control, with the reason, if the actor cannot write."""
     if locked := context["frame"].locked:
         return format_html('disabled title="{}"', locked)
     return format_html('title="{}"', title) if title else SafeString()

@@ -1,4 +1,4 @@
-"""Upkeep's part of an agent's pages."""
+"""The template tag for the compaction notices on an agent's pages."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""The dashboard. Views only translate: the apps decide, write and refuse."""
+"""The dashboard's views. They parse input and render templates; the logic is in the apps."""

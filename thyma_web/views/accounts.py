@@ -28,7 +28,7 @@ from thyma_web.views.base import (
 )
 from thyma_web.views.forms import posted
 
-# Whoever has just come in by a link holds a token, and needs no old password to set a new one.
+# For this long after signing in by link, the old password is not needed: the link proved a token.
 _LINK_GRACE_SECONDS = 15 * 60
 _CAME_BY_LINK = "came_by_link_at"
 

@@ -1,4 +1,4 @@
-"""What needs a person's attention in a project."""
+"""Collects the alerts for the "Needs attention" panel on a project's home page."""
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
@@ -29,7 +29,7 @@ def _expiring_tokens(actor: Actor) -> Iterator[Alert]:
         revoked_at=None,
         last_used_at__isnull=False,
         expires_at__range=(now, now + _EXPIRY_WARNING),
-        # One that was made to be short-lived is no news.
+        # Do not warn about tokens that were created to be short-lived.
         created_at__lt=F("expires_at") - _EXPIRY_WARNING,
     )
     if count := expiring.count():

@@ -1,4 +1,4 @@
-"""What all pages share: who is asking, the frame around the page, and replies to actions."""
+"""Helpers for all views: access decorators, the page frame, and responses to actions."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -111,7 +111,7 @@ def project_page(view: View) -> View:
 
 @dataclass(frozen=True)
 class Frame:
-    """What surrounds a project's page. Each part is read only if a template asks for it."""
+    """Data for the layout around a project's pages. Each part is queried only if it is used."""
 
     actor: Actor
     address: str
@@ -187,7 +187,7 @@ def full_page_redirect(request: HttpRequest, url: str) -> HttpResponse:
 def success_response(
     request: HttpRequest, news: str, *, undo: str | None = None, to: str | None = None
 ) -> HttpResponse:
-    """Say what happened, then go `to` a page or refresh this one. `undo` is a change's ID."""
+    """Show a success toast, then go `to` a page or refresh this one. `undo` is a change's ID."""
     undo_url = undo and reverse("undo", args=[request.session["project"], undo])
     messages.success(request, news, extra_tags=undo_url or "")
     if to or not is_htmx(request):
@@ -198,7 +198,7 @@ def success_response(
 
 @contextmanager
 def refusals_shown_on(form: BaseForm, field: str | None = None) -> Iterator[None]:
-    """A refusal ends the block and becomes the form's error, so what was typed stays."""
+    """Turn a `Refusal` in the block into a form error, so that the user's input is kept."""
     try:
         yield
     except Refusal as refusal:
@@ -210,6 +210,6 @@ def status_of(form: BaseForm) -> int:
 
 
 def server_address(request: HttpRequest) -> str:
-    """The address to hand to somebody else: a tunnel's loopback one would not work for them."""
+    """The server's URL for links that are given to others, who cannot use a tunnel's address."""
     is_local_only = urlsplit(settings.PUBLIC_URL).hostname in ("127.0.0.1", "localhost", "::1")
     return request.build_absolute_uri("/").rstrip("/") if is_local_only else settings.PUBLIC_URL

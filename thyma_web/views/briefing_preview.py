@@ -45,7 +45,7 @@ def _reason(found: Found, verdict: Verdict) -> str:
 
 @project_page
 def try_task(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """Posted, so that a pasted task stays out of addresses and proxies' logs."""
+    """Uses POST, so that a pasted task stays out of URLs and proxy logs."""
     form = PreviewForm(posted(request), initial={"agent": request.GET.get("agent")})
     names = actor.project.agents.order_by("key").values_list("name", flat=True)
     choices = {name: name for name in names} | {_NEW_AGENT: "An agent that is new here"}

@@ -41,7 +41,7 @@ class Row:
 def rows_of(
     actor: Actor, keys: Iterable[int], words: Mapping[int, tuple[str, ...]] | None = None
 ) -> list[Row]:
-    """Pages count and skip bare keys, which an index holds; only what is shown is loaded."""
+    """Load the memories for one page. Pagination uses only primary keys, which are indexed."""
     keys = list(keys)
     found = visible(actor).select_related("agent").in_bulk(keys)
     return [Row(found[key], words[key] if words else ()) for key in keys if key in found]
@@ -114,7 +114,7 @@ def trash(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
 @require_safe
 @project_page
 def export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
-    """The memories that are ticked, or else all that the list's filters leave."""
+    """Download the selected memories, or else all that match the list's filters."""
     agent = access_agent(actor, request.GET["agent"]) if request.GET.get("agent") else None
     form = FilterForm(request.GET)
     if not form.is_valid():

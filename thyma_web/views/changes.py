@@ -1,4 +1,4 @@
-"""The journal: who changed which memories, and taking that back."""
+"""The change journal, and undo."""
 
 from dataclasses import dataclass
 

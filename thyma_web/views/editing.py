@@ -112,7 +112,7 @@ def edit(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
 def _render_edit_conflict(
     request: HttpRequest, actor: Actor, lost: EditMemoryForm, memory: Memory
 ) -> HttpResponse:
-    """Theirs is stored, and stays in the history if this form is sent again."""
+    """Show both sides of a concurrent edit. Resubmitting keeps the other one in the history."""
     revisions = revisions_of(actor, memory)
     opened = latest_entry(memory, revisions.filter(version=lost.cleaned_data["version"]))
     retry = lost.moved_onto(memory, opened)

@@ -1,4 +1,4 @@
-"""Errors as a page, or as plain text that the script shows beside an htmx request's page."""
+"""Error responses: a page, or for htmx requests, plain text that is shown as a toast."""
 
 from http import HTTPStatus
 
@@ -43,7 +43,6 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def _toggle_trailing_slash(path: str) -> str:
-    """Nobody who types an address knows whether it ends in a slash."""
     return path[:-1] if path.endswith("/") else f"{path}/"
 
 

@@ -146,7 +146,7 @@ def guard_page(request: HttpRequest, actor: Actor) -> HttpResponse:
 def set_mode(request: HttpRequest, actor: Actor, rule: str) -> HttpResponse:
     if (typed := request.POST.get("mode", "")) not in list(Mode):
         raise Invalid("Choose deny, warn or off.")
-    # A rule that is set back to what it would be anyway follows its group and the guard again.
+    # If the rule would inherit this mode anyway, clear its override, so that it follows its group.
     others = {k: v for k, v in guard.settings_of(actor.project).modes.items() if k != rule}
     default = next((each.mode for each in settable_rules() if each.id == rule), Mode.DENY)
     guard.set_mode(actor, rule, None if mode_of(rule, default, others) == typed else Mode(typed))

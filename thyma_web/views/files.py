@@ -1,4 +1,4 @@
-"""Memory files: an agent's Files tab, and their part of the project's home."""
+"""Memory files: an agent's Files tab, and the panel on the project's home page."""
 
 import shlex
 from collections.abc import Iterator, Sequence

@@ -27,7 +27,7 @@ def split_tags(typed: str) -> list[str]:
 
 
 class TextField(forms.CharField):
-    """Text as it was typed: browsers send every line break as CR LF."""
+    """A textarea that keeps whitespace, and converts the browser's CR LF line breaks to LF."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(required=False, strip=False, widget=forms.Textarea({"rows": 2}), **options)
@@ -85,7 +85,7 @@ class EditMemoryForm(MemoryForm):
         return [self[name] for name in self.fields if name in self.stored]
 
     def changed_words(self) -> Words:
-        """Only what was retyped, so that untouched text keeps its own line ends."""
+        """Only the fields that changed, so that untouched text keeps its line endings."""
         typed = self.typed_words(self.type).given()
         return Words(**{k: v for k, v in typed.items() if v != _unix_lines(self.stored[k])})
 
@@ -94,7 +94,7 @@ class EditMemoryForm(MemoryForm):
         return self.typed_tags() if "tags" in self.changed_data else None
 
     def moved_onto(self, memory: Memory, opened: HistoryEntry | None) -> "EditMemoryForm":
-        """What was changed here since the form was `opened`, on top of the memory as it is now."""
+        """A form with the edits made since revision `opened`, applied to the current memory."""
         data = QueryDict(mutable=True)
         data.update({name: str(value) for name, value in self.cleaned_data.items()})
         data["version"] = str(memory.version)

@@ -1,4 +1,4 @@
-"""The project's home, and getting to one."""
+"""The project's home page, the start page, and creating a project."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render

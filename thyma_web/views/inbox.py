@@ -65,7 +65,7 @@ def _cursor(request: HttpRequest, name: str) -> int | None:
 
 
 def _mail(request: HttpRequest, inbox: Inbox, thread: Thread | None) -> dict[str, Any]:
-    """What the list of threads and the open thread show. Showing a message reads it."""
+    """Template context for the thread list and the open thread, whose messages become read."""
     context: dict[str, Any] = {"thread": thread, "owner": inbox.mailbox}
     if thread:
         shown, has_earlier = reading.thread_messages(inbox, thread, _cursor(request, "earlier"))
@@ -149,7 +149,7 @@ def my_thread(request: HttpRequest, actor: Actor, thread_id: str) -> HttpRespons
         actor.require_write()
     if form.is_valid():
         with refusals_shown_on(form):
-            # To whom the composer named, even if somebody else has written since.
+            # Send to the recipient in the form, even if somebody else has written since.
             typed = form.cleaned_data
             sent = sending.send(
                 actor, typed["to"], typed["text"], intent=typed["intent"], thread_id=thread_id
@@ -208,7 +208,7 @@ def preview(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_safe
 @account_page
 def changes(request: HttpRequest, caller: Caller, project: str) -> HttpResponse:
-    """One event whenever the inbox changes; the page then reads itself again."""
+    """Server-sent events: one per inbox change, on which the page reloads its content."""
     inbox = access_inbox(access_project(caller, project), request.GET.get("agent", ""))
     event = f"data: {inbox.mailbox.version}\n\n"
     if "text/event-stream" not in request.headers.get("Accept", ""):
@@ -219,7 +219,7 @@ def changes(request: HttpRequest, caller: Caller, project: str) -> HttpResponse:
 @require_safe
 @account_page
 def unread(request: HttpRequest, caller: Caller, project: str) -> HttpResponse:
-    """The menu's badge. Polling for it is no visit to the project, nor a use of the inbox."""
+    """The menu's unread badge. Polling it changes neither the current project nor `used_at`."""
     count = reading.unread_by_person(access_project(caller, project))
     return render(request, "inbox/badge.html", {"unread": count})
 
@@ -230,7 +230,7 @@ def ask_agent(request: HttpRequest, actor: Actor, agent: str, kind: str) -> Http
     if kind not in RequestKind.values:
         raise NotFound("An agent can be asked to tidy or to compact.")
     actor.require_write()
-    # The button is disabled on Free, so a refusal says more than a failed request would.
+    # Check the plan first: an error here is clearer than a request that is recorded as failed.
     requests.require_plan(actor.project, kind)
     asked = "was asked already" if sending.ask(actor, agent, kind).joined else f"is asked to {kind}"
     return success_response(request, f"{agent} {asked}. My Inbox shows its progress.")

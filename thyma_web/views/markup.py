@@ -18,10 +18,10 @@ from thyma.shared.text.terms import STOP_WORDS, fold, stem
 EXCERPT_LENGTH = 240
 _BEFORE_MATCH = 60
 _MAX_MARKED_WORDS = 20
-# Comparing costs the product of the two lengths; past this, a stretch shows as wholly replaced.
+# A diff costs the product of the two lengths. Past this, the whole span is shown as replaced.
 _MAX_COMPARISONS = 250_000
 _UNCHANGED_SHOWN = 160
-# Fences, rules, a table's ruling, and the signs that start a heading or a bullet.
+# Code fences, horizontal rules, table separators, and heading and bullet markers.
 _LAYOUT = re.compile(r"^ {0,12}(?:```\w*$|[|-][-|: ]{2,}$|(?:#{1,6}|[-*+]) )", re.MULTILINE)
 _BOLD = re.compile(r"(?<![\w*/])\*\*(\w[^*\n]{0,200})\*\*(?![\w*/])")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
@@ -54,7 +54,7 @@ def markdown(text: str) -> SafeString:
 
 
 def prose(text: str) -> SafeString:
-    """Plain text with its `code` set apart. As Markdown, `__init__` would lose characters."""
+    """Plain text with `code` spans. Full Markdown would drop the underscores of `__init__`."""
     return SafeString(_CODE_SPAN.sub(r"<code>\1</code>", escape(printable(text))))
 
 
@@ -88,7 +88,7 @@ def excerpt(memory: Memory, words: Sequence[str] = ()) -> SafeString:
 
 
 def _after_title(note: Memory) -> str:
-    """A note's words without layout, and without the title that `tidy` took from their start."""
+    """A note's body without Markdown, and without the title that `tidy` took from its start."""
     text = _BOLD.sub(r"\1", _LAYOUT.sub("", note.body))
     title = re.match(rf"\s*{re.escape(note.title)}[:,.]\s", text[:1000], re.IGNORECASE)
     return text[title.end() :] if title else text
@@ -141,7 +141,7 @@ def _code_if_balanced(span: re.Match[str]) -> str:
 
 
 def difference(old: str, new: str) -> SafeString:
-    """The new text, with removed and added words marked, and long unchanged stretches cut."""
+    """A word-level diff as HTML, with long unchanged spans shortened."""
     html = []
     for tag, text in _by_line(printable(old), printable(new)):
         if tag:
@@ -166,7 +166,7 @@ def _by_line(old: str, new: str) -> Iterator[tuple[str, str]]:
 
 
 def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[str, str]]:
-    """Pairs of stretches, which are equal where nothing changed."""
+    """Aligned (old, new) spans, which are equal where nothing changed."""
     shortest = min(len(old), len(new))
     head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
     tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)

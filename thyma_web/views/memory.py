@@ -23,7 +23,7 @@ _MAX_READERS = 20
 @dataclass(frozen=True)
 class RevisionRow:
     entry: HistoryEntry
-    # What it changed, other than the words.
+    # Changes other than to the text.
     remarks: list[str]
     difference: SafeString | None
     can_restore: bool
@@ -62,7 +62,7 @@ def memory_page(request: HttpRequest, actor: Actor, memory_id: str) -> HttpRespo
     memory = access_memory(actor, memory_id)
     revisions = revisions_of(actor, memory)
     page = page_of(request, revisions, _REVISIONS_PER_PAGE)
-    # With one more than is shown, which the last is compared with.
+    # Load one extra revision, to compare the last one on the page with.
     start = (page.number - 1) * _REVISIONS_PER_PAGE
     entries = list(with_content(memory, revisions[start : start + _REVISIONS_PER_PAGE + 1]))
     steps = [

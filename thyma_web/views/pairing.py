@@ -104,7 +104,7 @@ def machines(request: HttpRequest, actor: Actor) -> HttpResponse:
         actor,
         "projects/machines.html",
         form=CodeForm(),
-        # In this order, so that one that arrives between the two is listed twice and not missed.
+        # In this order, a machine that pairs between the two queries is listed twice, not missed.
         arriving=list(pairing.approved_by(actor)),
         machines=list(pairing.machines_of(actor)),
         locked=_pairing_refusal(actor),

@@ -98,7 +98,7 @@ def withdraw(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def alerts(actor: Actor) -> Iterator[Alert]:
-    """Nothing else would tell an admin that somebody is waiting."""
+    """Tell admins about open requests for Pro. They get no other notification."""
     waiting = PlanRequest.objects.filter(state=PlanRequest.State.OPEN)
     if actor.user.is_superuser and (count := waiting.count()):
         text = f"As an admin, you have {counted(count, 'request')} for Pro to decide."

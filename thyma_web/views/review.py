@@ -58,7 +58,7 @@ class Card:
 
     @property
     def draft(self) -> Memory | None:
-        """The words that a rewrite starts from."""
+        """The memory whose text prefills the rewrite form."""
         if self.proposal.problem is Problem.RECURRING:
             return None
         return self.proposal.survivor or self.proposal.memories[0]

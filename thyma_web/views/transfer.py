@@ -29,7 +29,7 @@ _LIMIT = describe_size(REQUEST_BYTES)
 _TOO_LARGE = f"That is over the limit of {_LIMIT} for an upload. `thyma import` takes any size."
 # A small compressed file can unpack to far more than one request should work through.
 _MAX_UNPACKED_BYTES = 8 * REQUEST_BYTES
-# The readers give their advice as the command's options, and this page has fields in their place.
+# The importers' errors name CLI options. This page has form fields instead.
 _ADVICE = {
     "Choose one: --agent NAME": "Fill in Agent.",
     "Choose one with --agent.": "Fill in Agent.",

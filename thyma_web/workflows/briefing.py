@@ -56,7 +56,7 @@ def _warnings(actor: Actor, request: ContextRequest, context: Context) -> list[s
 
 
 def _plan_warning(actor: Actor) -> list[str]:
-    """Only for an owner in person: a tool could do nothing about it."""
+    """Only for an owner's personal token: an agent could not act on the warning."""
     warning = plan_status_of(actor.project).warning if actor.is_owner and actor.is_person else ""
     return [f"{warning} See `thyma plan`."] if warning else []
 

@@ -1,4 +1,4 @@
-"""Compacting, together with the inbox request that asked for it."""
+"""Compaction, which also closes the inbox request that asked for it."""
 
 from django.db import transaction
 
@@ -14,7 +14,7 @@ from projects.access import Actor
 
 
 def propose(actor: Actor, agent_name: str) -> CompactionPlan:
-    """An empty plan means that there is nothing to do, and counts as saying so."""
+    """Make a plan. An empty plan also dismisses the agent's compaction notices."""
     plan = make_plan(actor, access_own_agent(actor, agent_name))
     if not plan.steps and actor.can_write:
         dismiss(actor, agent_name)

@@ -1,4 +1,4 @@
-"""Taking in what a machine's hooks and replays saw. It may come late, and more than once."""
+"""Processes reports from hooks and procedure runs. They may arrive late, or more than once."""
 
 import re
 from collections.abc import Sequence
@@ -91,14 +91,17 @@ Report = Annotated[
 
 @dataclass
 class ReportResults:
-    """Both are by the report's write_id."""
+    """Both dictionaries are keyed by the report's write_id."""
 
     changes: dict[str, str] = field(default_factory=dict)
     refusals: dict[str, Refusal] = field(default_factory=dict)
 
 
 def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -> ReportResults:
-    """A refused report is skipped, and holds up no other. On Free, captures are refused."""
+    """Apply each report at most once. A rejected one is skipped, and does not block the rest.
+
+    On the Free plan, reports that would create a memory are rejected.
+    """
     actor.require_write()
     if not all(report.write_id or (sender and report.sequence) for report in reports):
         raise Invalid("Each report needs a write_id.")
@@ -109,7 +112,7 @@ def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -
             continue
         apply = partial(_apply, actor, report, min(report.at, timezone.now()))
         try:
-            # A transaction each, so that the project's other writers wait for no longer than one.
+            # One transaction per report, so that the project's other writers wait for at most one.
             change, _ = run_once_ever(actor.project, f"report:{actor.user.pk}:{write_id}", apply)
         except Refusal as refusal:
             taken.refusals[write_id] = refusal
@@ -120,7 +123,7 @@ def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -
 
 
 def _was_processed_by_release_1(actor: Actor, write_id: str) -> bool:
-    """It kept only each sender's highest sequence number, which a migration made a receipt."""
+    """Release 1 stored only each sender's highest sequence number, now migrated to a receipt."""
     numbered = re.fullmatch(r"(.+):([0-9]{1,19})", write_id)
     highest = numbered and receipt_of(actor.project, f"sender:{actor.user.pk}:{numbered[1]}")
     return bool(numbered and isinstance(highest, int) and int(numbered[2]) <= highest)
@@ -156,7 +159,7 @@ def _record(actor: Actor, report: Report, at: datetime) -> None:
 
 
 def notify_author(procedure: Procedure) -> None:
-    """The agent that recorded it, and the person whose token did."""
+    """Tell the agent and the user who recorded the procedure that it was disabled automatically."""
     text = (
         f"Your procedure {procedure} has disabled itself: {procedure.successes} of its "
         f"{procedure.run_count} runs succeeded. `thyma procedure show {procedure}` says why they "

@@ -1,4 +1,4 @@
-"""Where memory files meet the inbox: asking for a tidy, and the report that proves it was done."""
+"""Asking agents to tidy their memory files, and closing those requests when a report arrives."""
 
 from datetime import timedelta
 
@@ -64,7 +64,7 @@ def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
     crowded = _nearly_full_in_worktree(actor, agent, file)
     with changing_inbox(actor.project.pk):
         if request := requests.pending_request(agent, RequestKind.TIDY):
-            # A tidy that moved nothing is beside the point if another file needs one.
+            # A tidy that moved nothing leaves the request open if a different file still needs one.
             if memory_ids or not crowded or file in crowded:
                 _add_file_to_request(request, file, tidied, memory_ids, crowded)
                 requests.close(request, RequestState.DONE, request.outcome)
@@ -81,7 +81,7 @@ def _size(sizes: Sizes) -> FileSize:
 
 
 def _nearly_full_in_worktree(actor: Actor, agent: Agent, file: MemoryFile) -> list[MemoryFile]:
-    """The agent's files in the same place that need a tidy, this one included."""
+    """The agent's nearly full files on this file's machine, in its worktree or in none."""
     nearby = _nearly_full(actor).filter(agents=agent, machine=file.machine)
     return list(nearby.filter(worktree__in=[file.worktree, ""]))
 

@@ -1,4 +1,4 @@
-"""What admins see of each project: its plan, its owners and its size, never its words."""
+"""Per-project statistics for admins: plan, owners and size, never memory text."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -6,7 +6,7 @@ from projects.db_timeouts import NO_TIMEOUT, db_timeout
 
 
 class Command(migrate.Command):
-    """Django's own, without the deadlines: a migration takes as long as its tables need."""
+    """Django's `migrate`, without database timeouts."""
 
     def handle(self, *args: Any, **options: Any) -> None:
         with db_timeout(NO_TIMEOUT):
