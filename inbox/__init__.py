@@ -1,0 +1,1 @@
+"""Messages and requests between people and agents."""

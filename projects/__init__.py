@@ -1,0 +1,1 @@
+"""Projects, their members, tokens, plans and paired machines."""

@@ -8,10 +8,11 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.wsgi import get_wsgi_application
 
-from thyma_web.middleware.chunked import Message, Receive, Send, content_length_middleware
+from thyma_web.asgi_types import Message, Receive, Send
+from thyma_web.middleware.chunked import content_length_middleware
+from thyma_web.middleware.long_polling import LongPollingMiddleware
 from thyma_web.middleware.mcp import mcp_middleware
 from thyma_web.middleware.thread_limits import thread_limit_middleware
-from thyma_web.streams.long_polling import with_parking
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
@@ -21,7 +22,7 @@ if not settings.HAS_SECRET_KEY:
 # Django's WSGI handler on a thread pool serves about four times as many requests as its ASGI one.
 _wsgi = cast(Any, get_wsgi_application())
 _django = thread_limit_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS)))
-_requests = content_length_middleware(mcp_middleware(with_parking(_django)))
+_requests = content_length_middleware(mcp_middleware(LongPollingMiddleware(_django)))
 # /healthz has its own thread, so it answers even if all the others wait for the database.
 _health = content_length_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
 

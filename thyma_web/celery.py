@@ -6,6 +6,8 @@ from typing import Any
 from celery import Celery, Task, signals
 from django.db import close_old_connections
 
+from thyma_web.operations.schedule import JOB_INTERVALS_IN_SECONDS
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
 # Beat queues every job at least this often, and `JobRecord.due_at` says when a less frequent one is
@@ -31,30 +33,19 @@ def _keep_djangos_logging(**_: Any) -> None:
 def _record_queued_tasks(**_: Any) -> None:
     from thyma_web.operations import jobs
 
-    def note_queued(sender: str, **_: Any) -> None:
+    def on_published(sender: str, **_: Any) -> None:
         try:
             jobs.record_queued(sender)
         finally:
             close_old_connections()
 
-    signals.after_task_publish.connect(note_queued, weak=False)
+    signals.after_task_publish.connect(on_published, weak=False)
 
 
 # Without strict typing, beat may pass `only_if_due` to tasks that take no arguments.
 app = Celery("thyma", task_cls=PeriodicJob, strict_typing=False)
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
-
-JOB_INTERVALS_IN_SECONDS: dict[str, int] = {
-    "inbox.tasks.follow_up_requests": 60,
-    "memories.tasks.embed_due_memories": 10,
-    "memories.tasks.fetch_missing_model": 120,
-    "memories.tasks.check_stores": 10,
-    "memories.tasks.prune_old_episodes": 30,
-    "memories.tasks.empty_the_trash": 3600,
-    "thyma_web.tasks.delete_expired_rows": 3600,
-    "projects.tasks.check_due_repositories": 600,
-}
 
 # A run that waited in the queue for a whole interval is dropped, since the next is already due.
 app.conf.beat_schedule = {

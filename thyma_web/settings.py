@@ -108,9 +108,9 @@ INSTALLED_APPS = [
     "thyma_web",
 ]
 MIDDLEWARE = [
-    "thyma_web.operations.monitoring.request_metrics_middleware",
+    "thyma_web.middleware.request_metrics.request_metrics_middleware",
     "thyma_web.middleware.version.version_header_middleware",
-    "thyma_web.api.errors.json_errors_middleware",
+    "thyma_web.middleware.json_errors.json_errors_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -1,20 +1,13 @@
-from django.http import HttpRequest, JsonResponse
 from django.urls import include, path
 
 from thyma_web import admin
 from thyma_web.api import api
 from thyma_web.operations import monitoring
 
-
-def healthz(request: HttpRequest) -> JsonResponse:
-    """The liveness probe. It does not touch the database."""
-    return JsonResponse({"status": "ok"})
-
-
 urlpatterns = [
     path("api/v1/", api.urls),
     path("admin/", admin.site.urls),
-    path("healthz", healthz),
+    path("healthz", monitoring.healthz),
     path("readyz", monitoring.readyz),
     path("metrics", monitoring.metrics),
     path("", include("thyma_web.views.urls")),

@@ -12,7 +12,7 @@ from inbox.reading import BATCH
 from tests.inbox.mail import events, inbox, messages_in, send, thread
 from tests.support.clients import ok, refusal, wait_for
 
-DOORBELLS = "FROM pg_stat_activity WHERE application_name = 'thyma doorbell'"
+LISTENERS = "FROM pg_stat_activity WHERE application_name = 'thyma listener'"
 
 
 def test_a_reconnecting_stream_misses_nothing_among_concurrent_senders(api, impl):
@@ -40,7 +40,7 @@ def test_more_streams_than_threads_leave_the_api_free(api, impl):
             stack.enter_context(impl.stream("GET", "inbox/stream"))
             for _ in range(settings.WEB_THREADS + 5)
         ]
-        assert "thyma-parking" not in responses[0].headers
+        assert "thyma-subscription" not in responses[0].headers
         sent = send(api, "impl_api", "To all of you")
         assert {next(messages_in(events(each)))["id"] for each in responses} == {sent["id"]}
     assert thread(api, sent)[0]["status"] == "delivered"
@@ -68,7 +68,7 @@ def test_delivery_outlasts_a_lost_listener_and_a_lost_notification(api, impl):
         stream = messages_in(events(response))
 
         def end_the_listener():
-            cursor.execute(f"SELECT pg_terminate_backend(pid) {DOORBELLS}")
+            cursor.execute(f"SELECT pg_terminate_backend(pid) {LISTENERS}")
             return cursor.fetchall()
 
         wait_for(end_the_listener)

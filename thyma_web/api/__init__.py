@@ -8,9 +8,12 @@ from thyma_web.api import (
     administration,
     agents,
     changes,
+    corrections,
     dashboard,
-    experience,
+    failures,
     files,
+    guard,
+    guard_sync,
     hooks,
     inbox,
     invitations,
@@ -47,5 +50,7 @@ api.add_router("", dashboard.router)
 api.add_router("/projects/{project}", inbox.router)
 api.add_router("/projects/{project}", hooks.router)
 api.add_router("/projects/{project}", transfer.router)
-for area in (memories, retrieval, agents, changes, files, upkeep, experience, procedures):
+for area in (memories, retrieval, agents, changes, files, upkeep):
+    api.add_router("/projects/{project}", area.router)
+for area in (guard, corrections, failures, guard_sync, procedures):
     api.add_router("/projects/{project}", area.router)

@@ -9,6 +9,8 @@ from ninja import Path
 from ninja.security import HttpBearer
 from pydantic import Field
 
+from agents.access import acting_agent
+from memories.experience import guard
 from projects.access import Actor, Caller, access_project
 from projects.errors import Unauthenticated
 from projects.throttle import client_address, count_attempt
@@ -64,3 +66,9 @@ def actor_of(request: HttpRequest, project: str) -> Actor:
     if request.resolver_match and "project" in request.resolver_match.kwargs:
         claim_thread(request, actor.project.pk)
     return actor
+
+
+def author_name(actor: Actor, typed: str | None) -> str:
+    """The agent to attribute a write to, when the request may leave it out."""
+    agent = None if typed else acting_agent(actor)
+    return typed or (agent.name if agent else actor.agent_name or guard.TEAM_AGENT)

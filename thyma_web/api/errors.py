@@ -1,6 +1,6 @@
 """Every error is JSON with a stable `code` and a `message` that says what to do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
@@ -16,15 +16,9 @@ from thyma_web.api.unknown_fields import describe_unknown
 
 # pydantic's error types for an unknown field in a model and in a dataclass.
 _UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
-_OUTSIDE_ROUTES = {
-    400: ("bad_request", "Bad request. Is this host name in THYMA_ALLOWED_HOSTS?"),
-    404: ("no_such_route", "No such route. /api/v1/openapi.json lists them."),
-    405: ("method_not_allowed", "This route takes another method; see the Allow header."),
-    500: ("server_error", "The server failed; its log has the cause. Retrying is safe."),
-}
 
 
-def _error(status: int, code: str, message: str, **details: Any) -> JsonResponse:
+def error_response(status: int, code: str, message: str, **details: Any) -> JsonResponse:
     response = JsonResponse({"code": code, "message": message, **details}, status=status)
     if status == 401:
         response["WWW-Authenticate"] = "Bearer"
@@ -70,31 +64,10 @@ def _describe(problem: dict[str, Any]) -> str:
 
 def _respond(request: HttpRequest, error: Any) -> HttpResponse:
     if refusal := _as_refusal(error):
-        return _error(refusal.status, refusal.code, refusal.message, **refusal.details)
+        return error_response(refusal.status, refusal.code, refusal.message, **refusal.details)
     raise error
 
 
 def add_error_handlers(api: NinjaAPI) -> None:
     for kind in (Exception, HttpError, ValidationError):
         api.add_exception_handler(kind, _respond)
-
-
-def json_errors_middleware(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
-    """Replace the HTML error pages that Django itself generates under /api/ with JSON."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        response = get_response(request)
-        if (
-            response.status_code not in _OUTSIDE_ROUTES
-            or not request.path.startswith("/api/")
-            or isinstance(response, JsonResponse)
-        ):
-            return response
-        replacement = _error(response.status_code, *_OUTSIDE_ROUTES[response.status_code])
-        if "Allow" in response:
-            replacement["Allow"] = response["Allow"]
-        return replacement
-
-    return middleware

@@ -36,7 +36,7 @@ from thyma.shared.text.display import terminal_safe_json
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
-from thyma_web.streams.long_polling import Subscription, event_stream, subscribe
+from thyma_web.streams.subscriptions import Subscription, event_stream, subscribe
 
 router = Router(tags=["inbox"])
 
@@ -101,10 +101,10 @@ def stream(
     unread = reading.unread_count(inbox)
     events.append(f'event: inbox\nid: {cursor}\ndata: {{"unread": {unread}}}\n\n')
     is_behind = len(messages) == reading.BATCH
-    parking = Subscription(
+    subscription = Subscription(
         inbox.mailbox.pk, inbox.mailbox.version, cursor=cursor, is_behind=is_behind
     )
-    return event_stream("".join(events), parking)
+    return event_stream("".join(events), subscription)
 
 
 class ReadIn(Input):

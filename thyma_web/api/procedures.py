@@ -8,8 +8,7 @@ from memories.experience import procedures
 from memories.experience.procedures import Recorded, access_procedure
 from memories.experience.schemas import ProcedureOut, ProcedureWithHistory
 from thyma.shared.procedures import DEFAULT_TIMEOUT_SECONDS, Step
-from thyma_web.api.auth import ProjectRef, actor_of
-from thyma_web.api.experience import author_name
+from thyma_web.api.auth import ProjectRef, actor_of, author_name
 from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.parsing import Input, Limit
 

@@ -1,0 +1,1 @@
+"""Thyma's Django management commands."""

@@ -15,8 +15,8 @@ from thyma.shared.json_type import Json
 from thyma.shared.mcp.server import build_server
 from thyma.shared.mcp.tools import Client, Tool
 from thyma.shared.text.limits import REQUEST_BYTES
+from thyma_web.asgi_types import Application, Message, Receive, Send
 from thyma_web.mcp.loopback import call_api
-from thyma_web.middleware.chunked import Application, Message, Receive, Send
 
 
 class LoopbackClient(Client):

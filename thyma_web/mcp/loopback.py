@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from thyma import __version__
-from thyma_web.middleware.chunked import Application, Message
+from thyma_web.asgi_types import Application, Message
 
 # The headers that identify the caller. The others describe the outer request's body and protocol.
 _FORWARDED_HEADERS = (b"authorization", b"host", b"thyma-agent", b"thyma-session", b"x-forwarded-")

@@ -3,15 +3,8 @@
 Without that header, Django's WSGI handler reads the body as empty.
 """
 
-from collections.abc import Awaitable, Callable
-from typing import Any
-
 from thyma.shared.text.limits import REQUEST_BYTES
-
-Message = dict[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Message, Receive, Send], Awaitable[None]]
+from thyma_web.asgi_types import Application, Message, Receive, Send
 
 
 def content_length_middleware(application: Application) -> Application:

@@ -5,8 +5,8 @@ import json
 from importlib import import_module
 from urllib.parse import parse_qsl, urlsplit
 
+from thyma_web.asgi_types import Application, Message, Receive, Send
 from thyma_web.mcp.loopback import call_api
-from thyma_web.middleware.chunked import Application, Message, Receive, Send
 
 
 def mcp_middleware(api: Application) -> Application:
@@ -24,8 +24,8 @@ def mcp_middleware(api: Application) -> Application:
             return await send({"type": "http.response.body", "body": identity.body})
         # Imported lazily, so that a server without MCP clients saves the SDK's load time and
         # memory.
-        serving = await asyncio.to_thread(import_module, "thyma_web.mcp.handler")
-        await serving.serve(api, json.loads(identity.body), scope, receive, send)
+        handler = await asyncio.to_thread(import_module, "thyma_web.mcp.handler")
+        await handler.serve(api, json.loads(identity.body), scope, receive, send)
         return None
 
     return route

@@ -14,8 +14,8 @@ from django.http import HttpRequest
 
 from projects.errors import Refusal
 from projects.outages import Busy
-from thyma_web.middleware.chunked import Application, Message, Receive, Send
-from thyma_web.streams import long_polling
+from thyma_web.asgi_types import Application, Message, Receive, Send
+from thyma_web.middleware.long_polling import LONG_POLL_PATHS
 
 _SCOPE_KEY = "thyma.thread_claim"
 # Reads that are sent as POST. They must not queue behind writes.
@@ -24,14 +24,14 @@ _READ_PATHS = ("/context", "/recall", "/hooks/briefing", "/experience/mentions",
 _semaphores: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
 
-def _shares(project_id: int, *, is_write: bool) -> list[asyncio.Semaphore]:
+def _semaphores_for(project_id: int, *, is_write: bool) -> list[asyncio.Semaphore]:
     """The semaphores to acquire, narrowest first, so that waiting blocks no other project."""
     threads = settings.WEB_THREADS
-    most = threads - max(1, threads // 3)
-    sizes = {f"project {project_id}": most}
+    limit = threads - max(1, threads // 3)
+    sizes = {f"project {project_id}": limit}
     if is_write:
         # A project's writes take turns at its lock anyway, so more threads would only wait.
-        sizes = {f"writes of {project_id}": threads // 3, **sizes, "all writes": most}
+        sizes = {f"writes of {project_id}": threads // 3, **sizes, "all writes": limit}
     return [
         _semaphores.setdefault(name, asyncio.Semaphore(max(1, size)))
         for name, size in sizes.items()
@@ -49,7 +49,7 @@ class _Claim:
         self.loop = asyncio.get_running_loop()
         self.is_granted = False
         self.has_waited = False
-        self.shares: list[asyncio.Semaphore] = []
+        self.semaphores: list[asyncio.Semaphore] = []
         self._held = held
         self._is_write = not (
             scope["method"] in ("GET", "HEAD") or scope["path"].endswith(_READ_PATHS)
@@ -57,11 +57,11 @@ class _Claim:
 
     @property
     def is_queued(self) -> bool:
-        return bool(self.shares) and not (self.is_granted or self.has_waited)
+        return bool(self.semaphores) and not (self.is_granted or self.has_waited)
 
     async def take_if_free(self, project_id: int) -> None:
-        self.shares = _shares(project_id, is_write=self._is_write)
-        if not any(share.locked() for share in self.shares):
+        self.semaphores = _semaphores_for(project_id, is_write=self._is_write)
+        if not any(semaphore.locked() for semaphore in self.semaphores):
             await self._take()
 
     async def wait(self) -> None:
@@ -72,8 +72,8 @@ class _Claim:
 
     async def _take(self) -> None:
         async with AsyncExitStack() as taken:
-            for share in self.shares:
-                await taken.enter_async_context(share)
+            for semaphore in self.semaphores:
+                await taken.enter_async_context(semaphore)
             self._held.push_async_exit(taken.pop_all())
         self.is_granted = True
 
@@ -103,7 +103,7 @@ def claim_thread(request: HttpRequest, project_id: int) -> None:
 def thread_limit_middleware(django: Application) -> Application:
     async def serve(scope: Message, receive: Receive, send: Send) -> None:
         # Long polls have their own limit, in `LongPollingMiddleware`.
-        if scope["type"] != "http" or scope["path"].endswith(long_polling.PATHS):
+        if scope["type"] != "http" or scope["path"].endswith(LONG_POLL_PATHS):
             await django(scope, receive, send)
             return
         received: list[Message] = []

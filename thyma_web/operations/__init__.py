@@ -1,0 +1,1 @@
+"""Running the server: background jobs, migrations, monitoring and logging."""

@@ -11,8 +11,8 @@ from django.utils.module_loading import import_string
 from projects.db_timeouts import LONG_WORK_SECONDS, db_timeout
 from projects.locks import lock_if_free
 from thyma.shared.text.display import age, counted
-from thyma_web.celery import JOB_INTERVALS_IN_SECONDS
 from thyma_web.models import JobRecord
+from thyma_web.operations.schedule import JOB_INTERVALS_IN_SECONDS
 
 # Several times the shortest interval, and longer than any one run.
 STALLED_AFTER = timedelta(seconds=90)

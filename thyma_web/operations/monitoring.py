@@ -1,9 +1,7 @@
-"""What an operator watches: readiness, Prometheus metrics, and a log line for each request."""
+"""The liveness and readiness probes, and Prometheus metrics."""
 
 import hmac
-import logging
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from django.conf import settings
 from django.db import Error, connection
@@ -15,44 +13,23 @@ from prometheus_client.registry import Collector
 from memories import search
 from projects.models import Project
 from thyma import __version__
-from thyma_web.middleware.thread_limits import will_run_again
 from thyma_web.operations import jobs
 from thyma_web.operations.schema import read_schema
 
-logger = logging.getLogger("thyma.requests")
-
-_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
-_PROBES = {"/healthz", "/readyz", "/metrics"}
-_registry = CollectorRegistry()
-_seconds = Histogram(
+registry = CollectorRegistry()
+request_seconds = Histogram(
     "thyma_request_seconds",
     "Time to answer a request, in this process",
     ["method", "route", "status"],
     buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30),
-    registry=_registry,
+    registry=registry,
 )
 _has_seen_current_schema = False
 
 
-def request_metrics_middleware(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
-    """Time and log each request by its route pattern, since a path may hold a secret or a name."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        started = time.perf_counter()
-        response = get_response(request)
-        seconds = time.perf_counter() - started
-        route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
-        method = request.method if request.method in _METHODS else "other"
-        if route not in _PROBES and not will_run_again(request):
-            _seconds.labels(method, route, response.status_code).observe(seconds)
-            fields = {"method": method, "route": route, "status": response.status_code}
-            fields["milliseconds"] = round(seconds * 1000, 1)
-            logger.info("%s %s %s %s ms", *fields.values(), extra={"fields": fields})
-        return response
-
-    return middleware
+def healthz(request: HttpRequest) -> JsonResponse:
+    """The liveness probe. It does not touch the database."""
+    return JsonResponse({"status": "ok"})
 
 
 def readyz(request: HttpRequest) -> JsonResponse:
@@ -98,8 +75,8 @@ class _DatabaseCollector(Collector):
         yield from (finished, failed)
 
 
-_registry.register(_DatabaseCollector())
-ProcessCollector(registry=_registry)
+registry.register(_DatabaseCollector())
+ProcessCollector(registry=registry)
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
@@ -111,4 +88,4 @@ def metrics(request: HttpRequest) -> HttpResponse:
         message = "Send THYMA_METRICS_TOKEN as `Authorization: Bearer TOKEN`."
         error = {"code": "invalid_token", "message": message}
         return JsonResponse(error, status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(generate_latest(_registry), "text/plain; version=0.0.4; charset=utf-8")
+    return HttpResponse(generate_latest(registry), "text/plain; version=0.0.4; charset=utf-8")

@@ -1,0 +1,1 @@
+"""Long polling and server-sent events for the inbox."""

@@ -32,27 +32,27 @@ class Listener:
     def __init__(self) -> None:
         self.is_closed = False
         self._waiters: defaultdict[int, set[_Waiter]] = defaultdict(set)
-        self._rung_at: dict[int, float] = {}
-        self._needed_at = 0.0
-        self._listener: asyncio.Task[None] | None = None
+        self._notified_at: dict[int, float] = {}
+        self._last_wait_at = 0.0
+        self._task: asyncio.Task[None] | None = None
 
     async def wait(self, mailbox: int, version: int, since: float, seconds: float) -> bool:
         """Wait up to `seconds`, and return whether the mailbox may have changed.
 
         `version` must have been read after the monotonic time `since`.
         """
-        if self._rung_at.get(mailbox, 0) >= since:
+        if self._notified_at.get(mailbox, 0) >= since:
             return True
         waiter = _Waiter(version)
         self._waiters[mailbox].add(waiter)
-        if self._listener is None or self._listener.done():
-            self._listener = asyncio.create_task(self._listen())
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._listen())
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(waiter.woken.wait(), seconds)
             return waiter.woken.is_set()
         finally:
-            self._needed_at = time.monotonic()
+            self._last_wait_at = time.monotonic()
             self._waiters[mailbox].discard(waiter)
             if not self._waiters[mailbox]:
                 del self._waiters[mailbox]
@@ -60,15 +60,15 @@ class Listener:
     def close(self) -> None:
         self.is_closed = True
         for mailbox in self._waiters:
-            self._ring(mailbox)
+            self._wake(mailbox)
 
-    def _ring(self, mailbox: int) -> None:
-        self._rung_at[mailbox] = time.monotonic()
+    def _wake(self, mailbox: int) -> None:
+        self._notified_at[mailbox] = time.monotonic()
         for waiter in self._waiters.get(mailbox, ()):
             waiter.woken.set()
 
     def _is_needed(self) -> bool:
-        return bool(self._waiters) or time.monotonic() - self._needed_at < RETENTION_SECONDS
+        return bool(self._waiters) or time.monotonic() - self._last_wait_at < RETENTION_SECONDS
 
     async def _listen(self) -> None:
         # `asgi` imports this module before Django is set up, when models cannot be imported yet.
@@ -81,18 +81,20 @@ class Listener:
                     await connection.execute(f"LISTEN {CHANNEL}")
                     was_failing = False
                     while self._is_needed():
-                        await self._sweep(connection)
+                        await self._poll_versions(connection)
                         async for notification in connection.notifies(timeout=POLL_SECONDS):
-                            self._ring(int(notification.payload))
+                            self._wake(int(notification.payload))
             except psycopg.Error as error:
                 if not was_failing:
                     logger.warning("Live updates wait for the database: %s", error)
                 was_failing = True
                 await asyncio.sleep(RETRY_SECONDS)
 
-    async def _sweep(self, connection: psycopg.AsyncConnection) -> None:
+    async def _poll_versions(self, connection: psycopg.AsyncConnection) -> None:
         recent = time.monotonic() - RETENTION_SECONDS
-        self._rung_at = {key: moment for key, moment in self._rung_at.items() if moment > recent}
+        self._notified_at = {
+            key: moment for key, moment in self._notified_at.items() if moment > recent
+        }
         query = "SELECT id, version FROM inbox_mailbox WHERE id = ANY(%s)"
         cursor = await connection.execute(query, [list(self._waiters)])
         for mailbox, version in await cursor.fetchall():
@@ -107,7 +109,7 @@ async def _connect() -> psycopg.AsyncConnection:
     del parameters["cursor_factory"], parameters["context"]
     # Keepalives end a connection whose server vanished without closing it.
     defaults: dict[str, Any] = {
-        "application_name": "thyma doorbell",
+        "application_name": "thyma listener",
         "keepalives_idle": 10,
         "tcp_user_timeout": 10_000,
     }

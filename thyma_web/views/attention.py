@@ -10,10 +10,9 @@ from memories import search
 from projects.access import Actor
 from projects.tokens import tokens_reaching
 from thyma.shared.text.display import counted
-from thyma_web.views import experience, files, review
+from thyma_web.views import files, plans, procedures, review
 from thyma_web.views.alert import Alert
 from thyma_web.views.base import project_url
-from thyma_web.views.plans import alerts
 
 _EXPIRY_WARNING = timedelta(days=7)
 
@@ -41,9 +40,9 @@ def _expiring_tokens(actor: Actor) -> Iterator[Alert]:
 SOURCES: list[Callable[[Actor], Iterable[Alert]]] = [
     files.alerts,
     review.alerts,
-    experience.alerts,
+    procedures.alerts,
     _expiring_tokens,
-    alerts,
+    plans.alerts,
     _keyword_only,
 ]
 

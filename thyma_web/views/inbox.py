@@ -18,7 +18,7 @@ from projects.access import Actor, Caller, access_project
 from projects.errors import NotFound, Refusal
 from projects.validation import Redactor
 from thyma.shared.text.display import listed
-from thyma_web.streams.long_polling import Subscription, event_stream
+from thyma_web.streams.subscriptions import Subscription, event_stream
 from thyma_web.views.base import (
     PAGE_SIZE,
     account_page,

@@ -9,15 +9,18 @@ from thyma_web.views import (
     briefing_preview,
     browse,
     changes,
+    corrections,
     editing,
-    experience,
+    failures,
     files,
+    guard,
     home,
     inbox,
     members,
     memory,
     pairing,
     plans,
+    procedures,
     review,
     tokens,
     transfer,
@@ -61,22 +64,25 @@ settings_pages = [
 ]
 
 experience_pages = [
-    path("", experience.failure_list, name="failures"),
-    path("failures/<failure_id>/retire", experience.retire, name="retire_failure"),
-    path("corrections", experience.correction_list, name="corrections"),
-    path("procedures/", experience.procedure_list, name="procedures"),
-    path("procedures/<procedure_id>", experience.procedure_page, name="procedure"),
+    path("", failures.failure_list, name="failures"),
+    path("failures/<failure_id>/retire", failures.retire, name="retire_failure"),
+    path("corrections", corrections.correction_list, name="corrections"),
+    path("procedures/", procedures.procedure_list, name="procedures"),
+    path("procedures/<procedure_id>", procedures.procedure_page, name="procedure"),
     path(
-        "procedures/<procedure_id>/enable", experience.switch, {"enabled": True}, "enable_procedure"
+        "procedures/<procedure_id>/enable",
+        procedures.set_enabled,
+        {"enabled": True},
+        "enable_procedure",
     ),
     path(
         "procedures/<procedure_id>/disable",
-        experience.switch,
+        procedures.set_enabled,
         {"enabled": False},
         "disable_procedure",
     ),
-    path("guard", experience.guard_page, name="guard"),
-    path("guard/<rule>", experience.set_mode, name="set_guard"),
+    path("guard", guard.guard_page, name="guard"),
+    path("guard/<rule>", guard.set_mode, name="set_guard"),
 ]
 
 project_pages: list[URLPattern | URLResolver] = [

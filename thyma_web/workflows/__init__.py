@@ -1,0 +1,1 @@
+"""Business logic that spans several apps."""

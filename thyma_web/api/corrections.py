@@ -1,0 +1,46 @@
+"""Routes for users' corrections."""
+
+from django.http import HttpRequest
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from memories.experience.corrections import Corrected, correct, corrections_of
+from memories.experience.schemas import CorrectionOut
+from thyma.shared.guard.corrections import Correction, CorrectionType
+from thyma_web.api.auth import ProjectRef, actor_of, author_name
+from thyma_web.api.idempotency import once
+from thyma_web.api.parsing import Input
+
+router = Router(tags=["experience"])
+
+
+class CorrectionsOut(BaseModel):
+    corrections: list[CorrectionOut]
+
+
+@router.get("/corrections", response=CorrectionsOut)
+def list_corrections(request: HttpRequest, project: ProjectRef) -> CorrectionsOut:
+    """Each is a memory, so `DELETE /memories/{id}` removes one."""
+    found = corrections_of(actor_of(request, project))
+    return CorrectionsOut(corrections=[CorrectionOut.of(*each) for each in found])
+
+
+class CorrectionIn(Input):
+    agent: str | None = None
+    type: CorrectionType = CorrectionType.TOOL
+    wrong: str | None = None
+    right: str | None = None
+    scope: str = Field("", description="Where it applies, or its exceptions, in words")
+    reported: bool | None = Field(
+        None, description="Whether an agent passes it on. By default, yes for a narrowed token"
+    )
+
+
+@router.post("/corrections", response=Corrected)
+def add_correction(request: HttpRequest, project: ProjectRef, body: CorrectionIn) -> Corrected:
+    """Save a user's correction. It replaces any correction that it contradicts."""
+    actor = actor_of(request, project)
+    correction = Correction(body.type, body.wrong, body.right, body.scope)
+    agent = author_name(actor, body.agent)
+    reported = not actor.is_person if body.reported is None else body.reported
+    return once(request, Corrected, lambda: correct(actor, agent, correction, reported=reported))
