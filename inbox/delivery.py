@@ -29,14 +29,14 @@ def changing_inbox(project_id: int) -> Iterator[None]:
         yield
 
 
-def mailbox_of(project: Project, holder: Agent | User) -> Mailbox:
-    field = "agent" if isinstance(holder, Agent) else "user"
-    key: dict[str, Any] = {field: holder}
+def mailbox_of(project: Project, owner: Agent | User) -> Mailbox:
+    field = "agent" if isinstance(owner, Agent) else "user"
+    key: dict[str, Any] = {field: owner}
     mailbox = project.mailboxes.filter(**key).first()
     if mailbox is None:
         with changing_inbox(project.pk):
             mailbox, _ = project.mailboxes.get_or_create(**key)
-    setattr(mailbox, field, holder)  # Saves loading it again.
+    setattr(mailbox, field, owner)  # Saves loading it again.
     return mailbox
 
 

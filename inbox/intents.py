@@ -27,7 +27,7 @@ class Interpretation:
     topic: str = ""
     memory_ids: tuple[str, ...] = ()
     # True if the message contains nothing else, so that its recipient need not read it.
-    is_whole: bool = False
+    is_whole_message: bool = False
 
 
 def interpret(
@@ -41,39 +41,42 @@ def interpret(
     if intent == Intent.MESSAGE or not (agent or intent):
         return Interpretation(Intent.MESSAGE, plain)
 
-    ask = parse_intent(text, addressee=str(recipient))
-    agreed = ask if ask and intent in (None, Intent(ask.intent)) else None
-    is_whole = bool(agreed and agreed.is_whole)
-    is_chosen = intent is not None
-    intent = intent or (Intent(ask.intent) if ask else Intent.MESSAGE)
+    parsed = parse_intent(text, addressee=str(recipient))
+    matching = parsed if parsed and intent in (None, Intent(parsed.intent)) else None
+    is_whole_message = bool(matching and matching.is_whole_message)
+    is_explicit = intent is not None
+    intent = intent or (Intent(parsed.intent) if parsed else Intent.MESSAGE)
     if intent == Intent.FIND:
-        topic = agreed.topic if agreed else text
+        topic = matching.topic if matching else text
         summary = f"Thyma answers at once, with the memories about {quoted(topic)}."
-        return Interpretation(intent, summary, topic=topic, is_whole=is_whole)
+        return Interpretation(intent, summary, topic=topic, is_whole_message=is_whole_message)
     if intent == Intent.OPEN:
         if not (memory_ids := memory_ids_in(text)):
             raise Invalid("To open a memory, put its ID in the message: thyma-mem-…")
         summary = f"Thyma answers at once, with the full text of {', '.join(memory_ids)}."
-        return Interpretation(intent, summary, memory_ids=memory_ids, is_whole=is_whole)
+        return Interpretation(
+            intent, summary, memory_ids=memory_ids, is_whole_message=is_whole_message
+        )
     if intent == Intent.MESSAGE or agent is None:
         return Interpretation(Intent.MESSAGE, plain)
 
     target = agent
-    if ask and ask.target and name_key(ask.target) != agent.key:
+    if parsed and parsed.target and name_key(parsed.target) != agent.key:
         if agent.is_coordinator:
-            target = access_agent(actor, ask.target)
-        elif is_chosen:
-            is_whole = False
+            target = access_agent(actor, parsed.target)
+        elif is_explicit:
+            is_whole_message = False
         else:
             return Interpretation(
                 Intent.MESSAGE, f"{plain} Only the coordinator passes requests on."
             )
     summary = describe_request(actor, target, intent, relayed=target != agent)
-    return Interpretation(intent, summary, agent=target, is_whole=is_whole)
+    return Interpretation(intent, summary, agent=target, is_whole_message=is_whole_message)
 
 
 def describe_request(actor: Actor, agent: Agent, kind: str, *, relayed: bool = False) -> str:
-    summary = f"A request for {agent} to {describe_work(kind)}{', on your behalf' * relayed}."
+    on_behalf = ", on your behalf" if relayed else ""
+    summary = f"A request for {agent} to {describe_work(kind)}{on_behalf}."
     if refusal := plan_refusal(actor.project, kind):
         return f"{summary} It will fail: {refusal}"
     if pending_request(agent, kind):

@@ -28,9 +28,11 @@ _HAS_PENDING = f"""
 """
 
 
-def _has_pending(agent: Agent, *, told_before: bool) -> bool:
-    ((waits,),) = sql.rows(_HAS_PENDING, [agent.pk, told_before, told_before, agent.pk])
-    return bool(waits)
+def _has_pending(agent: Agent, *, include_delivered: bool) -> bool:
+    ((has_pending,),) = sql.rows(
+        _HAS_PENDING, [agent.pk, include_delivered, include_delivered, agent.pk]
+    )
+    return bool(has_pending)
 
 
 def notice_lines(
@@ -40,7 +42,7 @@ def notice_lines(
 
     With `only_new`, return nothing unless at least one message is undelivered.
     """
-    if agent is None or not _has_pending(agent, told_before=not only_new):
+    if agent is None or not _has_pending(agent, include_delivered=not only_new):
         return []
 
     inbox = Inbox(actor, mailbox_of(actor.project, agent))
@@ -52,20 +54,20 @@ def notice_lines(
         for request in requests
         if not plan_refusal(actor.project, request.kind)
     ]
-    told = {request.pk for request in requests}
-    if senders := [sender for _, sender, request, _ in rows if request not in told]:
+    request_ids = {request.pk for request in requests}
+    if senders := [sender for _, sender, request, _ in rows if request not in request_ids]:
         lines.append(_mail_line(agent, senders))
     if not only_new and (withheld := inbox.withheld_count()):
         lines.append(describe_withheld(withheld, agent.name))
-    fresh = [key for key, _, _, delivered_at in rows if delivered_at is None]
-    if deliver and fresh and not inbox.is_observer:
-        mark_delivered(actor, waiting.filter(pk__lte=fresh[-1]))
+    undelivered = [key for key, _, _, delivered_at in rows if delivered_at is None]
+    if deliver and undelivered and not inbox.is_observer:
+        mark_delivered(actor, waiting.filter(pk__lte=undelivered[-1]))
     return lines
 
 
 def waiting_ids(actor: Actor, agent: Agent) -> tuple[list[str], list[str]]:
     """The IDs of the unread messages and pending requests that `notice_lines` would mention."""
-    if not _has_pending(agent, told_before=True):
+    if not _has_pending(agent, include_delivered=True):
         return [], []
     inbox = Inbox(actor, mailbox_of(actor.project, agent))
     newest = inbox.received().filter(WAITING).order_by("-id")[:BATCH]

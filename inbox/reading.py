@@ -96,9 +96,11 @@ def _record_delivery(inbox: Inbox, messages: Sequence[Message]) -> None:
     if inbox.is_observer:
         return
     record_use(inbox)
-    if fresh := [message for message in messages if message.delivered_at is None]:
-        mark_delivered(inbox.actor, Message.objects.filter(pk__in=[each.pk for each in fresh]))
-        for message in fresh:
+    if undelivered := [message for message in messages if message.delivered_at is None]:
+        mark_delivered(
+            inbox.actor, Message.objects.filter(pk__in=[each.pk for each in undelivered])
+        )
+        for message in undelivered:
             message.delivered_at = timezone.now()
 
 
@@ -111,9 +113,9 @@ def record_use(inbox: Inbox) -> None:
 
 def mark_delivered(actor: Actor, messages: QuerySet[Message]) -> None:
     with changing_inbox(actor.project.pk):
-        fresh = messages.filter(delivered_at=None)
-        notify_changed(fresh.values_list("sender", flat=True).distinct())
-        fresh.update(delivered_at=timezone.now())
+        undelivered = messages.filter(delivered_at=None)
+        notify_changed(undelivered.values_list("sender", flat=True).distinct())
+        undelivered.update(delivered_at=timezone.now())
 
 
 def mark_read(inbox: Inbox, message_ids: Iterable[str]) -> int:

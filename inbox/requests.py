@@ -53,8 +53,8 @@ def plan_refusal(project: Project, kind: str) -> str:
 
 def asking_messages(request: Request) -> list[Message]:
     """The first message that asked for the request, per thread and sender."""
-    asks = request.messages.filter(kind=MessageKind.MESSAGE, intent=request.kind)
-    first = asks.order_by("thread", "sender", "id").distinct("thread", "sender")
+    messages = request.messages.filter(kind=MessageKind.MESSAGE, intent=request.kind)
+    first = messages.order_by("thread", "sender", "id").distinct("thread", "sender")
     return list(first.select_related("thread", "sender"))
 
 
@@ -70,15 +70,17 @@ def post_to_agent(request: Request, kind: MessageKind, thread: Thread | None = N
     return post_message(thread, mailbox, kind=kind, request=request)
 
 
-def _post_to_askers(request: Request, kind: MessageKind, *, knowing: int | None = None) -> None:
-    for ask in asking_messages(request):
-        if ask.sender and ask.sender.agent_id != request.agent_id:
-            handled = ask.sender_id == knowing
-            post_message(ask.thread, ask.sender, kind=kind, request=request, handled=handled)
+def _post_to_askers(request: Request, kind: MessageKind, *, closed_by: int | None = None) -> None:
+    for message in asking_messages(request):
+        if message.sender and message.sender.agent_id != request.agent_id:
+            handled = message.sender_id == closed_by
+            post_message(
+                message.thread, message.sender, kind=kind, request=request, handled=handled
+            )
 
 
 def close(
-    request: Request, state: RequestState, outcome: str = "", *, knowing: int | None = None
+    request: Request, state: RequestState, outcome: str = "", *, closed_by: int | None = None
 ) -> Request:
     """Close the request and tell those who asked for it. Call inside `changing_inbox`.
 
@@ -87,9 +89,9 @@ def close(
     request.state, request.outcome, request.closed_at = state, outcome, timezone.now()
     request.save()
     # Textless messages only prompted this work and are now moot. Those with text stay unread.
-    calls = request.messages.filter(WAITING, text="").exclude(kind=MessageKind.OUTCOME)
-    calls.update(handled=True)
-    _post_to_askers(request, MessageKind.OUTCOME, knowing=knowing)
+    prompts = request.messages.filter(WAITING, text="").exclude(kind=MessageKind.OUTCOME)
+    prompts.update(handled=True)
+    _post_to_askers(request, MessageKind.OUTCOME, closed_by=closed_by)
     notify_participants(request)
     return request
 
@@ -158,12 +160,12 @@ def cancel_request(actor: Actor, request_id: str, *, sender: str = "") -> Reques
                 f"{request.agent} can decline it: `thyma reply {request} REASON --decline`."
             )
         _require_pending(request)
-        was_told = request.messages.filter(
+        delivered = request.messages.filter(
             recipient__agent=request.agent, delivered_at__isnull=False
         )
-        close(request, RequestState.CANCELLED, f"Cancelled by {mine}.", knowing=mine.pk)
+        close(request, RequestState.CANCELLED, f"Cancelled by {mine}.", closed_by=mine.pk)
         request.messages.filter(WAITING, intent=request.kind).update(handled=True)
-        if was_told.exists() and mine.agent != request.agent:
+        if delivered.exists() and mine.agent != request.agent:
             post_to_agent(request, MessageKind.OUTCOME)
         return request
 
@@ -188,10 +190,10 @@ def follow_up_requests() -> None:
     pending = Request.objects.filter(PENDING)
     for project in Project.objects.filter(agents__requests__in=pending).distinct():
         refusals = {kind: plan_refusal(project, kind) for kind in RequestKind.values}
-        barred = pending.filter(kind__in=[kind for kind in refusals if refusals[kind]])
+        forbidden = pending.filter(kind__in=[kind for kind in refusals if refusals[kind]])
         # Read under the lock, so that two overlapping runs remind once.
         with changing_inbox(project.pk):
-            for request in barred.filter(agent__project=project):
+            for request in forbidden.filter(agent__project=project):
                 close(request, RequestState.FAILED, refusals[request.kind])
             for request in due.filter(agent__project=project):
                 request.reminded_at = timezone.now()

@@ -40,7 +40,7 @@ class PartyOut(BaseModel):
 class FileSize(BaseModel):
     bytes: int
     lines: int
-    fullness: float | None = Field(description="The share that is used of its tightest limit")
+    fullness: float | None = Field(description="The used fraction of its tightest limit")
 
 
 class TidiedFile(BaseModel):
@@ -107,14 +107,14 @@ class LinkedMemory(BaseModel):
 class MessageOut(BaseModel):
     id: str
     thread: str
-    cursor: int = Field(description="Rises in commit order within a project")
+    cursor: int = Field(description="Increases in commit order within a project")
     kind: MessageKind
     intent: Intent
     sender: PartyOut
     recipient: PartyOut
     text: str
     request: RequestOut | None
-    memories: list[LinkedMemory] = Field(description="As they stand now, and as you may see them")
+    memories: list[LinkedMemory] = Field(description="Their current text, if you may see them")
     status: str = Field(description="sent, delivered, read, or handled without its recipient")
     created_at: datetime
     delivered_at: datetime | None
@@ -203,7 +203,7 @@ class InboxOut(BaseModel):
 
 
 class SentOut(MessageOut):
-    answer: MessageOut | None = Field(description="Thyma's own, to a find or an open")
+    answer: MessageOut | None = Field(description="Thyma's answer to a find or open message")
     joined: bool = Field(description="Whether its request was pending already")
     redacted: list[str]
 

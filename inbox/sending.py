@@ -65,11 +65,13 @@ def ask(actor: Actor, agent_name: str, kind: str, *, sender: str = "") -> Sent:
     """Send a request without text, as the dashboard's buttons and `thyma ask` do."""
     outbox = access_outbox(actor, sender)
     agent = access_agent(actor, agent_name)
-    asking = Interpretation(
-        Intent(kind), describe_request(actor, agent, kind), agent, is_whole=True
+    interpretation = Interpretation(
+        Intent(kind), describe_request(actor, agent, kind), agent, is_whole_message=True
     )
     with changing_inbox(actor.project.pk):
-        return _send_request(outbox, mailbox_of(actor.project, agent), None, "", asking, agent)
+        return _send_request(
+            outbox, mailbox_of(actor.project, agent), None, "", interpretation, agent
+        )
 
 
 @transaction.atomic
@@ -152,29 +154,31 @@ def _send(
 ) -> Sent:
     actor, redactor = outbox.actor, Redactor()
     text = clean_text(text, redactor)
-    understood = interpret(actor, to, text, intent)
-    memory_ids = list(understood.memory_ids)
-    if understood.intent == Intent.FIND:
+    interpretation = interpret(actor, to, text, intent)
+    memory_ids = list(interpretation.memory_ids)
+    if interpretation.intent == Intent.FIND:
         asked = to if isinstance(to, Agent) else None
-        memory_ids = find_memories(actor, outbox.mailbox.agent, asked, understood.topic)
+        memory_ids = find_memories(actor, outbox.mailbox.agent, asked, interpretation.topic)
 
     with changing_inbox(actor.project.pk):
         recipient = mailbox_of(actor.project, to)
-        if understood.agent:
-            sent = _send_request(outbox, recipient, thread, text, understood, understood.agent)
+        if interpretation.agent:
+            sent = _send_request(
+                outbox, recipient, thread, text, interpretation, interpretation.agent
+            )
             return Sent(sent.message_id, joined=sent.joined, redacted=redactor.kinds)
         # If the search finds nothing, leave the message unread: the agent may know the answer.
-        handled = understood.is_whole and bool(memory_ids)
+        handled = interpretation.is_whole_message and bool(memory_ids)
         message = _post_from(
-            outbox, thread, recipient, text=text, intent=understood.intent, handled=handled
+            outbox, thread, recipient, text=text, intent=interpretation.intent, handled=handled
         )
-        if understood.intent == Intent.MESSAGE:
+        if interpretation.intent == Intent.MESSAGE:
             return Sent(message.public_id, redacted=redactor.kinds)
         answer = post_message(
             message.thread,
             outbox.mailbox,
             kind=MessageKind.ANSWER,
-            intent=understood.intent,
+            intent=interpretation.intent,
             memory_ids=memory_ids,
             handled=True,
         )
@@ -186,10 +190,10 @@ def _send_request(
     recipient: Mailbox,
     thread: Thread | None,
     text: str,
-    understood: Interpretation,
+    interpretation: Interpretation,
     agent: Agent,
 ) -> Sent:
-    kind, mine = understood.intent, outbox.mailbox
+    kind, mine = interpretation.intent, outbox.mailbox
     refusal = requests.plan_refusal(outbox.actor.project, kind)
     pending = requests.pending_request(agent, kind)
     mailbox_of(outbox.actor.project, agent)  # `RequestOut` expects the agent to have one.
@@ -207,10 +211,10 @@ def _send_request(
         text=text,
         intent=kind,
         request=request,
-        handled=understood.is_whole and bool(relayed or refusal or earlier),
+        handled=interpretation.is_whole_message and bool(relayed or refusal or earlier),
     )
     if refusal:
-        requests.close(request, RequestState.FAILED, refusal, knowing=mine.pk)
+        requests.close(request, RequestState.FAILED, refusal, closed_by=mine.pk)
     elif relayed and not pending:
         requests.post_to_agent(request, MessageKind.REQUEST, message.thread)
     return Sent(message.public_id, joined=pending is not None)

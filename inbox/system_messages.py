@@ -33,11 +33,12 @@ def _answer(message: Message, readable: int) -> str:
     if message.intent == Intent.OPEN:
         if not readable:
             return "No such memory is open to you. Check the ID."
-        return "Here is the full text." + f" {gone} of the IDs led to nothing more." * bool(gone)
+        found = "Here is the full text."
+        return f"{found} {gone} of the IDs gave no further memory." if gone else found
     if not message.memory_ids:
         return "No memory matches, so your message waits for its recipient."
     found = f"Found {count_memories(len(message.memory_ids))}."
-    return found + f" {gone} can no longer be shown." * bool(gone)
+    return f"{found} {gone} can no longer be shown." if gone else found
 
 
 def _outcome(request: Request) -> str:

@@ -39,10 +39,10 @@ class Caller:
         if self.token and self.token.read_only:
             raise Forbidden("This token is read-only. Use one that may write.", code="read_only")
 
-    def require_person(self, doing: str) -> None:
+    def require_person(self, action: str) -> None:
         self.require_write()
         if not self.is_person:
-            raise Forbidden(f"A narrowed token cannot {doing}. Use a person's own token.")
+            raise Forbidden(f"A narrowed token cannot {action}. Use a person's own token.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +68,10 @@ class Actor(Caller):
                 code="read_only",
             )
 
-    def require_owner(self, doing: str) -> None:
-        self.require_person(doing)
+    def require_owner(self, action: str) -> None:
+        self.require_person(action)
         if not self.is_owner:
-            raise Forbidden(f"Only an owner of {self.project.name} can {doing}.")
+            raise Forbidden(f"Only an owner of {self.project.name} can {action}.")
 
 
 def memberships_of(caller: Caller) -> QuerySet[Membership]:

@@ -71,17 +71,17 @@ def _issue(caller: Caller, user: User, purpose: LinkPurpose) -> IssuedLink:
     return issued
 
 
-def require_account_scope(caller: Caller, doing: str) -> None:
-    caller.require_person(doing)
+def require_account_scope(caller: Caller, action: str) -> None:
+    caller.require_person(action)
     if caller.bound_project_id is not None:
-        raise Forbidden(f"A token for one project cannot {doing}.")
+        raise Forbidden(f"A token for one project cannot {action}.")
 
 
-def _require_every_project(caller: Caller, doing: str) -> None:
+def _require_every_project(caller: Caller, action: str) -> None:
     """A link gives access to all of its user's projects, so the token must have that access too."""
-    require_account_scope(caller, doing)
+    require_account_scope(caller, action)
     if caller.token and is_revoked_in_a_project(caller.token):
-        raise Forbidden(f"This token was ended in one of your projects, so it cannot {doing}.")
+        raise Forbidden(f"This token was ended in one of your projects, so it cannot {action}.")
 
 
 def create_sign_in_link(caller: Caller) -> IssuedLink:

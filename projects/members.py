@@ -161,6 +161,6 @@ def remove_member(actor: Actor, username: str) -> None:
         _end_ownership(membership)
     user = membership.user
     # Revoke the tokens too, so that they do not work again if the person is invited back.
-    ended = revoke_tokens(actor, user.tokens.all(), [actor.project])
+    revoked = revoke_tokens(actor, user.tokens.all(), [actor.project])
     membership.delete()
-    record_event(actor, actor.project, "member.remove", user.username, tokens_revoked=len(ended))
+    record_event(actor, actor.project, "member.remove", user.username, tokens_revoked=len(revoked))

@@ -159,7 +159,8 @@ def _poll(pairing: Pairing) -> IssuedToken | str:
         now - pairing.polled_at < timedelta(seconds=pairing.poll_seconds)
     )
     pairing.polled_at = now
-    pairing.poll_seconds += SLOW_DOWN_SECONDS * too_soon
+    if too_soon:
+        pairing.poll_seconds += SLOW_DOWN_SECONDS
     pairing.save(update_fields=["polled_at", "poll_seconds"])
     return "slow_down" if too_soon else "authorization_pending"
 

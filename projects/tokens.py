@@ -124,8 +124,8 @@ def _reaching(project: Project) -> Q:
     """Match tokens for this project, and its members' account-wide tokens."""
     member = project.memberships.filter(user=OuterRef("user"))
     was_a_member = Exists(member.filter(created_at__lte=OuterRef("revoked_at")))
-    wide = Q(Exists(member), project=None) & (Q(revoked_at=None) | was_a_member)
-    return Q(project=project) | (wide & ~Q(excluded_project_ids__contains=[project.pk]))
+    account_wide = Q(Exists(member), project=None) & (Q(revoked_at=None) | was_a_member)
+    return Q(project=project) | (account_wide & ~Q(excluded_project_ids__contains=[project.pk]))
 
 
 def visible_tokens(caller: Caller) -> QuerySet[Token]:
@@ -162,19 +162,19 @@ def revoke_token(caller: Caller, token_id: str, *, project: Project | None = Non
         raise NotFound(
             f"No token {quoted(token_id)}.", advice="Run `thyma token list` for their IDs."
         )
-    family, generation = [], [token.pk]
+    token_ids, generation = [], [token.pk]
     while generation:
-        family += generation
+        token_ids += generation
         generation = list(Token.objects.filter(parent__in=generation).values_list("pk", flat=True))
     projects = None if token.user_id == caller.user.pk else owned
-    return revoke_tokens(caller, Token.objects.filter(pk__in=family), projects)
+    return revoke_tokens(caller, Token.objects.filter(pk__in=token_ids), projects)
 
 
 def revoke_tokens(
     caller: Caller, tokens: QuerySet[Token], projects: Sequence[Project] | None
 ) -> list[str]:
     """Revoke tokens in `projects`, or everywhere if None. Returns the IDs of those that changed."""
-    ended = []
+    revoked = []
     for token in tokens.filter(revoked_at=None).select_for_update().order_by("id"):
         reached = _projects_of(token)
         lost = [each for each in reached if projects is None or each in projects]
@@ -182,8 +182,8 @@ def revoke_tokens(
             continue
         # An admin's account-wide token also administers the server, so an owner cannot revoke it
         # fully.
-        is_admins = token.project_id is None and token.user.is_superuser
-        if projects is None or (lost == reached and not is_admins):
+        is_admin_token = token.project_id is None and token.user.is_superuser
+        if projects is None or (lost == reached and not is_admin_token):
             token.revoked_at = timezone.now()
             _record(caller, token, "token.revoke")
         else:
@@ -194,5 +194,5 @@ def revoke_tokens(
         # Unused links and invitations that the token created would give access again.
         AccountLink.objects.filter(token=token).delete()
         Invitation.objects.filter(token=token, project__in=lost).delete()
-        ended.append(token.public_id)
-    return ended
+        revoked.append(token.public_id)
+    return revoked

@@ -48,9 +48,11 @@ def checked(name: str, is_valid: Callable[[str], object], default: str, expected
     return parsed(name, check, default, expected)
 
 
-def number(name: str, default: int, *, least: int, most: int) -> int:
-    expected = f"a whole number from {least} to {most}"
-    return int(checked(name, lambda value: least <= int(value) <= most, str(default), expected))
+def number(name: str, default: int, *, minimum: int, maximum: int) -> int:
+    expected = f"a whole number from {minimum} to {maximum}"
+    return int(
+        checked(name, lambda value: minimum <= int(value) <= maximum, str(default), expected)
+    )
 
 
 def choice(name: str, *choices: str) -> str:
@@ -71,8 +73,10 @@ def items(name: str) -> list[str]:
 def reject_unknown_settings() -> None:
     """Call after reading all settings. A misspelt name in the file would otherwise be ignored."""
     for name in sorted(_saved().keys() - _known_names):
-        alike = get_close_matches(name.upper(), _known_names, n=1, cutoff=0.85)
+        similar = get_close_matches(name.upper(), _known_names, n=1, cutoff=0.85)
         advice = (
-            f"Did you mean {alike[0]}?" if alike else "Remove it, or set it in the environment."
+            f"Did you mean {similar[0]}?" if similar else "Remove it, or set it in the environment."
         )
-        raise ImproperlyConfigured(f"{name} is no setting of {server_settings_file()}. {advice}")
+        raise ImproperlyConfigured(
+            f"{name} is not a known setting in {server_settings_file()}. {advice}"
+        )

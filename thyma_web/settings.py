@@ -51,11 +51,11 @@ ALLOWED_HOSTS = [
     urlsplit(PUBLIC_URL).hostname or "",
     *env.items("THYMA_ALLOWED_HOSTS"),
 ]
-TRUSTED_PROXIES = env.number("THYMA_TRUSTED_PROXIES", 0, least=0, most=10)
+TRUSTED_PROXIES = env.number("THYMA_TRUSTED_PROXIES", 0, minimum=0, maximum=10)
 # With one each for the listener, the worker and beat, a stack holds at most ten connections.
-WEB_THREADS = env.number("THYMA_WEB_THREADS", 7, least=1, most=1000)
+WEB_THREADS = env.number("THYMA_WEB_THREADS", 7, minimum=1, maximum=1000)
 # How long a request waits for its turn at a thread, and then for each lock.
-WAIT_SECONDS = env.number("THYMA_WAIT_SECONDS", 30, least=1, most=300)
+WAIT_SECONDS = env.number("THYMA_WAIT_SECONDS", 30, minimum=1, maximum=300)
 # The only hosts that are ever asked whether a repository is public.
 FORGES = env.parsed("THYMA_FORGES", parse_forges, DEFAULT_FORGES, f"none, or like {DEFAULT_FORGES}")
 
@@ -191,7 +191,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Search multiplies small matrices, where more threads only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-REMIND_AFTER_MINUTES = env.number("THYMA_REMIND_AFTER_MINUTES", 60, least=0, most=525_600)
+REMIND_AFTER_MINUTES = env.number("THYMA_REMIND_AFTER_MINUTES", 60, minimum=0, maximum=525_600)
 
 METRICS_TOKEN = env.checked(
     "THYMA_METRICS_TOKEN", re.compile(r"[!-~]{16,}").fullmatch, "", "16 or more characters of ASCII"

@@ -129,7 +129,7 @@ def memory_ids_in(text: str) -> tuple[str, ...]:
 
 def parse_open(clause: str) -> ParsedIntent | None:
     if OPEN.matches(clause.replace(": ", " ")) and not POINTING.starts(clause):
-        return ParsedIntent("open", is_whole=FOR_THE_SENDER.occurs_in(clause))
+        return ParsedIntent("open", is_whole_message=FOR_THE_SENDER.occurs_in(clause))
     return None
 
 
@@ -146,7 +146,7 @@ def parse_find(clause: str, before: str) -> ParsedIntent | None:
             is_sure = FROM_THE_STORE.occurs_in(clause.replace(topic, ""))
             if not is_sure and EVERYDAY.starts(clause):
                 return None
-            return ParsedIntent("find", topic=topic.strip("\"' "), is_whole=is_sure)
+            return ParsedIntent("find", topic=topic.strip("\"' "), is_whole_message=is_sure)
     return None
 
 

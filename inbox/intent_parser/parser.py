@@ -44,11 +44,11 @@ def parse_intent(text: str, *, addressee: str) -> ParsedIntent | None:
     for index, sentence in enumerate(sentences):
         for opening, clause, closing in _clause_splits(sentence.rstrip(_FULL_STOPS)):
             before = [*sentences[:index], opening]
-            if ask := _parse_clause(clause, before, addressee):
-                if ask.intent == "tidy" and "?" in sentence and not _POLITE.occurs_in(sentence):
+            if parsed := _parse_clause(clause, before, addressee):
+                if parsed.intent == "tidy" and "?" in sentence and not _POLITE.occurs_in(sentence):
                     return None
                 after = [closing, *sentences[index + 1 :]]
-                return _in_context(ask, clause, before, after, addressee)
+                return _in_context(parsed, clause, before, after, addressee)
     return None
 
 
@@ -77,45 +77,49 @@ def _without_name(sentence: str, addressee: str) -> str:
 
 def _clause_splits(sentence: str) -> Iterator[tuple[str, str, str]]:
     """Yield each split of the sentence into (opening, clause, closing), longest clause first."""
-    joints = list(_CLAUSE_BREAK.finditer(sentence))[:MAX_CLAUSE_BREAKS]
-    for start in (0, *(joint.end() for joint in joints)):
-        for end in (len(sentence), *(joint.start() for joint in reversed(joints))):
+    breaks = list(_CLAUSE_BREAK.finditer(sentence))[:MAX_CLAUSE_BREAKS]
+    for start in (0, *(clause_break.end() for clause_break in breaks)):
+        for end in (len(sentence), *(clause_break.start() for clause_break in reversed(breaks))):
             for clause in without_leads(sentence[start:end]) if start < end else ():
                 yield sentence[:start].strip(",: "), clause, sentence[end:].strip(",: ")
 
 
 def _in_context(
-    ask: ParsedIntent, clause: str, before: list[str], after: list[str], addressee: str
+    parsed: ParsedIntent, clause: str, before: list[str], after: list[str], addressee: str
 ) -> ParsedIntent | None:
     """Check the text around the request.
 
     Unrelated statements may precede it. Anything after it could retract it, so it must be harmless.
     """
-    if not all(_is_harmless(each, ask, addressee) for each in (before[-1], *after)):
+    if not all(_is_harmless(each, parsed, addressee) for each in (before[-1], *after)):
         return None
-    news = {n: each for n, each in enumerate(before) if not _is_harmless(each, ask, addressee)}
-    if not news:
-        return ask
-    if any(DOUBT.occurs_in(s) or NEGATION.occurs_in(s) or s[-1] in ":?" for s in news.values()):
+    statements = {
+        n: each for n, each in enumerate(before) if not _is_harmless(each, parsed, addressee)
+    }
+    if not statements:
+        return parsed
+    if any(
+        DOUBT.occurs_in(s) or NEGATION.occurs_in(s) or s[-1] in ":?" for s in statements.values()
+    ):
         return None
     # After an unrelated statement "it" is ambiguous, so the request must parse without that text.
-    standing = _parse_clause(clause, before[max(news) + 1 :], addressee)
-    return replace(standing, is_whole=False) if standing else None
+    standalone = _parse_clause(clause, before[max(statements) + 1 :], addressee)
+    return replace(standalone, is_whole_message=False) if standalone else None
 
 
-def _is_harmless(sentence: str, ask: ParsedIntent, addressee: str) -> bool:
+def _is_harmless(sentence: str, parsed: ParsedIntent, addressee: str) -> bool:
     """Whether the sentence is only politeness, a reason for the request, or a repetition of it."""
     words = sentence.rstrip(_FULL_STOPS)
     if LEADS.matches(words):
         return True
     clauses = without_leads(words)
-    if ask.intent != "tidy":
+    if parsed.intent != "tidy":
         topics = [said["topic"] for said in map(WE_SAVED.parse, clauses) if said]
-        return ask.topic in topics or any(map(ONLY_SHOW.matches, clauses))
+        return parsed.topic in topics or any(map(ONLY_SHOW.matches, clauses))
     for clause in clauses:
         if again := parse_tidy(clause, "memory file", addressee):
-            return again.target in ("", ask.target)
-    if ask.target and any(map(TELL_IT.matches, clauses)):
+            return again.target in ("", parsed.target)
+    if parsed.target and any(map(TELL_IT.matches, clauses)):
         return True
     reasons = [clause for clause in clauses if not DOUBT.occurs_in(clause)]
     return "?" not in sentence and any(map(describes_the_file, reasons))

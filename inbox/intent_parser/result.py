@@ -9,4 +9,4 @@ class ParsedIntent:
     target: str = ""
     topic: str = ""
     # True if the message contains nothing but this request.
-    is_whole: bool = True
+    is_whole_message: bool = True

@@ -108,7 +108,7 @@ A_REMARK = Phrase(f"""
     ({IT} | it's | you | you're | [the | your | some] [last] {PARTS} | the (end | bottom))
 """)
 NOT_FULL = re.compile(r"(?i)(?:\bnot|n't|nowhere|no longer) (?!fit|load|get|be(?:ing)? load)")
-SECOND_ORDER = Phrase(f"(and | then) {ORDER}")
+SECOND_INSTRUCTION = Phrase(f"(and | then) {ORDER}")
 
 AGENT = "[the | agent] <name> [agent]"
 TELL = """(
@@ -156,13 +156,13 @@ def describes_the_file(clause: str) -> bool:
 def parse_tidy(clause: str, before: str, addressee: str) -> ParsedIntent | None:
     """`before` is the preceding text, used to resolve "it" and to find the file's owner."""
     earlier = _POSSESSIVE.search(before)
-    if _is_order(_POSSESSIVE.sub("your", clause), before):
+    if _is_instruction(_POSSESSIVE.sub("your", clause), before):
         owner = _POSSESSIVE.search(clause) or (None if "your" in clause.lower() else earlier)
         is_another = owner and owner[1].casefold() != addressee.casefold()
         return ParsedIntent("tidy", owner[1] if owner and is_another else "")
     for relay in RELAYS:
         found = relay.parse(clause)
-        if found and ("order" not in found or _is_relayed_order(found["order"], before)):
+        if found and ("order" not in found or _is_relayed_instruction(found["order"], before)):
             name = found["name"]
             if PRONOUN.matches(name):
                 subject = earlier or _SUBJECT.match(before)
@@ -172,21 +172,23 @@ def parse_tidy(clause: str, before: str, addressee: str) -> ParsedIntent | None:
     return None
 
 
-def _is_relayed_order(order: str, before: str) -> bool:
+def _is_relayed_instruction(order: str, before: str) -> bool:
     if (told := WITH_A_REASON.parse(order)) and describes_the_file(
         reason := _THEIRS.sub("your", told["reason"])
     ):
-        return not DOUBT.occurs_in(reason) and _is_relayed_order(told["order"], reason)
+        return not DOUBT.occurs_in(reason) and _is_relayed_instruction(told["order"], reason)
     direct = (_THIRD_PERSON.sub(lambda verb: verb[1] or "tidy", o) for o in without_leads(order))
-    return any(JUST_TIDY.matches(o) or _is_order(_THEIRS.sub("your", o), before) for o in direct)
+    return any(
+        JUST_TIDY.matches(o) or _is_instruction(_THEIRS.sub("your", o), before) for o in direct
+    )
 
 
-def _is_order(clause: str, before: str) -> bool:
+def _is_instruction(clause: str, before: str) -> bool:
     found = TIDY.parse(clause)
     if found is None or not ABOUT_THE_FILE.occurs_in(f"{before} {clause}"):
         return False
     why = found["why"]
-    if DOUBT.occurs_in(why) or SECOND_ORDER.occurs_in(why):
+    if DOUBT.occurs_in(why) or SECOND_INSTRUCTION.occurs_in(why):
         return False
     # "…so that no rule is lost" is a reason, but "…because I say not to" is ambiguous.
     return not NEGATION.occurs_in(why) or FULLNESS.occurs_in(why) or " lost" in why

@@ -81,7 +81,7 @@ def parse_repository(typed: str, forges: Sequence[Forge]) -> Repository:
                 and _under(path, listed.path)
             )
         ):
-            return _repository(forge.url, path.removeprefix(listed.path * is_web), forge)
+            return _repository(forge.url, path.removeprefix(listed.path) if is_web else path, forge)
     site = f"{parts.scheme}://{host}{f':{port}' if port else ''}" if is_web else f"https://{host}"
     return _repository(site, path, None)
 

@@ -30,18 +30,18 @@ def eligibility_problem(repository: Repository, project_id: str) -> str:
 
 async def _check(repository: Repository, forge: Forge, project_id: str) -> str:
     if forge.kind == "github":
-        about = f"{forge.api_url}/repos/{repository.path}"
-        file = f"{about}/contents/{PROJECT_FILE}"
+        metadata_url = f"{forge.api_url}/repos/{repository.path}"
+        file = f"{metadata_url}/contents/{PROJECT_FILE}"
         as_json = _GITHUB_VERSION | {"Accept": "application/vnd.github+json"}
         as_raw = _GITHUB_VERSION | {"Accept": "application/vnd.github.raw+json"}
     else:
-        about = f"{forge.api_url}/projects/{quote(repository.path, safe='')}"
-        file = f"{about}/repository/files/{quote(PROJECT_FILE, safe='')}/raw"
+        metadata_url = f"{forge.api_url}/projects/{quote(repository.path, safe='')}"
+        file = f"{metadata_url}/repository/files/{quote(PROJECT_FILE, safe='')}/raw"
         as_json = as_raw = {}
 
     async with new_client() as client:
-        described = await fetch(client, about, as_json, settings.FORGES)
-        if _is_missing(described) or not _is_public(described.json()):
+        metadata = await fetch(client, metadata_url, as_json, settings.FORGES)
+        if _is_missing(metadata) or not _is_public(metadata.json()):
             return f"{repository.url} is not public, or does not exist."
         committed = await fetch(client, file, as_raw, settings.FORGES)
     if _is_missing(committed):
@@ -58,15 +58,15 @@ async def _check(repository: Repository, forge: Forge, project_id: str) -> str:
 def _is_missing(reply: Reply) -> bool:
     """Both forges hide a private repository behind a 404 in JSON. A proxy's 404 is an outage."""
     if reply.status == 404 and "message" not in reply.json():
-        raise ForgeUnavailable("its reply was not its API's")
+        raise ForgeUnavailable("its reply was not a valid API response")
     return reply.status == 404
 
 
-def _is_public(described: dict[str, Any]) -> bool:
-    if "id" not in described:
-        raise ForgeUnavailable("its reply was not its API's")
+def _is_public(metadata: dict[str, Any]) -> bool:
+    if "id" not in metadata:
+        raise ForgeUnavailable("its reply was not a valid API response")
     # GitLab may omit both fields for anonymous callers, but then answers only for public projects.
-    return not described.get("private") and described.get("visibility", "public") == "public"
+    return not metadata.get("private") and metadata.get("visibility", "public") == "public"
 
 
 def _project_named_in(file: Reply) -> str | None:

@@ -42,7 +42,9 @@ class Reply:
             value = None
         if not isinstance(value, dict):
             raise ForgeUnavailable(
-                "its reply was too large" if self.is_too_large else "its reply was not its API's"
+                "its reply was too large"
+                if self.is_too_large
+                else "its reply was not a valid API response"
             )
         return value
 

@@ -90,8 +90,8 @@ def day(moment: datetime) -> str:
 
 def _end_of(licence: Licence) -> datetime:
     """When the licence stops giving Pro. An expiry has a grace period; a revocation does not."""
-    lapses_at = licence.expires_at + GRACE_PERIOD if licence.expires_at else _NEVER
-    return min(lapses_at, licence.revoked_at or _NEVER)
+    grace_ends_at = licence.expires_at + GRACE_PERIOD if licence.expires_at else _NEVER
+    return min(grace_ends_at, licence.revoked_at or _NEVER)
 
 
 def plan_status_of(project: Project) -> PlanStatus:
@@ -116,10 +116,10 @@ def projects_on_pro() -> Iterator[Project]:
             yield project
 
 
-def needs_pro_message(doing: str) -> str:
-    return f"{doing} needs Thyma Pro (free for eligible public repositories)."
+def needs_pro_message(feature: str) -> str:
+    return f"{feature} needs Thyma Pro (free for eligible public repositories)."
 
 
-def require_pro(project: Project, doing: str) -> None:
+def require_pro(project: Project, feature: str) -> None:
     if plan_of(project) is not Plan.PRO:
-        raise ProRequired(needs_pro_message(doing), advice=HOW_TO_GET_PRO)
+        raise ProRequired(needs_pro_message(feature), advice=HOW_TO_GET_PRO)

@@ -33,12 +33,12 @@ class Site(admin.AdminSite):
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """Use the dashboard's sign-in page: the admin's own form would bypass the throttle."""
-        onward = same_site_url(request, request.GET.get("next")) or reverse("admin:index")
+        next_url = same_site_url(request, request.GET.get("next")) or reverse("admin:index")
         if self.has_permission(request):
-            return HttpResponseRedirect(onward)
+            return HttpResponseRedirect(next_url)
         if request.user.is_authenticated:
             return show_error(request, 403, "Only an admin of this server can open this page.")
-        return redirect_to_login(onward)
+        return redirect_to_login(next_url)
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return redirect("password")

@@ -76,8 +76,8 @@ class PlanFilter(admin.SimpleListFilter):
 
     def _matching(self, projects: QuerySet[Project]) -> Iterator[int]:
         for project in projects.prefetch_related("licences"):
-            standing = plan_status_of(project)
-            if standing.warning if self.value() == "ending" else standing.plan == self.value():
+            status = plan_status_of(project)
+            if status.warning if self.value() == "ending" else status.plan == self.value():
                 yield project.pk
 
 
@@ -158,16 +158,16 @@ class ProjectAdmin(Admin[Project]):
         return ", ".join(_usage(project).owners)
 
     def plan(self, project: Project) -> str:
-        return _usage(project).standing.plan.title()
+        return _usage(project).status.plan.title()
 
     def why(self, project: Project) -> str:
-        return _usage(project).standing.why
+        return _usage(project).status.why
 
     def expiry(self, project: Project) -> str:
-        standing = _usage(project).standing
-        if standing.in_grace and standing.grace_ends_at:
-            return f"grace until {day(standing.grace_ends_at)}"
-        return day(standing.expires_at) if standing.expires_at else "-"
+        status = _usage(project).status
+        if status.in_grace and status.grace_ends_at:
+            return f"grace until {day(status.grace_ends_at)}"
+        return day(status.expires_at) if status.expires_at else "-"
 
     @admin.display(description="Request")
     def open_request(self, project: Project) -> str:

@@ -32,7 +32,7 @@ class StatusOut(BaseModel):
     version: str
     user: str
     search: dict[str, Any]
-    warnings: list[str] = Field(description="Background jobs that failed or have gone quiet")
+    warnings: list[str] = Field(description="Background jobs that failed or have stalled")
 
 
 @router.get("/status", response=StatusOut)
@@ -56,12 +56,12 @@ class ProjectOut(BaseModel):
 
     @classmethod
     def of(cls, actor: Actor) -> Self:
-        standing = plan_status_of(actor.project)
+        plan_status = plan_status_of(actor.project)
         return cls(
             id=actor.project.public_id,
             name=actor.project.name,
-            plan=standing.plan,
-            plan_warning=standing.warning if actor.is_owner and standing.warning else None,
+            plan=plan_status.plan,
+            plan_warning=plan_status.warning if actor.is_owner and plan_status.warning else None,
             role=actor.role,
         )
 

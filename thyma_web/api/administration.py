@@ -33,7 +33,7 @@ class UsageOut(PlanStatusOut):
 
 def _describe(usage: ProjectUsage) -> UsageOut:
     return UsageOut.of(
-        usage.standing,
+        usage.status,
         id=usage.project.public_id,
         name=usage.project.name,
         owners=usage.owners,

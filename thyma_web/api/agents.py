@@ -163,7 +163,7 @@ class SessionOut(BaseModel):
     id: str
     agent: str
     title: str | None
-    handoff: dict[str, str] = Field(description="Those of done, left and next that were given")
+    handoff: dict[str, str] = Field(description="The fields done, left and next, where given")
     started_at: datetime
     last_active_at: datetime
     ended_at: datetime | None
@@ -187,7 +187,7 @@ class SessionOut(BaseModel):
 class CloseIn(Input):
     title: str
     done: str = Field("", description="For the next agent: what is finished")
-    left: str = Field("", description="What is not")
+    left: str = Field("", description="What is not finished")
     next: str = Field("", description="Where to start")
 
 

@@ -53,7 +53,7 @@ def _affected(actor: Actor, change: str | None, ids: list[str], dry_run: bool) -
 class RemovedOut(AffectedOut):
     kept: dict[str, int] = Field(description="How many were left alone, by reason")
     copies: list[str] = Field(description="Other agents' bootstrapped copies, which stay in use")
-    copies_removed: list[str] = Field(description="The bootstrapped copies that went with them")
+    copies_removed: list[str] = Field(description="The bootstrapped copies that were removed too")
 
 
 def _remove(
@@ -195,13 +195,13 @@ def trash(
 
 class UndoIn(DryRunIn):
     change: str | None = None
-    session: str | None = Field(None, description="Take back all that this work session did")
-    token: str | None = Field(None, description="Take back all that the token with this ID did")
-    agent: str | None = Field(None, description="Take back your latest change as this agent")
+    session: str | None = Field(None, description="Undo all changes of this work session")
+    token: str | None = Field(None, description="Undo all changes made with the token of this ID")
+    agent: str | None = Field(None, description="Undo your latest change as this agent")
 
 
 class UndoneOut(AffectedOut):
-    undone: list[str] = Field(description="The changes that were taken back")
+    undone: list[str] = Field(description="The changes that were undone")
     skipped: dict[str, str] = Field(description="Memories left as they are, with the reason")
 
 

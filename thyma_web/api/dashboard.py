@@ -43,7 +43,7 @@ def add_sign_in_link(request: HttpRequest, body: SignInLinkIn) -> LinkOut:
 
 
 class PasswordLinkIn(Input):
-    user: str | None = Field(None, description="Somebody else's account; for admins")
+    user: str | None = Field(None, description="Another user's name; for admins")
 
 
 @router.post("/password-links", response=LinkOut)

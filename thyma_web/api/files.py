@@ -100,7 +100,7 @@ class TargetOut(BaseModel):
 
 
 class TargetsOut(BaseModel):
-    targets: dict[str, TargetOut] = Field(description="By ID; one that leads nowhere is left out")
+    targets: dict[str, TargetOut] = Field(description="By ID; unknown IDs are omitted")
 
 
 @router.post("/files/pointers", response=TargetsOut)
@@ -146,7 +146,7 @@ class FileOut(Sizes):
     path: str
     tracked: bool
     private: bool
-    fullness: float | None = Field(description="The share that is used of its tightest limit")
+    fullness: float | None = Field(description="The used fraction of its tightest limit")
     unloaded_count: int
     unloaded: list[Unloaded]
     dangling: list[pointers.Dangling]

@@ -68,11 +68,11 @@ class ReportsOut(BaseModel):
 @router.post("/experience/reports", response=ReportsOut)
 def report(request: HttpRequest, project: ProjectRef, body: ReportsIn) -> ReportsOut:
     """Failures, fixes, corrections, warnings and runs. Sending one again does nothing."""
-    taken = process_reports(actor_of(request, project), body.reports, body.sender)
+    results = process_reports(actor_of(request, project), body.reports, body.sender)
     return ReportsOut(
-        skipped={name: refusal.code for name, refusal in taken.refusals.items()},
-        messages={name: refusal.message for name, refusal in taken.refusals.items()},
-        changes=taken.changes,
+        skipped={name: refusal.code for name, refusal in results.refusals.items()},
+        messages={name: refusal.message for name, refusal in results.refusals.items()},
+        changes=results.changes,
     )
 
 

@@ -160,9 +160,9 @@ def preview(request: HttpRequest, project: ProjectRef, body: MessageIn) -> Previ
     """How a message would be understood. Nothing is sent."""
     actor = actor_of(request, project)
     text = sending.clean_text(body.text, Redactor())
-    understood = interpret(actor, access_recipient(actor, body.to), text, body.intent)
-    agent = understood.agent.name if understood.agent else None
-    return PreviewOut(intent=understood.intent, summary=understood.summary, agent=agent)
+    interpretation = interpret(actor, access_recipient(actor, body.to), text, body.intent)
+    agent = interpretation.agent.name if interpretation.agent else None
+    return PreviewOut(intent=interpretation.intent, summary=interpretation.summary, agent=agent)
 
 
 @router.post("/messages/{message_id}/reply", response=SentOut)

@@ -68,7 +68,7 @@ class SimilarOut(BaseModel):
 
 class ChangedOut(MemoryOut):
     change: str | None = Field(description="What to undo; null if nothing changed")
-    redacted: list[str] = Field(description="The kinds of secret that were taken out")
+    redacted: list[str] = Field(description="The kinds of secret that were redacted")
 
 
 class WrittenOut(ChangedOut):
@@ -146,7 +146,9 @@ def open_memory(request: HttpRequest, project: ProjectRef, memory_id: str) -> Me
 
 
 class EditIn(WordsIn):
-    version: int | None = Field(None, description="The version you read; needed to change words")
+    version: int | None = Field(
+        None, description="The version you read; required to change the text"
+    )
     tags: list[str] | None = None
     private: bool | None = None
     pinned: bool | None = None
@@ -173,7 +175,7 @@ class RevisionOut(BaseModel):
     at: datetime
     user: str | None
     agent: str | None
-    text: str | None = Field(description="Null where the words were purged")
+    text: str | None = Field(description="Null if the text was purged")
     title: str | None
     tags: list[str]
     private: bool

@@ -15,13 +15,13 @@ Limit = Annotated[int, Interval(ge=1, le=1000)]
 _MAY_CONTAIN_TEXT = (str, list, dict)
 
 
-def batch_of_at_most(most: int, what: str) -> BeforeValidator:
+def batch_of_at_most(limit: int, what: str) -> BeforeValidator:
     """Check a list's length before validating its entries, which takes seconds for a huge list."""
 
     def count(entries: Any) -> Any:
-        if isinstance(entries, list) and len(entries) > most:
+        if isinstance(entries, list) and len(entries) > limit:
             raise TooLarge(
-                f"A batch holds at most {most:,} {what}, not {len(entries):,}. Split it."
+                f"A batch holds at most {limit:,} {what}, not {len(entries):,}. Split it."
             )
         return entries
 

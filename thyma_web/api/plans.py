@@ -59,14 +59,14 @@ class PlanStatusOut(BaseModel):
     warning: str | None
 
     @classmethod
-    def of(cls, standing: PlanStatus, /, **more: object) -> Self:
+    def of(cls, status: PlanStatus, /, **more: object) -> Self:
         return cls(
-            plan=standing.plan,
-            why=standing.why,
-            expires_at=standing.expires_at,
-            grace_ends_at=standing.grace_ends_at,
-            in_grace=standing.in_grace,
-            warning=standing.warning or None,
+            plan=status.plan,
+            why=status.why,
+            expires_at=status.expires_at,
+            grace_ends_at=status.grace_ends_at,
+            in_grace=status.in_grace,
+            warning=status.warning or None,
             **more,
         )
 

@@ -23,7 +23,7 @@ def add_memory_files(owner: Actor) -> None:
     _nearly_full(owner)
     _truncated(owner)
     rules = f"{_WORKTREE}/.cursor/rules/checkout.mdc"
-    whole = FileReport(
+    unlimited = FileReport(
         agent="storefront",
         machine="laptop",
         worktree=_WORKTREE,
@@ -31,7 +31,7 @@ def add_memory_files(owner: Actor) -> None:
         bytes=2140,
         lines=48,
     )
-    report_file(owner, whole)
+    report_file(owner, unlimited)
 
 
 def _nearly_full(owner: Actor) -> None:
@@ -56,7 +56,7 @@ def _nearly_full(owner: Actor) -> None:
 
 def _truncated(owner: Actor) -> None:
     tool = "claude-code"
-    cut = FileReport(
+    truncated = FileReport(
         agent="billing-agent",
         machine="laptop",
         path=_INDEX,
@@ -71,4 +71,4 @@ def _truncated(owner: Actor) -> None:
             for line, text in enumerate(_LOST, 201)
         ],
     )
-    report_file(owner, cut)
+    report_file(owner, truncated)

@@ -101,8 +101,8 @@ def add_guard_history(owner: Actor) -> None:
                 machine="build-box",
                 succeeded=not has_failed,
                 failed_step=len(steps) if has_failed else None,
-                reason="its command exited with code 1" * has_failed,
-                output=output * has_failed,
+                reason="its command exited with code 1" if has_failed else "",
+                output=output if has_failed else "",
                 seconds=74.2 + 37 * number % 23,
             )
             procedures.record_run(owner, first, name, run, _ago(31 * (len(results) - number)))

@@ -49,9 +49,9 @@ def record_queued(task: str) -> None:
 
 def run(task: str, work: Callable[[], object], *, only_if_due: bool) -> None:
     """Run a job unless it is already running. If `work` returns True, the job stays due."""
-    with db_timeout(LONG_WORK_SECONDS), lock_if_free(f"job {task}") as alone:
+    with db_timeout(LONG_WORK_SECONDS), lock_if_free(f"job {task}") as has_lock:
         now = timezone.now()
-        if not alone or (only_if_due and JobRecord.objects.filter(task=task, due_at__gt=now)):
+        if not has_lock or (only_if_due and JobRecord.objects.filter(task=task, due_at__gt=now)):
             _update_record(task, received_at=now)
             return
         _update_record(task, received_at=now, started_at=now, due_at=now)
@@ -60,8 +60,8 @@ def run(task: str, work: Callable[[], object], *, only_if_due: bool) -> None:
         except Exception as error:
             _update_record(task, finished_at=timezone.now(), error=type(error).__name__)
             raise
-        rest = timedelta(seconds=0 if unfinished else JOB_INTERVALS_IN_SECONDS[task])
-        _update_record(task, finished_at=timezone.now(), due_at=now + rest, error="")
+        delay = timedelta(seconds=0 if unfinished else JOB_INTERVALS_IN_SECONDS[task])
+        _update_record(task, finished_at=timezone.now(), due_at=now + delay, error="")
 
 
 def all_jobs() -> list[Job]:
@@ -87,14 +87,14 @@ def warnings() -> list[str]:
     ]
     waiting = "Notices, pruning and other background jobs are waiting."
     if last := _describe_stall([record.queued_at for record in records]):
-        found.append(f"Celery beat has gone quiet, or Redis is down ({last}). {waiting}")
+        found.append(f"Celery beat is not queueing jobs, or Redis is down ({last}). {waiting}")
     elif last := _describe_stall([at for r in records for at in (r.received_at, r.finished_at)]):
-        found.append(f"The Celery worker has gone quiet ({last}). {waiting}")
+        found.append(f"The Celery worker is not running jobs ({last}). {waiting}")
     return found
 
 
-def _describe_stall(signs: list[datetime | None]) -> str:
-    latest = max(filter(None, signs), default=None)
+def _describe_stall(timestamps: list[datetime | None]) -> str:
+    latest = max(filter(None, timestamps), default=None)
     if timezone.now() - max(latest or WATCHING_SINCE, WATCHING_SINCE) < STALLED_AFTER:
         return ""
     return f"last job {age(latest)}" if latest else "no job yet"

@@ -101,10 +101,10 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     try:
         link = authentication.use_link(secret, LinkPurpose.SIGN_IN)
-    except NotFound as spent:
+    except NotFound as error:
         if request.user.is_authenticated:
             return redirect(_next_url(request))
-        messages.error(request, f"{spent.message} Run `thyma dashboard` for a new one.")
+        messages.error(request, f"{error.message} Run `thyma dashboard` for a new one.")
         return redirect_to_login(_next_url(request))
     auth.login(request, link.user)
     request.session[_CAME_BY_LINK] = time.time()

@@ -32,8 +32,8 @@ def _chosen(request: HttpRequest) -> list[str]:
 
 
 def _marked(request: HttpRequest, verb: str, marked: Marked) -> HttpResponse:
-    news = f"{verb} {count_memories(len(marked.ids))}." if marked.ids else "Nothing changed."
-    return success_response(request, news, undo=marked.change)
+    message = f"{verb} {count_memories(len(marked.ids))}." if marked.ids else "Nothing changed."
+    return success_response(request, message, undo=marked.change)
 
 
 @require_POST
@@ -64,9 +64,9 @@ def delete(request: HttpRequest, actor: Actor) -> HttpResponse:
         query = urlencode({"id": chosen, "next": referrer_url(request)}, doseq=True)
         url = f"{project_url(actor, 'confirm_delete')}?{query}"
         return full_page_redirect(request, url)
-    news = f"Moved {count_memories(len(removed.ids))} to the trash."
+    message = f"Moved {count_memories(len(removed.ids))} to the trash."
     return success_response(
-        request, news, undo=removed.change, to=same_site_url(request, request.POST.get("next"))
+        request, message, undo=removed.change, to=same_site_url(request, request.POST.get("next"))
     )
 
 
@@ -102,9 +102,9 @@ def purge(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     is_confirmed = request.method == "POST"
     purged = purge_memory(actor, memory_id, dry_run=not is_confirmed)
     if is_confirmed:
-        news = f"Erased {count_memories(len(purged.ids))} for good."
+        message = f"Erased {count_memories(len(purged.ids))} for good."
         return success_response(
-            request, news, to=project_url(actor, "agent_trash", memory.agent.name)
+            request, message, to=project_url(actor, "agent_trash", memory.agent.name)
         )
     memories = visible(actor).select_related("agent").order_by("id")
     return render_page(

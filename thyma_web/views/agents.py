@@ -72,7 +72,7 @@ def agent_settings(request: HttpRequest, actor: Actor, agent: str) -> HttpRespon
 def archive(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
     changed = writes.archive_agent(actor, agent, archived="on" in request.POST)
     return success_response(
-        request, f"{changed} is {'archived' if changed.archived_at else 'back'}."
+        request, f"{changed} is {'archived' if changed.archived_at else 'no longer archived'}."
     )
 
 

@@ -48,4 +48,4 @@ SOURCES: list[Callable[[Actor], Iterable[Alert]]] = [
 
 
 def all_alerts(actor: Actor) -> list[Alert]:
-    return [concern for source in SOURCES for concern in source(actor)]
+    return [alert for source in SOURCES for alert in source(actor)]

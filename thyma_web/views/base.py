@@ -185,11 +185,11 @@ def full_page_redirect(request: HttpRequest, url: str) -> HttpResponse:
 
 
 def success_response(
-    request: HttpRequest, news: str, *, undo: str | None = None, to: str | None = None
+    request: HttpRequest, message: str, *, undo: str | None = None, to: str | None = None
 ) -> HttpResponse:
     """Show a success toast, then go `to` a page or refresh this one. `undo` is a change's ID."""
     undo_url = undo and reverse("undo", args=[request.session["project"], undo])
-    messages.success(request, news, extra_tags=undo_url or "")
+    messages.success(request, message, extra_tags=undo_url or "")
     if to or not is_htmx(request):
         return full_page_redirect(request, to or referrer_url(request))
     toasts = render_to_string("layout/toasts_added.html", request=request)

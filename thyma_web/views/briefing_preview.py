@@ -40,7 +40,8 @@ def _reason(found: Found, verdict: Verdict) -> str:
         return "Pinned, so it is in every briefing"
     if not hit.matched:
         return "Close in meaning"
-    return f"Shares the word{'s' * (len(hit.matched) > 1)} {', '.join(hit.matched)}"
+    noun = "words" if len(hit.matched) > 1 else "word"
+    return f"Shares the {noun} {', '.join(hit.matched)}"
 
 
 @project_page

@@ -90,6 +90,5 @@ def undo_change(request: HttpRequest, actor: Actor, change_id: str) -> HttpRespo
     left = f"Left {count_memories(len(skipped))} alone ({'; '.join(skipped[:3])})."
     if skipped and not undone.ids:
         raise Conflict(f"Nothing was undone. {left}")
-    return success_response(
-        request, f"Undone for {count_memories(len(undone.ids))}. {left * bool(skipped)}"
-    )
+    message = f"Undone for {count_memories(len(undone.ids))}."
+    return success_response(request, f"{message} {left}" if skipped else message)

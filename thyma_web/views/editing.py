@@ -39,12 +39,12 @@ _WRITTEN = {
 
 
 def _saved(
-    request: HttpRequest, news: str, change: str | None, redacted: list[str], page: str
+    request: HttpRequest, message: str, change: str | None, redacted: list[str], page: str
 ) -> HttpResponse:
     if redacted:
-        news += f" Secrets were redacted: {', '.join(redacted)}."
+        message += f" Secrets were redacted: {', '.join(redacted)}."
     is_in_place = is_htmx(request) and urlsplit(referrer_url(request)).path != request.path
-    return success_response(request, news, undo=change, to=None if is_in_place else page)
+    return success_response(request, message, undo=change, to=None if is_in_place else page)
 
 
 @project_page
@@ -68,8 +68,8 @@ def new_memory(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
             )
             written = write_memories(actor, [draft], source="dashboard")
             page = project_url(actor, "agent", owner.name)
-            news = _WRITTEN[written.outcomes[0]]
-            return _saved(request, news, written.change, written.redacted, page)
+            message = _WRITTEN[written.outcomes[0]]
+            return _saved(request, message, written.change, written.redacted, page)
     return render_page(
         request, actor, "memories/new.html", status=status_of(form), agent=owner, form=form
     )
@@ -94,9 +94,9 @@ def edit(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
                 return _render_edit_conflict(request, actor, form, access_memory(actor, memory_id))
             form.add_error(None, refusal.page_message)
         else:
-            news = "Saved." if edited.change else "Nothing changed."
+            message = "Saved." if edited.change else "Nothing changed."
             page = reverse("memory", args=[memory.public_id])
-            return _saved(request, news, edited.change, edited.redacted, page)
+            return _saved(request, message, edited.change, edited.redacted, page)
     successor = resolve_memory(actor, memory_id) if memory.successor_id else None
     return render_page(
         request,
@@ -110,12 +110,12 @@ def edit(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
 
 
 def _render_edit_conflict(
-    request: HttpRequest, actor: Actor, lost: EditMemoryForm, memory: Memory
+    request: HttpRequest, actor: Actor, rejected: EditMemoryForm, memory: Memory
 ) -> HttpResponse:
     """Show both sides of a concurrent edit. Resubmitting keeps the other one in the history."""
     revisions = revisions_of(actor, memory)
-    opened = latest_entry(memory, revisions.filter(version=lost.cleaned_data["version"]))
-    retry = lost.moved_onto(memory, opened)
+    opened = latest_entry(memory, revisions.filter(version=rejected.cleaned_data["version"]))
+    retry = rejected.moved_onto(memory, opened)
     retry.full_clean()
     typed = retry.typed_words(retry.type)
     mine = Content(

@@ -30,4 +30,4 @@ def failure_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page
 def retire(request: HttpRequest, actor: Actor, failure_id: str) -> HttpResponse:
     failures.retire(actor, failures.access_failure(actor, failure_id).key, timezone.now())
-    return success_response(request, "It warns no more, until the command fails again.")
+    return success_response(request, "Its warning is off until the command fails again.")

@@ -100,7 +100,9 @@ def _entries(inbox: Inbox, messages: list[Message]) -> list[dict[str, Any]]:
 
 
 def _sent_message(sent: sending.Sent) -> str:
-    return "Sent." + f" Secrets were redacted: {', '.join(sent.redacted)}." * bool(sent.redacted)
+    if sent.redacted:
+        return f"Sent. Secrets were redacted: {', '.join(sent.redacted)}."
+    return "Sent."
 
 
 def _send_new(request: HttpRequest, actor: Actor, form: MessageForm) -> HttpResponse | None:

@@ -122,9 +122,8 @@ def _line(text: str, wanted: re.Pattern[str] | None) -> SafeString:
         start = max(0, first.start() - _BEFORE_MATCH)
         start = max(start, text.find(" ", start, first.start()))
     end = start + EXCERPT_LENGTH
-    line = (
-        "…" * (start > 0) + printable(" ".join(text[start:end].split())) + "…" * (end < len(text))
-    )
+    before, after = "…" if start > 0 else "", "…" if end < len(text) else ""
+    line = before + printable(" ".join(text[start:end].split())) + after
     pieces, position = [], 0
     for match in wanted.finditer(_folded(line)) if wanted else ():
         pieces += [escape(line[position : match.start()])]

@@ -53,13 +53,13 @@ def _pairing_refusal(actor: Actor) -> str:
     return ""
 
 
-def _choices(caller: Caller, waiting: Pairing) -> list[Choice]:
+def _choices(caller: Caller, pending: Pairing) -> list[Choice]:
     choices = []
     for membership in memberships_of(caller).prefetch_related("project__licences"):
         actor = actor_for(caller, membership)
         names = (actor.project.public_id, actor.project.name.lower())
         choices.append(
-            Choice(actor, waiting.wanted_project.lower() in names, _pairing_refusal(actor))
+            Choice(actor, pending.wanted_project.lower() in names, _pairing_refusal(actor))
         )
     return sorted(choices, key=lambda each: (not each.is_wanted, each.locked, each.project.name))
 
@@ -71,8 +71,8 @@ def pair(request: HttpRequest, caller: Caller) -> HttpResponse:
     form.fields["code"].widget.attrs["autofocus"] = True
     if form.is_valid():
         with refusals_shown_on(form, "code"):
-            waiting = pairing.find_pairing(caller, form.cleaned_data["code"])
-            context = {"pairing": waiting, "choices": _choices(caller, waiting)}
+            pending = pairing.find_pairing(caller, form.cleaned_data["code"])
+            context = {"pairing": pending, "choices": _choices(caller, pending)}
             return render(request, "projects/pair_confirm.html", context)
     return render(request, "projects/pair.html", {"form": form}, status=status_of(form))
 
@@ -81,19 +81,19 @@ def pair(request: HttpRequest, caller: Caller) -> HttpResponse:
 @project_page
 def approve(request: HttpRequest, actor: Actor) -> HttpResponse:
     pairing.require_may_pair(actor)
-    waiting = pairing.find_pairing(actor, request.POST.get("code", ""))
-    pairing.approve_pairing(actor, waiting)
+    pending = pairing.find_pairing(actor, request.POST.get("code", ""))
+    pairing.approve_pairing(actor, pending)
     return success_response(
-        request, f"Approved {waiting.machine}.", to=project_url(actor, "machines")
+        request, f"Approved {pending.machine}.", to=project_url(actor, "machines")
     )
 
 
 @require_POST
 @account_page
 def deny(request: HttpRequest, caller: Caller) -> HttpResponse:
-    waiting = pairing.find_pairing(caller, request.POST.get("code", ""))
-    pairing.deny_pairing(caller, waiting)
-    return success_response(request, f"Denied {waiting.machine}.", to=reverse("start"))
+    pending = pairing.find_pairing(caller, request.POST.get("code", ""))
+    pairing.deny_pairing(caller, pending)
+    return success_response(request, f"Denied {pending.machine}.", to=reverse("start"))
 
 
 @require_safe

@@ -138,12 +138,12 @@ def _step(request: HttpRequest, action: Decision) -> PlanStep:
 def decide(request: HttpRequest, actor: Actor, action: Decision) -> HttpResponse:
     outcome = compacting.decide(actor, _step(request, action))
     if action is Decision.KEEP:
-        news = "Kept. It will not come up again unless the words change."
+        message = "Kept. It will not come up again unless the words change."
     elif action is Decision.DELETE:
-        news = f"Moved {count_memories(len(outcome.deleted))} to the trash."
+        message = f"Moved {count_memories(len(outcome.deleted))} to the trash."
     else:
-        news = f"Replaced {count_memories(len(outcome.replaced))}."
-    return success_response(request, news, undo=outcome.change)
+        message = f"Replaced {count_memories(len(outcome.replaced))}."
+    return success_response(request, message, undo=outcome.change)
 
 
 @require_POST
@@ -157,7 +157,9 @@ def reopen(request: HttpRequest, actor: Actor, finding: int) -> HttpResponse:
 @project_page
 def dismiss(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
     compaction.dismiss(actor, agent)
-    return success_response(request, "The notice rests until the store has grown by a quarter.")
+    return success_response(
+        request, "The notice is dismissed until the store has grown by a quarter."
+    )
 
 
 def alerts(actor: Actor) -> Iterator[Alert]:
@@ -167,7 +169,8 @@ def alerts(actor: Actor) -> Iterator[Alert]:
     nouns = {each: f"likely {each}" for each in Problem}
     nouns[Problem.UNCONFIRMED] = "unconfirmed correction"
     if found := [counted(counts[each], noun) for each, noun in nouns.items() if each in counts]:
-        text = f"{'At least ' * may_be_more}{' and '.join(found)} to decide on."
+        prefix = "At least " if may_be_more else ""
+        text = f"{prefix}{' and '.join(found)} to decide on."
         yield Alert(text, project_url(actor, "review"), "Review")
     full = [
         each for each in compaction_notices.notices_for(actor) if each.kind != NoticeKind.CONFLICTS

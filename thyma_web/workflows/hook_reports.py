@@ -105,7 +105,7 @@ def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -
     actor.require_write()
     if not all(report.write_id or (sender and report.sequence) for report in reports):
         raise Invalid("Each report needs a write_id.")
-    taken = ReportResults()
+    results = ReportResults()
     for report in reports:
         write_id = report.write_id or f"{sender}:{report.sequence}"
         if _was_processed_by_release_1(actor, write_id):
@@ -115,11 +115,11 @@ def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -
             # One transaction per report, so that the project's other writers wait for at most one.
             change, _ = run_once_ever(actor.project, f"report:{actor.user.pk}:{write_id}", apply)
         except Refusal as refusal:
-            taken.refusals[write_id] = refusal
+            results.refusals[write_id] = refusal
         else:
             if change:
-                taken.changes[write_id] = change
-    return taken
+                results.changes[write_id] = change
+    return results
 
 
 def _was_processed_by_release_1(actor: Actor, write_id: str) -> bool:
@@ -163,7 +163,7 @@ def notify_author(procedure: Procedure) -> None:
     text = (
         f"Your procedure {procedure} has disabled itself: {procedure.successes} of its "
         f"{procedure.run_count} runs succeeded. `thyma procedure show {procedure}` says why they "
-        f"failed. Once it is mended, run `thyma procedure enable {procedure}`."
+        f"failed. Once it is fixed, run `thyma procedure enable {procedure}`."
     )
     with changing_inbox(procedure.project_id):
         for author in (procedure.memory.agent, procedure.author):

@@ -61,15 +61,15 @@ def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
         after=_size(report),
         moved=len(memory_ids),
     )
-    crowded = _nearly_full_in_worktree(actor, agent, file)
+    nearly_full = _nearly_full_in_worktree(actor, agent, file)
     with changing_inbox(actor.project.pk):
         if request := requests.pending_request(agent, RequestKind.TIDY):
             # A tidy that moved nothing leaves the request open if a different file still needs one.
-            if memory_ids or not crowded or file in crowded:
-                _add_file_to_request(request, file, tidied, memory_ids, crowded)
+            if memory_ids or not nearly_full or file in nearly_full:
+                _add_file_to_request(request, file, tidied, memory_ids, nearly_full)
                 requests.close(request, RequestState.DONE, request.outcome)
         elif request := _recently_closed_request(agent, file):
-            _add_file_to_request(request, file, tidied, memory_ids, crowded)
+            _add_file_to_request(request, file, tidied, memory_ids, nearly_full)
             request.save()
             requests.notify_participants(request)
     return file
@@ -97,7 +97,7 @@ def _add_file_to_request(
     file: MemoryFile,
     tidied: TidiedFile,
     memory_ids: list[str],
-    crowded: list[MemoryFile],
+    nearly_full: list[MemoryFile],
 ) -> None:
     request.files.append(tidied.model_dump() | {"key": file.key})
     request.memory_ids = list(dict.fromkeys([*request.memory_ids, *memory_ids]))
@@ -110,5 +110,5 @@ def _add_file_to_request(
     if any((each["after"]["fullness"] or 0) > 1 for each in request.files):
         request.outcome += " A file is still over its limit."
     reported = {each["key"] for each in request.files}
-    if missed := [each.name for each in crowded if each.key not in reported]:
+    if missed := [each.name for each in nearly_full if each.key not in reported]:
         request.outcome += f" Nearly full, and not tidied: {listed(missed)}."

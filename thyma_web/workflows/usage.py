@@ -16,7 +16,7 @@ from projects.plans import PlanStatus, plan_status_of
 @dataclass(frozen=True)
 class ProjectUsage:
     project: Project
-    standing: PlanStatus
+    status: PlanStatus
     request: PlanRequest | None
     owners: list[str]
     members: int
@@ -42,7 +42,7 @@ def usage_of(projects: Sequence[Project]) -> list[ProjectUsage]:
     return [
         ProjectUsage(
             project=project,
-            standing=plan_status_of(project),
+            status=plan_status_of(project),
             request=requests.get(project.pk),
             owners=owners[project.pk],
             members=member_counts.get(project.pk, 0),

@@ -57,10 +57,10 @@ def test_status_tells_a_quiet_beat_from_a_quiet_worker(api, cli, monkeypatch):
     monkeypatch.setattr(jobs, "WATCHING_SINCE", timezone.now())
     assert warned() == ""
     monkeypatch.setattr(jobs, "WATCHING_SINCE", timezone.now() - timedelta(hours=1))
-    assert "beat has gone quiet, or Redis is down (no job yet)" in warned()
+    assert "beat is not queueing jobs, or Redis is down (no job yet)" in warned()
     jobs.record_queued(JOB)
     JobRecord.objects.update(received_at=timezone.now() - timedelta(minutes=5))
-    assert "Warning    The Celery worker has gone quiet (last job 5m ago)" in cli("status")
+    assert "Warning    The Celery worker is not running jobs (last job 5m ago)" in cli("status")
     jobs.run(JOB, lambda: None, only_if_due=False)
     assert warned() == ""
 

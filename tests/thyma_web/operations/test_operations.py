@@ -83,7 +83,8 @@ def test_a_misspelt_setting_in_the_file_stops_the_start_in_one_line(tmp_path):
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (
         1,
-        f"THYMA_LOGLEVEL is no setting of {tmp_path}/server.json. Did you mean THYMA_LOG_LEVEL?\n",
+        f"THYMA_LOGLEVEL is not a known setting in {tmp_path}/server.json. "
+        "Did you mean THYMA_LOG_LEVEL?\n",
     )
 
 

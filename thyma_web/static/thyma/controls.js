@@ -1,4 +1,4 @@
-// Small behaviours that markup asks for with data attributes; the CSP allows no inline script.
+// Small behaviours, attached through data attributes because the CSP allows no inline script.
 import { closeEditor, openEditors } from "./requests.js";
 import { showError } from "./toasts.js";
 
@@ -30,7 +30,7 @@ on("click", "[data-copy]", async (button) => {
   try {
     await navigator.clipboard.writeText(button.dataset.copy);
   } catch {
-    // Browsers withhold the clipboard from plain HTTP.
+    // The clipboard API is unavailable over plain HTTP.
     getSelection().selectAllChildren(button.previousElementSibling);
     return showError("The browser would not copy it. It is selected: press Ctrl+C.");
   }
@@ -71,5 +71,5 @@ export function hasUnsavedText(region) {
   return [...fields].some((field) => field.value !== field.defaultValue) || !!region.querySelector("[role=alert], .field-error");
 }
 
-// A stray click on a link would throw away what an open editor holds.
+// A stray click on a link would discard the text in an open editor.
 addEventListener("beforeunload", (event) => openEditors().some(hasUnsavedText) && event.preventDefault());

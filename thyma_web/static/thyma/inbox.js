@@ -8,7 +8,7 @@ let isStale = false;
 
 function swap(region, fresh) {
   const html = fresh.outerHTML;
-  // Replacing what has not changed would drop a selection of text.
+  // Skip unchanged parts: replacing them would clear a text selection.
   if ((shownHtml.get(region) ?? region.outerHTML) === html) return;
   const focusedId = region.contains(document.activeElement) && document.activeElement.id;
   shownHtml.set(fresh, html);

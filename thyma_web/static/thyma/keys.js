@@ -1,4 +1,4 @@
-// Keyboard shortcuts. A control with data-key is pressed by that key: the focused row's first.
+// Keyboard shortcuts. A key clicks the control with that data-key, preferring one in the focused row.
 import { hasUnsavedText } from "./controls.js";
 
 const letterKeys = document.getElementById("letter-keys");
@@ -65,7 +65,7 @@ document.addEventListener("keydown", (event) => {
   if (key === "ArrowDown" && target.id === "q" && moveBy(1)) return event.preventDefault();
   const isTyping = target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-  // A held key may walk down the list, but must not delete its way down it.
+  // Key repeat may move through the list, but must not repeat actions such as delete.
   if (!letterKeys?.checked || (event.repeat && !"jk".includes(key))) return;
   if (ACTIONS[key] ? ACTIONS[key]() : press(controlFor(key))) event.preventDefault();
 });

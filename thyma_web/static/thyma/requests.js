@@ -1,9 +1,9 @@
-// What happens around every htmx request: its CSRF token, its failure, and the refresh after it.
+// Hooks for every htmx request: the CSRF token, error toasts, and the refresh after a change.
 import { clearErrors, showError } from "./toasts.js";
 
 const CSRF_FIELD = "csrfmiddlewaretoken";
 const csrfCookie = document.querySelector("meta[name=csrf-cookie]").content;
-// Editors that were saved or cancelled, and so give way at the next refresh.
+// Editors that were saved or cancelled, which the next refresh may replace.
 const finished = new WeakSet();
 let latestRefresh = 0;
 
@@ -19,7 +19,7 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
   }
 });
 
-// A second click while the first is under way would do it twice.
+// Ignore a second click while the first request is still running.
 document.addEventListener("htmx:confirm", (event) => {
   const { elt, verb } = event.detail;
   if (verb === "post" && !elt.hasAttribute("hx-sync") && elt.matches(".htmx-request")) event.preventDefault();
@@ -45,7 +45,7 @@ export function openEditors() {
   return [...document.querySelectorAll("[data-editing]")].filter((each) => !finished.has(each));
 }
 
-// Open editors, secrets shown once, and typing and ticks other than those just sent, outlive a swap.
+// Preserve across a swap: open editors, secrets that are shown once, and unsubmitted input.
 function rememberWork(region, cause = null) {
   const editors = [...region.querySelectorAll("[data-editing], [data-kept]")].filter((each) => !finished.has(each));
   const typed = [...region.querySelectorAll("textarea[id], input[id]")].filter(
@@ -85,7 +85,7 @@ function rememberFocus() {
   };
 }
 
-// Reads the page again, so that every count and list on it is current.
+// Fetches the page again, so that every count and list on it is current.
 export async function refresh(cause) {
   const turn = ++latestRefresh;
   let response, html;
@@ -112,7 +112,7 @@ export async function refresh(cause) {
 
 export function closeEditor(editor) {
   finished.add(editor);
-  // On a page of its own, a form has nothing to fold back into.
+  // On a page of its own, a form has no list row to collapse into.
   const isWholePage = editor.querySelector("form").getAttribute("action") === location.pathname;
   if (isWholePage) location.href = editor.querySelector("[data-cancel]").href;
   else refresh();
@@ -124,7 +124,7 @@ document.addEventListener("thyma:changed", ({ target }) => {
   else refresh(target);
 });
 
-// An editor whose reply leads to another page has been saved, and must not hold the browser back.
+// A redirect means that the editor was saved, so it must not trigger the unsaved-changes prompt.
 document.addEventListener("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
   const editor = elt.closest("[data-editing]");
   if (editor && xhr.getResponseHeader("HX-Redirect")) finished.add(editor);

@@ -1,5 +1,5 @@
-// News and errors, in the corner. An error stays until it is dismissed.
-const NEWS_MILLISECONDS = 10_000;
+// Toasts for confirmations and errors. An error stays until it is dismissed.
+const TOAST_MILLISECONDS = 10_000;
 const MAX_NEWS = 3;
 const toasts = document.getElementById("toasts");
 
@@ -19,13 +19,13 @@ export function clearErrors() {
 }
 
 function expire(toast) {
-  setTimeout(() => (toast.matches(":hover, :focus-within") ? expire(toast) : toast.remove()), NEWS_MILLISECONDS);
+  setTimeout(() => (toast.matches(":hover, :focus-within") ? expire(toast) : toast.remove()), TOAST_MILLISECONDS);
 }
 
 function tidy() {
-  const news = [...toasts.querySelectorAll(".toast:not(.error)")];
-  for (const toast of news.slice(0, -MAX_NEWS)) toast.remove();
-  for (const toast of news.filter((each) => !each.dataset.timed)) {
+  const confirmations = [...toasts.querySelectorAll(".toast:not(.error)")];
+  for (const toast of confirmations.slice(0, -MAX_NEWS)) toast.remove();
+  for (const toast of confirmations.filter((each) => !each.dataset.timed)) {
     toast.dataset.timed = "yes";
     expire(toast);
   }

@@ -11,7 +11,7 @@ async function update() {
     link().querySelector(".badge")?.remove();
     link().insertAdjacentHTML("beforeend", badge);
   } catch {
-    // Nobody asked for this, so an outage raises no error. The next poll tries again.
+    // A background poll shows no error. The next poll tries again.
   }
 }
 
