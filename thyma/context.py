@@ -13,7 +13,7 @@ from thyma.shared.json_type import Json
 
 CONTEXT_KEYS = ("has_context", "memory_count", "prompt_block", "notice")
 # How long the server may take, where there is a copy to answer in its place.
-PATIENCE_SECONDS = 2.5
+TIMEOUT_SECONDS = 2.5
 
 
 def context_for(
@@ -24,9 +24,9 @@ def context_for(
 ) -> Json:
     """What `thyma context` prints. Raises Unreachable where there is no copy either."""
     copy = LocalCopy.find(target)
-    patience = PATIENCE_SECONDS if copy and copy.shared.synced_at else None
+    timeout = TIMEOUT_SECONDS if copy and copy.shared.synced_at else None
     try:
-        api = connect(replace(target, patience=patience))
+        api = connect(replace(target, timeout=timeout))
         reply = api.read(api.project_path("context"), request)
         # Only now: a daemon that was started inside a sandbox without a network would be useless.
         keep_copy(target, request["agent"].strip())

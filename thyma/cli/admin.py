@@ -7,7 +7,7 @@ import click
 
 from thyma.cli.base import command, emit, table
 from thyma.cli.plans import describe_expiry, describe_plan
-from thyma.client.connection import connect
+from thyma.client.caller import connect
 from thyma.client.http import segment
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories, counted, since

@@ -11,8 +11,8 @@ from typing import IO, Any, TypeVar, overload
 
 import click
 
-from thyma.client.connection import Connection, Target, connect, locate
-from thyma.client.tool_session import connect_as_caller
+from thyma.client.caller import connect, connect_as_caller
+from thyma.client.connection import Connection, Target, locate
 from thyma.offline.delivery import deliver_first
 from thyma.shared.errors import ThymaError
 from thyma.shared.text.decoding import decode_text

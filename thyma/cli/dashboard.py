@@ -6,7 +6,7 @@ import sys
 import click
 
 from thyma.cli.base import command, echo_err, emit, project_option, server, wants_json
-from thyma.client.connection import connect
+from thyma.client.caller import connect
 from thyma.client.http import Api, Refused
 from thyma.shared.errors import ThymaError
 

@@ -87,7 +87,7 @@ def sync_guard_cache(target: Target) -> None:
 
     with suppress(ThymaError, OSError):
         api = target.connect(autostart=False)
-        api.patience = TIMEOUT_SECONDS
+        api.timeout = TIMEOUT_SECONDS
         sync_guard_cache(api)
 
 
@@ -112,7 +112,7 @@ def _check(text: str) -> None:
     if target:
         try:
             api = target.connect(autostart=False)
-            api.patience = TIMEOUT_SECONDS
+            api.timeout = TIMEOUT_SECONDS
             setting.mentions = sync_guard_cache(api, script)
         except (ThymaError, OSError) as error:
             echo_err(f"Checked against this machine's copy, which may be behind. {error}")

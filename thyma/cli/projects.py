@@ -9,7 +9,8 @@ import click
 
 from thyma.cli.base import command, emit, table
 from thyma.client import config
-from thyma.client.connection import Connection, connect, setting
+from thyma.client.caller import connect
+from thyma.client.connection import Connection, setting
 from thyma.client.http import Refused, segment
 from thyma.client.project_file import (
     RELATIVE_PATH,

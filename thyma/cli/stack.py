@@ -10,7 +10,7 @@ import click
 from thyma.cli.base import command, echo_err, emit
 from thyma.cli.dashboard import sign_in_link
 from thyma.client import config
-from thyma.client.connection import connect
+from thyma.client.caller import connect
 from thyma.client.http import Api
 from thyma.daemon import control as daemon
 from thyma.shared.errors import ThymaError, Unreachable

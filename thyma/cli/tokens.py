@@ -6,7 +6,7 @@ import click
 
 from thyma.cli.base import command, echo_err, emit, table, wants_json
 from thyma.cli.options import check_duration
-from thyma.client.connection import connect
+from thyma.client.caller import connect
 from thyma.client.http import segment
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json

@@ -37,7 +37,7 @@ class Target:
     # The project's name or ID, and where that came from.
     named_project: tuple[str, str] | None
     # Seconds to wait for each reply, for a caller that has something to fall back on.
-    patience: float | None = None
+    timeout: float | None = None
 
     def setting(self, name: str) -> str | None:
         return setting(name, self.environment)
@@ -86,7 +86,7 @@ class Connection(Api):
         self.server = server
         self.source = target.source
         self.target = target
-        self.patience = target.patience
+        self.timeout = target.timeout
         self.set_identity(target.setting("THYMA_AGENT"), target.setting("THYMA_SESSION"))
 
     def set_identity(self, agent: str | None, session: str | None) -> None:
@@ -136,23 +136,6 @@ def _revive() -> bool:
     from thyma.stack.control import restart_if_stopped
 
     return restart_if_stopped()
-
-
-def connect(
-    *,
-    project: str | None = None,
-    autostart: bool = True,
-    use_project_file: bool = True,
-    near: Path | None = None,
-) -> Connection:
-    """A command about a file is `near` it: that file's project comes before this folder's."""
-    from thyma.client.tool_session import connect_as_caller
-
-    folder = near.parent if near and find_project_file(near.parent) else Path.cwd()
-    target = locate(folder, os.environ, project=project, use_project_file=use_project_file)
-    if not use_project_file:
-        return target.connect(autostart=autostart)
-    return connect_as_caller(target, autostart=autostart)
 
 
 def locate(

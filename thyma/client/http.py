@@ -72,7 +72,7 @@ class Api:
             self.headers["Authorization"] = f"Bearer {token}"
         self._revive = revive
         # Seconds to wait for any reply, for a caller that has something better to do than wait.
-        self.patience: float | None = None
+        self.timeout: float | None = None
 
     def get(self, path: str, **query: Any) -> Any:
         return self.request("GET", path, query=query)
@@ -114,12 +114,12 @@ class Api:
         if is_write:
             # The same key on every attempt, so that a retry acts once.
             headers["Idempotency-Key"] = os.urandom(16).hex()
-        patience = self.patience or (WRITE_SECONDS if is_write else READ_SECONDS)
-        delays = (delay for delay in RETRY_DELAYS if 2 * delay < patience)
+        timeout = self.timeout or (WRITE_SECONDS if is_write else READ_SECONDS)
+        delays = (delay for delay in RETRY_DELAYS if 2 * delay < timeout)
         while True:
             delay = next(delays, None)
             try:
-                response = self._attempt(method, path, payload, headers, patience)
+                response = self._attempt(method, path, payload, headers, timeout)
                 if response.status not in _GATEWAY_ERRORS or delay is None:
                     return response
                 response.close()
@@ -139,15 +139,15 @@ class Api:
         path: str,
         payload: bytes | None,
         headers: dict[str, str],
-        patience: float,
+        timeout: float,
     ) -> http.client.HTTPResponse:
         parts = urlsplit(self.url)
         kind = (
             http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         )
-        connection = kind(parts.netloc, timeout=min(CONNECT_SECONDS, patience))
+        connection = kind(parts.netloc, timeout=min(CONNECT_SECONDS, timeout))
         connection.connect()
-        connection.sock.settimeout(patience)
+        connection.sock.settimeout(timeout)
         connection.request(method, f"{parts.path}/api/v1{path}", payload, headers)
         return connection.getresponse()
 

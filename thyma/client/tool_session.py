@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from thyma.client.connection import Connection, Target
+from thyma.client.connection import Target
 from thyma.client.records import key_of, read_record, write_record
-from thyma.client.tool_token import use_tool_token
 from thyma.shared.home import home_dir
 
 # The server ends a work session after as long.
@@ -92,25 +91,6 @@ def enclosing_session(target: Target) -> ToolSession | None:
             # The hook before this very command has just touched its session.
             candidates += (folder / host.name).glob("*.json")
     return _newest(candidates)
-
-
-def connect_as_tool(
-    target: Target, agent: str | None, session: ToolSession | None, *, autostart: bool = True
-) -> Connection:
-    api = target.connect(autostart=autostart)
-    use_tool_token(api)
-    api.set_identity(
-        target.setting("THYMA_AGENT") or agent,
-        target.setting("THYMA_SESSION") or (session.key if session else None),
-    )
-    return api
-
-
-def connect_as_caller(target: Target, *, autostart: bool = True) -> Connection:
-    """As the coding tool, inside one; else as the person."""
-    if session := enclosing_session(target):
-        return connect_as_tool(target, session.agent, session, autostart=autostart)
-    return target.connect(autostart=autostart)
 
 
 def session_files() -> list[Path]:

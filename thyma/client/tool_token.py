@@ -45,7 +45,7 @@ def use_tool_token(api: Connection) -> None:
 
 def _grant_for(api: Connection, parent: str) -> Grant:
     try:
-        with locked(_file(api.target), api.patience):
+        with locked(_file(api.target), api.timeout):
             grant = load_grant(api.target)
             if grant is None or grant.parent != parent:
                 grant = _issue(api, parent)

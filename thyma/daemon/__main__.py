@@ -20,7 +20,7 @@ def main() -> None:
     while (lock := locks.try_acquire(control.lock_file())) is None:
         if control.status():
             if first_request:
-                wire.ask(first_request, patience=1)
+                wire.ask(first_request, timeout=1)
             return
         if time.monotonic() > deadline:
             return

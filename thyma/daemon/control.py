@@ -35,7 +35,7 @@ def is_running() -> bool:
 def status() -> dict[str, Any] | None:
     """None if it is not running, or is frozen."""
     with suppress(wire.NotRunning, wire.Stalled, ValueError):
-        reply = wire.ask(wire.encode(["status"], {}), patience=1, alive_seconds=1)
+        reply = wire.ask(wire.encode(["status"], {}), timeout=1, alive_seconds=1)
         return dict(json.loads(reply))
     return None
 
@@ -93,7 +93,7 @@ def watch_project(target: "Target", agent: str) -> None:
         ours["THYMA_PROJECT"] = target.named_project[0]
     request = wire.encode(["watch", str(target.folder), agent], ours)
     try:
-        wire.ask(request, patience=1)
+        wire.ask(request, timeout=1)
     except wire.Stalled:
         pass
     except wire.NotRunning:

@@ -17,7 +17,7 @@ from thyma.shared.errors import ThymaError, Unreachable
 POLL_SECONDS = 2
 # A refusal does not pass by itself, and each bad token counts against a throttle.
 POLL_SECONDS_WHEN_REFUSED = 20
-_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 _LAST_SYNC_SECONDS = 2
 _READER_SECONDS = 1800
 
@@ -48,7 +48,7 @@ class Watcher:
     def poll(self) -> bool:
         """False if the server refused."""
         try:
-            target = replace(_with_current_login(self.target), patience=_PATIENCE_SECONDS)
+            target = replace(_with_current_login(self.target), timeout=_TIMEOUT_SECONDS)
             deliver(target)
             self._syncer.sync(target.connect(autostart=False), self._recent_readers())
             prepare_guard(target)

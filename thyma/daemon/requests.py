@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from thyma import __version__
+from thyma.client.caller import connect_as_caller
 from thyma.client.connection import Connection, Target, locate
-from thyma.client.tool_session import connect_as_caller
 from thyma.context import context_for
 from thyma.daemon import wire
 from thyma.daemon.polling import Watchers

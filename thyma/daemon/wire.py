@@ -65,7 +65,7 @@ def decode(request: bytes) -> tuple[list[str], dict[str, str], bytes]:
     return list(map(os.fsdecode, arguments)), {name: value for name, _, value in pairs}, payload
 
 
-def ask(request: bytes, patience: float, *, alive_seconds: float = ALIVE_SECONDS) -> bytes:
+def ask(request: bytes, timeout: float, *, alive_seconds: float = ALIVE_SECONDS) -> bytes:
     """The reply, or nothing if the daemon took the request and gave none in time."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
@@ -75,7 +75,7 @@ def ask(request: bytes, patience: float, *, alive_seconds: float = ALIVE_SECONDS
             raise NotRunning
         connection.sendall(request)
         connection.shutdown(_socket.SHUT_WR)
-        return _read_reply(connection, patience)
+        return _read_reply(connection, timeout)
     except (FileNotFoundError, NotADirectoryError, ConnectionError):
         raise NotRunning from None
     except OSError:
@@ -84,8 +84,8 @@ def ask(request: bytes, patience: float, *, alive_seconds: float = ALIVE_SECONDS
         connection.close()
 
 
-def _read_reply(connection: _socket.socket, patience: float) -> bytes:
-    connection.settimeout(patience)
+def _read_reply(connection: _socket.socket, timeout: float) -> bytes:
+    connection.settimeout(timeout)
     try:
         return b"".join(iter(lambda: connection.recv(65536), b""))
     except OSError:
@@ -113,7 +113,7 @@ def print_context(words: list[str]) -> bool:
         return False
     try:
         request = encode(["context", installation(), os.getcwd(), *words], dict(os.environ))
-        reply = ask(request, patience=120)
+        reply = ask(request, timeout=120)
     except (NotRunning, Stalled, OSError):
         return False
     if not reply.endswith(b"}\n") or sys.stdout is None:

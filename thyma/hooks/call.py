@@ -4,9 +4,10 @@ import threading
 import time
 from dataclasses import dataclass, field
 
+from thyma.client.caller import connect_as_tool
 from thyma.client.connection import Connection, Target
 from thyma.client.records import key_of
-from thyma.client.tool_session import ToolSession, connect_as_tool
+from thyma.client.tool_session import ToolSession
 from thyma.hooks.server_state import ServerState
 from thyma.hosts.base import Host
 from thyma.hosts.events import Event

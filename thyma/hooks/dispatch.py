@@ -129,7 +129,7 @@ def _run_handlers(visit: HookCall, digest: int) -> Answer:
     while live.recent and now - live.recent[oldest := next(iter(live.recent))] > _ECHO_SECONDS:
         del live.recent[oldest]
     visit = replace(visit, is_echo=digest in live.recent)
-    if event.forgets and not (visit.is_echo and event.moment is Moment.SESSION_START):
+    if event.loses_context and not (visit.is_echo and event.moment is Moment.SESSION_START):
         live.record.is_briefed, live.record.known, live.recent = False, [], {}
 
     answers = [_safely(handler, visit) for handler in HANDLERS]

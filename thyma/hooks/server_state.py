@@ -6,15 +6,15 @@ from concurrent.futures import Future
 from threading import Thread
 from typing import NamedTuple, TypeVar
 
+from thyma.client.caller import connect_as_tool
 from thyma.client.connection import Target
-from thyma.client.tool_session import connect_as_tool
 from thyma.shared.errors import Unreachable
 
 Result = TypeVar("Result")
 
-PATIENCE_SECONDS = 2.0
+TIMEOUT_SECONDS = 2.0
 # Long enough for a server that is back, and short enough to go unnoticed while it is not.
-PATIENCE_IN_OUTAGE_SECONDS = 0.3
+TIMEOUT_IN_OUTAGE_SECONDS = 0.3
 _LISTENING_SECONDS = 1800
 
 
@@ -69,7 +69,7 @@ class ServerState:
         Thread(target=run, daemon=True).start()
         try:
             return outcome.result(
-                PATIENCE_SECONDS if self.is_reachable else PATIENCE_IN_OUTAGE_SECONDS
+                TIMEOUT_SECONDS if self.is_reachable else TIMEOUT_IN_OUTAGE_SECONDS
             )
         except (TimeoutError, Unreachable):
             self.is_reachable = False

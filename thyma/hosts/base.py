@@ -145,7 +145,7 @@ def common_event(moment: Moment, payload: Json) -> Event:
         session=text(payload, "session_id"),
         folder=text(payload, "cwd"),
         name=text(payload, "hook_event_name"),
-        forgets=moment is Moment.COMPACT or payload.get("source") in ("compact", "clear"),
+        loses_context=moment is Moment.COMPACT or payload.get("source") in ("compact", "clear"),
         is_subagent=bool(payload.get("agent_id")),
         prompt=text(payload, "prompt"),
         command=text(arguments, "command"),

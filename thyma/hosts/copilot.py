@@ -78,7 +78,7 @@ class Copilot(Host):
             session=text(payload, "sessionId") or text(payload, "session_id"),
             folder=text(payload, "cwd"),
             name=text(payload, "hook_event_name"),
-            forgets=moment is Moment.COMPACT,
+            loses_context=moment is Moment.COMPACT,
             is_subagent=any(payload.get(name) for name in _SUBAGENT_FIELDS),
             prompt=text(payload, "prompt"),
             command=text(arguments, "command"),

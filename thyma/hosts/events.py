@@ -29,7 +29,7 @@ class Event:
     # The tool's own name for the event, which some want repeated in the answer.
     name: str = ""
     # Whether the model has lost, or is about to lose, what it was told.
-    forgets: bool = False
+    loses_context: bool = False
     # Whether the event belongs to an agent that another agent started and briefed.
     is_subagent: bool = False
     # At a stop: whether the user or an error ended the turn.

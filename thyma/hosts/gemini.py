@@ -78,7 +78,7 @@ class Gemini(Host):
         event = common_event(moment, payload)
         if moment is Moment.COMPACT:
             # It also fires before every request, when it merely considers compressing.
-            return replace(event, forgets=payload.get("trigger") == "manual")
+            return replace(event, loses_context=payload.get("trigger") == "manual")
         if event.prompt.startswith("<hook_context>"):
             return replace(event, prompt=event.prompt.partition("</hook_context>")[2].lstrip())
         if moment is not Moment.AFTER_TOOL or not event.command:

@@ -75,7 +75,7 @@ class Opencode(Host):
             moment=moment,
             session=text(given, "sessionID") or text(payload, "event", "properties", "sessionID"),
             folder=text(payload, "cwd"),
-            forgets=moment is Moment.COMPACT,
+            loses_context=moment is Moment.COMPACT,
             is_subagent=bool(payload.get("parent")) or agent in _BUILT_IN_SUBAGENTS,
             prompt="\n".join(filter(None, typed)),
             command=text(arguments, "command"),

@@ -77,7 +77,7 @@ def _check_guard(target: Target | None) -> Iterator[Check]:
 
 def _check_server(target: Target) -> Iterator[Check]:
     api = target.connect(autostart=False)
-    api.patience = 10
+    api.timeout = 10
     try:
         status = api.get("/status")
     except Unreachable:

@@ -11,10 +11,11 @@ from mcp.server.stdio import stdio_server
 
 from thyma import __version__
 from thyma.client.agent_name import agent_name
+from thyma.client.caller import connect_as_tool
 from thyma.client.connection import Connection, Target, locate
-from thyma.client.tool_session import ToolSession, connect_as_tool, latest_session
+from thyma.client.tool_session import ToolSession, latest_session
 from thyma.client.tool_token import load_grant, use_tool_token
-from thyma.context import PATIENCE_SECONDS, context_for
+from thyma.context import TIMEOUT_SECONDS, context_for
 from thyma.files.rule_copies import RuleCopies
 from thyma.hosts import HOSTS
 from thyma.offline.delivery import deliver_first
@@ -45,7 +46,7 @@ class LocalClient(Client):
             return self._named
         if load_grant(self._target) is None:
             with suppress(Unreachable):
-                use_tool_token(replace(self._target, patience=PATIENCE_SECONDS).connect())
+                use_tool_token(replace(self._target, timeout=TIMEOUT_SECONDS).connect())
         return agent_name(self._target, self._host).name
 
     @cached_property

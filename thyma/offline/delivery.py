@@ -13,10 +13,10 @@ from thyma.offline import old_outbox, spool
 from thyma.offline.spool import Entry
 from thyma.shared.errors import ThymaError, Unreachable
 
-PATIENCE_SECONDS = 20
+TIMEOUT_SECONDS = 20
 # For deliveries that hold up a command, and for that command once one has timed out.
-_PATIENCE_BEFORE_COMMAND_SECONDS = 2.5
-_PATIENCE_IN_OUTAGE_SECONDS = 0.5
+_TIMEOUT_BEFORE_COMMAND_SECONDS = 2.5
+_TIMEOUT_IN_OUTAGE_SECONDS = 0.5
 _BATCH = 50
 _PASSING_TROUBLES = ("throttled", "server_error", "disk_full")
 # Stored already, or its words were purged or made private since.
@@ -43,10 +43,10 @@ class Delivery:
 
 def deliver_first(api: Connection) -> list[Entry]:
     """Before a command's own request. Returns the newly refused."""
-    delivery = deliver(replace(api.target, patience=_PATIENCE_BEFORE_COMMAND_SECONDS))
-    # A command with a patience of its own has something to fall back on, so it need not wait twice.
-    if delivery.is_server_away and api.patience:
-        api.patience = _PATIENCE_IN_OUTAGE_SECONDS
+    delivery = deliver(replace(api.target, timeout=_TIMEOUT_BEFORE_COMMAND_SECONDS))
+    # A command with a timeout of its own has something to fall back on, so it need not wait twice.
+    if delivery.is_server_away and api.timeout:
+        api.timeout = _TIMEOUT_IN_OUTAGE_SECONDS
     return delivery.refused
 
 
@@ -57,7 +57,7 @@ def deliver(target: Target, *, retry: bool = False) -> Delivery:
     and sends it with their own token.
     """
     old_outbox.move_to_spool(target)
-    target = replace(target, patience=target.patience or PATIENCE_SECONDS)
+    target = replace(target, timeout=target.timeout or TIMEOUT_SECONDS)
     delivery = Delivery()
     try:
         _send_all(target, list(_due(target, retry)), delivery)

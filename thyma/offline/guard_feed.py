@@ -27,7 +27,7 @@ def _read_failures(path: Path, stamp: tuple[int, ...]) -> PastFailures:
 
 def sync_experience(api: Connection) -> None:
     """It has a lock of its own, so that no hook waits for a large first sync."""
-    with open_copy(api) as copy, locked(copy.experience_file, api.patience):
+    with open_copy(api) as copy, locked(copy.experience_file, api.timeout):
         state, before = read_record(copy.experience_file), failures_in(copy).by_key
         feed, held = _fetch_experience(api, state.get("cursor"), before)
         checksum = (feed if feed["changed"] else state)["checksum"]

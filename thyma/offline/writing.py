@@ -14,7 +14,7 @@ from thyma.shared.text.limits import MEMORY_BYTES, describe_size
 from thyma.shared.text.names import name_problem
 
 # A write that takes longer is queued. Its ID keeps it from being stored twice.
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 
 def write_or_queue(
@@ -40,7 +40,7 @@ def write_or_queue(
         session=session.key if session else None,
     )
     try:
-        api = connect(replace(target, patience=PATIENCE_SECONDS))
+        api = connect(replace(target, timeout=TIMEOUT_SECONDS))
         return dict(api.post(api.project_path("memories"), memory | {"write_id": entry.id}))
     except Unreachable as outage:
         return _queue(target, entry, outage)

@@ -40,7 +40,7 @@ def test_captured_payloads_become_the_same_events(shared_data, folder):
     events = captured_events(shared_data, folder)
     assert len({event.session for event in events.values()} - {""}) == 1
     assert {event.folder for event in events.values()} == {"/srv/project"}
-    assert not any(event.forgets for event in events.values())
+    assert not any(event.loses_context for event in events.values())
     assert events[Moment.PROMPT, ""].prompt.strip('"') == "run the demo"
     assert events[Moment.BEFORE_COMMAND, "fail"].command == FAILING
     failed, passed = events[Moment.AFTER_TOOL, "fail"], events[Moment.AFTER_TOOL, "ok"]
