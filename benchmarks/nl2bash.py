@@ -1,12 +1,14 @@
 """Builds a recall set from NL2Bash (Lin et al. 2018, MIT licence), which it downloads once.
 
-In NL2Bash, people describe shell commands in English. Where a command has two descriptions, the
-first becomes a memory and the second a task that should find it. No command is executed.
+In NL2Bash, people describe shell commands in English. A command's first description becomes a
+memory, and a later one in different words becomes a task that should find it.
+No command is executed.
 """
 
 import hashlib
 import json
 import random
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -27,6 +29,8 @@ SHA256 = {
     "all.nl": "1db0c529c350b463919624550b8f5882a97c42ad5051c7d49fbc496bc4e8b770",
 }
 STORE_SIZE = 2000
+# A description that shares this much of its words with the memory is too easy to be a task.
+MAX_OVERLAP = 0.5
 
 
 def nl2bash_folder(data: Path) -> Path:
@@ -43,25 +47,35 @@ def nl2bash_folder(data: Path) -> Path:
 
 
 def build_set(commands: list[str], descriptions: list[str]) -> tuple[list[Json], list[Json]]:
-    """Return the memories and the tasks. Commands with one description fill up the store."""
+    """Return the memories and the tasks. Commands without a task fill up the store."""
     by_command, seen = defaultdict(list), set()
     for command, description in zip(commands, descriptions, strict=True):
         # A task that repeats a memory's words exactly would test nothing.
         if (key := description.strip(" .").casefold()) not in seen:
             seen.add(key)
             by_command[command.strip()].append(description.strip())
-    reworded = [texts for texts in by_command.values() if len(texts) > 1]
-    others = [texts for texts in by_command.values() if len(texts) == 1]
+    reworded, others = {}, []
+    for first, *later in by_command.values():
+        if different := [text for text in later if _word_overlap(first, text) < MAX_OVERLAP]:
+            reworded[first] = different[0]
+        else:
+            others.append(first)
     random.Random(1).shuffle(others)
     memories = [
-        {"id": f"c{number}", "agent": "team", "type": "semantic", "text": texts[0]}
-        for number, texts in enumerate([*reworded, *others][:STORE_SIZE])
+        {"id": f"c{number}", "agent": "team", "type": "semantic", "text": text}
+        for number, text in enumerate([*reworded, *others][:STORE_SIZE])
     ]
     tasks = [
-        {"agent": "team", "task": texts[1], "relevant": [f"c{number}"], "kind": "reworded"}
-        for number, texts in enumerate(reworded)
+        {"agent": "team", "task": text, "relevant": [f"c{number}"], "kind": "reworded"}
+        for number, text in enumerate(reworded.values())
     ]
     return memories, tasks
+
+
+def _word_overlap(first: str, second: str) -> float:
+    """The Jaccard index of two texts' words."""
+    a, b = (set(re.findall(r"\w+", text.casefold())) for text in (first, second))
+    return len(a & b) / len(a | b)
 
 
 def _lines(path: Path) -> list[str]:
