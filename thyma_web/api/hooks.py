@@ -77,17 +77,17 @@ class HookBriefingOut(BaseModel):
     memory_ids: list[str]
     sessions: list[PastSessionOut]
     waiting: WaitingOut
-    mail: list[str] = Field(description="What to tell the agent about all that waits")
+    mail: list[str] = Field(description="Notices about unread messages and pending requests")
     notices: list[str]
 
 
 @router.post("/hooks/briefing", response=HookBriefingOut)
 def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) -> HookBriefingOut:
-    """Pins, and the memories that clearly bear on a prompt. It adds the agent if it is new."""
+    """Pins, and the memories that clearly match a prompt. It adds the agent if it is new."""
     actor = actor_of(request, project)
     name = register_tool_agent(actor, body.agent, body.tool, follow_rename=body.follow_rename)
     # Read first, so that mail arriving meanwhile is mentioned twice rather than never.
-    waits = WaitingOut.of(actor, find_own_agent(actor, name))
+    pending = WaitingOut.of(actor, find_own_agent(actor, name))
     asked = ContextRequest(
         agent_name=name,
         task=body.prompt,
@@ -109,7 +109,7 @@ def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) ->
             PastSessionOut(id=each.public_id, title=each.title, ended_at=each.last_active_at)
             for each in sessions
         ],
-        waiting=waits,
+        waiting=pending,
         mail=delivered.mail,
         notices=delivered.upkeep,
     )
@@ -121,7 +121,7 @@ class SyncOut(BaseModel):
     cursor: str
     more: bool
     count: int | None = Field(description="If the copy now holds more, compare it with sync/ids")
-    agents: list[str] | None = Field(description="Whose own memories to sync too; null for all")
+    agents: list[str] | None = Field(description="Agents whose own memories to sync too; null for all")
 
 
 @router.get("/sync", response=SyncOut)

@@ -22,8 +22,6 @@ HEARTBEAT_SECONDS = 20
 
 
 class _BufferedResponse:
-    """A buffered response."""
-
     def __init__(self) -> None:
         self.started_at = time.monotonic()
         self.start: Message = {}

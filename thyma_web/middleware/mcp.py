@@ -22,8 +22,7 @@ def mcp_middleware(api: Application) -> Application:
         if not identity.is_ok:
             await send(identity.start)
             return await send({"type": "http.response.body", "body": identity.body})
-        # Imported lazily, so that a server without MCP clients saves the SDK's load time and
-        # memory.
+        # Imported lazily, to save the SDK's load time and memory where no client uses MCP.
         handler = await asyncio.to_thread(import_module, "thyma_web.mcp.handler")
         await handler.serve(api, json.loads(identity.body), scope, receive, send)
         return None

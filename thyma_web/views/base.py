@@ -129,7 +129,7 @@ class Frame:
         return self.agents[:MAX_AGENTS_IN_MENU]
 
     @cached_property
-    def standing(self) -> PlanStatus:
+    def plan_status(self) -> PlanStatus:
         return plan_status_of(self.actor.project)
 
     @cached_property

@@ -60,5 +60,5 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         chart=chart.stacked_bars(activity.written_by_day(actor, _CHART_DAYS)),
         entries=changes.entries(actor, undoable_changes(actor)[:_RECENT_CHANGES]),
         files=files.home_page_context(actor),
-        concerns=attention.all_alerts(actor),
+        alerts=attention.all_alerts(actor),
     )
