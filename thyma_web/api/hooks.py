@@ -121,7 +121,7 @@ class SyncOut(BaseModel):
     cursor: str
     more: bool
     count: int | None = Field(description="If the copy now holds more, compare it with sync/ids")
-    agents: list[str] | None = Field(description="Agents whose own memories to sync too; null for all")
+    agents: list[str] | None = Field(description="Whose own memories to sync too; null for all")
 
 
 @router.get("/sync", response=SyncOut)
