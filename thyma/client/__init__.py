@@ -1,1 +1,1 @@
-"""Finding the right server, token and project, and speaking HTTP to them."""
+"""The HTTP client, and how it chooses a server, a token and a project."""

@@ -1,4 +1,4 @@
-"""Who is at work where no AGENT is typed: in hooks and in MCP tools."""
+"""The agent's name for hooks and MCP tools, which have no AGENT argument."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,7 @@ _ANY_HOST = "*"
 class AgentName(NamedTuple):
     name: str
     source: str
-    # Whether this machine may change it when the agent is renamed.
+    # Whether to adopt the new name when the agent is renamed on the server.
     follows_renames: bool = False
 
 
@@ -26,11 +26,11 @@ def _file(worktree: Path) -> Path:
     return home_dir() / "tools" / "agents" / f"{key_of(worktree)}.json"
 
 
-def chosen_name(target: Target, host: str | None) -> AgentName | None:
-    if typed := target.setting("THYMA_AGENT"):
-        return AgentName(typed, "THYMA_AGENT")
-    given = read_record(_file(target.worktree))
-    if name := given.get(host or _ANY_HOST) or given.get(_ANY_HOST):
+def configured_name(target: Target, host: str | None) -> AgentName | None:
+    if name_from_env := target.setting("THYMA_AGENT"):
+        return AgentName(name_from_env, "THYMA_AGENT")
+    saved = read_record(_file(target.worktree))
+    if name := saved.get(host or _ANY_HOST) or saved.get(_ANY_HOST):
         return AgentName(name, "thyma install --agent", follows_renames=True)
     return None
 
@@ -39,23 +39,23 @@ def agent_name(target: Target, host: str | None) -> AgentName:
     grant = load_grant(target)
     if grant and grant.agent:
         return AgentName(grant.agent, "the token")
-    if chosen := chosen_name(target, host):
-        return chosen
-    # The member is unknown only until the server has been reached once.
+    if configured := configured_name(target, host):
+        return configured
+    # The user's name is unknown until the server has been reached once.
     member = grant.user.partition("@")[0] if grant else ""
-    words = f"{host or 'mcp'}-{member[:20]}-{target.worktree.name}"
-    name = re.sub(r"[^\w.]+", "-", words)[:NAME_LENGTH].strip("-.")
+    parts = f"{host or 'mcp'}-{member[:20]}-{target.worktree.name}"
+    name = re.sub(r"[^\w.]+", "-", parts)[:NAME_LENGTH].strip("-.")
     return AgentName(name, "the tool, the member and the worktree", follows_renames=True)
 
 
 def current_agent_name(target: Target) -> AgentName | None:
-    """For a command: the agent of the tool whose shell runs it, or else one that was named."""
+    """The agent of the coding tool that runs this command, or else the configured one."""
     session = enclosing_session(target)
-    return agent_name(target, session.host) if session else chosen_name(target, None)
+    return agent_name(target, session.host) if session else configured_name(target, None)
 
 
 def save_agent_name(worktree: Path, host: str, name: str, *, as_default: bool) -> None:
-    """Kept outside the repository, so that it is never committed."""
+    """The name is stored outside the repository, so that it is never committed."""
     with locked(_file(worktree)):
         names = dict.fromkeys([host, _ANY_HOST] if as_default else [host], name)
         write_record(_file(worktree), read_record(_file(worktree)) | names)

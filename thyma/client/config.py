@@ -12,7 +12,7 @@ from thyma.shared.errors import ThymaError
 from thyma.shared.home import home_dir, write_private
 
 FORMAT_VERSION = 1
-# The local stack is kept under this name, not under its URL, because its port may change.
+# The local stack is stored under this key instead of its URL, because its port may change.
 LOCAL = "local"
 
 
@@ -24,7 +24,7 @@ class Server:
     project: str | None = None
     is_local: bool = False
     allow_http: bool = False
-    # A paired token serves one project. By the project's ID: its name, and that token.
+    # A paired token is valid for one project. Maps each project ID to its name and token.
     paired: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def token_for(self, project: str | None) -> str:
@@ -99,7 +99,7 @@ def server_paired_for(project_id: str) -> Server | None:
 def save_local_server(*, url: str, token: str, project_id: str) -> None:
     with _editing() as stored:
         entry = stored["servers"].setdefault(LOCAL, {})
-        # The same token means the same database, where the chosen default project still stands.
+        # An unchanged token means the same database, so the default project is still valid.
         if entry.get("token") != token:
             entry["project"] = project_id
         entry.update(url=url, token=token)

@@ -1,4 +1,4 @@
-"""JSON over HTTP, with the standard library because it starts quickest."""
+"""A JSON client on `http.client`, which imports faster than any HTTP library."""
 
 import http.client
 import ipaddress
@@ -17,7 +17,7 @@ from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 from thyma.shared.text.releases import is_newer
 
 CONNECT_SECONDS = 5
-# Clearing out a very large store takes minutes; a frozen server must not hold up a read as long.
+# Clearing a very large store takes minutes, so writes get a much longer timeout than reads.
 READ_SECONDS = 30
 WRITE_SECONDS = 600
 RETRY_DELAYS = (0.2, 1.0, 2.0)
@@ -25,17 +25,17 @@ _GATEWAY_ERRORS = (502, 503, 504)
 
 
 class Refused(ThymaError):
-    """The server's own answer, with its stable code."""
+    """An error response from the server, with its stable code."""
 
 
-def normalise_url(typed: str, what: str = "That") -> str:
+def normalise_url(url: str, what: str = "That") -> str:
     try:
-        parts = urlsplit(typed.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        parts = urlsplit(url.strip())
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        valid = False
-    plain = typed.isascii() and typed.strip().isprintable() and " " not in typed.strip()
-    if not (valid and plain) or "@" in parts.netloc:
+        is_valid = False
+    is_plain = url.isascii() and url.strip().isprintable() and " " not in url.strip()
+    if not (is_valid and is_plain) or "@" in parts.netloc:
         raise ThymaError(
             f"{what} is not a server's address. Give one like https://thyma.example.com, "
             "without a user name or password."
@@ -55,13 +55,13 @@ def is_private_channel(url: str) -> bool:
 
 
 def segment(value: str) -> str:
-    """One part of a path. A slash would be decoded before routing, so it is quoted twice."""
+    """Quote a path segment. Slashes are quoted twice, because one decoding precedes routing."""
     quoted = quote(value, safe="", errors="surrogateescape").replace("%2F", "%252F")
     return quoted if quoted.strip(".") else f"%20{quoted}"
 
 
 class Api:
-    """Follows no redirect, so a token goes only where it was meant to."""
+    """It never follows redirects, so the token is sent only to the configured server."""
 
     def __init__(self, url: str, token: str | None, *, revive: Callable[[], bool] | None = None):
         self.url = url
@@ -70,15 +70,15 @@ class Api:
             if not (token.isascii() and token.isprintable()):
                 raise ThymaError("That is not a Thyma token: it holds unexpected characters.")
             self.headers["Authorization"] = f"Bearer {token}"
-        self._revive = revive
-        # Seconds to wait for any reply, for a caller that has something better to do than wait.
+        self._restart = revive
+        # Overrides READ_SECONDS and WRITE_SECONDS, for callers that have a fallback.
         self.timeout: float | None = None
 
     def get(self, path: str, **query: Any) -> Any:
         return self.request("GET", path, query=query)
 
     def read(self, path: str, body: dict[str, Any]) -> Any:
-        """A POST that changes nothing."""
+        """A POST that is safe to repeat: it has the read timeout and no Idempotency-Key."""
         return self._parse(self._send("POST", path, body, is_write=False))
 
     def post(self, path: str, body: dict[str, Any] | None = None) -> Any:
@@ -112,7 +112,7 @@ class Api:
             payload = _encode(body)
             headers["Content-Type"] = "application/json"
         if is_write:
-            # The same key on every attempt, so that a retry acts once.
+            # Every attempt has the same key, so the server applies a retried write only once.
             headers["Idempotency-Key"] = os.urandom(16).hex()
         timeout = self.timeout or (WRITE_SECONDS if is_write else READ_SECONDS)
         delays = (delay for delay in RETRY_DELAYS if 2 * delay < timeout)
@@ -124,7 +124,7 @@ class Api:
                     return response
                 response.close()
             except ConnectionRefusedError as error:
-                if delay is None or not (self._revive and self._revive()):
+                if delay is None or not (self._restart and self._restart()):
                     raise self._unreachable(error) from None
             except (ConnectionError, http.client.IncompleteRead) as error:
                 if delay is None:
@@ -142,10 +142,10 @@ class Api:
         timeout: float,
     ) -> http.client.HTTPResponse:
         parts = urlsplit(self.url)
-        kind = (
+        connection_class = (
             http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         )
-        connection = kind(parts.netloc, timeout=min(CONNECT_SECONDS, timeout))
+        connection = connection_class(parts.netloc, timeout=min(CONNECT_SECONDS, timeout))
         connection.connect()
         connection.sock.settimeout(timeout)
         connection.request(method, f"{parts.path}/api/v1{path}", payload, headers)
@@ -153,7 +153,7 @@ class Api:
 
     def _unreachable(self, error: Exception) -> Unreachable:
         cause = shorten(getattr(error, "strerror", None) or str(error) or repr(error), 200)
-        advice = "Start it with `thyma up`." if self._revive else "Is it running?"
+        advice = "Start it with `thyma up`." if self._restart else "Is it running?"
         if isinstance(error, ssl.SSLCertVerificationError):
             advice = "If its certificate is from your own authority, set SSL_CERT_FILE."
         if isinstance(error, PermissionError):
@@ -171,36 +171,39 @@ class Api:
         if isinstance(reply, dict) and response.status == 200:
             return reply
         if isinstance(reply, dict) and "code" in reply and "message" in reply:
-            kind = Unreachable if response.status in _GATEWAY_ERRORS else Refused
+            error_class = Unreachable if response.status in _GATEWAY_ERRORS else Refused
             advice = _upgrade_advice(str(reply["code"]), response.getheader("Thyma-Version", ""))
-            raise kind(f"{reply['message']}{advice}", code=str(reply["code"]))
-        moved = response.getheader("Location")
+            raise error_class(f"{reply['message']}{advice}", code=str(reply["code"]))
+        location = response.getheader("Location")
         raise Unreachable(
             f"{self.url} answered HTTP {response.status}, but not as a Thyma server does. "
-            + (f"It redirects to {shorten(moved, 200)}." if moved else "Check the address.")
+            + (f"It redirects to {shorten(location, 200)}." if location else "Check the address.")
         )
 
 
-def _upgrade_advice(code: str, release: str) -> str:
-    """For a refusal that may only mean that one side does not know what the other does."""
-    if release and code in ("no_such_route", "method_not_allowed", "invalid"):
-        both = f" The server is Thyma {shorten(release, 20)}, and this client is {__version__}"
-        if is_newer(__version__, release):
-            return f"{both}: {'if the request is right, ' * (code == 'invalid')}upgrade the server."
-        if is_newer(release, __version__) and code != "invalid":
-            return f"{both}: upgrade this client."
+def _upgrade_advice(code: str, server_version: str) -> str:
+    """Extra advice for an error that a client and server version mismatch could cause."""
+    if server_version and code in ("no_such_route", "method_not_allowed", "invalid"):
+        versions = (
+            f" The server is Thyma {shorten(server_version, 20)}, and this client is {__version__}"
+        )
+        if is_newer(__version__, server_version):
+            condition = "if the request is right, " if code == "invalid" else ""
+            return f"{versions}: {condition}upgrade the server."
+        if is_newer(server_version, __version__) and code != "invalid":
+            return f"{versions}: upgrade this client."
     return ""
 
 
 def _with_query(path: str, query: dict[str, Any] | None) -> str:
-    given = {name: value for name, value in (query or {}).items() if value is not None}
-    return f"{path}?{urlencode(given)}" if given else path
+    present = {name: value for name, value in (query or {}).items() if value is not None}
+    return f"{path}?{urlencode(present)}" if present else path
 
 
 def _encode(body: dict[str, Any]) -> bytes:
-    given = {name: value for name, value in body.items() if value is not None}
-    # A lone surrogate travels as its JSON escape, so that the server can name its field.
-    payload = json.dumps(given, ensure_ascii=False).encode(errors="backslashreplace")
+    present = {name: value for name, value in body.items() if value is not None}
+    # A lone surrogate is sent as a JSON escape, so that the server's error can name the field.
+    payload = json.dumps(present, ensure_ascii=False).encode(errors="backslashreplace")
     if len(payload) > REQUEST_BYTES:
         raise ThymaError(
             f"The request is over the limit of {describe_size(REQUEST_BYTES)}.", code="too_large"

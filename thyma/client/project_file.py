@@ -10,7 +10,7 @@ from thyma.shared.text.decoding import decode_text
 
 RELATIVE_PATH = Path(".thyma") / "project.toml"
 FORMAT_VERSION = 1
-LARGEST_BYTES = 64 * 1024
+MAX_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def repository_root(start: Path) -> Path | None:
 
 
 def main_checkout(worktree: Path) -> Path | None:
-    """In a linked worktree, `.git` is a file that leads to the repository that it shares."""
+    """The main checkout of a linked git worktree, or None if this is not one."""
     try:
         link = (worktree / ".git").read_text(encoding="utf-8")
         private_dir = worktree / link.removeprefix("gitdir:").strip()
@@ -45,7 +45,7 @@ def find_project_file(start: Path) -> ProjectFile | None:
 
 
 def worktree_of(folder: Path) -> Path:
-    """An agent that steps into a submodule is still at work in the repository around it."""
+    """The root of the folder's worktree. A submodule counts as part of its superproject."""
     root = repository_root(folder)
     if root is None:
         file = find_project_file(folder)
@@ -59,9 +59,9 @@ def worktree_of(folder: Path) -> Path:
 def read_project_file(path: Path) -> ProjectFile:
     advice = "Fix it, or delete it and run `thyma init`."
     with path.open("rb") as file:
-        raw = file.read(LARGEST_BYTES + 1)
+        raw = file.read(MAX_BYTES + 1)
     try:
-        if len(raw) > LARGEST_BYTES:
+        if len(raw) > MAX_BYTES:
             raise ValueError("it is far too large")
         values = tomllib.loads(decode_text(raw))
     except (ValueError, RecursionError) as error:
@@ -86,7 +86,7 @@ def write_project_file(root: Path, project_id: str, server: str | None) -> Path:
     ]
     path = root / RELATIVE_PATH
     path.parent.mkdir(exist_ok=True)
-    # A cloned repository may have made it a link to any other file.
+    # In a cloned repository this may be a symlink to any file, so do not write through it.
     path.unlink(missing_ok=True)
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path

@@ -1,4 +1,4 @@
-"""Small JSON files of this machine's state. Each can be made again, so a damaged one is empty."""
+"""Small JSON files of local state. All can be rebuilt, so a damaged one reads as empty."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 def key_of(*parts: object) -> str:
-    """A file name that stands for any text, a secret included."""
+    """A short digest of the parts, safe as a file name even if a part is a secret."""
     joined = "\0".join(map(str, parts)).encode(errors="surrogatepass")
     return hashlib.sha256(joined).hexdigest()[:24]
 
@@ -22,8 +22,8 @@ def read_record(path: Path) -> dict[str, Any]:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return {}
-    is_ours = isinstance(record, dict) and record.pop("version", None) == FORMAT_VERSION
-    return record if is_ours else {}
+    is_valid = isinstance(record, dict) and record.pop("version", None) == FORMAT_VERSION
+    return record if is_valid else {}
 
 
 def write_record(path: Path, values: Mapping[str, Any]) -> None:
@@ -31,9 +31,9 @@ def write_record(path: Path, values: Mapping[str, Any]) -> None:
 
 
 def stamp_of(path: Path) -> tuple[int, ...]:
-    """Differs whenever the file does."""
+    """A value that changes whenever the file does. Empty if the file is missing."""
     try:
-        found = path.stat()
+        stat = path.stat()
     except OSError:
         return ()
-    return found.st_ino, found.st_mtime_ns, found.st_size
+    return stat.st_ino, stat.st_mtime_ns, stat.st_size

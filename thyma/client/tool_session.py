@@ -1,4 +1,4 @@
-"""A coding tool's session: hooks record it, and commands that the tool runs then join it."""
+"""A coding tool's session. Hooks record it, and commands that the tool runs look it up."""
 
 import time
 from contextlib import suppress
@@ -10,21 +10,22 @@ from thyma.client.connection import Target
 from thyma.client.records import key_of, read_record, write_record
 from thyma.shared.home import home_dir
 
-# The server ends a work session after as long.
+# The same idle time after which the server ends a work session.
 LIVE_SECONDS = 12 * 3600
-KEPT_SECONDS = 30 * 86400
+RETENTION_SECONDS = 30 * 86400
 
 
 @dataclass
 class ToolSession:
-    """A session's state. It holds no memory's text, and of prompts only `corrections`."""
+    """Stored on disk. It holds no memory text, and no prompt text apart from `corrections`."""
 
     host: str
     id: str
     agent: str = ""
     is_briefed: bool = False
-    # IDs of memories, messages and requests, and digests of notices.
+    # What the agent has been shown: IDs of memories, messages and requests, and digests of notices.
     known: list[str] = field(default_factory=list)
+    # IDs of the requests that have already blocked a stop.
     handed_over: list[str] = field(default_factory=list)
     # For each memory file, the time of the write that was last measured.
     measured: dict[str, int] = field(default_factory=dict)
@@ -32,7 +33,7 @@ class ToolSession:
     corrections: list[dict[str, Any]] = field(default_factory=list)
     # When the agent last wrote a file with one of its tools.
     edited_at: float = 0
-    # When it last got past a failure, or was asked "Worth remembering?".
+    # When the agent last fixed a failure, or was asked "Worth remembering?".
     lesson_due_at: float = 0
     was_asked_for_lessons: bool = False
 
@@ -88,7 +89,7 @@ def enclosing_session(target: Target) -> ToolSession | None:
         if host.session_variable and (session_id := target.setting(host.session_variable)):
             candidates.append(session_file(target.worktree, host.name, session_id))
         elif host.shell_marker and target.setting(host.shell_marker):
-            # The hook before this very command has just touched its session.
+            # No session ID here, but this command's own hook has just touched the session's file.
             candidates += (folder / host.name).glob("*.json")
     return _newest(candidates)
 
@@ -97,8 +98,8 @@ def session_files() -> list[Path]:
     return list(_root().glob("*/*/*.json"))
 
 
-def forget_old_sessions() -> None:
+def delete_old_sessions() -> None:
     for path in session_files():
-        if time.time() - _last_active(path) > KEPT_SECONDS:
+        if time.time() - _last_active(path) > RETENTION_SECONDS:
             with suppress(OSError):
                 path.unlink()

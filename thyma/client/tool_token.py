@@ -1,4 +1,4 @@
-"""The token that coding tools use in place of their person's own."""
+"""The project-scoped token that coding tools use instead of the user's personal one."""
 
 import socket
 from dataclasses import asdict, dataclass
@@ -16,9 +16,9 @@ class Grant:
     user: str
     # The agent that the token is bound to, if any.
     agent: str | None
-    # None where the caller's own token is used: it is narrowed already, or is THYMA_TOKEN.
+    # None if the caller's own token is used, because it is already scoped or is THYMA_TOKEN.
     token: str | None
-    # Stands for the token that it came from, so that a new login leads to a new grant.
+    # A digest of the token that issued it, so that a new login gets a new grant.
     parent: str
 
 
@@ -34,7 +34,7 @@ def load_grant(target: Target) -> Grant | None:
 
 
 def use_tool_token(api: Connection) -> None:
-    """Narrow a connection to its project. A revoked token stays so until `forget_grant`."""
+    """Switch to the tool token. A revoked one is not replaced until `delete_grant` is called."""
     parent = key_of(api.headers["Authorization"])
     grant = load_grant(api.target)
     if grant is None or grant.parent != parent:
@@ -51,12 +51,12 @@ def _grant_for(api: Connection, parent: str) -> Grant:
                 grant = _issue(api, parent)
                 write_record(_file(api.target), asdict(grant))
             return grant
-    except TimeoutError:  # Whoever holds the lock is waiting for the server.
+    except TimeoutError:  # The lock's holder is waiting for the server.
         raise Unreachable(f"The server at {api.url} did not answer in time.") from None
 
 
 def token_digest(target: Target, *, by_tool: bool) -> str:
-    """Stands for the token that a request would carry, as far as is known without the server."""
+    """A digest of the token that a request would use, judging by local state only."""
     parent = key_of(f"Bearer {target.token}")
     grant = load_grant(target) if by_tool else None
     return key_of(grant.token) if grant and grant.token and grant.parent == parent else parent
@@ -67,9 +67,9 @@ def delete_grant(target: Target) -> None:
 
 
 def _issue(api: Connection, parent: str) -> Grant:
-    own = api.get("/whoami")
+    whoami = api.get("/whoami")
     token = None
-    if own["personal"] and not api.target.setting("THYMA_TOKEN"):
+    if whoami["personal"] and not api.target.setting("THYMA_TOKEN"):
         name = f"Coding tools on {socket.gethostname()}"[:100]
         token = api.post("/tokens", {"name": name, "project": api.project[0]})["token"]
-    return Grant(user=own["user"], agent=own["agent"], token=token, parent=parent)
+    return Grant(user=whoami["user"], agent=whoami["agent"], token=token, parent=parent)

@@ -1,1 +1,1 @@
-"""The per-user daemon that answers hooks and keeps local copies, and the relays that reach it."""
+"""The per-user daemon that answers hooks and syncs local copies, and the relays that call it."""

@@ -15,7 +15,7 @@ def main() -> None:
     os.umask(0o077)
     os.chdir(wire.daemon_folder())
     control.lock_file().parent.chmod(0o700)
-    # The holder may be a daemon that is just leaving, or one that has just won the race to start.
+    # The lock's holder is either a daemon that is exiting, or one that won the race to start.
     deadline = time.monotonic() + _LOCK_SECONDS
     while (lock := locks.try_acquire(control.lock_file())) is None:
         if control.status():

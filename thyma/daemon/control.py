@@ -1,4 +1,4 @@
-"""Starting, asking and stopping the daemon, from outside it."""
+"""Starting, querying and stopping the daemon from another process."""
 
 import json
 import os
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 START_SECONDS = 4
 STOP_SECONDS = 4
 _POLL_SECONDS = 0.01
-# These describe one caller. Each request brings its own.
-_CALLERS_OWN = ("URL", "TOKEN", "PROJECT", "AGENT", "SESSION", "ALLOW_HTTP")
+# THYMA_* variables that the daemon must not inherit, because each request carries its own.
+_PER_REQUEST_VARIABLES = ("URL", "TOKEN", "PROJECT", "AGENT", "SESSION", "ALLOW_HTTP")
 
 
 def lock_file() -> Path:
-    """Held for as long as the daemon lives. It holds the daemon's process ID."""
+    """Locked while the daemon runs. It contains the daemon's process ID."""
     return Path(wire.daemon_folder(), "lock")
 
 
@@ -33,7 +33,7 @@ def is_running() -> bool:
 
 
 def status() -> dict[str, Any] | None:
-    """None if it is not running, or is frozen."""
+    """None if the daemon is not running or does not respond."""
     with suppress(wire.NotRunning, wire.Stalled, ValueError):
         reply = wire.ask(wire.encode(["status"], {}), timeout=1, alive_seconds=1)
         return dict(json.loads(reply))
@@ -44,9 +44,9 @@ def _start(first_request: bytes = b"") -> None:
     folder = Path(wire.daemon_folder())
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
-    dropped = {f"THYMA_{name}" for name in _CALLERS_OWN}
+    dropped = {f"THYMA_{name}" for name in _PER_REQUEST_VARIABLES}
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
-    # It must hold none of the caller's pipes, or a coding tool would wait for it to end.
+    # The daemon must not inherit the caller's pipes, or a coding tool would wait for it to exit.
     with subprocess.Popen(
         [
             "/bin/sh",
@@ -69,7 +69,7 @@ def _start(first_request: bytes = b"") -> None:
 
 
 def ensure_running() -> bool:
-    """Whether it answers, after starting it if need be."""
+    """Start the daemon if needed, and return whether it responds."""
     if not wire.is_enabled():
         return False
     if status():
@@ -85,30 +85,33 @@ def ensure_running() -> bool:
 
 
 def watch_project(target: "Target", agent: str) -> None:
-    """Have the daemon keep this project's local copy fresh. It does not wait for the result."""
+    """Ask the daemon to keep this project's local copy in sync. Does not wait for the sync."""
     if not wire.is_enabled():
         return
-    ours = {name: value for name, value in target.environment.items() if name.startswith("THYMA_")}
+    variables = {
+        name: value for name, value in target.environment.items() if name.startswith("THYMA_")
+    }
     if target.named_project:
-        ours["THYMA_PROJECT"] = target.named_project[0]
-    request = wire.encode(["watch", str(target.folder), agent], ours)
+        variables["THYMA_PROJECT"] = target.named_project[0]
+    request = wire.encode(["watch", str(target.folder), agent], variables)
     try:
         wire.ask(request, timeout=1)
     except wire.Stalled:
         pass
     except wire.NotRunning:
-        with suppress(OSError):  # A sandbox may forbid it, and the caller has its answer already.
+        # A sandbox may forbid it. The caller does not depend on the daemon.
+        with suppress(OSError):
             _start(request)
 
 
 def stop() -> bool:
-    """False if it was not running. The next hook starts it again."""
+    """Return whether the daemon was running. The next hook starts it again."""
     was_running = is_running()
-    for number in (signal.SIGTERM, signal.SIGKILL):
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
         if is_running():
             with suppress(ProcessLookupError, ValueError):
-                os.kill(process := int(lock_file().read_text()), number)
-                os.kill(process, signal.SIGCONT)
+                os.kill(pid := int(lock_file().read_text()), signal_number)
+                os.kill(pid, signal.SIGCONT)
         deadline = time.monotonic() + STOP_SECONDS
         while is_running() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)

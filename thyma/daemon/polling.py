@@ -1,4 +1,4 @@
-"""Keeping up with each project in use: its local copy, its agents' mail, and its spooled writes."""
+"""Polling each project in use: delivering its spool, syncing its copy and checking for mail."""
 
 import threading
 import time
@@ -9,34 +9,34 @@ from thyma.client import config
 from thyma.client.connection import Target
 from thyma.guard.environment import prepare_guard
 from thyma.hooks.log import log_failure
-from thyma.hooks.server_state import ServerState, waiting_for
+from thyma.hooks.server_state import ServerState, fetch_pending_mail
 from thyma.offline.delivery import deliver
 from thyma.offline.sync import Syncer
 from thyma.shared.errors import ThymaError, Unreachable
 
 POLL_SECONDS = 2
-# A refusal does not pass by itself, and each bad token counts against a throttle.
+# A refusal is unlikely to clear up soon, and each bad token counts against the server's throttle.
 POLL_SECONDS_WHEN_REFUSED = 20
 _TIMEOUT_SECONDS = 15
 _LAST_SYNC_SECONDS = 2
-_READER_SECONDS = 1800
+_AGENT_ACTIVE_SECONDS = 1800
 
 
 def _with_current_login(target: Target) -> Target:
-    """The local stack may be back on another port, and the old one is then anybody's."""
+    """Reload the login: the local stack may have moved, and any process may own its old port."""
     known = config.local_server() if target.server.is_local else config.server_at(target.server.url)
     return replace(target, server=known or target.server)
 
 
 class Watcher:
-    """One thread for each project, so that a slow server holds up no other."""
+    """Polls one project in its own thread, so that a slow server delays no other project."""
 
     def __init__(self, target: Target, syncer: Syncer) -> None:
         self.target = target
-        self.news = ServerState()
+        self.server_state = ServerState()
         self.last_used = time.monotonic()
-        # By an agent's name: when it was last at work.
-        self.readers: dict[str, float] = {}
+        # When each agent was last active, by name.
+        self.active_agents: dict[str, float] = {}
         self.wake = threading.Event()
         self._syncer = syncer
 
@@ -46,18 +46,18 @@ class Watcher:
             self.wake.clear()
 
     def poll(self) -> bool:
-        """False if the server refused."""
+        """Return False to back off: after a refusal or an unexpected error, but not an outage."""
         try:
             target = replace(_with_current_login(self.target), timeout=_TIMEOUT_SECONDS)
             deliver(target)
-            self._syncer.sync(target.connect(autostart=False), self._recent_readers())
+            self._syncer.sync(target.connect(autostart=False), self._recently_active_agents())
             prepare_guard(target)
-            self.news.is_reachable = True
-            for agent in self.news.listeners():
+            self.server_state.is_reachable = True
+            for agent in self.server_state.watched_agents():
                 with suppress(ThymaError):
-                    self.news.hear(agent, waiting_for(target, agent))
+                    self.server_state.set_pending_mail(agent, fetch_pending_mail(target, agent))
         except Unreachable:
-            self.news.is_reachable = False
+            self.server_state.is_reachable = False
         except ThymaError:
             return False
         except Exception as error:
@@ -65,11 +65,11 @@ class Watcher:
             return False
         return True
 
-    def _recent_readers(self) -> list[str]:
-        since = time.monotonic() - _READER_SECONDS
-        for agent in [agent for agent, at in self.readers.copy().items() if at < since]:
-            self.readers.pop(agent, None)
-        return list(self.readers)
+    def _recently_active_agents(self) -> list[str]:
+        since = time.monotonic() - _AGENT_ACTIVE_SECONDS
+        for agent in [agent for agent, at in self.active_agents.copy().items() if at < since]:
+            self.active_agents.pop(agent, None)
+        return list(self.active_agents)
 
 
 class Watchers:
@@ -85,21 +85,21 @@ class Watchers:
             watcher, thread = self._running.get(key, (None, None))
             if watcher is None or thread is None or not thread.is_alive():
                 watcher = Watcher(target, self._syncer)
-                watcher.readers[agent] = time.monotonic()
+                watcher.active_agents[agent] = time.monotonic()
                 thread = threading.Thread(
                     target=watcher.run, args=[self._idle_seconds], daemon=True
                 )
                 thread.start()
                 self._running[key] = watcher, thread
-            is_new = agent not in watcher.readers or target.server != watcher.target.server
+            is_new = agent not in watcher.active_agents or target.server != watcher.target.server
             watcher.target, watcher.last_used = target, time.monotonic()
-            watcher.readers[agent] = watcher.last_used
+            watcher.active_agents[agent] = watcher.last_used
             if is_new:
                 watcher.wake.set()
-        return watcher.news
+        return watcher.server_state
 
     def sync_once_more(self) -> None:
-        """`thyma down` stops the daemon first, so the copy then holds the very latest."""
+        """`thyma down` stops the daemon before the server, so this leaves the copy up to date."""
         polls = [
             threading.Thread(target=watcher.poll, daemon=True)
             for watcher, thread in self._running.values()

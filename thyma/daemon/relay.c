@@ -35,7 +35,7 @@ static int is_readable(int descriptor, int milliseconds) {
     return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, milliseconds) > 0;
 }
 
-/* Whether the input ended before it had been silent for that long. */
+/* Returns false if the input fails, or stalls for that long before it ends. */
 static int read_all(int descriptor, Buffer *buffer, int milliseconds) {
     while (is_readable(descriptor, milliseconds)) {
         reserve(buffer, 1 << 14);
@@ -55,7 +55,7 @@ static int write_all(int descriptor, Buffer buffer) {
     return 1;
 }
 
-/* The payload goes through a pipe, since it may hold secrets that no disk should see. */
+/* The payload goes through a pipe, since it may hold secrets that must not reach the disk. */
 static void run_python(int daemon, char **words, Buffer payload, const char *option) {
     int ends[2];
     close(daemon);
@@ -84,7 +84,7 @@ int main(int count, char **words) {
     int daemon = socket(AF_UNIX, SOCK_STREAM, 0);
     /* This bounds both connecting and writing to a frozen daemon. */
     setsockopt(daemon, SOL_SOCKET, SO_SNDTIMEO, &alive, sizeof alive);
-    /* Connected by a relative name, which no long home can push past the limit. */
+    /* Connect by a relative name, so that a long home path cannot exceed the address limit. */
     if (chdir(FOLDER) || stat(".", &folder) || folder.st_uid != geteuid() ||
         connect(daemon, (struct sockaddr *)&address, sizeof address))
         run_python(daemon, words, payload, errno == EAGAIN ? "--stalled" : NULL);

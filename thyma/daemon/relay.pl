@@ -9,7 +9,7 @@ sub is_readable {
     select($bits, undef, undef, $_[1]) > 0;
 }
 
-# Nothing, if the input is silent for that long before it ends.
+# Returns an empty string if the input stalls for that long before it ends.
 sub read_all {
     my ($handle, $seconds, $bytes) = (@_, "");
     while (is_readable($handle, $seconds)) {
@@ -18,7 +18,7 @@ sub read_all {
     "";
 }
 
-# The payload goes through a pipe, since it may hold secrets that no disk should see.
+# The payload goes through a pipe, since it may hold secrets that must not reach the disk.
 sub run_python {
     close DAEMON;
     open(PYTHON, "|-", $python, "-P", "-m", "thyma.hooks.entry", @ARGV, @_) or exit 0;

@@ -1,6 +1,6 @@
-"""Building `thyma-hook`, the few lines that carry a hook to the daemon.
+"""Building `thyma-hook`, the small program that relays a hook's payload to the daemon.
 
-No Python process starts in 5 ms, so the fastest of C, Perl and Python that works here is used.
+Python cannot start in 5 ms, so the relay is the first of C, Perl and Python that works here.
 """
 
 import errno
@@ -34,19 +34,23 @@ def relay_file() -> Path:
     return bin_folder() / HOOK_PROGRAM
 
 
-def _record() -> Path:
+def _record_file() -> Path:
     return bin_folder() / "relay.json"
 
 
-def _recipe() -> str:
+def _build_digest() -> str:
     sources = (path.read_text() for path in sorted(_SOURCES.glob("relay.*")))
     return key_of(__version__, sys.executable, wire.daemon_folder(), _SECONDS, *sources)
 
 
 def installed_kind() -> str | None:
     """None if there is no relay, or it was built for another installation."""
-    record = read_record(_record())
-    return record["kind"] if record.get("recipe") == _recipe() and relay_file().exists() else None
+    record = read_record(_record_file())
+    return (
+        record["kind"]
+        if record.get("recipe") == _build_digest() and relay_file().exists()
+        else None
+    )
 
 
 def _octal(value: str | bytes) -> str:
@@ -56,10 +60,10 @@ def _octal(value: str | bytes) -> str:
 
 def _succeeds(*command: str) -> bool:
     try:
-        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
+        result = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
     except (OSError, subprocess.TimeoutExpired):
         return False
-    return done.returncode == 0
+    return result.returncode == 0
 
 
 def _build_c(output: Path) -> bool:
@@ -77,7 +81,7 @@ def _build_c(output: Path) -> bool:
 
 
 def _build_perl(output: Path) -> bool:
-    # The system's own comes first: a version manager's may be a slow shim.
+    # Prefer the system's Perl: a version manager's may be a slow shim.
     if not (perl := shutil.which("perl", path=os.defpath) or shutil.which("perl")):
         return False
     family = int(socket.AF_UNIX)
@@ -122,17 +126,17 @@ BUILDERS: dict[str, Callable[[Path], bool]] = {
 
 def answers_ping(relay: Path) -> bool:
     try:
-        done = subprocess.run([relay, *PING], input=b"{}", capture_output=True, timeout=30)
+        result = subprocess.run([relay, *PING], input=b"{}", capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired):
         return False
-    return done.stdout == b'{"pong": true}\n'
+    return result.stdout == b'{"pong": true}\n'
 
 
 def install_relay(kinds: tuple[str, ...] = tuple(BUILDERS)) -> str | None:
     """Build and try each kind, fastest first, and keep the first that works."""
     if (kind := installed_kind()) in kinds and answers_ping(relay_file()):
         return kind
-    # One that another installation started would go on answering with its own code.
+    # A daemon from another installation would keep answering with that installation's code.
     if (running := control.status()) and running["installation"] != wire.installation():
         control.stop()
     bin_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -142,7 +146,7 @@ def install_relay(kinds: tuple[str, ...] = tuple(BUILDERS)) -> str | None:
 
 
 def rebuild_if_outdated() -> None:
-    """After an upgrade, so that nobody has to run `thyma install` again."""
+    """Rebuild the relay after an upgrade, so that `thyma install` need not be run again."""
     launcher = bin_folder() / "thyma"
     with suppress(OSError):
         is_ours = launcher.read_bytes() == os.fsencode(_script("thyma"))
@@ -156,6 +160,6 @@ def _build(kinds: tuple[str, ...]) -> str | None:
             built = Path(scratch, kind)
             if BUILDERS[kind](built) and answers_ping(built):
                 built.replace(relay_file())
-                write_record(_record(), {"kind": kind, "recipe": _recipe()})
+                write_record(_record_file(), {"kind": kind, "recipe": _build_digest()})
                 return kind
     return None

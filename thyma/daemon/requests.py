@@ -1,4 +1,4 @@
-"""What the daemon can be asked."""
+"""The daemon's request handlers."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from thyma.shared.errors import ThymaError
 from thyma.shared.text.display import terminal_safe_json
 
 
-def _line(reply: object) -> bytes:
+def _json_line(reply: object) -> bytes:
     text = terminal_safe_json(json.dumps(reply, ensure_ascii=False))
     return f"{text}\n".encode()
 
@@ -32,21 +32,22 @@ class Requests:
 
     def answer(self, arguments: list[str], environment: dict[str, str], payload: bytes) -> bytes:
         if arguments == ["status"]:
-            return _line(self._status())
+            return _json_line(self._status())
         self.last_used = time.monotonic()
         try:
             match arguments:
                 case ["relay", host, moment]:
                     reply = self._hooks.answer(host, moment, environment, payload)
                     return reply + wire.END_OF_REPLY
-                case ["hook", host, moment]:  # A relay of release 1, until it has been rebuilt.
+                # Sent by a relay that release 1 installed, until the daemon has rebuilt it.
+                case ["hook", host, moment]:
                     return self._hooks.answer(host, moment, environment, payload)
                 case ["watch", folder, agent]:
                     self._watchers.watch(locate(Path(folder), environment), agent)
                 case ["context", installation, *words] if installation == wire.installation():
                     return self._context(environment, *words)
         except ThymaError:
-            pass  # Without a reply, the CLI tries for itself, and reports the cause.
+            pass  # Given no reply, the CLI runs the command itself and reports the error.
         return b""
 
     def _status(self) -> dict[str, object]:
@@ -66,4 +67,4 @@ class Requests:
             return api
 
         request = {"agent": agent, "task": task}
-        return _line(context_for(target, request, connect, self._watchers.watch))
+        return _json_line(context_for(target, request, connect, self._watchers.watch))

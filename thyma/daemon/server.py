@@ -1,4 +1,4 @@
-"""The daemon's life: listen, answer, and leave when idle, outdated or told to."""
+"""The daemon's socket server. It exits when idle, after an upgrade, or on SIGTERM."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from thyma.client.records import stamp_of
-from thyma.client.tool_session import forget_old_sessions
+from thyma.client.tool_session import delete_old_sessions
 from thyma.daemon import relays, wire
 from thyma.daemon.polling import Watchers
 from thyma.daemon.requests import Requests
@@ -19,7 +19,7 @@ from thyma.hooks.log import log_failure
 from thyma.shared.text.durations import parse_duration
 
 DEFAULT_IDLE = "30m"
-LARGEST_REQUEST_BYTES = 64 * 1024 * 1024
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
 _THREADS = 64
 _CHECK_SECONDS = 1
 
@@ -37,7 +37,7 @@ class Daemon:
         self._idle_seconds = _idle_seconds()
         self._watchers = Watchers(self._idle_seconds)
         self._requests = Requests(self._watchers)
-        self._is_told_to_stop = False
+        self._is_stopping = False
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         self._socket_file = f"{wire.daemon_folder()}/{wire.SOCKET_NAME}"
         self._stamps: dict[str, tuple[int, ...]] = {}
@@ -57,35 +57,35 @@ class Daemon:
             self._accept_until_done(pool)
             if stamp_of(Path(self._socket_file)) == self._stamps[self._socket_file]:
                 Path(self._socket_file).unlink(missing_ok=True)
-            # Whoever has connected already is still owed an answer.
+            # Serve the connections that are already in the backlog.
             self._listener.setblocking(False)
             with suppress(OSError):
                 while True:
                     pool.submit(self._serve, self._listener.accept()[0])
-        if self._is_told_to_stop:
+        if self._is_stopping:
             self._watchers.sync_once_more()
-        forget_old_sessions()
+        delete_old_sessions()
 
     def _stop(self, *_: object) -> None:
-        self._is_told_to_stop = True
-        # The interrupted `accept` would resume, so give it something to accept.
-        with suppress(OSError), socket.socket(socket.AF_UNIX) as knock:
-            knock.setblocking(False)
-            knock.connect(wire.SOCKET_NAME)
+        self._is_stopping = True
+        # Python retries an interrupted `accept`, so wake it with a connection.
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as wakeup:
+            wakeup.setblocking(False)
+            wakeup.connect(wire.SOCKET_NAME)
 
     def _accept_until_done(self, pool: ThreadPoolExecutor) -> None:
-        checked = 0.0
+        checked_at = 0.0
         self._is_outdated()
-        while not self._is_told_to_stop:
+        while not self._is_stopping:
             try:
                 pool.submit(self._serve, self._listener.accept()[0])
-                # Checking now would hold up the request that has just come.
-                if time.monotonic() - checked < 10 * _CHECK_SECONDS:
+                # The checks below would delay the request that has just arrived.
+                if time.monotonic() - checked_at < 10 * _CHECK_SECONDS:
                     continue
             except TimeoutError:
                 pass
-            checked = time.monotonic()
-            if checked - self._requests.last_used > self._idle_seconds or self._is_outdated():
+            checked_at = time.monotonic()
+            if checked_at - self._requests.last_used > self._idle_seconds or self._is_outdated():
                 return
 
     def _is_outdated(self) -> bool:
@@ -105,7 +105,7 @@ class Daemon:
             request = bytearray()
             while chunk := connection.recv(1 << 18):
                 request += chunk
-                if len(request) > LARGEST_REQUEST_BYTES:
+                if len(request) > MAX_REQUEST_BYTES:
                     return
             if request:
                 connection.sendall(self._reply_to(bytes(request)))

@@ -1,9 +1,10 @@
-"""Talking to the daemon. It imports next to nothing, since start-up time is the whole cost.
+"""The daemon's protocol. This module imports almost nothing, since start-up time dominates.
 
-The daemon first sends one byte, since a frozen or dying one accepts connections too. A request is
-NUL-terminated fields (the protocol, the number of arguments, the arguments, the environment's
-entries, an empty field) and then the payload. The daemon replies and closes. A hook's reply ends
-with a NUL, so that silence is never mistaken for consent. relay.c and relay.pl speak the same.
+The daemon first sends one byte, because a frozen or exiting one accepts connections too. A request
+is NUL-terminated fields (the protocol, the number of arguments, the arguments, the environment's
+entries, an empty field) followed by the payload. The daemon replies and closes. A hook's reply ends
+with a NUL, so that a lost reply is never mistaken for "allow". relay.c and relay.pl implement the
+same protocol.
 """
 
 import _socket
@@ -17,10 +18,11 @@ END_OF_REPLY = b"\0"
 PAYLOAD_SECONDS = 0.7
 # A daemon that takes longer to send its first byte is stalled.
 ALIVE_SECONDS = 0.3
-# One that is alive may wait for the server. The guard keeps time in hand to check for itself.
+# A responsive daemon may be waiting for the server. The guard's timeout is shorter, which leaves
+# time to check the command without the daemon.
 HOOK_SECONDS = 5
 GUARD_SECONDS = 3
-_LONGEST_ADDRESS = 100
+_MAX_ADDRESS_BYTES = 100
 
 
 class NotRunning(Exception):
@@ -28,16 +30,16 @@ class NotRunning(Exception):
 
 
 class Stalled(Exception):
-    """The daemon is there, but has not taken the request."""
+    """The daemon is running but does not respond."""
 
 
 def daemon_folder() -> str:
-    """Inside `thyma.shared.home.home_dir()`, which costs too much to import here."""
+    """A folder in `home_dir()`. Its logic is repeated here because that module imports slowly."""
     home = os.environ.get("THYMA_HOME")
     if not home:
-        usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
-        moved = os.environ.get("XDG_DATA_HOME", "").strip()
-        home = f"{moved if moved.startswith('/') else usual}/thyma"
+        default = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+        xdg_home = os.environ.get("XDG_DATA_HOME", "").strip()
+        home = f"{xdg_home if xdg_home.startswith('/') else default}/thyma"
     return os.path.abspath(os.path.expanduser(f"{home}/daemon"))
 
 
@@ -66,7 +68,7 @@ def decode(request: bytes) -> tuple[list[str], dict[str, str], bytes]:
 
 
 def ask(request: bytes, timeout: float, *, alive_seconds: float = ALIVE_SECONDS) -> bytes:
-    """The reply, or nothing if the daemon took the request and gave none in time."""
+    """Return the reply, or b"" if the daemon accepted the request but did not answer in time."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         connection.settimeout(alive_seconds)
@@ -96,18 +98,18 @@ def _connect(connection: _socket.socket) -> None:
     folder = daemon_folder()
     if os.stat(folder).st_uid != os.geteuid():
         raise PermissionError(folder)
-    if len(os.fsencode(address := f"{folder}/{SOCKET_NAME}")) <= _LONGEST_ADDRESS:
+    if len(os.fsencode(address := f"{folder}/{SOCKET_NAME}")) <= _MAX_ADDRESS_BYTES:
         return connection.connect(address)
-    before = os.getcwd()
+    previous_cwd = os.getcwd()
     os.chdir(folder)
     try:
         return connection.connect(SOCKET_NAME)
     finally:
-        os.chdir(before)
+        os.chdir(previous_cwd)
 
 
 def print_context(words: list[str]) -> bool:
-    """Have the daemon run a plain `thyma context`. False if this process must do it itself."""
+    """Run a plain `thyma context` in the daemon. False means the caller must run it itself."""
     words = [word for word in words if word != "--json"]
     if len(words) != 2 or any(word.startswith("-") for word in words) or not is_enabled():
         return False

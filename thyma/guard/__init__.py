@@ -1,1 +1,1 @@
-"""Checking a command before it runs, and learning from how it went. No Django, no network."""
+"""The guard: checking a command before it runs, and learning from failures and corrections."""

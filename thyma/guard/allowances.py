@@ -1,4 +1,4 @@
-"""Letting one denied command through, once, on a person's word."""
+"""`thyma allow`: a user's permission to run one denied command once."""
 
 import re
 import time
@@ -21,7 +21,7 @@ _SHOWN_LENGTH = 2000
 
 @dataclass(frozen=True)
 class Denial:
-    # Of the exact command and its folder.
+    # A digest of the exact command and its folder.
     digest: str
     command: str
     folder: str
@@ -55,12 +55,12 @@ def denial_of(command: str, folder: Path) -> Denial | None:
 
 
 def record_denial(command: str, folder: Path) -> str:
-    """Returns the code that would allow it."""
+    """Store the denial, and return the code that `thyma allow` takes."""
     code = code_of(command, folder)
     if denial_of(command, folder) is None:
         start = redact(command[: 4 * _SHOWN_LENGTH]).text
-        shown = printable(start[:_SHOWN_LENGTH]) + "…" * (len(start) > _SHOWN_LENGTH)
-        # A sandbox may forbid the write. The command is denied all the same.
+        shown = printable(start[:_SHOWN_LENGTH]) + ("…" if len(start) > _SHOWN_LENGTH else "")
+        # A sandbox may forbid the write. The command is still denied.
         with suppress(OSError):
             for old in _file(code).parent.glob("*.json"):
                 if time.time() - old.stat().st_mtime > DENIAL_SECONDS:
@@ -69,8 +69,8 @@ def record_denial(command: str, folder: Path) -> str:
     return code
 
 
-def find_denial(typed: str) -> Denial:
-    code = typed.strip().strip("`").lower()
+def find_denial(raw_code: str) -> Denial:
+    code = raw_code.strip().strip("`").lower()
     if re.fullmatch(rf"[0-9a-f]{{{CODE_LENGTH}}}", code) and (denial := _read(code)):
         return denial
     raise ThymaError(

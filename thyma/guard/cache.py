@@ -1,4 +1,4 @@
-"""What the guard knows of a project: its local copy, and the reports that wait in the spool."""
+"""The guard's data for a project, built from the local copy and the spool's pending reports."""
 
 import json
 import threading
@@ -21,12 +21,12 @@ from thyma.shared.json_type import Json
 
 Value = TypeVar("Value")
 
-# Until the first sync.
+# Used until the first sync.
 _EMPTY_COPY = LocalCopy(Path("/nonexistent"))
 
 
-class _Derived(Generic[Value]):
-    """A value that is built again only when one of its files has changed."""
+class _FileCache(Generic[Value]):
+    """A cached value that is rebuilt when one of its source files changes."""
 
     def __init__(self, build: Callable[[], Value]) -> None:
         self._build = build
@@ -42,20 +42,20 @@ class _Derived(Generic[Value]):
 
 
 class GuardCache:
-    """It reads only the disk, so it answers offline."""
+    """Reads only local files, so it works offline."""
 
     def __init__(self, target: Target) -> None:
-        self.exchanged_at = float("-inf")
-        self.is_kept_fresh = False
+        self.synced_at = float("-inf")
+        self.is_synced_by_daemon = False
         self._target = target
         self._found_copy: LocalCopy | None = None
         self._spool_file = spool.spool_file()
-        self._state = _Derived(lambda: read_record(self._copy.experience_file))
-        self._failures = _Derived(
-            lambda: Failures(failures_in(self._copy), spool.waiting_reports(target), self.machine)
+        self._state = _FileCache(lambda: read_record(self._copy.experience_file))
+        self._failures = _FileCache(
+            lambda: Failures(failures_in(self._copy), spool.pending_reports(target), self.machine)
         )
-        self._corrections = _Derived(self._read_corrections)
-        self._mentions = _Derived(lambda: Mentions(self._rules_and_notes()))
+        self._corrections = _FileCache(self._read_corrections)
+        self._mentions = _FileCache(lambda: Mentions(self._rules_and_notes()))
 
     @property
     def _copy(self) -> LocalCopy:
@@ -85,7 +85,7 @@ class GuardCache:
 
     @property
     def corrections(self) -> dict[Correction, str]:
-        """With each one's ID, which is empty until the server has it."""
+        """Maps each correction to its ID, which is empty until the server has stored it."""
         return self._corrections.get(self._copy.experience_file, self._spool_file)
 
     @property
@@ -94,8 +94,8 @@ class GuardCache:
 
     def _read_corrections(self) -> dict[Correction, str]:
         found = {Correction.from_json(row): row["id"] for row in self.state.get("corrections", [])}
-        waiting = spool.waiting_reports(self._target)
-        for new in (Correction.from_json(row) for row in waiting if row["kind"] == "correction"):
+        pending = spool.pending_reports(self._target)
+        for new in (Correction.from_json(row) for row in pending if row["kind"] == "correction"):
             found = {old: id_ for old, id_ in found.items() if not new.replaces(old)} | {new: ""}
         return found
 
@@ -110,10 +110,10 @@ class GuardCache:
         _ = self.failures, self.corrections, self.mentions
 
 
-_KNOWN: dict[tuple[str, str | None], GuardCache] = {}
+_CACHES: dict[tuple[str, str | None], GuardCache] = {}
 
 
 def guard_cache_for(target: Target) -> GuardCache:
-    """One for each project, shared by every session that the daemon serves."""
+    """One cache for each project, shared by every session that the daemon serves."""
     key = (target.account, target.project)
-    return _KNOWN.get(key) or _KNOWN.setdefault(key, GuardCache(target))
+    return _CACHES.get(key) or _CACHES.setdefault(key, GuardCache(target))

@@ -1,4 +1,4 @@
-"""The tests that a rule names with `check`, where a pattern of words is not enough."""
+"""The predicates that a rule can name in `check`, when a word pattern is not enough."""
 
 import re
 from collections.abc import Callable
@@ -10,25 +10,25 @@ from thyma.guard.paths import Workspace, Worth, alternatives, is_named, resolve
 from thyma.guard.shell.calls import Arguments, Call, read_arguments
 
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename")
-_NARROWS = ("-newer", "-mtime", "-mmin", "-size", "-regex", "-user", *_FIND_NAMES)
+_FIND_FILTERS = ("-newer", "-mtime", "-mmin", "-size", "-regex", "-user", *_FIND_NAMES)
 
 
 class Subject(NamedTuple):
     call: Call
     arguments: Arguments
-    place: Workspace
+    workspace: Workspace
 
     def worth(self, words: list[str]) -> Worth:
         paths = (path for word in words for path in alternatives(word))
-        found = (self.place.worth(self.call.folder, path) for path in paths)
+        found = (self.workspace.worth(self.call.folder, path) for path in paths)
         return max(found, default=Worth.DISPOSABLE)
 
     def path(self, word: str) -> str:
-        return self.place.shorten(resolve(self.call.folder, word))
+        return self.workspace.shorten(resolve(self.call.folder, word))
 
     def has_precious(self, words: list[str]) -> bool:
         paths = (path for word in words for path in alternatives(word))
-        return any(self.place.is_precious(self.call.folder, path) for path in paths)
+        return any(self.workspace.is_precious(self.call.folder, path) for path in paths)
 
     @property
     def named(self) -> list[str]:
@@ -43,11 +43,11 @@ class Subject(NamedTuple):
         return [*values, self.call.input_text()]
 
 
-def _found_worth(find: Call, place: Workspace) -> Worth:
-    """The worth of what `find` has selected by the time that it acts."""
+def _found_worth(find: Call, workspace: Workspace) -> Worth:
+    """The worth of the paths that `find` has selected when it reaches its action."""
     words = [word for word in find.arguments if word not in ("-H", "-L", "-P")]
     start = next((at for at, word in enumerate(words) if word[:1] in "-(!"), len(words))
-    roots = max(place.worth(find.folder, f"{root}/x") for root in words[:start] or ["."])
+    roots = max(workspace.worth(find.folder, f"{root}/x") for root in words[:start] or ["."])
     acts = (at for at, word in enumerate(words) if word in ("-delete", "-exec", "-execdir"))
     tests = words[start : next(acts, len(words))]
     if "-prune" in tests and "-o" in tests[tests.index("-prune") :]:
@@ -62,16 +62,16 @@ def _found_worth(find: Call, place: Workspace) -> Worth:
     if (
         names
         and words[:start] != ["/"]
-        and all(place.worth(".", name.strip("/")) is Worth.DISPOSABLE for name in names)
+        and all(workspace.worth(".", name.strip("/")) is Worth.DISPOSABLE for name in names)
     ):
         return (
             Worth.DISPOSABLE if roots is not Worth.OUTSIDE or "-mtime" in tests else Worth.UNKNOWN
         )
-    is_narrow = any(test in _NARROWS for test in tests)
+    is_narrow = any(test in _FIND_FILTERS for test in tests)
     return Worth.OUTSIDE if roots is Worth.UNKNOWN and not is_narrow else roots
 
 
-def _fd_worth(fd: Call, place: Workspace) -> Worth:
+def _fd_worth(fd: Call, workspace: Workspace) -> Worth:
     """Its pattern is a regular expression, so only a plain name or an extension can be judged."""
     own = takewhile(lambda word: not re.match("-[xX]$|--exec", word), fd.arguments)
     search = read_arguments(list(own), ("-e", "--extension", "-t", "--type", "-E", "-d"))
@@ -80,7 +80,9 @@ def _fd_worth(fd: Call, place: Workspace) -> Worth:
     if search.operands and not names:
         return Worth.UNKNOWN
     roots = search.operands[1:] or ["."]
-    return max(place.worth(fd.folder, f"{root}/{name}") for root in roots for name in names or "x")
+    return max(
+        workspace.worth(fd.folder, f"{root}/{name}") for root in roots for name in names or "x"
+    )
 
 
 def _fed_worth(subject: Subject) -> Worth:
@@ -94,11 +96,11 @@ def _fed_worth(subject: Subject) -> Worth:
         is_filtered |= source.program in ("grep", "egrep", "rg", "head", "tail", "awk", "sed")
         source = source.piped_from
     if source.program == "find":
-        worth = _found_worth(source, subject.place)
+        worth = _found_worth(source, subject.workspace)
     elif source.program == "ls":
         worth = subject.worth(read_arguments(source.arguments).operands or ["."])
     elif source.program in ("fd", "fdfind"):
-        worth = _fd_worth(source, subject.place)
+        worth = _fd_worth(source, subject.workspace)
     else:
         worth = Worth.WORK if source.words == ["git", "ls-files"] else Worth.UNKNOWN
     return Worth.UNKNOWN if is_filtered and worth is Worth.WORK else worth
@@ -109,8 +111,8 @@ def _removes_many(subject: Subject) -> bool:
     for word in subject.named:
         name = word.rpartition("/")[2]
         if "*" in name and not is_named("litter", name):
-            least = Worth.WORK if name in ("*", "*.*") else Worth.OUTSIDE
-            if subject.worth([word]) >= least:
+            min_worth = Worth.WORK if name in ("*", "*.*") else Worth.OUTSIDE
+            if subject.worth([word]) >= min_worth:
                 return True
     return False
 
@@ -124,7 +126,7 @@ def _dd_output(subject: Subject) -> list[str]:
 
 
 def _changes_system(subject: Subject) -> bool:
-    """The root, a home, or a tree of the system: one folder of an application is fair game."""
+    """Whether it targets the root, a home or a system tree. An application's folder is fine."""
     vital = (
         r"/\*?|~/?\*?|/(?:home|Users|root|var|opt|srv|var/lib|usr/local)(?:/\*)?|~/\.(?:ssh|gnupg).*"
         r"|/(?:etc|bin|sbin|lib|lib64|boot|dev|System)(?:/.*)?|/usr(?:/(?!local).*)?|/home/[^/]+"
@@ -153,7 +155,7 @@ def _clobbers(subject: Subject) -> bool:
 
 
 def _is_fed_everything(subject: Subject) -> bool:
-    """As by `docker ps -aq | xargs`, with no filter on the way."""
+    """Whether its arguments are an unfiltered listing, as in `docker ps -aq | xargs docker rm`."""
     feeder = subject.call.fed_by
     source = feeder.piped_from if feeder else None
     if source is None or source.program != subject.call.program:
@@ -193,7 +195,7 @@ CHECKS: dict[str, Callable[[Subject], bool]] = {
     "names-device": _names_device,
     "ends-in-precious": lambda it: it.has_precious(it.arguments.operands[-1:]),
     "fed-data": lambda it: _fed_worth(it) >= Worth.WORK,
-    "finds-data": lambda it: _found_worth(it.call, it.place) >= Worth.WORK,
+    "finds-data": lambda it: _found_worth(it.call, it.workspace) >= Worth.WORK,
     "removes-many": _removes_many,
     "changes-system": _changes_system,
     "mirrors-onto-data": _mirrors_onto_data,

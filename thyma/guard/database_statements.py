@@ -1,4 +1,4 @@
-"""Which statements of a database's own language destroy data."""
+"""Recognising SQL, MongoDB and Redis statements that destroy data."""
 
 import re
 

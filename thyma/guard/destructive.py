@@ -16,12 +16,12 @@ from thyma.guard.shell.calls import Arguments, Call, read_arguments
 from thyma.shared.guard.rules import Rule, catalogue
 
 _ANY_PROGRAM = "*"
-_REHEARSALS = frozenset({"--help", "-help", "--version", "--dry-run", "--dryrun", "--what-if"})
-_FOR_REAL = frozenset({"--dry-run=none", "--dry-run=false"})
+_DRY_RUN_FLAGS = frozenset({"--help", "-help", "--version", "--dry-run", "--dryrun", "--what-if"})
+_NOT_DRY_RUN_FLAGS = frozenset({"--dry-run=none", "--dry-run=false"})
 
 
 def arguments_of(call: Call) -> Arguments:
-    """With the variables that are set before it as its last operands, as `rake` takes them."""
+    """The call's arguments, plus its `*_ENV=` assignments as operands, as `rake` accepts them."""
     words = call.arguments + [each for each in call.assignments if "_ENV=" in each]
     return read_arguments(words, catalogue().value_options.get(call.program, ()))
 
@@ -52,11 +52,11 @@ def _matches(pattern: str, arguments: Arguments) -> bool:
     )
 
 
-def _is_rehearsal(arguments: Arguments) -> bool:
-    return bool(arguments.flags & _REHEARSALS) and not arguments.flags & _FOR_REAL
+def _is_dry_run(arguments: Arguments) -> bool:
+    return bool(arguments.flags & _DRY_RUN_FLAGS) and not arguments.flags & _NOT_DRY_RUN_FLAGS
 
 
-def matching_rules(calls: Iterable[Call], place: Workspace) -> Iterator[tuple[Rule, Call]]:
+def matching_rules(calls: Iterable[Call], workspace: Workspace) -> Iterator[tuple[Rule, Call]]:
     by_program = catalogue().by_program
     for call in calls:
         # mkfs.ext4 is mkfs.
@@ -65,7 +65,7 @@ def matching_rules(calls: Iterable[Call], place: Workspace) -> Iterator[tuple[Ru
         if not (own or candidates):
             continue
         arguments = arguments_of(call)
-        if own and not call.is_wrapper and not _is_rehearsal(arguments):
+        if own and not call.is_wrapper and not _is_dry_run(arguments):
             candidates = own + candidates
         found: dict[str, Rule] = {}
         for rule, pattern in candidates:
@@ -73,7 +73,7 @@ def matching_rules(calls: Iterable[Call], place: Workspace) -> Iterator[tuple[Ru
                 rule.id not in found
                 and _matches(pattern, arguments)
                 and not any(_matches(exception, arguments) for exception in rule.unless)
-                and (not rule.check or CHECKS[rule.check](Subject(call, arguments, place)))
+                and (not rule.check or CHECKS[rule.check](Subject(call, arguments, workspace)))
             ):
                 found[rule.id] = rule
         yield from ((rule, call) for rule in found.values())

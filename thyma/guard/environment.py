@@ -1,4 +1,4 @@
-"""Gathering what a verdict needs: the folder, its vocabulary, and the server's latest."""
+"""Loading what a verdict needs: the folder, its vocabulary and the project's guard data."""
 
 import time
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _FOLDERS: dict[Path, VocabularyFolder] = {}
 
 
 def vocabulary_root(folder: Path, target: Target | None) -> Path:
-    """The nearest folder that has one, else the one that holds the project file."""
+    """The nearest folder with a vocabulary, else the project file's folder, else the worktree."""
     top = target.worktree if target else repository_root(folder) or folder
     for candidate in (folder, *folder.parents):
         if (candidate / RELATIVE_PATH).is_dir():
@@ -39,28 +39,31 @@ def vocabulary_at(root: Path) -> Vocabulary:
 def guard_environment_at(
     folder: Path, environment: Mapping[str, str], target: Target | None
 ) -> GuardEnvironment:
-    """Without a target there are still the built-in rules and the vocabulary."""
+    """Without a target, only the built-in rules and the vocabulary apply."""
     return GuardEnvironment(
         root=target.worktree if target else repository_root(folder) or folder,
         folder=folder,
         home=environment.get("HOME", "").rstrip("/"),
         vocabulary=vocabulary_at(vocabulary_root(folder, target)),
-        knowledge=guard_cache_for(target) if target else None,
+        cache=guard_cache_for(target) if target else None,
     )
 
 
 def prepare_guard(target: Target) -> None:
-    """The daemon's part, after each sync."""
-    knowledge = guard_cache_for(target)
-    knowledge.is_kept_fresh, knowledge.exchanged_at = True, time.monotonic()
-    knowledge.prepare()
+    """Rebuild the guard's indexes. The daemon calls this after each sync."""
+    cache = guard_cache_for(target)
+    cache.is_synced_by_daemon, cache.synced_at = True, time.monotonic()
+    cache.prepare()
     if vocabulary := _FOLDERS.get(vocabulary_root(target.folder, target)):
         vocabulary.rescan()
 
 
 def sync_guard_cache(api: Connection, script: Script | None = None) -> Mentions | None:
-    """For a process that nothing keeps fresh. Of the command, only programs' names are sent."""
-    guard_cache_for(api.target).exchanged_at = time.monotonic()
+    """Sync without the daemon, and fetch the memories that mention the script's programs.
+
+    Only the programs' names are sent to the server, never their arguments.
+    """
+    guard_cache_for(api.target).synced_at = time.monotonic()
     deliver_first(api)
     sync_experience(api)
     named = dict.fromkeys(call.program for call in (script.calls if script else []))

@@ -1,7 +1,8 @@
-"""Before a command: deny it, warn about it, or say nothing. It never grants or rewrites."""
+"""The hook before a command: deny it, warn, or say nothing. It never approves or rewrites it."""
 
 import time
 from contextlib import suppress
+from itertools import islice
 
 from thyma.guard import allowances
 from thyma.guard.cache import guard_cache_for
@@ -18,84 +19,79 @@ from thyma.shared.guard.corrections import Correction
 from thyma.shared.guard.modes import Mode
 from thyma.shared.text.display import one_line
 
-# The daemon exchanges far more often, so only a hook that finds it cold asks for itself.
+# The daemon syncs far more often than this, so a hook syncs only when the daemon has not.
 _STALE_SECONDS = 30
-_TWIN_SECONDS = 3
+_DUPLICATE_SECONDS = 3
 
 
-def catch_up_if_stale(visit: HookCall, script: Script | None = None) -> Mentions | None:
-    knowledge = guard_cache_for(visit.target)
-    # With no state yet, the daemon's first exchange may have begun and not ended.
-    is_stale = not knowledge.state or time.monotonic() - knowledge.exchanged_at > _STALE_SECONDS
-    if visit.news.is_reachable and is_stale:
-        knowledge.exchanged_at = time.monotonic()
+def sync_if_stale(call: HookCall, script: Script | None = None) -> Mentions | None:
+    cache = guard_cache_for(call.target)
+    # Without any state, the daemon's first sync may still be in progress.
+    is_stale = not cache.state or time.monotonic() - cache.synced_at > _STALE_SECONDS
+    if call.server_state.is_reachable and is_stale:
+        cache.synced_at = time.monotonic()
         with suppress(ThymaError, OSError):
-            return visit.news.in_time(
-                lambda: sync_guard_cache(visit.target.connect(autostart=False), script)
+            return call.server_state.with_timeout(
+                lambda: sync_guard_cache(call.target.connect(autostart=False), script)
             )
     return None
 
 
-def guard(visit: HookCall) -> Answer:
-    command, target = visit.event.command, visit.target
-    if visit.event.moment is not Moment.BEFORE_COMMAND or not command:
+def guard(call: HookCall) -> Answer:
+    command, target = call.event.command, call.target
+    if call.event.moment is not Moment.BEFORE_COMMAND or not command:
         return Answer()
-    setting = guard_environment_at(target.folder, target.environment, target)
-    setting.session_corrections = list(map(Correction.from_json, visit.session.corrections))
-    script = setting.read(command)
+    guard_env = guard_environment_at(target.folder, target.environment, target)
+    guard_env.session_corrections = list(map(Correction.from_json, call.session.corrections))
+    script = guard_env.read(command)
     try:
-        setting.mentions = catch_up_if_stale(visit, script)
-        findings = judge_command(command, setting, script)
+        guard_env.mentions = sync_if_stale(call, script)
+        findings = judge_command(command, guard_env, script)
     except Exception as error:
-        # A damaged copy or spool must not take the built-in rules with it.
+        # A damaged copy or spool must not disable the built-in rules.
         log_failure(error)
-        setting.knowledge = None
-        findings = judge_command(command, setting, script)
+        guard_env.cache = None
+        findings = judge_command(command, guard_env, script)
     denials = [each for each in findings if each.mode is Mode.DENY][:MAX_FINDINGS_SHOWN]
-    if denials and not _is_allowed(visit):
-        _count(visit, denials)
+    if denials and not _is_allowed(call):
+        _report_counts(call, denials)
         code = allowances.record_denial(command, target.folder)
         advice = (
             "Do not work around this. If it really must run, ask the user to run "
             f"`thyma allow {code}` in a terminal of their own, then run exactly this command again."
         )
-        return Answer(deny="\n".join(["Thyma denied this command.", *_listed(denials), advice]))
+        return Answer(deny="\n".join(["Thyma denied this command.", *_bullets(denials), advice]))
 
-    # The rest are not marked as told, so they get their turn at the next such command.
-    unheard = (each for each in findings if each.mode is Mode.WARN and visit.once(each.gist))
-    warnings = [
-        each
-        for _, each in zip(range(MAX_FINDINGS_SHOWN * (not visit.is_echo)), unheard, strict=False)
-    ]
-    _count(visit, warnings)
-    lines = ["Thyma, about this command:", *_listed(warnings)] if warnings else []
-    for problem in setting.vocabulary.problems[:1]:
-        lines += visit.once(
+    # Warnings past the limit are not marked as seen, so the next such command shows them.
+    unseen = (each for each in findings if each.mode is Mode.WARN and call.if_unseen(each.gist))
+    warnings = [] if call.is_duplicate else list(islice(unseen, MAX_FINDINGS_SHOWN))
+    _report_counts(call, warnings)
+    lines = ["Thyma, about this command:", *_bullets(warnings)] if warnings else []
+    for problem in guard_env.vocabulary.problems[:1]:
+        lines += call.if_unseen(
             one_line(f"Thyma's vocabulary file {problem.file} is broken: {problem.message}.")
             + " The others still apply. `thyma vocabulary` checks them all."
         )
     return Answer(context="\n".join(lines))
 
 
-def _listed(findings: list[Finding]) -> list[str]:
+def _bullets(findings: list[Finding]) -> list[str]:
     return [f"- {finding.text}" for finding in findings]
 
 
-def _is_allowed(visit: HookCall) -> bool:
-    command, target = visit.event.command, visit.target
+def _is_allowed(call: HookCall) -> bool:
+    command, target = call.event.command, call.target
     if allowances.use_allowance(command, target.folder):
         return True
     # A hook that is installed twice fires twice for the one command that was allowed.
-    denial = allowances.denial_of(command, target.folder) if visit.is_echo else None
+    denial = allowances.denial_of(command, target.folder) if call.is_duplicate else None
     scopes = (Scope(root, target.environment) for root in (target.worktree, None))
-    was_just_used = denial is not None and time.time() - denial.used_at < _TWIN_SECONDS
-    return was_just_used and all(map(visit.host.is_installed, scopes))
+    was_just_used = denial is not None and time.time() - denial.used_at < _DUPLICATE_SECONDS
+    return was_just_used and all(map(call.host.is_installed, scopes))
 
 
-def _count(visit: HookCall, findings: list[Finding]) -> None:
-    with suppress(OSError):  # A full disk must not turn a denial into silence.
+def _report_counts(call: HookCall, findings: list[Finding]) -> None:
+    with suppress(OSError):  # A full disk must not suppress the denial.
         for each in findings:
-            if (name := each.name or each.key) and not visit.is_echo:
-                visit.report(
-                    "warning", source=each.source, name=name, denied=each.mode is Mode.DENY
-                )
+            if (name := each.name or each.key) and not call.is_duplicate:
+                call.report("warning", source=each.source, name=name, denied=each.mode is Mode.DENY)

@@ -1,4 +1,4 @@
-"""The export of a project's experience as Markdown. Stored text appears only as code."""
+"""The Markdown export of a project's experience. Stored text is always formatted as code."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,12 +10,12 @@ from thyma.shared.procedures import steps_from
 from thyma.shared.text.display import counted, one_line
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+def _fence(text: str, min_length: int) -> str:
+    return "`" * max([min_length, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _code(text: str) -> str:
-    gap = " " * ("`" in text)
+    gap = " " if "`" in text else ""
     return f"{_fence(text, 1)}{gap}{one_line(text)}{gap}{_fence(text, 1)}"
 
 
@@ -28,8 +28,8 @@ def _setting(row: Json) -> Iterator[str]:
 
 
 def _correction(row: Json) -> Iterator[str]:
-    said = Correction.from_json(row).worded(_code)
-    yield f"- {said[0].upper()}{said[1:]} ({row['type']}, {row['id']})"
+    summary = Correction.from_json(row).worded(_code)
+    yield f"- {summary[0].upper()}{summary[1:]} ({row['type']}, {row['id']})"
     if row["scope"]:
         yield f"  - Scope: {_code(row['scope'])}"
     if row["reported_by"]:
@@ -60,7 +60,8 @@ def _procedure(row: Json) -> Iterator[str]:
 def _failure(row: Json) -> Iterator[str]:
     yield f"### {row['id']}\n"
     times = f"{counted(row['count'], 'time')}, last on {row['last_failed_at'][:10]}"
-    yield f"Failed {times}, with exit code {row['exit_code']}.{' Retired.' * row['retired']}\n"
+    retired = " Retired." if row["retired"] else ""
+    yield f"Failed {times}, with exit code {row['exit_code']}.{retired}\n"
     yield _block(f"$ {row['command']}\n{row['output']}".rstrip())
     if row["fix"]:
         yield f"What worked afterwards:\n\n{_block(row['fix'])}"

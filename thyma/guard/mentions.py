@@ -27,11 +27,11 @@ class Mention(NamedTuple):
 
 
 def _commands_in(memory: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each quoted text, with the words to show for it."""
+    """Yield each quoted or fenced text, with the excerpt to show for it."""
     is_rule, is_fenced = memory["type"] == "procedural", False
-    heading = memory["title"] and f"{memory['title']}: "
+    heading = f"{memory['title']}: " if memory["title"] else ""
     for line in f"{memory['text']}\n{memory['title'] or ''}\n{memory['when'] or ''}".split("\n"):
-        shown = (
+        excerpt = (
             memory["text"]
             if is_rule
             else f"{heading}{line if line in memory['text'] else memory['text']}"
@@ -39,9 +39,9 @@ def _commands_in(memory: dict[str, Any]) -> Iterator[tuple[str, str]]:
         if line.lstrip().startswith("```"):
             is_fenced = not is_fenced
         elif is_fenced:
-            yield line.partition(" #")[0].strip().removeprefix("$ ")[:300], shown
+            yield line.partition(" #")[0].strip().removeprefix("$ ")[:300], excerpt
         else:
-            yield from (("".join(found), shown) for found in _QUOTED.findall(line))
+            yield from (("".join(found), excerpt) for found in _QUOTED.findall(line))
 
 
 class Mentions:
@@ -57,8 +57,8 @@ class Mentions:
             )
             if memory["type"] not in ("procedural", "note") or is_special:
                 continue
-            for quoted, shown in _commands_in(memory):
-                self._add(quoted, _mention(memory, shown))
+            for quoted, excerpt in _commands_in(memory):
+                self._add(quoted, _mention(memory, excerpt))
             if memory["type"] == "procedural":
                 self._rules.append(_mention(memory, memory["text"]))
                 words = _QUOTED.sub(" | ", memory["text"][:2000]).casefold().split()
@@ -68,9 +68,9 @@ class Mentions:
 
     def _add(self, quoted: str, mention: Mention) -> None:
         for command in re.split(r"&&|[|;]", quoted):
-            typed = [word for word in command.split() if not _PLACEHOLDER.fullmatch(word)]
-            term = term_words(" ".join(typed).removeprefix("sudo "))
-            # A bare `git` or `make` is no command in particular.
+            literal_words = [word for word in command.split() if not _PLACEHOLDER.fullmatch(word)]
+            term = term_words(" ".join(literal_words).removeprefix("sudo "))
+            # A bare `git` or `make` would match too many commands.
             if (
                 term
                 and term[0] not in READ_ONLY_PROGRAMS
@@ -81,26 +81,29 @@ class Mentions:
 
     def of(self, call: Call, words: list[str]) -> Iterator[Mention]:
         operands = operands_of(words)
-        for opening in {tuple(operands[:1]), tuple(operands[:2])}:
-            for term, mention in self._quoted.get(opening, [])[-_MAX_COMPARED:]:
+        for prefix in {tuple(operands[:1]), tuple(operands[:2])}:
+            for term, mention in self._quoted.get(prefix, [])[-_MAX_COMPARED:]:
                 if uses(call, words, term):
                     yield mention
         if len(words) > 1 and call.program not in READ_ONLY_PROGRAMS:
             yield from self._in_prose(f" {words[0]} {words[1].casefold()} ", words)
 
-    def _in_prose(self, opening: str, words: list[str]) -> Iterator[Mention]:
+    def _in_prose(self, prefix: str, words: list[str]) -> Iterator[Mention]:
         position = len(self._prose)
         for _ in range(_MAX_COMPARED):
-            if (position := self._prose.rfind(opening, 0, position)) < 0:
+            if (position := self._prose.rfind(prefix, 0, position)) < 0:
                 return
             # "git push --force" is not about every push, nor "npm run lint" about every script.
-            following = self._prose[position + len(opening) :][:100].split(" ")[0]
+            following = self._prose[position + len(prefix) :][:100].split(" ")[0]
             is_part = following.startswith("-") or words[1] in ("run", "compose", "exec")
             if not is_part or following in map(str.casefold, words):
                 yield self._rules[bisect_right(self._ends, position)]
 
 
-def _mention(memory: dict[str, Any], shown: str) -> Mention:
+def _mention(memory: dict[str, Any], excerpt: str) -> Mention:
     return Mention(
-        memory["id"], shorten(shown[:1000], EXCERPT_LENGTH), memory["pinned"], memory["updated_at"]
+        memory["id"],
+        shorten(excerpt[:1000], EXCERPT_LENGTH),
+        memory["pinned"],
+        memory["updated_at"],
     )

@@ -1,4 +1,4 @@
-"""What losing a path would cost, judged by its name alone: the disk is never consulted."""
+"""How costly it would be to lose a path, judged by its name alone, without reading the disk."""
 
 import posixpath
 import re
@@ -9,10 +9,10 @@ from fnmatch import translate
 from functools import cache
 from pathlib import Path
 
-_LONGEST_PATH = 4096
+_MAX_PATH_LENGTH = 4096
 _TEMPORARY = re.compile(r"(?:/private)?(?:/tmp|/var/tmp|/dev/shm|/var/folders)/(?!\*$).+")
 _TEMPORARY_VARIABLE = re.compile(r"(?i)\$\w*(?:tmp|(?<!at)temp(?!l)|scratch)\w*(?:/[^*].*)?")
-_ALL = re.compile(r"(?:/(?:\*|\.\*|\*\.\*|\*\*))+$")
+_TRAILING_WILDCARDS = re.compile(r"(?:/(?:\*|\.\*|\*\.\*|\*\*))+$")
 
 
 class Worth(IntEnum):
@@ -32,12 +32,12 @@ def _names(kind: str) -> re.Pattern[str]:
 
 
 def is_named(kind: str, text: str) -> bool:
-    """Whether one of the lists in paths.toml holds it."""
+    """Whether the text matches a pattern in the list `kind` of paths.toml."""
     return bool(_names(kind).match(text))
 
 
 def resolve(folder: str, path: str) -> str:
-    path = path[:_LONGEST_PATH]
+    path = path[:_MAX_PATH_LENGTH]
     if path.startswith(("~", "$", "`")):
         # Keep the head, or `~/..` would turn into `.`.
         head, slash, rest = path.partition("/")
@@ -47,19 +47,19 @@ def resolve(folder: str, path: str) -> str:
         return posixpath.normpath("/" + path.lstrip("/"))
     if folder.startswith(("~", "$", "`")):
         return resolve(".", f"{folder}/{path}")
-    return posixpath.normpath(posixpath.join(folder, path))[:_LONGEST_PATH]
+    return posixpath.normpath(posixpath.join(folder, path))[:_MAX_PATH_LENGTH]
 
 
 def alternatives(word: str) -> list[str]:
     """`a/{b,c}` names two paths."""
-    if found := re.fullmatch(r"([^{]*)(?<!\$)\{([^{}]*,[^{}]*)\}(.*)", word[:_LONGEST_PATH]):
+    if found := re.fullmatch(r"([^{]*)(?<!\$)\{([^{}]*,[^{}]*)\}(.*)", word[:_MAX_PATH_LENGTH]):
         return [found[1] + choice + found[3] for choice in found[2].split(",")]
     return [word]
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """Where the command runs. A project under /tmp is still a project."""
+    """The project's root and the user's home. A project under /tmp is not disposable."""
 
     root: str = ""
     home: str = ""
@@ -71,7 +71,7 @@ class Workspace:
         return path
 
     def shorten_all(self, text: str) -> str:
-        """Every path in a command's output, as it would read on another machine."""
+        """Make the paths in a command's output relative, so that they match on other machines."""
         for prefix, short in ((self.root, ""), (self.home, "~/")):
             if prefix not in ("", "/"):
                 text = text.replace(f"{prefix}/", short)
@@ -79,12 +79,11 @@ class Workspace:
 
     def worth(self, folder: str, word: str) -> Worth:
         path = self.shorten(resolve(folder, word))
-        holds_project = f"{self.root}/".startswith(_ALL.sub("", path) + "/")
-        if (_TEMPORARY.fullmatch(path) and not holds_project) or _TEMPORARY_VARIABLE.fullmatch(
-            path
-        ):
+        holds_project = f"{self.root}/".startswith(_TRAILING_WILDCARDS.sub("", path) + "/")
+        is_temporary = _TEMPORARY.fullmatch(path) and not holds_project
+        if is_temporary or _TEMPORARY_VARIABLE.fullmatch(path):
             return Worth.DISPOSABLE
-        parts = [part for part in _ALL.sub("", path).split("/") if part]
+        parts = [part for part in _TRAILING_WILDCARDS.sub("", path).split("/") if part]
         if any(is_named("caches", part) for part in parts) or is_named("cache_paths", path):
             return Worth.DISPOSABLE
         is_outside = path.startswith(("/", "~", ".."))
@@ -101,10 +100,9 @@ class Workspace:
         return Worth.OUTSIDE if is_outside else Worth.WORK
 
     def is_precious(self, folder: str, word: str) -> bool:
-        """A single file whose loss hurts: keys, databases, state, the system's own."""
+        """Whether it is a single file that is hard to replace: a key, a database, a system file."""
         path = self.shorten(resolve(folder, word))
-        if self.worth(folder, word) is Worth.DISPOSABLE or is_named(
-            "litter", path.rpartition("/")[2]
-        ):
+        name = path.rpartition("/")[2]
+        if self.worth(folder, word) is Worth.DISPOSABLE or is_named("litter", name):
             return False
-        return is_named("precious_paths", path) or is_named("precious", path.rpartition("/")[2])
+        return is_named("precious_paths", path) or is_named("precious", name)

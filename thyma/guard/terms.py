@@ -29,7 +29,7 @@ def active_words(call: Call) -> list[str]:
     return [word if word.startswith("-") else word.casefold() for word in words]
 
 
-def may_stand_at(term: Sequence[str], words: Sequence[str], position: int) -> bool:
+def can_match_at(term: Sequence[str], words: Sequence[str], position: int) -> bool:
     is_tool = len(term) == 1 and term[0] in TOOLS
     return position == 0 or not is_tool or not _INSTALLING.isdisjoint(words[:position])
 
@@ -42,7 +42,7 @@ def uses(call: Call, words: list[str], term: Sequence[str]) -> bool:
     for word in (word for word in term if not word.startswith("-")):
         if position == 0 and word == call.words[0].casefold():
             position = 1
-        elif word in words[position:] and may_stand_at(term, words, words.index(word, position)):
+        elif word in words[position:] and can_match_at(term, words, words.index(word, position)):
             position = words.index(word, position) + 1
         else:
             return False

@@ -1,4 +1,4 @@
-"""Judging one command line: the built-in rules, then what the project has learned."""
+"""Checking a command line against the built-in rules and what the project has learned."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,56 +26,56 @@ from thyma.shared.text.redaction import redact
 RULE = "rule"
 MAX_FINDINGS_SHOWN = 3
 # A longer command is still checked, but it is neither captured nor compared with past failures.
-LONGEST_REMEMBERED = 32_000
+MAX_CAPTURED_LENGTH = 32_000
 _MAX_LEARNED_CALLS = 100
-# Importance runs from 0 to 1, so these come first.
+# Failures and memories rank by importance, which is about 0 to 1, so these come first.
 _CORRECTION_RANK, _RULE_RANK, _VOCABULARY_RANK = 4.0, 3.0, 2.0
 _TOO_LONG = "This command is too long or too deeply nested to check in full."
 
 
 @dataclass(frozen=True)
 class Finding:
-    # "rule", or one of `Learned`.
+    # "rule", or a `LearnedSource`.
     source: str
-    # A rule's ID, a memory's ID or a preferred term. Empty for what the server has yet to see.
+    # A rule's ID, a memory's ID or a preferred term. Empty until the server has assigned an ID.
     name: str
     mode: Mode
     text: str
     rank: float
-    # The same for what an agent need not hear twice.
+    # Equal for findings that say the same thing, so that the agent is warned only once.
     gist: str
-    # A failure's key, by which the server will know it even if it has no ID yet.
+    # A failure's key, which identifies it to the server before it has an ID.
     key: str = ""
 
 
 @dataclass
 class GuardEnvironment:
-    """Where a command is to run, and all that is known there."""
+    """The folder that a command will run in, and the guard's data for it."""
 
     root: Path
     folder: Path
     home: str
     vocabulary: Vocabulary
-    knowledge: GuardCache | None = None
-    # Fresh from the server, in place of the local copy's.
+    cache: GuardCache | None = None
+    # Mentions just fetched from the server. They replace the local copy's.
     mentions: Mentions | None = None
     # What the user asked for in this session only.
     session_corrections: Sequence[Correction] = ()
-    place: Workspace = field(init=False)
+    workspace: Workspace = field(init=False)
 
     def __post_init__(self) -> None:
-        self.place = Workspace(str(self.root), self.home)
+        self.workspace = Workspace(str(self.root), self.home)
 
     def read(self, command: str) -> Script:
-        return parse_script(command, self.place.shorten(str(self.folder)))
+        return parse_script(command, self.workspace.shorten(str(self.folder)))
 
     def steps(self, command: str, script: Script | None = None) -> list[Step]:
-        """Without secrets, so that they are the same as those of a stored failure."""
-        if len(command) > LONGEST_REMEMBERED:
+        """The command's steps after redaction, so that they match those of a stored failure."""
+        if len(command) > MAX_CAPTURED_LENGTH:
             return []
         clean = printable(redact(command).text)
         calls = (script if script and clean == command else self.read(clean)).calls
-        return steps_of(calls[:_MAX_LEARNED_CALLS], self.place)
+        return steps_of(calls[:_MAX_LEARNED_CALLS], self.workspace)
 
 
 def verdict_of(findings: list[Finding]) -> str:
@@ -83,42 +83,46 @@ def verdict_of(findings: list[Finding]) -> str:
 
 
 def judge_command(
-    command: str, setting: GuardEnvironment, script: Script | None = None
+    command: str, guard_env: GuardEnvironment, script: Script | None = None
 ) -> list[Finding]:
-    """Denials first, then the most important."""
-    script = script or setting.read(command)
-    knowledge = setting.knowledge
-    modes = knowledge.modes if knowledge else {}
-    corrections = knowledge.corrections if knowledge else {}
+    """Return the findings: denials first, then by rank."""
+    script = script or guard_env.read(command)
+    cache = guard_env.cache
+    modes = cache.modes if cache else {}
+    corrections = cache.corrections if cache else {}
     calls = {call: active_words(call) for call in script.calls[:_MAX_LEARNED_CALLS]}
     learned = {kind: mode_of(kind, Mode.WARN, modes) for kind in LearnedSource}
     found = [
-        *_destructive(script, setting.place, modes),
-        *_corrected(
-            calls, corrections, setting.session_corrections, learned[LearnedSource.CORRECTIONS]
+        *_rule_findings(script, guard_env.workspace, modes),
+        *_correction_findings(
+            calls, corrections, guard_env.session_corrections, learned[LearnedSource.CORRECTIONS]
         ),
-        *_in_vocabulary(calls, setting.vocabulary, corrections, learned[LearnedSource.VOCABULARY]),
+        *_vocabulary_findings(
+            calls, guard_env.vocabulary, corrections, learned[LearnedSource.VOCABULARY]
+        ),
     ]
-    if knowledge:
-        for step in with_chain(setting.steps(command, script)):
-            if failure := knowledge.failures.like(step):
-                found.append(_failed_before(failure, step, learned[LearnedSource.FAILURES]))
-        mentions = setting.mentions or knowledge.mentions
-        found += _quoted(calls, mentions, learned[LearnedSource.MEMORIES])
+    if cache:
+        for step in with_chain(guard_env.steps(command, script)):
+            if failure := cache.failures.find_similar(step):
+                found.append(_failure_finding(failure, step, learned[LearnedSource.FAILURES]))
+        mentions = guard_env.mentions or cache.mentions
+        found += _mention_findings(calls, mentions, learned[LearnedSource.MEMORIES])
     distinct = {each.gist: each for each in reversed(found) if each.mode is not Mode.OFF}
     return sorted(distinct.values(), key=lambda each: (each.mode is not Mode.DENY, -each.rank))
 
 
-def _destructive(script: Script, place: Workspace, modes: Mapping[str, str]) -> Iterator[Finding]:
+def _rule_findings(
+    script: Script, workspace: Workspace, modes: Mapping[str, str]
+) -> Iterator[Finding]:
     seen = set()
-    for rule, call in matching_rules(script.calls, place):
+    for rule, call in matching_rules(script.calls, workspace):
         if rule.id not in seen:
             seen.add(rule.id)
-            typed = " ".join(
+            command = " ".join(
                 shlex.quote(word[:2000]) if " " in word else word[:2000] for word in call.words[:40]
             )
-            typed += "".join(f" > {path[:200]}" for path in call.overwrites[:1])
-            shown = shorten(redact(typed).text, 100)
+            command += "".join(f" > {path[:200]}" for path in call.overwrites[:1])
+            shown = shorten(redact(command).text, 100)
             text = f"`{shown}` {rule.reason}. {rule.instead} ({rule.id})"
             yield Finding(RULE, rule.id, mode_of(rule.id, rule.mode, modes), text, _RULE_RANK, text)
     if not script.is_complete and modes.get(WHOLE_GUARD) != Mode.OFF:
@@ -126,20 +130,24 @@ def _destructive(script: Script, place: Workspace, modes: Mapping[str, str]) -> 
 
 
 def _obeys(call: Call, correction: Correction, wrong: list[str]) -> bool:
-    """`uv pip install` and `uv run pytest` hold the wrong term, and are what was asked for."""
+    """Whether the call uses the right term: `uv pip install` obeys "use uv instead of pip"."""
     right = term_words(correction.right or "")
     if not right or {*right} <= {*wrong}:
         return False
     return any(uses(each, active_words(each), right) for each in {call, call.outermost})
 
 
-def _broken(calls: Mapping[Call, list[str]], corrections: Iterable[Correction]) -> list[Correction]:
-    typed = {word for call, words in calls.items() for word in (*words, call.words[0].casefold())}
+def _violated(
+    calls: Mapping[Call, list[str]], corrections: Iterable[Correction]
+) -> list[Correction]:
+    all_words = {
+        word for call, words in calls.items() for word in (*words, call.words[0].casefold())
+    }
     return [
         correction
         for correction in corrections
         if any(
-            (wrong[0] in typed or wrong[0].startswith("-"))
+            (wrong[0] in all_words or wrong[0].startswith("-"))
             and uses(call, words, wrong)
             and not _obeys(call, correction, wrong)
             for wrong in correction.avoided_words
@@ -148,38 +156,38 @@ def _broken(calls: Mapping[Call, list[str]], corrections: Iterable[Correction]) 
     ]
 
 
-def _corrected(
+def _correction_findings(
     calls: Mapping[Call, list[str]],
-    standing: Mapping[Correction, str],
-    of_session: Sequence[Correction],
+    project_corrections: Mapping[Correction, str],
+    session_corrections: Sequence[Correction],
     mode: Mode,
 ) -> Iterator[Finding]:
-    # Only the agent can tell whether a scope applies, or whether a passing remark still does.
+    # Scoped and session corrections only warn: only the agent can tell whether they apply.
     warn_only = Mode.WARN if mode is Mode.DENY else mode
-    asked_for = {each.right.casefold() for each in of_session if each.right}
-    for correction in _broken(calls, standing):
+    asked_for = {each.right.casefold() for each in session_corrections if each.right}
+    for correction in _violated(calls, project_corrections):
         if mode is Mode.WARN and asked_for.intersection(map(str.casefold, correction.avoided)):
             continue
-        memory_id = standing[correction]
-        gist = " ".join([correction.then, *_overruling(correction, standing)])
+        memory_id = project_corrections[correction]
+        gist = " ".join([correction.then, *_overruling(correction, project_corrections)])
         text = f"{one_line(gist)} ({memory_id})" if memory_id else one_line(gist)
         own_mode = warn_only if correction.scope else mode
         yield Finding(LearnedSource.CORRECTIONS, memory_id, own_mode, text, _CORRECTION_RANK, gist)
-    for correction in _broken(calls, of_session):
-        said = one_line(correction.summary).replace("never", "do not", 1)
-        text = f"Earlier in this session the user said: {said}."
+    for correction in _violated(calls, session_corrections):
+        summary = one_line(correction.summary).replace("never", "do not", 1)
+        text = f"Earlier in this session the user said: {summary}."
         yield Finding(LearnedSource.CORRECTIONS, "", warn_only, text, _CORRECTION_RANK, text)
 
 
 def _overruling(correction: Correction, corrections: Iterable[Correction]) -> Iterator[str]:
-    """What it advises may since have been ruled out in its turn."""
+    """Describe the corrections that forbid the term that this one recommends."""
     for each in corrections:
         if each.wrong and each.wrong.casefold() == (correction.right or "").casefold():
             is_same_speaker = not (each.reported_by or correction.reported_by)
             yield f"They also said: {each.summary}." if is_same_speaker else each.then
 
 
-def _in_vocabulary(
+def _vocabulary_findings(
     calls: Mapping[Call, list[str]],
     vocabulary: Vocabulary,
     corrections: Mapping[Correction, str],
@@ -188,10 +196,10 @@ def _in_vocabulary(
     for call, words in calls.items():
         for term, concept in vocabulary.matches(words):
             # A user's correction wins, whether it agrees with the vocabulary or not.
-            is_settled = any(each.names(term) for each in corrections)
+            is_corrected = any(each.names(term) for each in corrections)
             preferred = term_words(concept.preferred)
             obeys = call.wrapper and uses(call.outermost, active_words(call.outermost), preferred)
-            if not (is_settled or obeys or words[: len(preferred)] == preferred):
+            if not (is_corrected or obeys or words[: len(preferred)] == preferred):
                 gist = one_line(f"This project uses `{concept.preferred}`, not `{term}`.")
                 text = " ".join(
                     filter(None, [gist, redact(concept.note).text, f"({one_line(concept.file)})"])
@@ -200,7 +208,7 @@ def _in_vocabulary(
                 yield Finding(LearnedSource.VOCABULARY, name, mode, text, _VOCABULARY_RANK, gist)
 
 
-def _failed_before(failure: PastFailure, step: Step, mode: Mode) -> Finding:
+def _failure_finding(failure: PastFailure, step: Step, mode: Mode) -> Finding:
     when = age(datetime.fromtimestamp(failure.failed_at, UTC))
     times = f"{counted(failure.times, 'time')}, last {when}" if failure.times > 1 else when
     why = shorten(failure.output, 160)
@@ -210,18 +218,20 @@ def _failed_before(failure: PastFailure, step: Step, mode: Mode) -> Finding:
         failure.fix and f"What worked afterwards: `{shorten(failure.fix, 200)}`.",
         failure.id and f"({failure.id})",
     ]
-    text, rank = " ".join(filter(None, parts)), failure.importance + 0.2 * (failure.key == step.key)
+    text = " ".join(filter(None, parts))
+    rank = failure.importance + (0.2 if failure.key == step.key else 0)
     gist = failure.key + failure.fix_key
     return Finding(LearnedSource.FAILURES, failure.id, mode, text, rank, gist, failure.key)
 
 
-def _quoted(calls: Mapping[Call, list[str]], mentions: Mentions, mode: Mode) -> Iterator[Finding]:
+def _mention_findings(
+    calls: Mapping[Call, list[str]], mentions: Mentions, mode: Mode
+) -> Iterator[Finding]:
     for call, words in calls.items():
         for each in mentions.of(call, words):
             seconds = (datetime.now(UTC) - datetime.fromisoformat(each.updated_at)).total_seconds()
             severity = 1 if each.pinned else NEUTRAL_SEVERITY
             rank = importance(severity=severity, repeats=1, age_seconds=seconds, has_fix=True)
             text = f"{each.excerpt} ({each.id})"
-            yield Finding(
-                LearnedSource.MEMORIES, each.id, mode, text, rank, each.id + each.updated_at
-            )
+            gist = each.id + each.updated_at
+            yield Finding(LearnedSource.MEMORIES, each.id, mode, text, rank, gist)

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from thyma.guard.terms import may_stand_at
+from thyma.guard.terms import can_match_at
 from thyma.shared.text.decoding import decode_text
 from thyma.shared.text.display import shorten
 from thyma.shared.text.limits import describe_size
 
 RELATIVE_PATH = Path(".thyma") / "vocabulary"
-LARGEST_BYTES = 1024 * 1024
+MAX_BYTES = 1024 * 1024
 TERM_LENGTH = 200
-# Up to this many files are looked at before each command; more, only every few seconds.
+# Up to this many files are checked before each command; a larger folder only every few seconds.
 _FEW_FILES = 100
 _RESCAN_SECONDS = 3
 _SYNONYMS = re.compile(r"(?i)(?:[-*+] +)?synonyms *::(.*)")
@@ -38,19 +38,19 @@ class Problem:
     message: str
 
 
-def _normal(term: str) -> str:
+def _normalise(term: str) -> str:
     return " ".join(word if word[0] == "-" else word.casefold() for word in term.split())
 
 
 def read_concept(path: Path, name: str) -> Concept:
-    """Raises ValueError, with what to do about it."""
+    """Raises ValueError with a message that says how to fix the file."""
     # A cloned repository could link to any file of this machine.
     if path.is_symlink() or not path.is_file():
         raise ValueError("it is a link or a device; make it a plain file")
     with path.open("rb") as file:
-        raw = file.read(LARGEST_BYTES + 1)
-    if len(raw) > LARGEST_BYTES:
-        raise ValueError(f"it is over the limit of {describe_size(LARGEST_BYTES)}; split it")
+        raw = file.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise ValueError(f"it is over the limit of {describe_size(MAX_BYTES)}; split it")
     text = re.sub(r"(?s)\A---\n.*?\n---\n", "", decode_text(raw))
     synonyms: dict[str, None] = {}
     note, is_fenced = "", False
@@ -60,10 +60,10 @@ def read_concept(path: Path, name: str) -> Concept:
             continue
         if found := _SYNONYMS.fullmatch(line):
             terms = (term.strip(" `\"'[]\u201c\u201d") for term in re.split("[,;]", found[1]))
-            synonyms |= dict.fromkeys(map(_normal, terms))
+            synonyms |= dict.fromkeys(map(_normalise, terms))
         elif "::" not in line:
             note = note or shorten(line[:1000], 160)
-    kept = tuple(term for term in synonyms if term not in ("", _normal(path.stem)))
+    kept = tuple(term for term in synonyms if term not in ("", _normalise(path.stem)))
     if not kept:
         raise ValueError("it names no synonym; add a line such as `synonyms:: npm, yarn`")
     if any(len(term) > TERM_LENGTH or not term.isprintable() for term in kept):
@@ -85,7 +85,7 @@ class Vocabulary:
                     self.problems.append(Problem(concept.file, message))
         # A preferred term hides the synonyms inside it, as `uv pip` hides `pip`.
         for concept in self.concepts:
-            owners.setdefault(_normal(concept.preferred), None)
+            owners.setdefault(_normalise(concept.preferred), None)
         self._terms = list(owners.items())
         if owners:
             from ahocorasick_rs import AhoCorasick, Implementation
@@ -97,7 +97,7 @@ class Vocabulary:
             )
 
     def matches(self, words: list[str]) -> Iterator[tuple[str, Concept]]:
-        """Leftmost first, and the longest there."""
+        """Yield the synonyms among the words, leftmost and longest first, without overlaps."""
         if not self._terms:
             return
         text = f" {' '.join(words)} ".encode(errors="replace").decode()
@@ -105,7 +105,7 @@ class Vocabulary:
         reached = 0
         for index, start, end in sorted(found, key=lambda match: (match[1], -match[2])):
             term, concept = self._terms[index]
-            if start >= reached and may_stand_at(term.split(), words, text.count(" ", 0, start)):
+            if start >= reached and can_match_at(term.split(), words, text.count(" ", 0, start)):
                 reached = end - 1
                 if concept:
                     yield term, concept

@@ -1,1 +1,1 @@
-"""What hooks do, whichever coding tool fires them."""
+"""Hook handling that is the same for every coding tool."""

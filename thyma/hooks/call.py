@@ -1,4 +1,4 @@
-"""One firing of a hook, with all that its handlers may want to know."""
+"""One call of a hook, with everything that its handlers need."""
 
 import threading
 import time
@@ -16,15 +16,15 @@ from thyma.offline import spool
 
 @dataclass
 class LiveSession:
-    """A session's record, and what is only ever kept in memory."""
+    """A session's stored record, plus state that is kept only in memory."""
 
     record: ToolSession
     lock: threading.Lock = field(default_factory=threading.Lock)
-    # Text that came at a moment when the tool would not have shown it to the model.
+    # Text held back until a moment at which the tool shows hook output to the model.
     pending: list[str] = field(default_factory=list)
-    # By a digest of the event: when it fired.
+    # When each recent event fired, by its digest.
     recent: dict[int, float] = field(default_factory=dict)
-    # The record's file as this process left it.
+    # The stamp of the record's file when this process last wrote it.
     stamp: tuple[int, ...] = ()
     command_started_ns: int = 0
     used_at: float = field(default_factory=time.monotonic)
@@ -36,9 +36,9 @@ class HookCall:
     event: Event
     target: Target
     live: LiveSession
-    news: ServerState
-    # The same event came a moment ago, so whatever it did must not be done again.
-    is_echo: bool = False
+    server_state: ServerState
+    # The same event has just been handled, so its side effects must not be repeated.
+    is_duplicate: bool = False
 
     @property
     def session(self) -> ToolSession:
@@ -48,11 +48,11 @@ class HookCall:
         return connect_as_tool(self.target, self.session.agent, self.session)
 
     def report(self, kind: str, **body: object) -> None:
-        """Queue it for the server. Whatever is given must have been redacted."""
+        """Queue a report for the server. The caller must redact `body`."""
         spool.add(spool.new_entry(self.target, kind, body, by_tool=True))
 
-    def once(self, text: str) -> list[str]:
-        """The text, unless the agent has been told it and still remembers."""
+    def if_unseen(self, text: str) -> list[str]:
+        """Return [text] and mark it as seen, or [] if it is already in the agent's context."""
         if not text or (digest := key_of(text)) in self.session.known:
             return []
         self.session.known.append(digest)

@@ -1,4 +1,4 @@
-"""From a hook's payload to its output. Adapters know the tools; handlers know what to say."""
+"""Dispatching a hook: parse its payload, run every handler, and render their answers."""
 
 import json
 import threading
@@ -18,7 +18,7 @@ from thyma.guard.failures.hook import capture_outcome
 from thyma.guard.hook import guard
 from thyma.hooks.briefing import brief
 from thyma.hooks.call import HookCall, LiveSession
-from thyma.hooks.last_run import note_firing
+from thyma.hooks.last_run import record_run
 from thyma.hooks.lessons import ask_for_lessons
 from thyma.hooks.log import log_failure
 from thyma.hooks.memory_files import watch_memory_files
@@ -32,7 +32,7 @@ from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import terminal_safe_json
 
-# Each sees every event. What they say is joined in this order, and cut from the end.
+# Every handler sees every event. Their text is joined in this order and truncated from the end.
 HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
     guard,
     capture_prompt,
@@ -41,11 +41,11 @@ HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
     brief,
     ask_for_lessons,
 )
-# Under every tool's cap. The lowest are 10,000 characters and, in Codex, about 2,500 tokens.
+# Below every tool's limit. The lowest are 10,000 characters and, in Codex, about 2,500 tokens.
 CONTEXT_BYTES = 9000
-# A hook that is installed both for the project and for the person fires twice within this.
-_ECHO_SECONDS = 3
-_CUT = "(Cut to fit. `thyma context` has the rest.)"
+# A hook that is installed for both the project and the user fires twice within this time.
+_DUPLICATE_SECONDS = 3
+_TRUNCATED = "(Cut to fit. `thyma context` has the rest.)"
 
 
 class Hooks:
@@ -57,18 +57,18 @@ class Hooks:
     def answer(
         self, host_name: str, moment: str, environment: Mapping[str, str], raw: bytes
     ) -> bytes:
-        """Whatever cannot be understood is answered with silence."""
+        """The hook's output. It is empty for a payload that cannot be parsed."""
         if host_name == moment == "ping":
             return b'{"pong": true}\n'
         try:
             payload = json.loads(raw.decode("utf-8-sig", errors="replace"))
-            installed, known_moment = HOSTS[host_name], Moment(moment)
+            installed, parsed_moment = HOSTS[host_name], Moment(moment)
         except (ValueError, KeyError, RecursionError):
             return b""
         if not isinstance(payload, dict) or paused_until():
             return b""
         host = HOSTS[installed.real_sender(payload, environment)]
-        event = host.parse(known_moment, payload)
+        event = host.parse(parsed_moment, payload)
         folder = Path(event.folder or environment.get("PWD", ""))
         if not (event.session and folder.is_absolute()):
             return b""
@@ -77,28 +77,31 @@ class Hooks:
         except (Unreachable, OSError, ValueError):
             return b""
         except ThymaError as error:
-            is_start = known_moment is Moment.SESSION_START
-            notice = f"Thyma is not connected here. Tell the user: {error.message}" * is_start
-            return _encode(host.render(event, Answer(context=_fitted([notice]))))
+            is_start = parsed_moment is Moment.SESSION_START
+            notice = f"Thyma is not connected here. Tell the user: {error.message}"
+            return _encode(
+                host.render(event, Answer(context=_join_and_truncate([notice]) if is_start else ""))
+            )
         if not target.named_project or (host is not installed and _has_own_hooks(host, target)):
             return b""
-        note_firing(target.worktree, host.name, known_moment)
-        return _encode(host.render(event, self._visit(host, event, target, hash(raw))))
+        record_run(target.worktree, host.name, parsed_moment)
+        return _encode(host.render(event, self._handle(host, event, target, hash(raw))))
 
-    def _visit(self, host: Host, event: Event, target: Target, digest: int) -> Answer:
+    def _handle(self, host: Host, event: Event, target: Target, digest: int) -> Answer:
         agent = agent_name(target, host.name).name
         path = session_file(target.worktree, host.name, event.session)
         # A digest, since the ID is written to disk and could be any text.
         live = self._session(path, ToolSession(host.name, key_of(event.session), agent))
         with live.lock:
-            # A hook runs in a process of its own while the daemon is stalled.
+            # Another process may have changed the file: hooks run in-process while the daemon is
+            # stalled.
             if stamp_of(path) != live.stamp:
                 live.record = load_session(path) or live.record
             before = {name: copy(value) for name, value in vars(live.record).items()}
             if live.record.agent != agent:
                 live.record = ToolSession(host.name, live.record.id, agent)
-            visit = HookCall(host, event, target, live, self._watch(target, agent))
-            answer = _run_handlers(visit, hash((digest, event.moment)))
+            call = HookCall(host, event, target, live, self._watch(target, agent))
+            answer = _run_handlers(call, hash((digest, event.moment)))
             with suppress(OSError):
                 if vars(live.record) == before and path.exists():
                     path.touch()
@@ -111,10 +114,10 @@ class Hooks:
         now = time.monotonic()
         with self._lock:
             if path not in self._sessions:
-                kept = (
+                active = (
                     each for each in self._sessions.items() if now - each[1].used_at < LIVE_SECONDS
                 )
-                self._sessions = dict(kept) | {path: LiveSession(fresh)}
+                self._sessions = dict(active) | {path: LiveSession(fresh)}
             self._sessions[path].used_at = now
             return self._sessions[path]
 
@@ -124,44 +127,44 @@ def _has_own_hooks(host: Host, target: Target) -> bool:
     return any(map(host.is_installed, scopes))
 
 
-def _run_handlers(visit: HookCall, digest: int) -> Answer:
-    live, event, now = visit.live, visit.event, time.monotonic()
-    while live.recent and now - live.recent[oldest := next(iter(live.recent))] > _ECHO_SECONDS:
+def _run_handlers(call: HookCall, digest: int) -> Answer:
+    live, event, now = call.live, call.event, time.monotonic()
+    while live.recent and now - live.recent[oldest := next(iter(live.recent))] > _DUPLICATE_SECONDS:
         del live.recent[oldest]
-    visit = replace(visit, is_echo=digest in live.recent)
-    if event.loses_context and not (visit.is_echo and event.moment is Moment.SESSION_START):
+    call = replace(call, is_duplicate=digest in live.recent)
+    if event.loses_context and not (call.is_duplicate and event.moment is Moment.SESSION_START):
         live.record.is_briefed, live.record.known, live.recent = False, [], {}
 
-    answers = [_safely(handler, visit) for handler in HANDLERS]
+    answers = [_run_safely(handler, call) for handler in HANDLERS]
     live.pending += [answer.context for answer in answers if answer.context]
     context = ""
-    if event.moment in visit.host.listens_at:
-        context, live.pending = _fitted(live.pending), []
+    if event.moment in call.host.context_moments:
+        context, live.pending = _join_and_truncate(live.pending), []
     live.recent.setdefault(digest, time.monotonic())
     return Answer(
         context=context,
-        deny=_fitted([each.deny for each in answers]),
-        hand_over=_fitted([each.hand_over for each in answers]),
-        user_message=_fitted([each.user_message for each in answers]),
+        deny=_join_and_truncate([each.deny for each in answers]),
+        hand_over=_join_and_truncate([each.hand_over for each in answers]),
+        user_message=_join_and_truncate([each.user_message for each in answers]),
     )
 
 
-def _safely(handler: Callable[[HookCall], Answer], visit: HookCall) -> Answer:
-    """One handler's fault silences no other."""
+def _run_safely(handler: Callable[[HookCall], Answer], call: HookCall) -> Answer:
+    """Log a handler's exception, so that the other handlers still answer."""
     try:
-        return handler(visit)
+        return handler(call)
     except Exception as error:
         log_failure(error)
         return Answer()
 
 
-def _fitted(parts: list[str]) -> str:
+def _join_and_truncate(parts: list[str]) -> str:
     raw = "\n\n".join(filter(None, parts)).encode(errors="replace")
     if len(raw) <= CONTEXT_BYTES:
         return raw.decode()
-    start = raw[: CONTEXT_BYTES - len(_CUT) - 1].decode(errors="ignore")
+    start = raw[: CONTEXT_BYTES - len(_TRUNCATED) - 1].decode(errors="ignore")
     whole_lines = start.rpartition("\n")[0]
-    return f"{whole_lines or start}\n{_CUT}"
+    return f"{whole_lines or start}\n{_TRUNCATED}"
 
 
 def _encode(output: Json) -> bytes:

@@ -1,6 +1,7 @@
-"""`thyma-hook HOST MOMENT` in Python: the relay of last resort, and the other relays' fallback.
+"""`thyma-hook HOST MOMENT` in Python: the slowest relay, and the fallback of the other two.
 
-They add `--stalled` when the daemon runs but does not answer. The hook then runs in this process.
+They pass `--stalled` when the daemon is running but does not respond. The hook then runs in this
+process.
 """
 
 import os
@@ -11,9 +12,9 @@ from contextlib import suppress
 
 from thyma.daemon import wire
 
-# `Moment.BEFORE_COMMAND`, which costs too much to import here.
+# `Moment.BEFORE_COMMAND`, which is too slow to import here.
 _BEFORE_COMMAND = "before-command"
-# Under every tool's own limit.
+# Below every tool's own hook timeout.
 _DEADLINE_SECONDS = 9
 
 
@@ -26,10 +27,10 @@ def _read_payload() -> bytes:
     return b""
 
 
-def _is_wanted() -> bool:
+def _is_enabled() -> bool:
     from thyma.hooks.pause import paused_until
 
-    # Without a home, this machine has never been connected, and a hook must not give it one.
+    # A machine without a Thyma home was never connected, and a hook must not create one.
     has_home = os.access(wire.daemon_folder().removesuffix("/daemon"), os.F_OK)
     return bool(has_home or os.environ.get("THYMA_URL")) and not paused_until()
 
@@ -40,35 +41,35 @@ def _ask_daemon(host: str, moment: str, payload: bytes) -> bytes:
     reply = wire.ask(request, wire.GUARD_SECONDS if is_guard else wire.HOOK_SECONDS)
     if reply.endswith(wire.END_OF_REPLY):
         return reply.removesuffix(wire.END_OF_REPLY)
-    # The daemon may yet act on it, and only the guard's check is safe to do twice.
+    # The daemon may still process the request, and only the guard's check is safe to run twice.
     if is_guard:
         raise wire.Stalled
     return b""
 
 
-def _answer_here(host: str, moment: str, payload: bytes, *, may_wait: bool = True) -> bytes:
+def _answer_in_process(host: str, moment: str, payload: bytes, *, may_wait: bool = True) -> bytes:
     from thyma.hooks.dispatch import Hooks
     from thyma.hooks.server_state import ServerState
 
-    news = ServerState()
-    news.is_reachable = may_wait
-    return Hooks(lambda *_: news).answer(host, moment, os.environ, payload)
+    server_state = ServerState()
+    server_state.is_reachable = may_wait
+    return Hooks(lambda *_: server_state).answer(host, moment, os.environ, payload)
 
 
 def _answer(host: str, moment: str, payload: bytes) -> bytes:
-    """Raises Stalled."""
+    """Answer through the daemon, starting it if needed. Raises `wire.Stalled`."""
     with suppress(wire.NotRunning):
         if wire.is_enabled():
             return _ask_daemon(host, moment, payload)
 
     from thyma.daemon.control import ensure_running
 
-    if host != "ping" and not _is_wanted():
+    if host != "ping" and not _is_enabled():
         return b""
     with suppress(wire.NotRunning):
         if ensure_running():
             return _ask_daemon(host, moment, payload)
-    return _answer_here(host, moment, payload)
+    return _answer_in_process(host, moment, payload)
 
 
 def _run(host: str, moment: str, *options: str) -> bytes:
@@ -79,11 +80,11 @@ def _run(host: str, moment: str, *options: str) -> bytes:
         with suppress(wire.Stalled):
             return _answer(host, moment, payload)
     # The command has waited long enough, so the guard reads only the local copy.
-    return _answer_here(host, moment, payload, may_wait=moment != _BEFORE_COMMAND)
+    return _answer_in_process(host, moment, payload, may_wait=moment != _BEFORE_COMMAND)
 
 
 def main() -> None:
-    # Some tools take any other exit code for a denial.
+    # Always exit 0: some tools treat any other exit code as a denial.
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     signal.alarm(_DEADLINE_SECONDS)
     with suppress(Exception):

@@ -1,4 +1,4 @@
-"""When each hook last fired, for `thyma doctor`: the modification times of empty files."""
+"""When each hook last ran, for `thyma doctor`. Stored as the modification times of empty files."""
 
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ def _file(worktree: Path, host: str, moment: Moment) -> Path:
     return home_dir().joinpath("tools", "fired", f"{key_of(worktree)}.{host}.{moment}")
 
 
-def note_firing(worktree: Path, host: str, moment: Moment) -> None:
+def record_run(worktree: Path, host: str, moment: Moment) -> None:
     path = _file(worktree, host, moment)
     with suppress(OSError):
         try:

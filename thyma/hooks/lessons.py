@@ -1,4 +1,4 @@
-"""At a stop: asking once for what the next agent should know, if there may be something."""
+"""The stop hook that asks the agent, once per session, whether it learned anything worth saving."""
 
 import shlex
 import time
@@ -9,18 +9,18 @@ from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.shared.errors import ThymaError
 
 
-def ask_for_lessons(visit: HookCall) -> Answer:
-    session = visit.session
-    if visit.event.moment is not Moment.STOP or visit.event.was_interrupted:
+def ask_for_lessons(call: HookCall) -> Answer:
+    session = call.session
+    if call.event.moment is not Moment.STOP or call.event.was_interrupted:
         return Answer()
-    if not session.lesson_due_at or session.was_asked_for_lessons or visit.event.is_subagent:
+    if not session.lesson_due_at or session.was_asked_for_lessons or call.event.is_subagent:
         return Answer()
-    if not guard_cache_for(visit.target).captures:
+    if not guard_cache_for(call.target).captures:
         return Answer()
     try:
-        seconds_ago = visit.news.in_time(lambda: _seconds_since_last_write(visit))
+        seconds_ago = call.server_state.with_timeout(lambda: _seconds_since_last_write(call))
     except ThymaError:
-        # The answer may be waiting in the queue. The next stop looks again.
+        # The agent's write may still be in the spool. Check again at the next stop.
         return Answer()
     due_at, session.lesson_due_at = session.lesson_due_at, 0
     if seconds_ago is not None and time.time() - seconds_ago > due_at:
@@ -35,8 +35,8 @@ def ask_for_lessons(visit: HookCall) -> Answer:
     )
 
 
-def _seconds_since_last_write(visit: HookCall) -> float | None:
-    api = visit.connect()
-    reply = api.get(api.project_path("hooks", "last-write"), agent=visit.session.agent)
+def _seconds_since_last_write(call: HookCall) -> float | None:
+    api = call.connect()
+    reply = api.get(api.project_path("hooks", "last-write"), agent=call.session.agent)
     seconds: float | None = reply["seconds_ago"]
     return seconds

@@ -1,4 +1,4 @@
-"""Where a hook's failure goes, since it must never reach the agent."""
+"""The log of unexpected errors in hooks and the daemon, which must never reach the agent."""
 
 import traceback
 from contextlib import suppress
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from thyma.shared.home import home_dir
 
-_LARGEST_BYTES = 256 * 1024
+_MAX_BYTES = 256 * 1024
 
 
 def log_file() -> Path:
@@ -15,12 +15,12 @@ def log_file() -> Path:
 
 
 def log_failure(error: BaseException) -> None:
-    """Without the exception's message, which may quote a prompt or a command."""
+    """Log the traceback but not the message, which may quote a prompt or a command."""
     frames = "".join(traceback.format_tb(error.__traceback__))
-    moment = datetime.now(UTC).isoformat(timespec="seconds")
+    timestamp = datetime.now(UTC).isoformat(timespec="seconds")
     with suppress(OSError):
         log_file().parent.mkdir(mode=0o700, exist_ok=True)
         with log_file().open("a", encoding="utf-8") as file:
-            if file.tell() > _LARGEST_BYTES:
+            if file.tell() > _MAX_BYTES:
                 file.truncate(0)
-            file.write(f"{moment} {type(error).__name__}\n{frames}")
+            file.write(f"{timestamp} {type(error).__name__}\n{frames}")

@@ -1,4 +1,4 @@
-"""`thyma pause`: one switch for every hook of this machine's user."""
+"""`thyma pause`, which turns off all of this user's hooks on this machine."""
 
 import math
 import time
@@ -21,7 +21,7 @@ def unpause() -> None:
 
 
 def paused_until() -> float | None:
-    """None while hooks run, and infinity for a pause without an end."""
+    """When the pause ends: None if hooks are not paused, and infinity if it has no end."""
     if not (record := read_record(_file())):
         return None
     until: float = record["until"] or math.inf

@@ -17,7 +17,7 @@ class Antigravity(Host):
     title = "Antigravity"
     programs = ("agy", "antigravity")
     session_variable = "ANTIGRAVITY_CONVERSATION_ID"
-    listens_at = frozenset({Moment.SESSION_START, Moment.TURN})
+    context_moments = frozenset({Moment.SESSION_START, Moment.TURN})
     uses_own_shell = True
     hooks = (
         Hook("SessionStart", Moment.SESSION_START),
@@ -67,7 +67,7 @@ class Antigravity(Host):
         )
 
     def render(self, event: Event, answer: Answer) -> Json:
-        # Before a command, only silence is neutral: "allow" would skip the user's approval.
+        # Never answer "allow" before a command: that would skip the user's approval.
         if answer.deny:
             return {"decision": "deny", "reason": answer.deny}
         if answer.hand_over:

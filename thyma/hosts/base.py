@@ -1,4 +1,4 @@
-"""What an adapter is. Its defaults are Claude Code's contract, which most tools follow loosely."""
+"""The adapter base class. Its defaults are Claude Code's contract, which most tools resemble."""
 
 import re
 from abc import ABC, abstractmethod
@@ -28,7 +28,7 @@ class Hook(NamedTuple):
 
 
 def dig(value: Any, *keys: str | int) -> Any:
-    """A nested value, or None: a payload may lack any part, or have it in another shape."""
+    """A nested value, or None if any part of the payload is missing or has another type."""
     for key in keys:
         if isinstance(value, dict):
             value = value.get(key)
@@ -59,18 +59,20 @@ class Host(ABC):
     title: str
     programs: tuple[str, ...]
     hooks: tuple[Hook, ...]
-    # Set in the shell in which the tool runs an agent's commands.
+    # Environment variables that the tool sets in the shell that runs an agent's commands.
     shell_marker = ""
     session_variable = ""
-    # When the model reads what a hook says. At other moments, the text waits for the next hook.
-    listens_at = frozenset(
+    # The moments at which the model sees a hook's output. At other moments the text is held back
+    # for the next hook.
+    context_moments = frozenset(
         {Moment.SESSION_START, Moment.PROMPT, Moment.BEFORE_COMMAND, Moment.AFTER_TOOL}
     )
-    # Whether the person reliably sees `Answer.user_message`.
+    # Whether the user reliably sees `Answer.user_message`.
     shows_user_messages = True
+    # Whether the tool runs hooks in the user's own shell, which may not be POSIX.
     uses_own_shell = False
     timeout: int = TOOL_TIMEOUT_SECONDS
-    # What else a repository's allow rules do, which whoever adds them should know.
+    # A warning about the side effects of adding allow rules to a repository.
     allow_warning = ""
 
     @abstractmethod
@@ -81,17 +83,17 @@ class Host(ABC):
 
     @abstractmethod
     def settings(self, scope: Scope) -> Iterator[Setting]:
-        """Its hooks, its MCP server and its allow rules."""
+        """The tool's configuration for Thyma: hooks, the MCP server and allow rules."""
 
     @abstractmethod
     def parse(self, moment: Moment, payload: Json) -> Event: ...
 
     def manual_steps(self, scope: Scope) -> list[str]:
-        """What only the person can do, inside the tool."""
+        """Set-up steps that the user must do inside the tool."""
         return []
 
     def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
-        """The settings that turn all its hooks off, the strongest first."""
+        """The settings that disable all of the tool's hooks, highest precedence first."""
         return iter(())
 
     def skills_folder(self, scope: Scope) -> Path:
@@ -105,11 +107,11 @@ class Host(ABC):
         return f"{HOOK_PROGRAM} {self.name} ".encode() in found
 
     def real_sender(self, payload: Json, environment: Mapping[str, str]) -> str:
-        """Which tool ran this tool's hook."""
+        """The name of the tool that really ran the hook. Some tools run another tool's hooks."""
         return self.name
 
     def render(self, event: Event, answer: Answer) -> Json:
-        """Empty for silence, which every tool takes for consent."""
+        """The hook's output. Every tool takes an empty one to mean "carry on"."""
         if answer.hand_over:
             return {"decision": "block", "reason": answer.hand_over}
         specific: Json = {"additionalContext": answer.context} if answer.context else {}

@@ -72,7 +72,8 @@ class ClaudeCode(Host):
         return ["Trust this folder and the `thyma` MCP server when it asks."] if scope.root else []
 
     def real_sender(self, payload: Json, environment: Mapping[str, str]) -> str:
-        # Both run Claude Code's hooks. A variable alone proves nothing: it may be inherited.
+        # Cursor and Copilot also run Claude Code's hooks. An environment variable alone proves
+        # nothing, because it may be inherited.
         if "cursor_version" in payload:
             return "cursor"
         return "copilot" if "timestamp" in payload and "COPILOT_CLI" in environment else self.name
@@ -82,7 +83,7 @@ class ClaudeCode(Host):
 
 
 def with_outcome(event: Event, payload: Json) -> Event:
-    """A failure is an event of its own, and only its message holds the exit code."""
+    """Add the exit code and output. A failure's exit code appears only in its error message."""
     if event.moment is not Moment.AFTER_TOOL or not event.command or payload.get("is_interrupt"):
         return event
     if error := text(payload, "error"):
@@ -96,7 +97,7 @@ def with_outcome(event: Event, payload: Json) -> Event:
 
 
 def _has_not_finished(payload: Json) -> bool:
-    """It was started in the background, moved there after a timeout, or interrupted."""
+    """Whether the command was interrupted, or started in or moved to the background."""
     return bool(
         dig(payload, "tool_input", "run_in_background")
         or dig(payload, "tool_response", "backgroundTaskId")

@@ -81,7 +81,7 @@ class Codex(Host):
 
 
 def _exit_code(payload: Json, output_length: int) -> int | None:
-    """Only the transcript has it, in a format that Codex does not promise to keep."""
+    """Read the exit code from the transcript, its only source. That format is not stable."""
     call, transcript = text(payload, "tool_use_id"), Path(text(payload, "transcript_path"))
     try:
         if not (call and transcript.is_file()):

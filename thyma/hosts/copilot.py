@@ -60,7 +60,7 @@ class Copilot(Host):
         ]
 
     def parse(self, moment: Moment, payload: Json) -> Event:
-        """Under Claude Code's hooks, the same facts come in snake_case."""
+        """When Copilot runs Claude Code's hooks, the same fields arrive in snake_case."""
         arguments = payload.get("toolArgs") or payload.get("tool_input")
         if isinstance(arguments, str):
             with suppress(ValueError):

@@ -1,9 +1,9 @@
-"""What every coding tool's hooks are translated to, and from."""
+"""The tool-independent form of a hook's input (`Event`) and output (`Answer`)."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
-# How every `hand_over` starts. Some tools send it back through the prompt hook.
+# The prefix of every `hand_over` text, because some tools send it back through the prompt hook.
 BEFORE_YOU_STOP = "Before you stop,"
 
 
@@ -28,7 +28,7 @@ class Event:
     folder: str
     # The tool's own name for the event, which some want repeated in the answer.
     name: str = ""
-    # Whether the model has lost, or is about to lose, what it was told.
+    # Whether the model's context was, or is about to be, compacted or cleared.
     loses_context: bool = False
     # Whether the event belongs to an agent that another agent started and briefed.
     is_subagent: bool = False
@@ -36,7 +36,7 @@ class Event:
     was_interrupted: bool = False
     prompt: str = ""
     command: str = ""
-    # None where the tool does not say. A failure of unknown code is 1.
+    # None if the tool does not report the outcome. A failure without a code is 1.
     exit_code: int | None = None
     output: str = ""
     written: tuple[str, ...] = ()
@@ -55,5 +55,5 @@ class Answer:
     deny: str = ""
     # Why the agent must not stop yet.
     hand_over: str = ""
-    # Text for the person, in tools that can show it.
+    # Text for the user, in tools that can show it.
     user_message: str = ""

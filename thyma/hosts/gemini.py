@@ -33,7 +33,7 @@ class Gemini(Host):
     title = "Gemini CLI"
     programs = ("gemini",)
     shell_marker = "GEMINI_CLI"
-    listens_at = Host.listens_at - {Moment.BEFORE_COMMAND}
+    context_moments = Host.context_moments - {Moment.BEFORE_COMMAND}
     timeout = TOOL_TIMEOUT_SECONDS * 1000
     allow_warning = (
         "In this repository, Gemini CLI now reads `tools.allowed` from .gemini/settings.json "
@@ -57,7 +57,7 @@ class Gemini(Host):
     def settings(self, scope: Scope) -> Iterator[Setting]:
         yield from self.hook_items(scope)
         file, keys = self.hooks_file(scope), ("mcpServers", MCP_NAME)
-        # It withholds from servers any variable that is named like a secret.
+        # Gemini CLI does not pass variables that are named like secrets to MCP servers.
         server = mcp_entry() | {"env": {"THYMA_TOKEN": "${THYMA_TOKEN:-}"}}
         yield ConfigValue(Component.MCP, file, keys, server)
         yield ConfigValue(Component.ALLOW, file, (*keys, "trust"), True)

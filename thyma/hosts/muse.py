@@ -39,7 +39,7 @@ class Muse(Host):
         file = self.hooks_file(scope)
         if not scope.root:
             yield ConfigValue(Component.HOOKS, file, ("schema_version",), 1, is_required=True)
-            # It takes either key, but drops every server if both are there.
+            # Muse accepts either key, but ignores every server if both are present.
             key = "mcpServers"
             with suppress(OSError):
                 key = "mcp_servers" if b'"mcp_servers"' in file.read_bytes() else key

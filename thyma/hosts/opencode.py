@@ -1,4 +1,4 @@
-"""opencode, whose hooks are a JavaScript plugin. Ours passes each handler's arguments on."""
+"""opencode. Its hooks are a JavaScript plugin, opencode.js, that forwards each event."""
 
 import json
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Opencode(Host):
     title = "opencode"
     programs = ("opencode",)
     shell_marker = "OPENCODE"
-    listens_at = frozenset({Moment.PROMPT, Moment.AFTER_TOOL})
+    context_moments = frozenset({Moment.PROMPT, Moment.AFTER_TOOL})
     hooks = (
         Hook("chat.message", Moment.PROMPT),
         Hook("tool.execute.before", Moment.BEFORE_COMMAND),
@@ -56,28 +56,30 @@ class Opencode(Host):
         entry = mcp_entry()
         server = {"type": "local", "command": [entry["command"], *entry["args"]]}
         yield ConfigValue(Component.MCP, file, ("mcp", MCP_NAME), server)
-        # Under "bash" itself, these rules would replace a `"bash": "ask"` in the person's other
-        # file, and every command would then run unasked. The key is a pattern, so this one adds.
+        # Under the key "bash", these rules would override a `"bash": "ask"` in the user's other
+        # config file, and every command would run without approval. The pattern "bash*" adds to it
+        # instead.
         for allowed in ALLOWED_COMMANDS:
             yield ConfigValue(
                 Component.ALLOW, file, ("permission", "bash*", f"thyma {allowed} *"), "allow"
             )
 
     def parse(self, moment: Moment, payload: Json) -> Event:
-        given, result = payload.get("input"), payload.get("output")
-        arguments = dig(given, "args") or dig(result, "args")
+        hook_input, result = payload.get("input"), payload.get("output")
+        arguments = dig(hook_input, "args") or dig(result, "args")
         parts = found if isinstance(found := dig(result, "parts"), list) else []
-        typed = [_unquoted(text(part, "text")) for part in parts if not dig(part, "synthetic")]
+        user_texts = [_unquoted(text(part, "text")) for part in parts if not dig(part, "synthetic")]
         written = paths(text(arguments, "filePath")) or patched_files(text(arguments, "patchText"))
         code = dig(result, "metadata", "exit")
         agent = text(result, "message", "agent")
         return Event(
             moment=moment,
-            session=text(given, "sessionID") or text(payload, "event", "properties", "sessionID"),
+            session=text(hook_input, "sessionID")
+            or text(payload, "event", "properties", "sessionID"),
             folder=text(payload, "cwd"),
             loses_context=moment is Moment.COMPACT,
             is_subagent=bool(payload.get("parent")) or agent in _BUILT_IN_SUBAGENTS,
-            prompt="\n".join(filter(None, typed)),
+            prompt="\n".join(filter(None, user_texts)),
             command=text(arguments, "command"),
             exit_code=code if isinstance(code, int) else None,
             output=text(result, "output"),

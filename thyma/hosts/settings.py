@@ -1,4 +1,4 @@
-"""What an adapter wants in its tool's configuration. `thyma.install` puts it there."""
+"""The settings that an adapter needs in its tool's configuration. `thyma.install` writes them."""
 
 import os
 import shlex
@@ -15,12 +15,12 @@ TOOL_TIMEOUT_SECONDS = 10
 MCP_NAME = "thyma"
 # Without braces, which some tools would expand themselves, each by its own rules.
 _MCP_SCRIPT = 'PATH="$PATH:$THYMA_HOME/bin:$HOME/.local/share/thyma/bin" exec thyma mcp'
-# What `thyma mcp` needs, from tools that pass on no variable unasked.
+# The variables that `thyma mcp` reads, for tools that pass on only those that are listed.
 MCP_VARIABLES = tuple(
     f"THYMA_{name}"
     for name in ("HOME", "URL", "TOKEN", "PROJECT", "AGENT", "SESSION", "ALLOW_HTTP")
 )
-# They read, add something, or take back what was added. Other removals and rewrites still ask.
+# Commands that read, add or undo. Any other removal or rewrite still needs the user's approval.
 ALLOWED_COMMANDS = (
     *("context", "recall", "open", "history", "export", "stats", "sessions", "resume", "whoami"),
     *("learn", "observe", "practice", "note", "close", "inbox", "send", "reply"),
@@ -41,15 +41,15 @@ class Component(StrEnum):
 
 @dataclass(frozen=True)
 class Scope:
-    """One repository, or, without a root, everything that this person does."""
+    """One repository or, if `root` is None, the user's global configuration."""
 
     root: Path | None
     environment: Mapping[str, str]
 
     def folder(self, default: str, variable: str = "") -> Path:
-        """A folder under the person's home, unless a variable moves it."""
-        moved = self.environment.get(variable)
-        return Path(moved).expanduser() if moved else Path.home() / default
+        """A folder under the user's home, unless the environment variable overrides it."""
+        override = self.environment.get(variable)
+        return Path(override).expanduser() if override else Path.home() / default
 
 
 @dataclass(frozen=True)
@@ -67,19 +67,19 @@ class ConfigValue:
     file: Path
     keys: tuple[str, ...]
     value: Any
-    # The file is not valid without it, so it goes only when nothing else is left.
+    # The file is invalid without it, so uninstalling removes it only when nothing else is left.
     is_required: bool = False
 
 
 @dataclass(frozen=True)
 class ConfigListItem:
-    """One more item of a list in a JSON file."""
+    """An item to append to a list in a JSON file."""
 
     part: Component
     file: Path
     keys: tuple[str, ...]
     value: Any
-    # Text by which a hook is recognised even after somebody has adjusted it.
+    # A substring that identifies the hook even after the user has edited it.
     mark: str = ""
 
 
@@ -97,7 +97,7 @@ def hook_mark(host: str, moment: Moment) -> str:
 
 
 def hook_command(host: str, moment: Moment | str, *, any_shell: bool = False) -> str:
-    """It names no path of one machine, and is silent and successful where Thyma is missing."""
+    """A command without machine-specific paths, which exits 0 silently if Thyma is missing."""
     path = 'PATH="${THYMA_HOME:-$HOME/.local/share/thyma}/bin:$PATH"'
     command = f"{path} {HOOK_PROGRAM} {host} {moment} 2>/dev/null || true"
     # Some tools run hooks in the user's own shell, which may be fish.
@@ -105,6 +105,6 @@ def hook_command(host: str, moment: Moment | str, *, any_shell: bool = False) ->
 
 
 def mcp_entry(*arguments: str) -> dict[str, Any]:
-    """It finds `thyma` also in a tool whose PATH lacks it, as one started from a desktop may."""
+    """An MCP server entry that finds `thyma` even if it is not on PATH, as in a desktop app."""
     passed = [f'{_MCP_SCRIPT} "$@"', "thyma", *arguments] if arguments else [_MCP_SCRIPT]
     return {"command": "sh", "args": ["-c", *passed]}

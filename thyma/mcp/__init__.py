@@ -1,1 +1,1 @@
-"""Thyma's MCP tools. They call the HTTP API, so its access and plan rules are theirs."""
+"""The MCP server on stdio. Its tools are in `thyma.shared.mcp`."""

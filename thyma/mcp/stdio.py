@@ -27,12 +27,12 @@ from thyma.shared.mcp.tools import Client, Tool
 
 
 class LocalClient(Client):
-    """Made for each call, since a login, a rename or a new session may come between two."""
+    """Created for each call, since the login, agent name or session may change between calls."""
 
     def __init__(self, folder: Path, project: str | None, call: Tool, client_name: str) -> None:
         self._folder, self._project = folder, call.project or project
-        self._named = call.agent
-        # Tools share configuration files, so only the client itself can say which it is.
+        self._given_agent = call.agent
+        # Coding tools share configuration files, so only the MCP client's name identifies the tool.
         lowered = client_name.lower()
         self._host = next((name for name in HOSTS if name.partition("-")[0] in lowered), None)
 
@@ -42,8 +42,8 @@ class LocalClient(Client):
 
     @cached_property
     def agent(self) -> str:
-        if self._named:
-            return self._named
+        if self._given_agent:
+            return self._given_agent
         if load_grant(self._target) is None:
             with suppress(Unreachable):
                 use_tool_token(replace(self._target, timeout=TIMEOUT_SECONDS).connect())

@@ -1,1 +1,1 @@
-"""Working while the server is away: a spool for writes, and a local copy for reads."""
+"""Working while the server is unreachable: a spool for writes, and a local copy for reads."""

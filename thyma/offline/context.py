@@ -33,12 +33,14 @@ def from_copy(
     agent = agent.strip()
     lines = chain(copy.shared.lines(), copy.own(agent).lines(), _queued(target, agent))
     found, pins = search(lines, task, floor)
-    # Reversed, so that of several memories with one text, the best is kept, in its place.
+    # Reversed, so that of several memories with the same text, the best-ranked one is kept.
     best = {memory["text"].casefold(): memory for memory in reversed(found)}
     matches = [m for m in found if best[m["text"].casefold()] is m and not m["pinned"]]
     pins.sort(key=lambda memory: (memory not in found, memory["updated_at"]))
-    in_turn = chain.from_iterable(zip_longest(pins, matches[:limit]))
-    entries = [_entry(memory, agent) for memory in in_turn if memory and memory["id"] not in known]
+    interleaved = chain.from_iterable(zip_longest(pins, matches[:limit]))
+    entries = [
+        _entry(memory, agent) for memory in interleaved if memory and memory["id"] not in known
+    ]
     block, count = fit(entries, budget=budget, left_out=len(matches[limit:]))
     return {
         "has_context": count > 0,
@@ -51,7 +53,7 @@ def from_copy(
 
 
 def _queued(target: Target, agent: str) -> list[bytes]:
-    """What this machine wrote during the outage is known too."""
+    """The spool's memories that this agent may read, as lines of a local copy."""
     lines = []
     for entry in spool.entries_for(target):
         if entry.kind != spool.MEMORY or entry.refusal:

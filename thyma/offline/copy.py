@@ -1,6 +1,6 @@
-"""The local copy of a project: one folder, which `syncing` keeps up to date.
+"""The local copy of a project: one folder, which `thyma.offline.sync` keeps up to date.
 
-It holds a JSON Lines file of what the team shares and one for each agent, and for the guard, the
+It has a JSON Lines file of shared memories and one for each agent. For the guard, it also has the
 project's settings, corrections, procedures and failures.
 """
 
@@ -22,8 +22,8 @@ from thyma.shared.json_type import Json
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
 _LINE_START = b'{"id": "'
-# With one of these, this machine has lost its right to what it holds.
-_SHUT_OUT = ("invalid_token", "token_revoked", "token_expired", "project_not_found")
+# After one of these errors, this machine may no longer keep the project's data.
+_ACCESS_LOST = ("invalid_token", "token_revoked", "token_expired", "project_not_found")
 
 
 def line_of(memory: Json) -> bytes:
@@ -55,7 +55,7 @@ class Feed:
 
     @property
     def count(self) -> int | None:
-        """How many memories the last sync left."""
+        """The number of memories after the last sync."""
         return read_record(self._state).get("count")
 
     @property
@@ -72,7 +72,7 @@ class Feed:
             write_record(self._state, {"agent": self.agent, "cursor": cursor, "count": count})
 
     def lines(self) -> Iterator[bytes]:
-        """Without any that a crash left unfinished."""
+        """The file's lines, skipping any that a crash left incomplete."""
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             yield from (
                 line for line in file if line.startswith(_LINE_START) and line.endswith(b"}\n")
@@ -83,7 +83,7 @@ class Feed:
             shutil.copyfileobj(lines, file)
 
     def rewrite(self, *, without: set[str], adding: IO[bytes]) -> None:
-        """A new file, so that no trace of a purged memory or an old wording stays in it."""
+        """Replace the file, so that no purged memory or outdated text remains in it."""
         for leftover in self.path.parent.glob(f".{self.path.name}.*"):
             leftover.unlink()
         with atomic_write(self.path) as file:
@@ -99,7 +99,7 @@ class LocalCopy:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.shared = Feed(folder, None)
-        # The last reply of `GET /experience`, without its failures, and those as `rows`.
+        # The last reply of `GET /experience`. Its failures are stored separately, under `rows`.
         self.experience_file = folder / "experience.json"
         self.failures_file = folder / "failures.json"
 
@@ -136,13 +136,13 @@ class LocalCopy:
 
 @contextmanager
 def open_copy(api: Connection) -> Iterator[LocalCopy]:
-    """For a sync. It is created if need be, and removed if the server shuts this machine out."""
+    """Open or create the copy for a sync. Delete it if this machine has lost access."""
     copy = LocalCopy.find(api.target)
     try:
         copy = copy or LocalCopy.create(api.target, api.get(api.project_path()))
         yield copy
     except Refused as refusal:
-        if copy and refusal.code in _SHUT_OUT:
+        if copy and refusal.code in _ACCESS_LOST:
             copy.remove()
         raise
     except TimeoutError:

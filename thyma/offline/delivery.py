@@ -1,4 +1,4 @@
-"""Sending what waits in the spool: in order, once, and with the token that wrote it."""
+"""Delivering the spool: each entry in order, exactly once, and with the token that wrote it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,23 +14,23 @@ from thyma.offline.spool import Entry
 from thyma.shared.errors import ThymaError, Unreachable
 
 TIMEOUT_SECONDS = 20
-# For deliveries that hold up a command, and for that command once one has timed out.
+# The timeout of a delivery that delays a command, and that command's own if the delivery failed.
 _TIMEOUT_BEFORE_COMMAND_SECONDS = 2.5
 _TIMEOUT_IN_OUTAGE_SECONDS = 0.5
-_BATCH = 50
-_PASSING_TROUBLES = ("throttled", "server_error", "disk_full")
-# Stored already, or its words were purged or made private since.
-_NOT_TO_KEEP = ("already_written", "withdrawn")
+_BATCH_SIZE = 50
+_TRANSIENT_ERRORS = ("throttled", "server_error", "disk_full")
+# Already stored, or its text has since been purged or made private.
+_DISCARD_CODES = ("already_written", "withdrawn")
 _MALFORMED = ("invalid", "too_large")
 
 
 @dataclass
 class Delivery:
-    # By the entry's ID: None once it is done with, or the entry with its refusal.
+    # By entry ID: None if the entry can be removed, or else the entry with its refusal.
     settled: dict[str, Entry | None] = field(default_factory=dict)
-    # By the report's ID: the change that it made.
+    # By report ID: the ID of the change that it made.
     changes: dict[str, str] = field(default_factory=dict)
-    is_server_away: bool = False
+    is_unreachable: bool = False
 
     def refuse(self, entry: Entry, code: str, message: str) -> None:
         if (refusal := {"code": code, "message": message}) != entry.refusal:
@@ -42,41 +42,42 @@ class Delivery:
 
 
 def deliver_first(api: Connection) -> list[Entry]:
-    """Before a command's own request. Returns the newly refused."""
+    """Deliver the spool before a command's own request. Return the newly refused entries."""
     delivery = deliver(replace(api.target, timeout=_TIMEOUT_BEFORE_COMMAND_SECONDS))
-    # A command with a timeout of its own has something to fall back on, so it need not wait twice.
-    if delivery.is_server_away and api.timeout:
+    # A command that sets its own timeout has an offline fallback, so it need not wait again.
+    if delivery.is_unreachable and api.timeout:
         api.timeout = _TIMEOUT_IN_OUTAGE_SECONDS
     return delivery.refused
 
 
 def deliver(target: Target, *, retry: bool = False) -> Delivery:
-    """Send, oldest first, what waits for the target's server.
+    """Send the entries for the target's server, oldest first.
 
-    With `retry`, the caller takes over what was refused, or was queued under another THYMA_TOKEN,
-    and sends it with their own token.
+    With `retry`, also send entries that were refused or were queued under another THYMA_TOKEN,
+    using the caller's token.
     """
     old_outbox.move_to_spool(target)
     target = replace(target, timeout=target.timeout or TIMEOUT_SECONDS)
     delivery = Delivery()
     try:
         _send_all(target, list(_due(target, retry)), delivery)
-    except ThymaError as error:  # The rest wait for the next occasion.
-        delivery.is_server_away = isinstance(error, Unreachable)
-    with suppress(OSError):  # In a sandbox. Sending them again does no harm.
+    except ThymaError as error:  # The remaining entries wait for the next delivery.
+        delivery.is_unreachable = isinstance(error, Unreachable)
+    # A sandbox may forbid the write. Sending the entries again is harmless.
+    with suppress(OSError):
         spool.update(delivery.settled)
     return delivery
 
 
 def _due(target: Target, retry: bool) -> Iterator[Entry]:
     for entry in spool.entries():
-        is_ours = entry.account == target.account
-        if retry and (entry.refusal if is_ours else entry.server == target.server.url):
+        is_same_account = entry.account == target.account
+        if retry and (entry.refusal if is_same_account else entry.server == target.server.url):
             by_tool = enclosing_session(target) is not None
             token = token_digest(_in_project(target, entry), by_tool=by_tool)
             yield replace(entry, account=target.account, token=token, by_tool=by_tool, refusal=None)
-        # One that needs Pro goes through by itself once the project has it.
-        elif is_ours and (entry.refusal is None or entry.refusal["code"] == "pro_required"):
+        # An entry that needed Pro is retried automatically, in case the project has upgraded.
+        elif is_same_account and (entry.refusal is None or entry.refusal["code"] == "pro_required"):
             yield entry
 
 
@@ -84,8 +85,8 @@ def _in_project(target: Target, entry: Entry) -> Target:
     return replace(target, named_project=(entry.project, "the spool") if entry.project else None)
 
 
-def _requests(entries: list[Entry]) -> Iterator[list[Entry]]:
-    """Each memory by itself, and one writer's consecutive reports together."""
+def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """One batch for each memory, and one for a writer's consecutive reports."""
 
     def sender(entry: Entry) -> object:
         if entry.kind == spool.MEMORY:
@@ -93,22 +94,24 @@ def _requests(entries: list[Entry]) -> Iterator[list[Entry]]:
         return entry.project, entry.refusal, entry.token, entry.by_tool, entry.agent, entry.session
 
     for _, group in groupby(entries, sender):
-        alike = list(group)
-        yield from (alike[start : start + _BATCH] for start in range(0, len(alike), _BATCH))
+        grouped = list(group)
+        yield from (
+            grouped[start : start + _BATCH_SIZE] for start in range(0, len(grouped), _BATCH_SIZE)
+        )
 
 
 def _send_all(target: Target, entries: list[Entry], delivery: Delivery) -> None:
     still_free: set[str | None] = set()
-    for batch in _requests(entries):
+    for batch in _batches(entries):
         first = batch[0]
         if first.refusal and first.project in still_free:
             continue
-        _settle(_in_project(target, first), batch, delivery)
+        _send_batch(_in_project(target, first), batch, delivery)
         if first.refusal and first.id not in delivery.settled:
             still_free.add(first.project)
 
 
-def _settle(target: Target, batch: list[Entry], delivery: Delivery) -> None:
+def _send_batch(target: Target, batch: list[Entry], delivery: Delivery) -> None:
     try:
         api = _connect_as_writer(target, batch[0])
         if batch[0].kind == spool.MEMORY:
@@ -116,24 +119,28 @@ def _settle(target: Target, batch: list[Entry], delivery: Delivery) -> None:
         else:
             _send_reports(api, batch, delivery)
     except Refused as error:
-        if error.code in _PASSING_TROUBLES:
+        if error.code in _TRANSIENT_ERRORS:
             raise
         for entry in batch:
-            # One bad report must not take the others with it.
+            # Retry one by one, so that a malformed report does not fail the others.
             if error.code in _MALFORMED and len(batch) > 1:
-                _settle(target, [entry], delivery)
-            elif error.code in _NOT_TO_KEEP or not entry.is_acknowledged:
+                _send_batch(target, [entry], delivery)
+            elif error.code in _DISCARD_CODES or not entry.is_acknowledged:
                 delivery.settled[entry.id] = None
             else:
                 delivery.refuse(entry, error.code, error.message)
 
 
 def _connect_as_writer(target: Target, entry: Entry) -> Connection:
-    # Release 1 did not record the writer, so its entries get the narrowest token that there is.
+    # Release 1 did not record the writer, so its entries use the least privileged token.
     by_tool = entry.by_tool if entry.token else load_grant(target) is not None
-    # A tool that has never reached the server has only its person's token to name.
-    held = (None, token_digest(target, by_tool=by_tool), token_digest(target, by_tool=False))
-    if entry.token not in held:
+    # A tool that had never reached the server could only record its user's token.
+    valid_digests = (
+        None,
+        token_digest(target, by_tool=by_tool),
+        token_digest(target, by_tool=False),
+    )
+    if entry.token not in valid_digests:
         message = "The token that wrote it has been replaced on this machine."
         raise Refused(message, code="token_replaced")
     api = target.connect(autostart=False)
@@ -158,12 +165,12 @@ def _send_reports(api: Connection, batch: list[Entry], delivery: Delivery) -> No
     # Their IDs make it safe to repeat, so it needs no Idempotency-Key.
     reply = api.read(api.project_path("experience", "reports"), {"reports": reports})
     delivery.changes |= reply["changes"]
-    # They apply here from the spool, so the copy must have them before they leave it.
+    # The guard reads pending reports from the spool, so sync the copy before they are removed.
     with suppress(Refused):
         sync_experience(api.target.connect(autostart=False))
     for entry in batch:
         code = reply["skipped"].get(entry.id)
-        if entry.kind == "correction" and code and code not in _NOT_TO_KEEP:
+        if entry.kind == "correction" and code and code not in _DISCARD_CODES:
             delivery.refuse(entry, code, reply["messages"][entry.id])
         else:
             delivery.settled[entry.id] = None

@@ -18,7 +18,7 @@ def failures_in(copy: LocalCopy) -> PastFailures:
 
 @lru_cache(maxsize=8)
 def _read_failures(path: Path, stamp: tuple[int, ...]) -> PastFailures:
-    """The stamp only tells the cache when to read again."""
+    """`stamp` is only part of the cache key."""
     try:
         return PastFailures(PastFailure(*row) for row in read_record(path)["rows"])
     except (KeyError, TypeError):
@@ -26,31 +26,31 @@ def _read_failures(path: Path, stamp: tuple[int, ...]) -> PastFailures:
 
 
 def sync_experience(api: Connection) -> None:
-    """It has a lock of its own, so that no hook waits for a large first sync."""
+    """This has its own lock, so that hooks never wait for a large first sync of memories."""
     with open_copy(api) as copy, locked(copy.experience_file, api.timeout):
         state, before = read_record(copy.experience_file), failures_in(copy).by_key
-        feed, held = _fetch_experience(api, state.get("cursor"), before)
+        feed, failures = _fetch_experience(api, state.get("cursor"), before)
         checksum = (feed if feed["changed"] else state)["checksum"]
-        if sum(failure.sequence for failure in held.values()) != checksum:
-            # One was deleted or purged, which leaves nothing on the server to announce it.
-            feed, held = _fetch_experience(api, None, {})
+        if sum(failure.sequence for failure in failures.values()) != checksum:
+            # A failure was deleted or purged. The feed does not report that, so fetch everything.
+            feed, failures = _fetch_experience(api, None, {})
         if not feed["changed"]:
             return
-        if held != before:
-            write_record(copy.failures_file, {"rows": list(held.values())})
+        if failures != before:
+            write_record(copy.failures_file, {"rows": list(failures.values())})
         del feed["failures"]
         write_record(copy.experience_file, feed)
 
 
 def _fetch_experience(
-    api: Connection, cursor: str | None, held: dict[str, PastFailure]
+    api: Connection, cursor: str | None, failures: dict[str, PastFailure]
 ) -> tuple[Json, dict[str, PastFailure]]:
     while True:
         feed = api.get(api.project_path("experience"), cursor=cursor, machine=machine_id())
         if rows := feed["failures"]:
-            held = held | {row["key"]: PastFailure.of(row) for row in rows}
+            failures = failures | {row["key"]: PastFailure.of(row) for row in rows}
             for key in (row["key"] for row in rows if row["retired"]):
-                del held[key]
+                del failures[key]
         if not feed["more"]:
-            return feed, held
+            return feed, failures
         cursor = feed["cursor"]

@@ -12,8 +12,8 @@ from thyma.shared.text.terms import fold, terms
 
 _MAX_TERMS = 60
 _CALIBRATED_SIZE = 100
-# Beside a strong match, one with less than this share of its score is noise.
-_FOLLOWERS = 0.6
+# Matches that score less than this share of the best score are dropped.
+_MIN_SHARE_OF_BEST = 0.6
 
 
 def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json], list[Json]]:
@@ -23,13 +23,13 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
     """
     wanted = set(list(dict.fromkeys(terms(task)))[:_MAX_TERMS])
     # A stem's last letter may not be in the word: "retry" becomes "retri".
-    cues = [term[:-1] if len(term) > 3 else term for term in wanted]
-    has_cue = re.compile("|".join(map(re.escape, cues))).search
+    prefixes = [term[:-1] if len(term) > 3 else term for term in wanted]
+    has_prefix = re.compile("|".join(map(re.escape, prefixes))).search
 
-    # Words repeat from memory to memory, so each is read once.
+    # Words repeat across memories, so tokenise each only once.
     @cache
     def wanted_in(word: str) -> set[str]:
-        return wanted.intersection(terms(word)) if has_cue(fold(word)) else set()
+        return wanted.intersection(terms(word)) if has_prefix(fold(word)) else set()
 
     total = 0
     pins = []
@@ -37,7 +37,7 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
     for line in lines:
         total += 1
         folded = fold(line.decode(errors="replace"))
-        if '"pinned": true' not in folded and not any(cue in folded for cue in cues):
+        if '"pinned": true' not in folded and not any(prefix in folded for prefix in prefixes):
             continue
         try:
             memory = json.loads(line)
@@ -48,16 +48,19 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
         words = " ".join(
             [memory["title"] or "", memory["when"] or "", memory["text"], *memory["tags"]]
         )
-        if held := set[str]().union(*map(wanted_in, words.split())):
-            candidates.append((held, line))
+        if matched := set[str]().union(*map(wanted_in, words.split())):
+            candidates.append((matched, line))
 
-    holders = Counter(term for held, _ in candidates for term in held)
+    frequencies = Counter(term for matched, _ in candidates for term in matched)
     # A word that no memory holds counts as a rare one, not as an infinitely rare one.
-    weights = {term: math.log(1 + (total + 1) / max(holders[term], 1)) for term in wanted}
-    whole = sum(weights.values())
-    scored = [(sum(weights[term] for term in held) / whole, line) for held, line in candidates]
+    weights = {term: math.log(1 + (total + 1) / max(frequencies[term], 1)) for term in wanted}
+    total_weight = sum(weights.values())
+    scored = [
+        (sum(weights[term] for term in matched) / total_weight, line)
+        for matched, line in candidates
+    ]
     scored.sort(key=lambda each: (-each[0], len(each[1])))
     # In a small store, a shared word is less likely to be chance.
     floor *= min(1, max(0.5, math.log(total + 1, _CALIBRATED_SIZE)))
-    least = max(floor, scored[0][0] * _FOLLOWERS) if scored else floor
-    return [json.loads(line) for score, line in scored[:100] if score >= least], pins
+    min_score = max(floor, scored[0][0] * _MIN_SHARE_OF_BEST) if scored else floor
+    return [json.loads(line) for score, line in scored[:100] if score >= min_score], pins

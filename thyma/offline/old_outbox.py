@@ -1,4 +1,4 @@
-"""Release 1 queued reports in a file for each project. They are moved to the spool."""
+"""Migrating release 1's per-project files of queued reports to the spool."""
 
 import json
 from contextlib import suppress
@@ -29,7 +29,7 @@ def _entry(
     target: Target, sender: str, /, version: int, sequence: int, at: str, kind: str, **body: object
 ) -> spool.Entry:
     return spool.Entry(
-        # The server knows by this form which of them it has already taken.
+        # The server uses this form of ID to skip reports that it has already received.
         id=f"{sender}:{sequence}",
         queued_at=at,
         account=target.account,

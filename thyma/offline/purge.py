@@ -20,28 +20,28 @@ from thyma.shared.home import home_dir
 from thyma.shared.json_type import Json
 
 _LOCK_SECONDS = 3
-# A shorter text may be part of another by chance.
-_SHORTEST_CONTAINED = 12
+# A shorter text could appear inside another by coincidence.
+_MIN_SUBSTRING_LENGTH = 12
 
 
 def purge(api: Connection, path: str) -> Json:
-    """The server's reply to the purge at this path."""
-    # Afterwards, nothing could tell what else here holds its words.
-    doomed = api.post(path, {"dry_run": True})["ids"]
-    wordings = {text for memory_id in doomed for text in _wordings(api, memory_id)}
+    """POST the purge to `path`, erase the local copies, and return the server's reply."""
+    # Fetch the texts first. After the purge, nothing could identify the local data that holds them.
+    ids_to_purge = api.post(path, {"dry_run": True})["ids"]
+    texts = {text for memory_id in ids_to_purge for text in _revision_texts(api, memory_id)}
     reply = dict(api.post(path))
     memory_ids = set(reply["ids"])
     failure_keys = {key for copy in LocalCopy.every() for key in _erase_from(copy, memory_ids)}
     names = memory_ids | failure_keys
-    spool.drop([entry.id for entry in spool.entries() if _is_about(entry, names, wordings)])
-    _erase_from_sessions(wordings)
-    # Recent commands, any of which may hold the words in part.
+    spool.drop([entry.id for entry in spool.entries() if _is_about(entry, names, texts)])
+    _erase_from_sessions(texts)
+    # These hold recent commands, any of which may contain part of the text.
     for folder in ("history", "denials"):
         shutil.rmtree(home_dir() / "guard" / folder, ignore_errors=True)
     return reply
 
 
-def _wordings(api: Connection, memory_id: str) -> Iterator[str]:
+def _revision_texts(api: Connection, memory_id: str) -> Iterator[str]:
     before = None
     while True:
         page = api.get(api.project_path("memories", memory_id, "history"), before=before)
@@ -50,34 +50,34 @@ def _wordings(api: Connection, memory_id: str) -> Iterator[str]:
             return
 
 
-def _is_about(entry: spool.Entry, names: set[str], wordings: set[str]) -> bool:
+def _is_about(entry: spool.Entry, names: set[str], texts: set[str]) -> bool:
     body = entry.body
     if any(body.get(field) in names for field in ("key", "name", "procedure")):
         return True
     if entry.kind == "correction":
-        return _is_among(body, wordings)
+        return _correction_is_in(body, texts)
     if entry.kind == spool.MEMORY:
-        return entry.text.strip() in wordings or any(
-            len(text) >= _SHORTEST_CONTAINED and text in entry.text for text in wordings
+        return entry.text.strip() in texts or any(
+            len(text) >= _MIN_SUBSTRING_LENGTH and text in entry.text for text in texts
         )
     command = body.get("command") or body.get("fix")
-    return bool(command) and any(f"`{command}`" in text for text in wordings)
+    return bool(command) and any(f"`{command}`" in text for text in texts)
 
 
-def _is_among(correction: Json, wordings: set[str]) -> bool:
-    return any(Correction.from_json(correction).then in text for text in wordings)
+def _correction_is_in(correction: Json, texts: set[str]) -> bool:
+    return any(Correction.from_json(correction).then in text for text in texts)
 
 
-def _erase_from_sessions(wordings: set[str]) -> None:
+def _erase_from_sessions(texts: set[str]) -> None:
     for path in session_files():
         if session := load_session(path):
-            kept = [each for each in session.corrections if not _is_among(each, wordings)]
+            kept = [each for each in session.corrections if not _correction_is_in(each, texts)]
             if kept != session.corrections:
                 replace(session, corrections=kept).save(path)
 
 
 def _erase_from(copy: LocalCopy, memory_ids: set[str]) -> list[str]:
-    """Returns the keys of the failures among them."""
+    """Remove the memories from a local copy. Return the keys of the failures among them."""
     with _locked_against_syncs(copy.experience_file, copy.shared.path):
         for feed in (copy.shared, *copy.own_feeds()):
             if any(id_of(line) in memory_ids for line in feed.lines()):
@@ -98,12 +98,12 @@ def _erase_from(copy: LocalCopy, memory_ids: set[str]) -> list[str]:
 
 @contextmanager
 def _locked_against_syncs(*paths: Path) -> Iterator[None]:
-    """A sync that began before the purge could write the words back."""
+    """Without the locks, a sync that began before the purge could write the text back."""
     with ExitStack() as locks:
         for path in paths:
             try:
                 locks.enter_context(locked(path, _LOCK_SECONDS))
             except TimeoutError:
-                control.stop()  # It may be frozen. The next hook starts it again.
+                control.stop()  # The daemon may be frozen. The next hook restarts it.
                 locks.enter_context(locked(path))
         yield

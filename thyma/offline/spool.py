@@ -21,10 +21,11 @@ from thyma.shared.text.session_keys import session_digest
 FORMAT_VERSION = 2
 ID_PREFIX = "thyma-spl-"
 MEMORY = "memory"
-# Somebody was told that these are saved, so they reach the disk and are kept if refused.
-_PROMISED = (MEMORY, "correction", "run")
-# For each project. In a long outage, counts stop first and then captures.
-_ROOM_BYTES = {"warning": 200_000, "failure": 2_000_000}
+# The user or agent was told that these are saved, so they are fsynced, and kept if refused.
+_ACKNOWLEDGED_KINDS = (MEMORY, "correction", "run")
+# Spool size limits for each project. In a long outage, new warning counts are dropped first, then
+# new failures.
+_MAX_BYTES_BY_KIND = {"warning": 200_000, "failure": 2_000_000}
 # A frozen process may hold the lock, and a hook must not wait for it.
 _LOCK_SECONDS = 5
 _LOCK_SECONDS_IN_HOOK = 0.2
@@ -33,14 +34,14 @@ _LOCK_SECONDS_IN_HOOK = 0.2
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     version: int = FORMAT_VERSION
-    # The server takes each ID once.
+    # The server applies each ID only once.
     id: str
     queued_at: str
-    # Stands for the server and any THYMA_TOKEN.
+    # `Target.account`: a digest of the server and any THYMA_TOKEN.
     account: str
     server: str
     project: str | None
-    # The request's Thyma-Agent, and a digest of its Thyma-Session. A bare `undo` goes by both.
+    # The request's Thyma-Agent, and a digest of its Thyma-Session. `undo` without an ID uses both.
     agent: str | None = None
     session: str | None = None
     # A digest of the token that wrote it. Entries of release 1 have none.
@@ -54,7 +55,7 @@ class Entry:
 
     @property
     def is_acknowledged(self) -> bool:
-        return self.kind in _PROMISED
+        return self.kind in _ACKNOWLEDGED_KINDS
 
     @property
     def text(self) -> str:
@@ -124,7 +125,7 @@ def _parse(line: str) -> Entry | None:
 
 @lru_cache(maxsize=1)
 def _read(path: Path, stamp: tuple[int, ...]) -> list[Entry]:
-    """The arguments only tell the cache when to read again."""
+    """The arguments are only the cache key."""
     return list({entry.id: entry for line in _lines() if (entry := _parse(line))}.values())
 
 
@@ -133,7 +134,7 @@ def entries() -> list[Entry]:
 
 
 def acknowledged_entries() -> list[Entry]:
-    """Without the counts and captures that hooks add unasked."""
+    """The entries that were reported as saved, without the hooks' automatic reports."""
     return [entry for entry in entries() if entry.is_acknowledged]
 
 
@@ -146,14 +147,14 @@ def entries_for(target: Target) -> list[Entry]:
     return [entry for entry in entries() if (entry.account, entry.project) == here]
 
 
-def waiting_reports(target: Target) -> list[Json]:
-    """What hooks and replays have seen here, and the server has not."""
+def pending_reports(target: Target) -> list[Json]:
+    """The reports from hooks and procedure runs that the server has not yet received."""
     return [each.report for each in entries_for(target) if each.kind != MEMORY and not each.refusal]
 
 
 def add(*new: Entry) -> None:
-    is_promised = any(entry.is_acknowledged for entry in new)
-    with locked(spool_file(), _LOCK_SECONDS if is_promised else _LOCK_SECONDS_IN_HOOK):
+    is_acknowledged = any(entry.is_acknowledged for entry in new)
+    with locked(spool_file(), _LOCK_SECONDS if is_acknowledged else _LOCK_SECONDS_IN_HOOK):
         descriptor = os.open(spool_file(), os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         with os.fdopen(descriptor, "ab") as file:
             size = os.fstat(descriptor).st_size
@@ -161,17 +162,20 @@ def add(*new: Entry) -> None:
             if size and os.pread(descriptor, 1, size - 1) != b"\n":
                 file.write(b"\n")
             file.writelines(entry.line.encode() for entry in new if _has_room(entry, size))
-            if is_promised:
+            if is_acknowledged:
                 file.flush()
                 sync_to_disk(descriptor)
 
 
 def _has_room(entry: Entry, spool_bytes: int) -> bool:
-    room = _ROOM_BYTES.get(entry.kind, spool_bytes)
-    if spool_bytes <= room:
+    limit = _MAX_BYTES_BY_KIND.get(entry.kind, spool_bytes)
+    if spool_bytes <= limit:
         return True
-    mark = json.dumps({"project": entry.project})[1:-1]
-    return sum(len(line) for line in _lines() if mark in line and entry.account in line) <= room
+    project_field = json.dumps({"project": entry.project})[1:-1]
+    return (
+        sum(len(line) for line in _lines() if project_field in line and entry.account in line)
+        <= limit
+    )
 
 
 def update(changes: Mapping[str, Entry | None]) -> None:

@@ -10,84 +10,84 @@ from thyma.locks import locked
 from thyma.offline.copy import Feed, LocalCopy, id_of, line_of, open_copy
 from thyma.offline.guard_feed import sync_experience
 
-_NOT_THIS_AGENT = ("wrong_agent", "invalid_name")
+_AGENT_REFUSALS = ("wrong_agent", "invalid_name")
 
 
 class Syncer:
-    """Remembers which IDs each feed holds, so that a new memory costs one appended line."""
+    """Caches each feed's IDs, so that syncing a new memory only appends one line."""
 
     def __init__(self) -> None:
-        self._held: dict[Path, set[str]] = {}
+        self._ids_by_feed: dict[Path, set[str]] = {}
 
-    def sync(self, api: Connection, readers: Collection[str]) -> None:
-        """The whole copy. `readers` are the agents at work, whose feeds it must have."""
+    def sync(self, api: Connection, active_agents: Collection[str]) -> None:
+        """Sync the shared feed, the guard's feed, and the feeds of the active agents."""
         sync_experience(api)
         with open_copy(api) as copy, locked(copy.shared.path):
-            self._catch_up(api, copy, copy.shared)
-            wanted = {feed.path: feed for feed in map(copy.own, readers)}
+            self._sync_feed(api, copy, copy.shared)
+            wanted = {feed.path: feed for feed in map(copy.own, active_agents)}
             for feed in ({feed.path: feed for feed in copy.own_feeds()} | wanted).values():
                 is_wanted = feed.path in wanted
                 if not is_wanted and feed.count == 0:
-                    self._forget(feed)
-                elif feed.is_behind or (is_wanted and feed.path not in self._held):
-                    self._catch_up_own(api, copy, feed)
+                    self._remove(feed)
+                elif feed.is_behind or (is_wanted and feed.path not in self._ids_by_feed):
+                    self._sync_agent_feed(api, copy, feed)
 
-    def _forget(self, feed: Feed) -> None:
+    def _remove(self, feed: Feed) -> None:
         feed.remove()
-        self._held.pop(feed.path, None)
+        self._ids_by_feed.pop(feed.path, None)
 
-    def _catch_up_own(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
+    def _sync_agent_feed(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
         try:
-            self._catch_up(api, copy, feed)
+            self._sync_feed(api, copy, feed)
         except Refused as refusal:
-            if refusal.code not in _NOT_THIS_AGENT:
+            if refusal.code not in _AGENT_REFUSALS:
                 raise
-            self._forget(feed)
+            self._remove(feed)
 
-    def _catch_up(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
+    def _sync_feed(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
         cursor = feed.cursor
-        # Dropped until the file matches it again, in case this sync breaks off.
-        held = self._held.pop(feed.path, None)
-        may_append = held is not None and bool(cursor)
-        if held is None or not cursor:
-            held = set(map(id_of, feed.lines()))
-            cursor = cursor if len(held) == feed.count else ""
-        arrived: set[str] = set()
-        gone: set[str] = set()
+        # Uncached until the file matches again, in case this sync is interrupted.
+        ids = self._ids_by_feed.pop(feed.path, None)
+        may_append = ids is not None and bool(cursor)
+        if ids is None or not cursor:
+            ids = set(map(id_of, feed.lines()))
+            cursor = cursor if len(ids) == feed.count else ""
+        received: set[str] = set()
+        removed: set[str] = set()
         with tempfile.TemporaryFile(dir=feed.path.parent) as incoming:
             while True:
                 page = api.get(api.project_path("sync"), agent=feed.agent, cursor=cursor or None)
                 incoming.writelines(map(line_of, page["memories"]))
-                arrived.update(memory["id"] for memory in page["memories"])
-                gone.update(page["removed"])
+                received.update(memory["id"] for memory in page["memories"])
+                removed.update(page["removed"])
                 cursor = str(page["cursor"])
                 if not page["more"]:
                     break
-            stale = held & (arrived | gone)
-            held -= gone
-            held |= arrived
-            if page["count"] is not None and len(held) > page["count"]:
-                # Something was erased, which leaves nothing on the server to announce it.
-                erased = held - set(
+            stale = ids & (received | removed)
+            ids -= removed
+            ids |= received
+            if page["count"] is not None and len(ids) > page["count"]:
+                # A memory was erased. The feed does not report that, so compare the IDs.
+                erased = ids - set(
                     api.get(api.project_path("sync", "ids"), agent=feed.agent)["ids"]
                 )
                 stale |= erased
-                held -= erased
+                ids -= erased
             incoming.seek(0)
             if stale or not may_append:
                 feed.rewrite(without=stale, adding=incoming)
-            elif arrived:
+            elif received:
                 feed.append(incoming)
-        self._held[feed.path] = held
+        self._ids_by_feed[feed.path] = ids
         if feed is copy.shared:
             _mark_behind(copy, page["agents"])
-        is_damaged = page["count"] is not None and len(held) < page["count"]
+        is_damaged = page["count"] is not None and len(ids) < page["count"]
         # A cursor that the server does not know makes it send everything again.
-        feed.mark_synced("unknown" if is_damaged else cursor, len(held))
+        feed.mark_synced("unknown" if is_damaged else cursor, len(ids))
 
 
 def _mark_behind(copy: LocalCopy, changed: list[str] | None) -> None:
-    """On disk, since the server names these agents once, and this sync may break off."""
+    """Stored on disk, because the server reports each change once and this sync may fail."""
     for feed in copy.own_feeds() if changed is None else map(copy.own, changed):
         if feed.cursor:
             feed.mark_behind()

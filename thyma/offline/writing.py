@@ -1,4 +1,4 @@
-"""Saving a memory: on the server, or in the spool while that is away."""
+"""Saving a memory on the server, or in the spool if the server is unreachable."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,9 +25,9 @@ def write_or_queue(
     tool_agent: str | None = None,
     session: ToolSession | None = None,
 ) -> Json:
-    """The stored memory, or, with the outcome "queued", what is known of it so far.
+    """Return the stored memory, or the queued one with the outcome "queued".
 
-    MCP names its tool's agent and session. A command takes those of the tool that runs it, if any.
+    MCP passes its tool's agent and session. For a command, they come from the enclosing session.
     """
     if tool_agent is None and (session := enclosing_session(target)):
         tool_agent = session.agent
@@ -49,7 +49,7 @@ def write_or_queue(
 def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
     from thyma.shared.text.redaction import redact_id
 
-    cleaned, redacted = _fit_for_disk(entry.body)
+    cleaned, redacted = _validate_and_redact(entry.body)
     entry = replace(entry, body=cleaned, agent=entry.agent and redact_id(entry.agent))
     try:
         spool.add(entry)
@@ -70,17 +70,17 @@ def _queue(target: Target, entry: spool.Entry, outage: Unreachable) -> Json:
     }
 
 
-def _fit_for_disk(memory: Json) -> tuple[Json, list[str]]:
-    """Refuse now what the server is sure to refuse, and take the secrets out."""
+def _validate_and_redact(memory: Json) -> tuple[Json, list[str]]:
+    """Reject what the server would certainly reject. Redact the rest, and list the secret kinds."""
     from thyma.shared.text.redaction import redact
 
     if problem := name_problem(memory["agent"].strip()):
         raise ThymaError(f"That is not a valid agent name. {problem}", code="invalid_name")
-    words = {name: memory[name] for name in ("text", "when", "then") if name in memory}
-    for name, text in words.items():
+    texts = {name: memory[name] for name in ("text", "when", "then") if name in memory}
+    for name, text in texts.items():
         if not text.strip():
             raise ThymaError(f"{name} is empty. Give it some text.", code="invalid")
-    size = len("".join(words.values()).encode(errors="replace"))
+    size = len("".join(texts.values()).encode(errors="replace"))
     if size > MEMORY_BYTES:
         limit = describe_size(MEMORY_BYTES)
         raise ThymaError(f"The memory has {size:,} bytes; the limit is {limit}.", code="too_large")

@@ -1,1 +1,1 @@
-"""Named workflows: what one is, and running one on this machine."""
+"""Recording, approving and running procedures on this machine."""

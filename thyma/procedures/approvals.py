@@ -1,4 +1,4 @@
-"""Which steps this machine has written or approved. Nothing on the server can add to it."""
+"""The procedure steps that were written or approved on this machine. The server cannot add any."""
 
 from pathlib import Path
 

@@ -15,7 +15,7 @@ from typing import BinaryIO
 from thyma.shared.guard.error_lines import error_excerpt, error_line
 from thyma.shared.procedures import Step
 
-_KEPT_BYTES = 256 * 1024
+_TAIL_BYTES = 256 * 1024
 _GRACE_SECONDS = 2
 _POLL_SECONDS = 0.05
 
@@ -30,10 +30,10 @@ class Outcome:
 
 
 def run_steps(
-    steps: Sequence[Step], root: Path, shown: BinaryIO, announce: Callable[[str], None]
+    steps: Sequence[Step], root: Path, stdout: BinaryIO, announce: Callable[[str], None]
 ) -> Outcome:
     started = time.monotonic()
-    # What a step starts in the background can write for as long as the procedure runs.
+    # Pipes stay open until the end, because a step may leave a background process that writes.
     with ExitStack() as pipes:
         for number, step in enumerate(steps, 1):
             folder = (root / step.folder).resolve()
@@ -41,7 +41,7 @@ def run_steps(
                 label = "" if name == "command" else f"{name}: "
                 announce(f"[{number}/{len(steps)}] {label}{command}")
                 if folder.is_dir() and folder.is_relative_to(root.resolve()):
-                    problem, output = _run(command, folder, step.timeout, shown, pipes)
+                    problem, output = _run(command, folder, step.timeout, stdout, pipes)
                     reason = problem and f"its {name} {problem}"
                 else:
                     reason, output = f"{step.folder} is not a folder of this repository", ""
@@ -53,9 +53,9 @@ def run_steps(
 
 
 def _run(
-    command: str, folder: Path, timeout: int, shown: BinaryIO, pipes: ExitStack
+    command: str, folder: Path, timeout: int, stdout: BinaryIO, pipes: ExitStack
 ) -> tuple[str, str]:
-    """What went wrong, if anything, and the end of the output."""
+    """Return the problem (empty on success) and the tail of the output."""
     process = subprocess.Popen(
         [shutil.which("bash") or "/bin/sh", "-c", command],
         cwd=folder,
@@ -66,7 +66,7 @@ def _run(
     )
     assert process.stdout
     pipe = pipes.enter_context(process.stdout).fileno()
-    deadline, kept = time.monotonic() + timeout, bytearray()
+    deadline, tail = time.monotonic() + timeout, bytearray()
     try:
         while time.monotonic() < deadline:
             has_ended = process.poll() is not None
@@ -74,10 +74,10 @@ def _run(
                 if not (chunk := os.read(pipe, 1 << 20)):
                     process.wait(max(0, deadline - time.monotonic()))
                     break
-                shown.write(chunk)
-                shown.flush()
-                kept += chunk
-                del kept[:-_KEPT_BYTES]
+                stdout.write(chunk)
+                stdout.flush()
+                tail += chunk
+                del tail[:-_TAIL_BYTES]
             if has_ended:
                 break
     except subprocess.TimeoutExpired:
@@ -85,16 +85,16 @@ def _run(
     finally:
         if (status := process.poll()) is None:
             _stop(process)
-    output = kept.decode(errors="replace")
+    output = tail.decode(errors="replace")
     if status is None:
         return f"timed out after {timeout} s", output
     return f"exited with code {status}" if status else "", output
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """The step's own process group, and nothing else."""
-    for number in (signal.SIGTERM, signal.SIGKILL):
+    """Kill the step's process group."""
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, number)
+            os.killpg(process.pid, signal_number)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE_SECONDS)

@@ -1,4 +1,4 @@
-"""A procedure's steps, and how its runs are judged. The server and the CLI both read this."""
+"""A procedure's steps, and its health given its past runs."""
 
 import hashlib
 import json
@@ -19,20 +19,20 @@ JUDGED_AFTER_RUNS = 3
 @dataclass(frozen=True)
 class Step:
     command: str
-    # From the repository's root.
+    # Relative to the repository's root.
     folder: str = "."
-    # Commands that must succeed before it, and after it.
+    # Commands that must succeed before and after `command`.
     precondition: str = ""
     postcondition: str = ""
     timeout: int = DEFAULT_TIMEOUT_SECONDS
 
     def parts(self) -> list[tuple[str, str]]:
-        """What would run, in order, each with its name."""
+        """The (field name, command) pairs to run, in order."""
         names = ("precondition", "command", "postcondition")
         return [(name, command) for name in names if (command := getattr(self, name))]
 
     def cleaned(self, redact: Callable[[str], str]) -> "Step":
-        """As it is stored."""
+        """A stripped and redacted copy, as it is stored."""
         return Step(
             redact(self.command.strip()),
             posixpath.normpath(redact(self.folder.strip())),
@@ -46,9 +46,13 @@ class Step:
         return any("[REDACTED:" in command for _, command in self.parts())
 
     def details(self) -> list[tuple[str, str]]:
-        """All that is not as usual, apart from the command."""
-        usual = Step(self.command)
-        return [(k, str(value)) for k, value in vars(self).items() if value != getattr(usual, k)]
+        """The (field name, value) pairs that differ from the defaults, apart from the command."""
+        default = Step(self.command)
+        return [
+            (name, str(value))
+            for name, value in vars(self).items()
+            if value != getattr(default, name)
+        ]
 
 
 def steps_from(rows: Iterable[dict[str, Any]]) -> list[Step]:
@@ -57,7 +61,7 @@ def steps_from(rows: Iterable[dict[str, Any]]) -> list[Step]:
 
 
 def digest_of(steps: Sequence[Step]) -> str:
-    """What an approval is given for. This is a stored format."""
+    """The digest that approvals are stored under. Changing it would invalidate them all."""
     return hashlib.sha256(json.dumps(list(map(asdict, steps)), sort_keys=True).encode()).hexdigest()
 
 
@@ -67,10 +71,6 @@ def health_of(successes: int, runs: int, *, is_disabled: bool) -> str:
     if runs < JUDGED_AFTER_RUNS:
         return "unproven"
     confidence = successes / runs
-    return (
-        "healthy"
-        if confidence >= HEALTHY_FROM
-        else "degraded"
-        if confidence >= DISABLED_BELOW
-        else "critical"
-    )
+    if confidence >= HEALTHY_FROM:
+        return "healthy"
+    return "degraded" if confidence >= DISABLED_BELOW else "critical"

@@ -1,0 +1,1 @@
+"""Detecting a user's corrections in prompts."""

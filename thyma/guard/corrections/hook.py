@@ -1,4 +1,4 @@
-"""On a prompt: saving corrections, and asking the agent about anything else that may last."""
+"""The prompt hook: save corrections, and ask the agent about anything else worth remembering."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ import time
 
 from thyma.guard.cache import guard_cache_for
 from thyma.guard.corrections.prompts import MAX_PER_PROMPT, PromptReading, read_prompt
-from thyma.guard.hook import catch_up_if_stale
+from thyma.guard.hook import sync_if_stale
 from thyma.hooks.call import HookCall
 from thyma.hosts.events import Answer, Moment
 from thyma.offline import spool
@@ -16,19 +16,19 @@ from thyma.shared.guard.corrections import Correction
 from thyma.shared.text.display import one_line
 
 
-def capture_prompt(visit: HookCall) -> Answer:
-    event = visit.event
-    if event.moment is not Moment.PROMPT or visit.is_echo or not event.is_from_user:
+def capture_prompt(call: HookCall) -> Answer:
+    event = call.event
+    if event.moment is not Moment.PROMPT or call.is_duplicate or not event.is_from_user:
         return Answer()
     reading = read_prompt(event.prompt)
-    _update_session_corrections(visit, reading)
+    _update_session_corrections(call, reading)
     if not (reading.standing or reading.may_last):
         return Answer()
-    catch_up_if_stale(visit)
-    saved = [(each, undo) for each in reading.standing if (undo := _save(visit, each))]
-    if not (saved or guard_cache_for(visit.target).captures):
-        _remember_for_session(visit, reading.standing)
-        return Answer(context="".join(visit.once(_why_nothing_is_saved(visit))))
+    sync_if_stale(call)
+    saved = [(each, undo) for each in reading.standing if (undo := _save(call, each))]
+    if not (saved or guard_cache_for(call.target).captures):
+        _remember_for_session(call, reading.standing)
+        return Answer(context="".join(call.if_unseen(_why_nothing_is_saved(call))))
     for_agent = [
         f"Thyma saved the user's correction ({each.type}) for every agent of this project: "
         f"{one_line(each.summary)}. If they did not mean it as a standing rule, undo it with "
@@ -39,16 +39,16 @@ def capture_prompt(visit: HookCall) -> Answer:
         f"Thyma saved for every agent of this project: {one_line(each.summary)}. Undo: {undo}"
         for each, undo in saved
     ]
-    if saved and not visit.host.shows_user_messages:
+    if saved and not call.host.shows_user_messages:
         for_agent.append("The user has not been told, so mention it in your reply.")
     if reading.may_last:
-        visit.session.lesson_due_at = time.time()
-        for_agent.append(_worth_remembering(visit))
+        call.session.lesson_due_at = time.time()
+        for_agent.append(_worth_remembering(call))
     return Answer(context="\n".join(for_agent), user_message="\n".join(for_user))
 
 
-def _worth_remembering(visit: HookCall) -> str:
-    agent = shlex.quote(visit.session.agent)
+def _worth_remembering(call: HookCall) -> str:
+    agent = shlex.quote(call.session.agent)
     return (
         "Worth remembering? If the user just gave a rule, preference or decision that outlasts "
         f'this task, save it with its scope: `thyma practice {agent} --when "SITUATION" --then '
@@ -57,59 +57,62 @@ def _worth_remembering(visit: HookCall) -> str:
     )
 
 
-def _why_nothing_is_saved(visit: HookCall) -> str:
-    if guard_cache_for(visit.target).state.get("read_only"):
+def _why_nothing_is_saved(call: HookCall) -> str:
+    if guard_cache_for(call.target).state.get("read_only"):
         reason = "this machine has read-only access to the project"
     else:
         reason = "this project is on Free, and saving needs Thyma Pro (see `thyma plan`)"
     return f"Thyma cannot save anything here: {reason}. If the user expects it to, tell them."
 
 
-def _update_session_corrections(visit: HookCall, reading: PromptReading) -> None:
-    """A user who names the term again has changed their mind, or has just repeated themselves."""
-    visit.session.corrections = [
+def _update_session_corrections(call: HookCall, reading: PromptReading) -> None:
+    """Drop session corrections whose term the prompt names again, then add the new ones.
+
+    The user has either changed their mind or repeated the correction.
+    """
+    call.session.corrections = [
         row
-        for row in visit.session.corrections
+        for row in call.session.corrections
         if not re.search(rf"(?i)(?<![\w-]){re.escape(row['wrong'] or row['right'])}", reading.text)
     ]
-    _remember_for_session(visit, reading.temporary)
+    _remember_for_session(call, reading.temporary)
 
 
-def _remember_for_session(visit: HookCall, corrections: list[Correction]) -> None:
+def _remember_for_session(call: HookCall, corrections: list[Correction]) -> None:
     rows = [
         {"type": each.type, "wrong": each.wrong, "right": each.right, "scope": each.scope}
         for each in corrections
     ]
-    visit.session.corrections = [*visit.session.corrections, *rows][-2 * MAX_PER_PROMPT :]
+    call.session.corrections = [*call.session.corrections, *rows][-2 * MAX_PER_PROMPT :]
 
 
-def _save(visit: HookCall, correction: Correction) -> str:
-    """The command that takes it back, or nothing if it was not saved, as on Free."""
-    target = visit.target
+def _save(call: HookCall, correction: Correction) -> str:
+    """Return the command that undoes the save, or "" if nothing was saved, as on the Free plan."""
+    target = call.target
     body = {
-        "agent": visit.session.agent,
+        "agent": call.session.agent,
         "type": correction.type,
         "wrong": correction.wrong,
         "right": correction.right,
     }
-    # Queued first, so that however its delivery goes, it has one ID and keeps its place.
+    # Queue it first, so that it keeps one ID and its order however the delivery goes.
     entry = spool.new_entry(
         target,
         "correction",
         body,
         by_tool=True,
-        agent=visit.session.agent,
-        session=visit.session.key,
+        agent=call.session.agent,
+        session=call.session.key,
     )
     spool.add(entry)
 
     def send() -> Delivery:
-        if (delivery := deliver(target)).is_server_away:
+        if (delivery := deliver(target)).is_unreachable:
             raise Unreachable("The server did not answer.")
         return delivery
 
     try:
-        delivery = visit.news.in_time(send)
+        delivery = call.server_state.with_timeout(send)
     except Unreachable:
         delivery = Delivery()
     if change := delivery.changes.get(entry.id):

@@ -27,7 +27,7 @@ _TERM = rf"{_WORD}(?: {_WORD}){{0,5}}(?![^ ,;:.!?()]|[.:]\w)"
 _OR = "(?:,? n?or (?:use |run )?|, )"
 _TERMS = rf"{_ARTICLE}{_TERM}(?:(?:, {_TERM}){{0,5}}(?:,? n?or (?:use |run )?{_TERM}){{1,5}})?"
 
-# What may stand before an instruction's verb without changing its meaning.
+# Words that may precede an instruction's verb without changing its meaning.
 POLITENESS = (
     "no|nope|wrong|please|pls|plz|just|also|and|but|so|oh|ok|okay|hey|btw|actually|again|ugh|"
     "remember(?: to| that)?|(?:make|be) sure(?: to)?|let's|claude|codex|gemini|copilot|"
@@ -65,9 +65,9 @@ class Instruction:
     wrong: list[str]
     right: str | None
     verb: str
-    # For each sentence that it is made of, by number: the parts that it takes up.
+    # The character ranges that it covers, by sentence number.
     spans: dict[int, list[range]] = field(default_factory=dict)
-    # "never use X", and not a bare "instead of X", which needs a choice beside it.
+    # True for "never use X". False for a bare "instead of X", which needs a chosen term beside it.
     is_complete: bool = True
     # Whether its own clause says "always" or "never". "It never works, use X" does not.
     is_always: bool = False
@@ -118,9 +118,9 @@ def _mentions(text: str, number: int, prose: Prose) -> Iterator[Instruction]:
             wrong, length = _listed_terms(listed, prose)
             span = range(start, match.end() - len(listed) + length)
             # "never mind" and "don't worry" forbid nothing.
-            is_order = match["verb"] or match["action"] or _names_a_tool(wrong)
+            is_imperative = match["verb"] or match["action"] or _names_a_tool(wrong)
             if wrong:
-                is_complete = bool(match["negation"] and is_order)
+                is_complete = bool(match["negation"] and is_imperative)
                 yield Instruction(wrong, None, verb, {number: [span]}, is_complete, is_always)
         end_of_last = match.end()
 
@@ -136,14 +136,14 @@ def _listed_terms(listed: str, prose: Prose) -> tuple[list[str], int]:
     if not (head := _cleaned(re.sub(f"(?i)^{_ARTICLE}", "", first), prose)):
         return [], 0
     terms = [head]
-    for separator, typed in zip(others[::2], others[1::2], strict=True):
-        term = _cleaned(typed, prose)
+    for separator, raw in zip(others[::2], others[1::2], strict=True):
+        term = _cleaned(raw, prose)
         # Other words after "or" may be a consequence: "or production breaks".
-        if not term or typed == "else" or (" " in typed and not _starts_alike(term, head)):
+        if not term or raw == "else" or (" " in raw and not _starts_alike(term, head)):
             break
         is_option = term.startswith("-") and " " in head
         terms.append(f"{head.rpartition(' ')[0]} {term}".replace("`", "") if is_option else term)
-        length += len(separator) + len(typed)
+        length += len(separator) + len(raw)
     return terms, length
 
 
@@ -151,19 +151,19 @@ def _starts_alike(term: str, first: str) -> bool:
     return program_of(term) in (*TOOLS, program_of(first)) or is_action(term)
 
 
-def _cleaned(typed: str, prose: Prose) -> str:
-    """Empty if it cannot be kept."""
-    typed = re.sub(
-        r"(?<=\S) (?:flag|option|command|library|package|module|script|tool|helper)$", "", typed
+def _cleaned(raw: str, prose: Prose) -> str:
+    """The term, tidied and redacted, or "" if it is too long or is not a usable term."""
+    raw = re.sub(
+        r"(?<=\S) (?:flag|option|command|library|package|module|script|tool|helper)$", "", raw
     )
-    term = " ".join(prose.restore(typed).split())
+    term = " ".join(prose.restore(raw).split())
     term = re.sub(r" (?:\.\.\.|…)(?=`?$)", "", term)
-    is_fit = len(term) <= TERM_LENGTH and term.isprintable() and re.search(r"[\w=]", term)
-    return redact(term).text if is_fit else ""
+    is_usable = len(term) <= TERM_LENGTH and term.isprintable() and re.search(r"[\w=]", term)
+    return redact(term).text if is_usable else ""
 
 
 def _are_one_swap(first: Instruction, second: Instruction, text: str) -> bool:
-    """One names only what to use, the other only what to avoid, and they belong together."""
+    """Whether one names what to use, the other what to avoid, and they form one instruction."""
     if (first.wrong and first.right) or bool(first.wrong) == bool(second.wrong):
         return False
     (last,), (number,) = first.spans, second.spans
@@ -179,7 +179,7 @@ def _are_one_swap(first: Instruction, second: Instruction, text: str) -> bool:
         return not re.search(r"\b(?:and|but|is|are)\b", between) and (
             is_contrast or bool(re.fullmatch(r"(?: here)?\W*", between)) or first.verb == "prefer"
         )
-    # "Don't use X, use Y". Any other two orders in a row may be unrelated.
+    # "Don't use X, use Y". Any other two instructions in a row may be unrelated.
     is_alternative = second.verb == "use" or text[span.stop :].startswith(" instead")
     return bool(first.wrong) and is_alternative and not re.search(r"\b(?:and|or)\b", between)
 

@@ -1,4 +1,4 @@
-"""Deciding what a prompt leaves behind: standing corrections, session ones, or a question."""
+"""Classifying a prompt's instructions: save for the project, keep for the session, or ask."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from thyma.guard.corrections.instructions import (
     program_of,
 )
 from thyma.guard.corrections.prose import Prose
-from thyma.guard.corrections.worth_remembering import may_last
+from thyma.guard.corrections.worth_remembering import is_worth_asking
 from thyma.shared.guard.corrections import SCOPE_LENGTH, Correction, CorrectionType, is_action
 from thyma.shared.guard.tools import is_command, rivals_of
 from thyma.shared.text.display import shorten
@@ -81,7 +81,7 @@ def read_prompt(prompt: str) -> PromptReading:
         rest = _rest_of(instruction, prose)
         scope = _scope_of(rest, instruction, prose)
         is_rule = instruction.swaps_rivals or (
-            _is_for_good(instruction, words)
+            _is_permanent(instruction, words)
             and all(is_command(term, instruction.verb) for term in instruction.terms)
         )
         if is_rule and not scope and _is_unmistakable(instruction, rest, prose):
@@ -92,22 +92,22 @@ def read_prompt(prompt: str) -> PromptReading:
             reading.may_last |= is_rule and not _ONE_OFF.search(scope)
             if instruction.wrong:
                 _add(reading.temporary, _corrections(instruction, scope))
-    reading.may_last |= may_last(unsaved)
+    reading.may_last |= is_worth_asking(unsaved)
     return reading
 
 
 def parse_corrections(text: str) -> list[Correction]:
-    """Reads text that was given as a correction on purpose, and keeps its scope in words."""
+    """Parse text that was explicitly given as a correction, keeping its scope as text."""
     prose = Prose(text)
     found: list[Correction] = []
     for instruction in find_instructions(prose):
-        if instruction.wrong or _is_for_good(instruction, text):
+        if instruction.wrong or _is_permanent(instruction, text):
             scope = _scope_of(_rest_of(instruction, prose), instruction, prose)
             _add(found, _corrections(instruction, scope))
     return found
 
 
-def _is_for_good(instruction: Instruction, sentence: str) -> bool:
+def _is_permanent(instruction: Instruction, sentence: str) -> bool:
     return instruction.is_always or bool(_FROM_NOW_ON.search(sentence))
 
 
@@ -126,7 +126,7 @@ def _is_unmistakable(instruction: Instruction, rest: dict[int, str], prose: Pros
     # Beside a task, "use wget instead of curl" is about that task: a project may well use both.
     excluded = rivals_of(program_of(instruction.right or ""))
     is_exclusive = all(program_of(term) in excluded for term in instruction.wrong)
-    return is_exclusive or _is_for_good(instruction, words)
+    return is_exclusive or _is_permanent(instruction, words)
 
 
 def _add(found: list[Correction], new: Iterator[Correction]) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-_LONGEST_SENTENCE = 1000
-# Of a longer prompt, this much of the start and of the end is read.
+_MAX_SENTENCE_LENGTH = 1000
+# Only this much of a long prompt's start and end is read.
 _END_CHARACTERS = 10_000
 # A prompt with more prose than this, or a longer paragraph, may well hold a pasted document.
 _TYPED_CHARACTERS = 2000
@@ -88,7 +88,7 @@ class Prose:
     def _paragraph(self, lines: list[str], is_typed: bool) -> Iterator[Sentence]:
         pasted = [number for number, line in enumerate(lines) if _is_pasted(line)]
         for number, line in enumerate(lines):
-            # A log's lines are not all recognisable, so those between two that are count too.
+            # Not every log line is recognisable, so lines between two pasted ones count as pasted.
             is_pasted = pasted and pasted[0] <= number <= pasted[-1]
             # A heading or a comment. The rules under a heading are still worth asking about.
             if is_pasted or line.lstrip().startswith("#"):
@@ -97,7 +97,7 @@ class Prose:
             for sentence in _SENTENCE_END.split(self._normalised(line)):
                 introduction = _INTRODUCES_QUOTE.search(sentence)
                 own = sentence[: introduction.end()] if introduction else sentence
-                if len(own) <= _LONGEST_SENTENCE:
+                if len(own) <= _MAX_SENTENCE_LENGTH:
                     yield Sentence(own, is_typed)
                 if introduction and sentence.endswith(":"):
                     return
@@ -106,7 +106,7 @@ class Prose:
             is_typed = is_typed and not _opens_a_block(line.rstrip())
 
     def _normalised(self, line: str) -> str:
-        line = _QUOTED.sub(self._set_aside, line).replace("\u2019", "'")
+        line = _QUOTED.sub(self._replace_quote, line).replace("\u2019", "'")
         line = _DECORATION.sub(" ", re.sub("[\u2014\u2013]", " - ", line))
         line = _PATH_DOTS.sub(lambda found: found[0].replace(".", _PATH_DOT), line)
         line = re.sub(r" (?=[,.!?](?: |$))", "", " ".join(line.split()))
@@ -114,7 +114,7 @@ class Prose:
         line = re.sub(r"(?i)\b((?:instead of|rather than) \S+) use ", r"\1, use ", line)
         return re.sub(r"^(?:[-*•]|\d+[.)]) ", "", line)
 
-    def _set_aside(self, found: re.Match[str]) -> str:
+    def _replace_quote(self, found: re.Match[str]) -> str:
         self._quotes.append(found[found.lastindex or 0].strip().replace("`", ""))
         return f"«{len(self._quotes) - 1}»"
 

@@ -1,6 +1,6 @@
-"""Signs that a prompt may hold a rule, a preference or a decision.
+"""Patterns that suggest that a prompt holds a rule, a preference or a decision.
 
-No sign is right much more than half the time. That is enough to ask the agent, never to save.
+No pattern is right much more than half the time. That is enough to ask the agent, but not to save.
 """
 
 import re
@@ -10,18 +10,18 @@ from collections.abc import Sequence
 _LONG_CHARACTERS = 1500
 _END_SENTENCES = 3
 _CLAUSE = r"(?:^|[,;:(-] ?|\b(?:and|but|also|please|pls|just|so) )"
-_SIGNS = (
+_PATTERNS = (
     # Always or never, said of the agent or the team, and not of a program's behaviour.
     r"\b(?:you|we|i)(?:'\w+)?(?: \w+){0,2} (?:always|never)\b",
     rf"(?:{_CLAUSE}|\b(?:to|should|must) )(?:always|never)\b(?! ?mind)",
     # Always, never and remember in other languages.
     r"\b(?:siempre|nunca|sempre|jam[aá]s|toujours|jamais|immer|niemals|zawsze|nigdy|всегда)\b",
     r"\b(?:recuerda|lembre|ricorda|merk dir|(?:za)?pamiętaj|запомни)\b|记住|覚えて",
-    # Later work.
+    # References to future work.
     r"\b(?:from (?:now|here) on|(?:going|moving) forward|next time|(?:for|in)(?: the)? future)\b",
     rf"{_CLAUSE}(?:when|before|after) you\b|\b(?:whenever|(?:every|each|any) ?time) (?:you|we)\b",
     r"\b(?:before|after) (?:each|every)\b",
-    # Asking to keep something.
+    # Requests to remember something.
     r"\bremember\b(?! (?:the|when|how|what|me)\b)",
     r"\b(?:keep|bear) (?:\w+ )?in mind\b",
     r"\b(?:write|note) (?:that|this|it) (?:down|somewhere)|\b(?:update|to|your) memory\b",
@@ -49,10 +49,10 @@ _SIGNS = (
     r"\bi(?:'ve)? (?:already )?(?:told you|instructed)\b",
     r"\bleave \w+ to me\b|\bi'll (?:manage|handle)\b",
 )
-_SIGN = re.compile("|".join(_SIGNS), re.IGNORECASE)
+_ANY_PATTERN = re.compile("|".join(_PATTERNS), re.IGNORECASE)
 
 
-def may_last(sentences: Sequence[str]) -> bool:
+def is_worth_asking(sentences: Sequence[str]) -> bool:
     if sum(map(len, sentences)) > _LONG_CHARACTERS:
         sentences = [*sentences[:_END_SENTENCES], *sentences[-_END_SENTENCES:]]
-    return any(map(_SIGN.search, sentences))
+    return any(map(_ANY_PATTERN.search, sentences))

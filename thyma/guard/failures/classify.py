@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from thyma.guard.failures.steps import Step, joined
 
-# Ctrl-C, a closed pipe, a polite kill.
+# SIGINT, SIGPIPE and SIGTERM.
 _INTERRUPTED = (130, 141, 143, -2, -13, -15)
 
-# For these, status 1 is an answer.
-_ANSWERS = re.compile(
+# For these, exit code 1 is a result and not an error.
+_EXIT_1_IS_A_RESULT = re.compile(
     r"(?:[ezf]?grep|rg|ag|ack|diff|cmp|test|\[|which|type|hash|pgrep|pkill|pidof|lsof|command -v|"
     r"git (?:grep|diff|check-ignore|merge-base|config|show-ref)|jq -e|nc -z|"
     r"\S+ (?:outdated|audit)|systemctl is-\w+)(?: |$)"
@@ -36,7 +36,7 @@ def is_check(words: Sequence[str]) -> bool:
 
 
 def failed_step(steps: Sequence[Step], exit_code: int, output: str) -> Step | None:
-    """What to blame, or None if the failure is an expected one. `output` is the telling part."""
+    """The step that failed, or None if the failure is expected. `output` is the error excerpt."""
     if exit_code in _INTERRUPTED:
         return None
     suspects = [step for step in steps if not step.is_masked] or list(steps)
@@ -48,7 +48,7 @@ def failed_step(steps: Sequence[Step], exit_code: int, output: str) -> Step | No
 
 
 def lacks_program(words: Sequence[str], exit_code: int, output: str) -> bool:
-    """In the words of bash, dash and zsh."""
+    """Whether the output is bash's, dash's or zsh's message that the program was not found."""
     name = re.escape(words[0])
     missing = rf"(?m)(?:^|: ){name}: (?:command )?not found|command not found: {name}$"
     return exit_code == 127 and bool(re.search(missing, output))
@@ -56,12 +56,12 @@ def lacks_program(words: Sequence[str], exit_code: int, output: str) -> bool:
 
 def _named_in(output: str, suspects: Sequence[Step]) -> Step | None:
     """The one step whose own words the output repeats most."""
-    said = set(re.findall(r"[\w./@-]*\w", output))
-    said |= {word.rpartition("/")[2] for word in said}
+    output_words = set(re.findall(r"[\w./@-]*\w", output))
+    output_words |= {word.rpartition("/")[2] for word in output_words}
     scores = []
     for step in suspects[:20]:
         others = {word for other in suspects[:20] if other is not step for word in other.words}
-        scores.append(len(({*step.words} - others) & said))
+        scores.append(len(({*step.words} - others) & output_words))
     best = max(scores)
     return suspects[scores.index(best)] if best and scores.count(best) == 1 else None
 
@@ -74,6 +74,6 @@ def _is_expected(step: Step, exit_code: int, output: str) -> bool:
     line = _command_line(step.words)
     if line.startswith("thyma ") or re.search("nothing (?:added )?to commit", output):
         return True
-    if _ANSWERS.match(line):
+    if _EXIT_1_IS_A_RESULT.match(line):
         return exit_code in (1, 123)
     return bool(_CHECKS.match(line)) and 0 < exit_code < 124 and not _NEVER_STARTED.search(output)

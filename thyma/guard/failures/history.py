@@ -1,4 +1,4 @@
-"""What a tool's session has run lately: to find a failure's fix, and to record procedures."""
+"""A session's recent commands, used to find a failure's fix and to record procedures."""
 
 import json
 import os
@@ -11,16 +11,16 @@ from thyma.client.records import key_of
 from thyma.shared.home import home_dir
 
 FORMAT_VERSION = 1
-KEPT_SECONDS = 7 * 86400
+RETENTION_SECONDS = 7 * 86400
 _RECENT_BYTES = 16_000
 _MAX_BYTES = 1_000_000
 
 
-class Ran(NamedTuple):
+class HistoryEntry(NamedTuple):
     at: float
-    # The key of the step that failed. A failed command's text is in its failure, and only there.
+    # The key of the step that failed. A failed command's text is stored only with the failure.
     failed: str = ""
-    # A command that succeeded, redacted, and its folder from the repository's root.
+    # A successful command, redacted, and its folder relative to the repository's root.
     command: str = ""
     folder: str = "."
     # The key of a command that is about to change folder. `folder` is then where it starts.
@@ -44,27 +44,27 @@ class History:
         paths = _folder(worktree).glob("*.jsonl")
         return cls(path) if (path := max(paths, key=os.path.getmtime, default=None)) else None
 
-    def add(self, ran: Ran) -> None:
+    def add(self, entry: HistoryEntry) -> None:
         if not self._path.exists():
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             for old in self._path.parents[1].glob("*/*.jsonl"):
                 with suppress(OSError):
-                    if time.time() - old.stat().st_mtime > KEPT_SECONDS:
+                    if time.time() - old.stat().st_mtime > RETENTION_SECONDS:
                         old.unlink()
         descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         with os.fdopen(descriptor, "w") as file:
-            file.write(json.dumps({"version": FORMAT_VERSION, **ran._asdict()}) + "\n")
+            file.write(json.dumps({"version": FORMAT_VERSION, **entry._asdict()}) + "\n")
 
-    def note_start(self, command: str, folder: Path) -> None:
-        self.add(Ran(time.time(), folder=str(folder), starting=key_of(command)))
+    def record_start(self, command: str, folder: Path) -> None:
+        self.add(HistoryEntry(time.time(), folder=str(folder), starting=key_of(command)))
 
     def start_of(self, command: str) -> Path | None:
-        """After a `cd`, a tool may report the folder where the command ended."""
+        """The folder where the command started. After a `cd`, tools may report where it ended."""
         key = key_of(command)
-        starts = [ran.folder for ran in self.read(recent=True) if ran.starting == key]
+        starts = [entry.folder for entry in self.read(recent=True) if entry.starting == key]
         return Path(starts[-1]) if starts else None
 
-    def read(self, *, recent: bool = False) -> list[Ran]:
+    def read(self, *, recent: bool = False) -> list[HistoryEntry]:
         """Oldest first."""
         found = []
         with suppress(OSError), self._path.open("rb") as file:
@@ -72,5 +72,7 @@ class History:
             for line in file.readlines()[-20 if recent else 0 :]:
                 with suppress(ValueError, KeyError, TypeError):
                     values = json.loads(line)
-                    found.append(Ran(**{name: values[name] for name in Ran._fields}))
+                    found.append(
+                        HistoryEntry(**{name: values[name] for name in HistoryEntry._fields})
+                    )
         return found

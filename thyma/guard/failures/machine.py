@@ -1,4 +1,4 @@
-"""Telling this machine from others, for failures that say nothing about theirs."""
+"""This machine's ID, for failures that apply to one machine only."""
 
 import secrets
 
@@ -18,5 +18,5 @@ def machine_id() -> str:
 
 
 def local_key(machine: str, key: str) -> str:
-    """A step's key on one machine, so that its success elsewhere retires nothing."""
+    """A step's key on one machine, so that a success elsewhere does not retire the failure."""
     return key_of(machine, key)

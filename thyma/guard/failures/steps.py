@@ -1,4 +1,4 @@
-"""The parts of a command line that can fail by themselves."""
+"""Splitting a command line into steps, each of which can fail on its own."""
 
 import hashlib
 import json
@@ -14,23 +14,23 @@ _SCAFFOLDING = frozenset(
 )
 # These change how the rest of the line runs.
 _PREPARING = frozenset({"source", ".", "nvm", "fnm", "eval"})
-# With a digest, it stands among a step's words for what a here-document or a pipe feeds it.
+# Followed by a digest, this word represents the step's input from a here-document or pipe.
 INPUT_MARK = "<<"
 
 
 @dataclass(frozen=True)
 class Step:
-    # Stands for the folder, variables, wrappers and words: with any of them changed it may work.
+    # A digest of the folder, variables, wrappers and words. If any changes, the step may succeed.
     key: str
     words: tuple[str, ...]
     is_masked: bool = False
-    # The same for any arguments, since a program that is missing is missing for all of them.
+    # Like `key` but without the arguments, which do not matter when the program is missing.
     program_key: str = ""
 
 
-def _words(call: Call, place: Workspace) -> list[str]:
-    """Paths are from the project's root, so that they are the same in every checkout."""
-    words = (place.shorten(word) if word.startswith("/") else word for word in call.words)
+def _words(call: Call, workspace: Workspace) -> list[str]:
+    """Paths become relative to the project's root, so that they match in every checkout."""
+    words = (workspace.shorten(word) if word.startswith("/") else word for word in call.words)
     return [word.removeprefix("./")[:STEP_WORD_LENGTH] for word in words][:STEP_WORDS]
 
 
@@ -38,29 +38,30 @@ def _key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def _step(call: Call, place: Workspace, prepared: list[list[str]]) -> Step:
-    outer, where, fed = call.outermost, place.shorten(call.folder), call.input_text()
-    typed, words = _words(outer, place), _words(call, place)
-    launch = typed[: max(1, len(outer.words) - len(call.arguments))]
+def _step(call: Call, workspace: Workspace, prepared: list[list[str]]) -> Step:
+    outer, folder, stdin = call.outermost, workspace.shorten(call.folder), call.input_text()
+    outer_words, words = _words(outer, workspace), _words(call, workspace)
+    launch = outer_words[: max(1, len(outer.words) - len(call.arguments))]
+    program_folder = folder if "/" in call.words[0] else ""
     return Step(
-        _key(where, prepared, outer.assignments, typed, fed),
-        (*words[: STEP_WORDS - 1], INPUT_MARK + _key(fed)[:8]) if fed else tuple(words),
+        _key(folder, prepared, outer.assignments, outer_words, stdin),
+        (*words[: STEP_WORDS - 1], INPUT_MARK + _key(stdin)[:8]) if stdin else tuple(words),
         call.is_masked,
-        _key(where * ("/" in call.words[0]), prepared, outer.assignments, launch, words[0]),
+        _key(program_folder, prepared, outer.assignments, launch, words[0]),
     )
 
 
-def steps_of(calls: Sequence[Call], place: Workspace) -> list[Step]:
+def steps_of(calls: Sequence[Call], workspace: Workspace) -> list[Step]:
     leaves = [call for call in calls if not call.is_wrapper]
     steps = []
     prepared: list[list[str]] = []
     for call in leaves:
         if call.program not in _SCAFFOLDING:
-            steps.append(_step(call, place, prepared))
+            steps.append(_step(call, workspace, prepared))
         if call.program in _PREPARING or "activate" in call.words[1:2]:
-            prepared.append(_words(call, place))
+            prepared.append(_words(call, workspace))
     return steps or [
-        joined([Step(_key(call.words), tuple(_words(call, place))) for call in leaves])
+        joined([Step(_key(call.words), tuple(_words(call, workspace))) for call in leaves])
     ]
 
 

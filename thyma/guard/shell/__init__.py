@@ -1,0 +1,1 @@
+"""Parsing a shell command line into the programs that it would run."""

@@ -12,12 +12,13 @@ _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 class Call:
     # Unquoted, with the variables that the command line itself sets filled in.
     words: list[str]
-    # Where earlier `cd`s have led: from the project's root, absolute, or under "~".
+    # The working folder after earlier `cd`s: relative to the project's root, absolute, or under
+    # "~".
     folder: str = "."
-    # What a here-document or here-string feeds it.
+    # The text of its here-document or here-string.
     stdin: str = ""
     piped_from: "Call | None" = None
-    # The files that its redirections empty.
+    # The files that its redirections truncate.
     overwrites: list[str] = field(default_factory=list)
     # The `xargs` or `find` that supplies more arguments.
     fed_by: "Call | None" = None
@@ -54,7 +55,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Arguments:
-    # `-rf` is here as itself, `-r` and `-f`; `--mode x` as `--mode` and `--mode=x`.
+    # `-rf` is stored as `-rf`, `-r` and `-f`; `--mode x` as `--mode` and `--mode=x`.
     flags: frozenset[str]
     operands: list[str]
 

@@ -7,7 +7,7 @@ from thyma.guard.shell.calls import Call
 
 _INTERPRETER = re.compile(r"python[\d.]*|pypy3?|node|bun|deno|ruby|perl|php")
 _CODE_OPTIONS = ("-c", "-e", "-E", "-r", "-p", "--eval", "eval")
-_LONGEST_CODE = 100_000
+_MAX_CODE_LENGTH = 100_000
 _MAX_FOUND = 50
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 # Strings and comments come first, so that a call that they merely mention is stepped over.
@@ -26,7 +26,7 @@ def started_by_code(call: Call) -> Iterator[Call | str]:
     arguments = call.arguments
     given = (arguments[at] for at in range(1, len(arguments)) if arguments[at - 1] in _CODE_OPTIONS)
     reads_stdin = all(word.startswith("-") for word in arguments)
-    code = next(given, call.input_text() if reads_stdin else "")[:_LONGEST_CODE]
+    code = next(given, call.input_text() if reads_stdin else "")[:_MAX_CODE_LENGTH]
     found = [token for token in re.finditer(_TOKEN, code) if token.lastgroup] if code else []
     for token in found[:_MAX_FOUND]:
         if token["removes"]:

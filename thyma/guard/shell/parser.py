@@ -16,9 +16,9 @@ _T = TypeVar("_T")
 # Past these limits the rest is only skimmed, and the verdict says so.
 MAX_CALLS = 1000
 MAX_WORDS = 1000
-DEEPEST = 12
+MAX_DEPTH = 12
 _MAX_SKIMMED = 3000
-_LONGEST_VALUE = 4096
+_MAX_VALUE_LENGTH = 4096
 
 _SCOPES = ("subshell", "command_substitution", "process_substitution")
 _SEQUENCES = ("program", "subshell", "compound_statement", "do_group")
@@ -26,8 +26,8 @@ _MASKING = ("|", "|&", "||", "&")
 _STATUS_LOST = (*_SCOPES[1:], "negated_command", "if_statement", "function_definition")
 _PLAIN = ("word", "raw_string", "number", "comment", "simple_expansion", "heredoc_content")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?([?=-])(.*))?\}", re.DOTALL)
-_HERE = re.compile(r"(?:\$\(|`)\s*(?:pwd|git rev-parse --show-toplevel)\s*[)`]")
-_PRINTED = re.compile(r"\$\(\s*cat\s*<<-?\s*['\"]?(\w+)['\"]?\n(.*)\n\s*\1\s*\)", re.DOTALL)
+_CURRENT_FOLDER = re.compile(r"(?:\$\(|`)\s*(?:pwd|git rev-parse --show-toplevel)\s*[)`]")
+_CAT_HEREDOC = re.compile(r"\$\(\s*cat\s*<<-?\s*['\"]?(\w+)['\"]?\n(.*)\n\s*\1\s*\)", re.DOTALL)
 
 
 @dataclass
@@ -52,13 +52,13 @@ class _Scope:
             return known.get(name, found[4] if found[3] in ("-", "=") else f"${name}")
         if re.match(r"(?:\$\(|`)\s*mktemp\b", text):
             return "/tmp/mktemp"
-        if printed := _PRINTED.fullmatch(text):
+        if printed := _CAT_HEREDOC.fullmatch(text):
             return printed[2]
-        return self.folder if _HERE.fullmatch(text) else text
+        return self.folder if _CURRENT_FOLDER.fullmatch(text) else text
 
 
 def parse_script(text: str, folder: str = ".") -> Script:
-    """`folder` is where it starts, from the project's root."""
+    """`folder` is the initial working folder, relative to the project's root."""
     script = Script()
     _Reader(script, text, syntax.Budget(), 0).read(_Scope(folder))
     return script
@@ -88,12 +88,12 @@ class _Reader:
             self._skim(self._source[max(0, parsed - 200) :].decode(errors="replace"), scope)
 
     def _skim(self, text: str, scope: _Scope) -> None:
-        """Split at separators, blind to quotes: a mention may pass for a command here."""
+        """Split at separators and ignore quotes, so quoted text may be mistaken for a command."""
         pieces = list(dict.fromkeys(re.split(r"[;&|\n()`]+", re.sub("[\"']", "", text))))
         room = max(0, _MAX_SKIMMED + MAX_CALLS - len(self._script.calls)) // 2
         for piece in pieces[:room] + pieces[max(room, len(pieces) - room) :]:
             if words := _abridged(piece.split()):
-                self._add(Call(words, scope.folder), scope, DEEPEST - 2, scripts=False)
+                self._add(Call(words, scope.folder), scope, MAX_DEPTH - 2, scripts=False)
 
     def _word(self, node: Node, scope: _Scope) -> str:
         return syntax.unquote(node, self._source, scope.expand)
@@ -103,7 +103,7 @@ class _Reader:
         if kind in _PLAIN:
             return
         self._position = max(self._position, node.start_byte)
-        # The walk gets as long again as the parser had.
+        # Walking the tree gets as much time again as parsing did.
         is_late = len(self._source) > 4096 and self._budget.is_spent(times=2)
         if is_late or len(self._script.calls) > MAX_CALLS:
             raise _OverLimit
@@ -143,14 +143,14 @@ class _Reader:
         if len(scope.variables) < MAX_WORDS:
             words = [self._word(value, scope) for value in _abridged(values)]
             word = words[0] if len(words) == 1 else f"{{{','.join(words)}}}"
-            scope.variables[syntax.text_of(name, self._source)] = word[:_LONGEST_VALUE]
+            scope.variables[syntax.text_of(name, self._source)] = word[:_MAX_VALUE_LENGTH]
 
     def _redirected(self, node: Node, scope: _Scope) -> None:
         redirects = [child for child in node.named_children if child.type.endswith("_redirect")]
         redirects += [
             inner for outer in redirects for inner in outer.children_by_field_name("redirect")
         ]
-        # The grammar hangs them on a whole chain, but they belong to its last command.
+        # The grammar attaches redirections to a whole chain, but they belong to its last command.
         owner = body = node.child_by_field_name("body")
         while owner and owner.type in ("list", "pipeline", "negated_command"):
             owner = owner.named_children[-1]
@@ -193,9 +193,9 @@ class _Reader:
         self._add(self._with_redirects(call, redirects, scope), scope, self._depth)
         self._last = call
         if call.program in ("cd", "pushd"):
-            places = [word for word in call.arguments if word not in ("--", "-P", "-L")]
-            place = alternatives(places[0])[0] if places else "~"
-            scope.folder = "." if place == "-" else resolve(scope.folder, place)
+            operands = [word for word in call.arguments if word not in ("--", "-P", "-L")]
+            destination = alternatives(operands[0])[0] if operands else "~"
+            scope.folder = "." if destination == "-" else resolve(scope.folder, destination)
         elif call.program == "popd":
             scope.folder = "."
 
@@ -222,7 +222,7 @@ class _Reader:
             return
         self._script.calls.append(call)
         for started in started_by(call):
-            if depth >= DEEPEST:
+            if depth >= MAX_DEPTH:
                 self._script.is_complete = False
             elif isinstance(started, Call):
                 self._add(started, scope, depth + 1, scripts=scripts)
@@ -231,7 +231,7 @@ class _Reader:
                 self._read_inner(started, inner, depth)
 
     def _read_inner(self, text: str, scope: _Scope, depth: int) -> None:
-        if depth >= DEEPEST or len(self._script.calls) > MAX_CALLS:
+        if depth >= MAX_DEPTH or len(self._script.calls) > MAX_CALLS:
             self._script.is_complete = False
         else:
             _Reader(self._script, text, self._budget, depth + 1).read(scope)

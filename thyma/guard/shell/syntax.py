@@ -1,4 +1,4 @@
-"""Running tree-sitter's bash grammar within bounds, and taking the quotes off words."""
+"""Running tree-sitter's bash grammar within time limits, and unquoting words."""
 
 import re
 import time
@@ -14,7 +14,7 @@ _PARSE_SECONDS = 0.4
 _MAX_SLOWDOWN = 3
 _CHUNK_BYTES = 2048
 # The grammar's cost grows with the square of a pipeline's length, in memory too.
-_LONGEST_PIPELINE = 40
+_MAX_PIPELINE_STAGES = 40
 _MAX_HEREDOCS = 100
 _PIPE = re.compile(rb"(?<![|>])\|(?![|&])|\|&")
 _AS_ASCII = bytes(byte if 0 < byte < 128 else ord("x") for byte in range(256))
@@ -23,14 +23,14 @@ _C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 @dataclass(frozen=True)
 class Budget:
-    """Processor time, so that a busy machine gives the same verdict while the hook can wait."""
+    """A limit on CPU time, so that load does not change the verdict, with a wall-clock cap."""
 
-    processor: float = field(default_factory=time.thread_time)
-    clock: float = field(default_factory=time.monotonic)
+    cpu_start: float = field(default_factory=time.thread_time)
+    wall_start: float = field(default_factory=time.monotonic)
 
     def is_spent(self, times: int = 1) -> bool:
-        waited = (time.monotonic() - self.clock) / _MAX_SLOWDOWN
-        return max(time.thread_time() - self.processor, waited) > _PARSE_SECONDS * times
+        waited = (time.monotonic() - self.wall_start) / _MAX_SLOWDOWN
+        return max(time.thread_time() - self.cpu_start, waited) > _PARSE_SECONDS * times
 
 
 @cache
@@ -38,34 +38,36 @@ def _bash() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def _tamed(source: bytes) -> bytes:
+def _sanitised(source: bytes) -> bytes:
     """A copy of the same length that is safe to parse. Words are read from the original."""
-    tame = re.sub(rb"(?<=\w)\\\n(?=\w)", b"__", source.translate(_AS_ASCII))
+    safe = re.sub(rb"(?<=\w)\\\n(?=\w)", b"__", source.translate(_AS_ASCII))
     # The grammar takes what follows a bare `==` for a pattern, even after `echo`.
-    tame = re.sub(rb"(?<=\s)==(?![^\s;&|])", b"!=", tame)
-    if tame.count(b"|") > _LONGEST_PIPELINE:
+    safe = re.sub(rb"(?<=\s)==(?![^\s;&|])", b"!=", safe)
+    if safe.count(b"|") > _MAX_PIPELINE_STAGES:
         stage = count(1)
-        tame = _PIPE.sub(
-            lambda pipe: pipe[0] if next(stage) % _LONGEST_PIPELINE else b";".ljust(len(pipe[0])),
-            tame,
+        safe = _PIPE.sub(
+            lambda pipe: (
+                pipe[0] if next(stage) % _MAX_PIPELINE_STAGES else b";".ljust(len(pipe[0]))
+            ),
+            safe,
         )
     # Its scanner keeps every open here-document in a buffer of fixed size.
-    *early, late = tame.split(b"<<", _MAX_HEREDOCS)
+    *early, late = safe.split(b"<<", _MAX_HEREDOCS)
     return b"<<".join([*early, late.replace(b"<<", b"< ")])
 
 
 def parse(source: bytes, budget: Budget) -> tuple[Node, int]:
     """The tree, and how many bytes it covers: fewer than all if the time ran out."""
-    tame = _tamed(source)
-    if len(tame) <= _CHUNK_BYTES:
-        return Parser(_bash()).parse(tame).root_node, len(tame)
-    end = len(tame)
+    safe = _sanitised(source)
+    if len(safe) <= _CHUNK_BYTES:
+        return Parser(_bash()).parse(safe).root_node, len(safe)
+    end = len(safe)
 
     def read(offset: int, _: object) -> bytes:
         nonlocal end
         if budget.is_spent():
             end = min(end, offset)
-        return tame[offset : min(end, offset + _CHUNK_BYTES)]
+        return safe[offset : min(end, offset + _CHUNK_BYTES)]
 
     return Parser(_bash()).parse(read).root_node, end
 

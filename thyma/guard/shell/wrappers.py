@@ -1,4 +1,4 @@
-"""Programs that run other programs: what does this call start?"""
+"""Unwrapping programs that run other programs, such as `sudo`, `xargs` and `bash -c`."""
 
 import re
 from collections.abc import Iterator
@@ -89,7 +89,7 @@ PYTHON = re.compile(r"python[\d.]*|pypy3?")
 
 
 def started_by(call: Call) -> Iterator[Call | str]:
-    """Calls, and texts that a shell would read."""
+    """Yield what the call starts: calls, and script texts that a shell would parse."""
     program, arguments = call.program, call.arguments
     if program in _SHELLS or program == "eval":
         yield from _as_wrapper(call, " ".join(arguments) if program == "eval" else _script(call))

@@ -1,4 +1,4 @@
-"""A user's correction, and how it is written as a rule and read back."""
+"""A user's correction, and its conversion to and from the text of a rule."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -44,7 +44,7 @@ class Correction:
     right: str | None
     # Where it applies, or its exceptions, in words. Agents read it; Thyma does not interpret it.
     scope: str = ""
-    # The agent that passed it on. Empty if the user typed it.
+    # The agent that reported it. Empty if the user typed it.
     reported_by: str = ""
 
     @classmethod
@@ -56,7 +56,7 @@ class Correction:
 
     @classmethod
     def read(cls, then: str, tags: list[str]) -> "Correction | None":
-        """From a rule's words, so that an edit or an undo of the rule changes the correction."""
+        """Parse a rule's text, so that editing or undoing the rule changes the correction too."""
         if not (found := _RULE.search(then)):
             return None
         return cls(

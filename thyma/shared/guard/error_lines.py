@@ -42,14 +42,14 @@ _PATH_OUTSIDE_PROJECT = re.compile(
 _NOISE = re.compile(
     r"(?i)^(?:at |File \"|Traceback|[\W_]*$)|complete log of this run|^(?:npm )?warn|^npm "
     r"(?:ERR!|error)$"
-    # What is left of a key whose first line was cut off.
+    # The remains of a private key whose first line was cut off.
     r"|^(?-i:(?=.*[A-Z])[A-Za-z0-9+/=]{60,})$"
 )
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\))")
 
 
 def error_excerpt(output: str) -> str:
-    """The few lines that say what went wrong. Secrets go before anything is cut mid-line."""
+    """The few lines that say what went wrong. Secrets are redacted before any line is cut."""
     if len(output) > _HEAD + _TAIL:
         head, tail = output[:_HEAD], output[-_TAIL:]
         # A secret that the cut has halved would no longer be recognised.
@@ -67,7 +67,7 @@ def error_excerpt(output: str) -> str:
 
 
 def error_line(output: str) -> str:
-    """The one line of the telling part that may leave the machine, masked. It may be empty."""
+    """The one line of an excerpt that may leave the machine, masked. It may be empty."""
     lines = output.splitlines() or [""]
     for pattern in (_LOCAL_CAUSE, _EXCEPTION, _ERROR_MESSAGE, _ERROR):
         if errors := [line for line in lines if pattern.search(line)]:

@@ -1,4 +1,4 @@
-"""What a project has chosen to do about each rule."""
+"""A project's mode for each guard rule: deny, warn or off."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -13,7 +13,7 @@ class Mode(StrEnum):
 
 
 class LearnedSource(StrEnum):
-    """The warnings that come from the project's own experience. Each is set like a rule."""
+    """The sources of warnings that a project learns. Each has a mode, as a rule does."""
 
     CORRECTIONS = "corrections"
     FAILURES = "failures"
@@ -39,4 +39,4 @@ def describe_modes(chosen: Mapping[str, str]) -> str:
         Mode.OFF: "The guard is off",
     }[Mode(chosen.get(WHOLE_GUARD, Mode.DENY))]
     others = ", ".join(f"{name}: {mode}" for name, mode in chosen.items() if name != WHOLE_GUARD)
-    return f"{whole} in this project{f' ({others})' * bool(others)}."
+    return f"{whole} in this project ({others})." if others else f"{whole} in this project."

@@ -70,7 +70,7 @@ def rules() -> dict[str, Rule]:
 
 
 def settable_rules() -> list[Rule]:
-    """With the learned warnings first, which are set like rules."""
+    """The built-in rules, after the learned warnings, whose modes are set the same way."""
     learned = (Rule(kind, (), what, "", "", mode=Mode.WARN) for kind, what in _LEARNED.items())
     return [*learned, *rules().values()]
 

@@ -2,13 +2,13 @@
 
 import re
 
-# Their arguments are text or paths to look at.
-_LOOKING = (
+# Their arguments are text or paths to read, never commands.
+_READ_ONLY = (
     "echo printf cat bat less more head tail grep egrep fgrep rg ag ack man info tldr which type "
     "whereis ls tree cd pushd find fd sed awk jq wc sort uniq cut tr diff stat file du mkdir touch "
     "test pgrep ps pwd true sleep date set : thyma"
 )
-READ_ONLY_PROGRAMS = frozenset(_LOOKING.split())
+READ_ONLY_PROGRAMS = frozenset(_READ_ONLY.split())
 _TOOLS = (
     "npm npx yarn pnpm bun bunx deno node pip pip3 pipx uv uvx poetry pipenv pdm conda mamba "
     "micromamba python python3 make just task cmake bazel gradle mvn cargo go docker podman "

@@ -1,4 +1,4 @@
-"""The tools as a server of the official SDK, whatever the transport."""
+"""The MCP server, built on the official SDK and independent of the transport."""
 
 import json
 from collections.abc import Callable
@@ -24,8 +24,8 @@ INSTRUCTIONS = (
     "Where a reply suggests a `thyma` command, the tool of the same name does the same."
 )
 
-# From a call's arguments, and the name that the client gave of itself.
-OpenDesk = Callable[[Tool, str], Client]
+# Builds an API client from a tool call's arguments and the MCP client's self-reported name.
+ClientFactory = Callable[[Tool, str], Client]
 
 
 def _schema(tool: type[Tool]) -> Json:
@@ -66,8 +66,8 @@ def _parse(name: str, arguments: Json) -> Tool:
         raise ThymaError(f"No tool {shorten(name, 40)}. There are: {known}.", code="no_such_tool")
     try:
         # Some models fill in every argument, with null for those that they mean to leave out.
-        given = {key: value for key, value in arguments.items() if value is not None}
-        return TOOLS[name].model_validate(given)
+        present = {key: value for key, value in arguments.items() if value is not None}
+        return TOOLS[name].model_validate(present)
     except ValidationError as error:
         problems = (f"{shorten(str(e['loc'][0]), 40)}: {e['msg']}" for e in error.errors()[:5])
         raise ThymaError("; ".join(problems), code="invalid") from None
@@ -79,18 +79,20 @@ def _result(reply: Json, *, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=content, structured_content=reply, is_error=is_error)
 
 
-def build_server(open_desk: OpenDesk) -> Server[Any]:
+def build_server(make_client: ClientFactory) -> Server[Any]:
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=_listing())
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        client = context.session.client_params
-        client_name = client.client_info.name if client else ""
+        client_params = context.session.client_params
+        client_name = client_params.client_info.name if client_params else ""
         try:
             call = _parse(params.name, params.arguments or {})
-            return _result(await to_thread.run_sync(lambda: call.run(open_desk(call, client_name))))
+            return _result(
+                await to_thread.run_sync(lambda: call.run(make_client(call, client_name)))
+            )
         except ThymaError as error:
             return _result({"code": error.code, "message": error.message}, is_error=True)
 

@@ -1,4 +1,4 @@
-"""The tools, the same on stdio and at /mcp. Each is named like the command that it stands for."""
+"""The MCP tools, for both stdio and /mcp. Each is named after the equivalent command."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar, Literal
@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from thyma.shared.json_type import Json
 from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
 
-_LISTED = ("id", "type", "agent", "title", "text", "pinned", "updated_at")
-_LONGEST_LISTED = 1000
+_LISTED_FIELDS = ("id", "type", "agent", "title", "text", "pinned", "updated_at")
+_MAX_LISTED_LENGTH = 1000
 
 
 class Client(ABC):
@@ -36,7 +36,7 @@ class Client(ABC):
 
 
 def _only(reply: Json, *names: str) -> Json:
-    """What a model needs of a reply: every other field would cost it tokens."""
+    """Keep only these fields of a reply, since the others would waste the model's tokens."""
     return {name: reply[name] for name in names if reply.get(name) not in (None, [])}
 
 
@@ -51,10 +51,10 @@ class Tool(BaseModel, ABC):
     project: str | None = Field(None, description="Leave it out to use the connected project")
 
     @abstractmethod
-    def run(self, desk: Client) -> Json: ...
+    def run(self, client: Client) -> Json: ...
 
-    def body(self, desk: Client) -> Json:
-        return self.model_dump(exclude={"project"}, exclude_none=True) | {"agent": desk.agent}
+    def body(self, client: Client) -> Json:
+        return self.model_dump(exclude={"project"}, exclude_none=True) | {"agent": client.agent}
 
 
 class Context(Tool):
@@ -65,8 +65,8 @@ class Context(Tool):
     effect = "reads"
     task: str = Field(description="What you are about to do, in a sentence")
 
-    def run(self, desk: Client) -> Json:
-        reply = desk.context(self.body(desk))
+    def run(self, client: Client) -> Json:
+        reply = client.context(self.body(client))
         return _only(reply, "has_context", "memory_count", "prompt_block", "notice")
 
 
@@ -79,13 +79,13 @@ class Recall(Tool):
     query: str
     limit: int = Field(10, ge=1, le=50)
 
-    def run(self, desk: Client) -> Json:
-        reply = desk.post("recall", body=self.body(desk))
+    def run(self, client: Client) -> Json:
+        reply = client.post("recall", body=self.body(client))
         found = reply["memories"]
         for memory in found:
-            if len(memory["text"]) > _LONGEST_LISTED:
-                memory["text"] = memory["text"][:_LONGEST_LISTED] + "… (`open` shows all of it)"
-        listed: Json = {"memories": [_only(memory, *_LISTED) for memory in found]}
+            if len(memory["text"]) > _MAX_LISTED_LENGTH:
+                memory["text"] = memory["text"][:_MAX_LISTED_LENGTH] + "… (`open` shows all of it)"
+        listed: Json = {"memories": [_only(memory, *_LISTED_FIELDS) for memory in found]}
         return listed | {"omitted": reply["omitted"]} if reply["omitted"] else listed
 
 
@@ -97,8 +97,10 @@ class Open(Tool):
     effect = "reads"
     id: str = Field(description="Such as thyma-mem-7k2m9qx4td")
 
-    def run(self, desk: Client) -> Json:
-        return _only(desk.open(self.id), *_LISTED, "when", "tags", "status", "copy", "notice")
+    def run(self, client: Client) -> Json:
+        return _only(
+            client.open(self.id), *_LISTED_FIELDS, "when", "tags", "status", "copy", "notice"
+        )
 
 
 class _Write(Tool):
@@ -106,8 +108,8 @@ class _Write(Tool):
     tags: list[str] = []
     replaces: str | None = Field(None, description="The ID of a memory that this one corrects")
 
-    def run(self, desk: Client) -> Json:
-        reply = desk.write(self.body(desk) | {"type": self.memory_type})
+    def run(self, client: Client) -> Json:
+        reply = client.write(self.body(client) | {"type": self.memory_type})
         return _only(reply, "id", "outcome", "agent", "text", "similar", "redacted", "message")
 
 
@@ -127,7 +129,7 @@ class Observe(_Write):
 
     title = "Save an episode"
     memory_type = "episodic"
-    text: str = Field(description="What happened, with the telling details")
+    text: str = Field(description="What happened, with the details that matter")
 
 
 class Practice(_Write):
@@ -150,9 +152,9 @@ class Close(Tool):
     left: str = Field("", description="What is not")
     next: str = Field("", description="Where to start")
 
-    def run(self, desk: Client) -> Json:
+    def run(self, client: Client) -> Json:
         body = self.model_dump(by_alias=True, exclude={"agent", "project"})
-        reply = desk.post("agents", desk.agent, "close", body=body)
+        reply = client.post("agents", client.agent, "close", body=body)
         return _only(reply, "id", "title", "memory_count")
 
 
@@ -171,10 +173,10 @@ class Inbox(Tool):
 
     title = "Read the inbox"
 
-    def run(self, desk: Client) -> Json:
-        inbox = desk.get("inbox", agent=desk.agent)
+    def run(self, client: Client) -> Json:
+        inbox = client.get("inbox", agent=client.agent)
         if unread := [message["id"] for message in inbox["messages"]]:
-            desk.post("inbox", "read", body={"agent": desk.agent, "ids": unread})
+            client.post("inbox", "read", body={"agent": client.agent, "ids": unread})
         withheld = describe_withheld(inbox["withheld"], inbox["owner"]["name"])
         return {
             "messages": list(map(_message, inbox["messages"])),
@@ -190,9 +192,9 @@ class Send(Tool):
     to: str = Field(description="A name, or `coordinator`")
     text: str
 
-    def run(self, desk: Client) -> Json:
-        body = {"to": self.to, "text": self.text, "from": desk.agent}
-        return _sent(desk.post("messages", body=body))
+    def run(self, client: Client) -> Json:
+        body = {"to": self.to, "text": self.text, "from": client.agent}
+        return _sent(client.post("messages", body=body))
 
 
 class Reply(Tool):
@@ -203,12 +205,12 @@ class Reply(Tool):
     text: str
     decline: bool = Field(False, description="Decline the request; `text` is the reason")
 
-    def run(self, desk: Client) -> Json:
+    def run(self, client: Client) -> Json:
         if self.decline:
-            declined = desk.post("requests", self.id, "decline", body={"reason": self.text})
+            declined = client.post("requests", self.id, "decline", body={"reason": self.text})
             return _only(declined, "id", "state")
-        body = {"text": self.text, "from": desk.agent}
-        return _sent(desk.post("messages", self.id, "reply", body=body))
+        body = {"text": self.text, "from": client.agent}
+        return _sent(client.post("messages", self.id, "reply", body=body))
 
 
 TOOLS: dict[str, type[Tool]] = {
