@@ -1,3 +1,3 @@
-"""Thyma on an agent's machine: the CLI, its HTTP client and the local stack."""
+"""The code that runs on an agent's machine: CLI, HTTP client, hooks and local stack."""
 
 __version__ = "0.2.0"

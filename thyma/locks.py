@@ -1,4 +1,4 @@
-"""File locks. The system releases one when its last holder ends, however it ends."""
+"""File locks. The operating system releases one when its last holder exits, even by a crash."""
 
 import errno
 import fcntl
@@ -39,7 +39,7 @@ def is_held(path: Path) -> bool:
 
 @contextmanager
 def locked(path: Path, timeout: float | None = None) -> Iterator[None]:
-    """Keep other processes and threads from changing `path` meanwhile. Raises TimeoutError."""
+    """Hold an exclusive lock for `path`. Raises TimeoutError after `timeout` seconds."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock_file = path.with_suffix(".lock")
     descriptor = acquire(lock_file) if timeout is None else _acquire_within(lock_file, timeout)

@@ -21,7 +21,7 @@ def test_an_agent_waits_reads_and_replies(team, cli, api):
 
     cli("reply", sent["id"], "-", stdin="On it")
     assert "> On it" in cli("thread", sent["id"], "--agent", "lead")
-    assert "Nothing waits for impl_api" in cli("inbox", "impl_api", "--timeout", "0s")
+    assert "No unread messages for impl_api" in cli("inbox", "impl_api", "--timeout", "0s")
 
 
 def test_a_request_is_asked_shown_and_declined(team, cli, api):

@@ -1,0 +1,1 @@
+"""The client code that the server may import too."""

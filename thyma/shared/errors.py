@@ -2,7 +2,7 @@
 
 
 class ThymaError(Exception):
-    """Refused or failed. The message names the cause and what to do."""
+    """An expected failure. Its message names the cause and the fix."""
 
     exit_code = 1
     code = "failed"

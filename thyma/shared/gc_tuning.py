@@ -1,4 +1,4 @@
-"""Python's cycle collector, tuned for a process that imports much and then ends."""
+"""Garbage collector settings for a short-lived process that imports many modules."""
 
 import atexit
 import gc
@@ -7,6 +7,6 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def tune_gc() -> None:
-    """Searching new modules for garbage, while importing and at exit, is a fifth of a command."""
+    """Collect less often, and not at exit. Collection otherwise takes a fifth of a command."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

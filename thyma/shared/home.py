@@ -1,4 +1,4 @@
-"""Where one installation keeps its state."""
+"""The home and cache folders, and atomic file writes."""
 
 import fcntl
 import os
@@ -27,7 +27,7 @@ def cache_dir() -> Path:
 
 
 def server_settings_file() -> Path:
-    """A JSON object of the settings that `thyma up` chose; it lets `manage.py` find the stack."""
+    """The JSON file of settings that `thyma up` chose. `manage.py` finds the stack through it."""
     return home_dir() / "server.json"
 
 
@@ -41,7 +41,7 @@ def sync_to_disk(descriptor: int) -> None:
 
 
 def write_private(path: Path, content: str) -> None:
-    """Replace a file in one step, readable by its owner alone."""
+    """Replace a file atomically, readable only by its owner."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with atomic_write(path) as file:
         file.write(content.encode())
@@ -49,11 +49,11 @@ def write_private(path: Path, content: str) -> None:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """A private file that takes this path once it is whole, and otherwise leaves nothing."""
+    """Yield a private temporary file, which replaces `path` on success and is deleted otherwise."""
     try:
         descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     except OSError as error:
-        error.filename = str(path)  # Nobody asked for the temporary name.
+        error.filename = str(path)  # Report the user's path, not the temporary one.
         raise
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -1,4 +1,4 @@
-"""A JSON object, as the API, the coding tools and imported files send it."""
+"""The type of a JSON object."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Reading text however it was saved."""
+"""Detecting text encodings, and parsing hand-edited JSON."""
 
 import json
 import re
@@ -12,7 +12,8 @@ _ENCODINGS = (
     *("cp1250", "cp1252", "cp1254", "cp1257", "cp1258", "iso8859-2"),
     *("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext"),
 )
-# In these, a whole word is bytes above ASCII. Without such a word, a lone è is not Cyrillic.
+# In these encodings, whole words are non-ASCII. They are tried only if the text has such a word, so
+# that a lone è is not taken for Cyrillic.
 _OTHER_SCRIPTS = (
     *("cp866", "cp874", "cp1251", "cp1253", "cp1255", "cp1256", "koi8-r", "koi8-u"),
     *("big5hkscs", "cp932", "cp949", "euc_jis_2004", "gb18030", "shift_jis_2004"),
@@ -23,7 +24,7 @@ _ISO_2022_JP_START = "\x1b$B"
 
 def detect_encoding(raw: bytes) -> str | None:
     """The Python codec for these bytes, or None if they are not text."""
-    # UTF-8, even with a damaged byte, is settled here: a hook cannot afford to import chardet.
+    # Recognise UTF-8, even slightly damaged, without chardet: it imports too slowly for a hook.
     text = raw.decode("utf-8", "replace")
     non_ascii = len(text) - len(text.encode("ascii", "ignore"))
     is_other = "\0" in text or _ISO_2022_JP_START in text
@@ -54,7 +55,10 @@ def is_unicode(encoding: str) -> bool:
 
 
 def decode_text(raw: bytes) -> str:
-    """Text with plain line ends, for input that has no `--encoding` to correct a wrong guess."""
+    """Decode Unicode input and normalise its line ends.
+
+    Other encodings are refused, since these callers have no `--encoding` to correct a wrong guess.
+    """
     encoding = detect_encoding(raw)
     if not (encoding and is_unicode(encoding)):
         encoding = "utf-8"
@@ -70,12 +74,12 @@ def parse_edited_json(text: str) -> Any:
     if not text.strip():
         raise ValueError("it is empty")
     try:
-        return json.loads(_FENCED.sub(r"\1", text), object_pairs_hook=_without_repeats)
+        return json.loads(_FENCED.sub(r"\1", text), object_pairs_hook=_reject_duplicate_keys)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if repeated := [name for name, n in Counter(name for name, _ in pairs).items() if n > 1]:
         raise ValueError(f"one object has {repeated[0][:40]!r} twice")
     return dict(pairs)

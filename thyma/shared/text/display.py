@@ -1,4 +1,4 @@
-"""Showing stored text without letting it act on the terminal or the prompt."""
+"""Formatting text for display, with control characters escaped."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _AGE_UNITS = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600),
 
 
 def printable(text: str) -> str:
-    """Spell out control characters, so that an escape sequence is seen and not obeyed."""
+    """Escape control characters, so that a terminal shows them instead of acting on them."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -37,7 +37,7 @@ def age(moment: datetime) -> str:
 
 
 def since(timestamp: str | None) -> str:
-    """The age of a moment as the API writes it."""
+    """The age of an ISO 8601 timestamp, such as "3h ago"."""
     return age(datetime.fromisoformat(timestamp)) if timestamp else "never"
 
 
@@ -55,5 +55,5 @@ def count_memories(count: int) -> str:
 
 
 def terminal_safe_json(document: str) -> str:
-    """Escape what JSON leaves raw but a terminal obeys, or a line reader splits at."""
+    """Escape the control characters and line separators that `json.dumps` leaves as they are."""
     return _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", document)

@@ -1,4 +1,4 @@
-"""Lengths of time as people type them: 90d, 12h, 2w."""
+"""Parsing durations such as 90d, 12h and 2w."""
 
 import re
 from datetime import timedelta

@@ -20,7 +20,7 @@ MEMORY_ID = re.compile(rf"{MEMORY}[{ALPHABET}]{{{LENGTH}}}(?![0-9a-z])", re.IGNO
 
 
 def new_id(prefix: str) -> str:
-    # One draw for the whole ID, since each is a system call.
+    # One random number for the whole ID, since each costs a system call.
     base = len(ALPHABET)
     number = secrets.randbelow(base**LENGTH)
     return prefix + "".join(ALPHABET[number // base**place % base] for place in range(LENGTH))

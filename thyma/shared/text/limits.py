@@ -1,4 +1,4 @@
-"""Sizes in bytes of UTF-8. Larger input is refused by name, never truncated."""
+"""Size limits, with text measured in UTF-8 bytes. Larger input is refused, never truncated."""
 
 KIB = 1024
 MEMORY_BYTES = 16 * KIB
@@ -11,7 +11,7 @@ BATCH_MEMORIES = 1000
 IMPORT_BATCH = 500
 # A memory file above this share of its limit is nearly full.
 FILE_NEARLY_FULL = 0.8
-# How many of the entries that a tool never loads a report names.
+# A memory file's report lists at most this many unloaded entries.
 UNLOADED_REPORTED = 50
 # How much of a failed command is kept, for comparing it with later ones.
 STEP_WORDS = 40

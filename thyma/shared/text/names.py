@@ -1,4 +1,4 @@
-"""Names appear in URLs and in suggested commands, so they hold nothing that a shell reads."""
+"""Valid names. They appear in URLs and suggested commands, so shell metacharacters are banned."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -9,8 +9,8 @@ _PUNCTUATION = "-_.@:+"
 
 
 def name_problem(name: str, *, spaces: bool = False) -> str | None:
-    """What a name should look like, if this one does not."""
-    allowed = _PUNCTUATION + " " * spaces
+    """The naming rule as an error message, or None if `name` is valid."""
+    allowed = f"{_PUNCTUATION} " if spaces else _PUNCTUATION
     if (
         0 < len(name) <= NAME_LENGTH
         and name[0].isalnum()
@@ -18,7 +18,7 @@ def name_problem(name: str, *, spaces: bool = False) -> str | None:
     ):
         return None
     return (
-        f"Use up to {NAME_LENGTH} letters, digits{', spaces' * spaces} and "
+        f"Use up to {NAME_LENGTH} letters, digits{', spaces' if spaces else ''} and "
         f"{' '.join(_PUNCTUATION)}, starting with a letter or digit."
     )
 

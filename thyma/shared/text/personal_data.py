@@ -1,4 +1,4 @@
-"""Masking personal data in text that Thyma captures unasked, such as a command's error line."""
+"""Masking personal data in automatically captured text, such as a command's error line."""
 
 import re
 

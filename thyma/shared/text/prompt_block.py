@@ -10,9 +10,9 @@ DEFAULT_LIMIT = 5
 DEFAULT_BUDGET = 6000
 HEADING = "## What I know from past experience"
 SECTIONS = {"Rules": ("procedural", "note"), "Facts": ("semantic",), "Experience": ("episodic",)}
-# A shorter excerpt says too little to be worth its place.
+# A shorter excerpt is of too little use, so an entry is dropped instead.
 SHORTEST_EXCERPT = 200
-# Unless it is the only one: a few words and an ID are better than nothing.
+# The minimum when only one entry is left: a few words and an ID are better than nothing.
 SHORTEST_LONE_EXCERPT = 30
 
 
@@ -22,7 +22,7 @@ class Entry:
     type: str
     headline: str
     updated_at: datetime
-    # None for the reader's own.
+    # None if the reading agent wrote it.
     author: str | None
     pinned: bool
 
@@ -37,12 +37,12 @@ class Entry:
 
 
 def headline_of(text: str, *, title: str | None, when: str | None) -> str:
-    """A memory's words on one line; a note's title and trigger come first."""
+    """A memory's text on one line. A note's title and trigger come first."""
     if not title:
         return one_line(text)
-    # The entry has a bullet of its own.
+    # Drop a leading bullet, since the entry gets its own.
     text = text[2:] if text.startswith(("- ", "* ", "+ ")) and "\n" + text[:2] not in text else text
-    # `tidy` takes a note's title and trigger from its first words, which need saying only once.
+    # `tidy` derives a note's title and trigger from its first words, so do not repeat them.
     if when and (opens_with(when, title) or opens_with(text, title)):
         return one_line(text if opens_with(text, when) else f"{when}: {text}")
     trigger = f" ({when})" if when else ""
@@ -50,7 +50,7 @@ def headline_of(text: str, *, title: str | None, when: str | None) -> str:
 
 
 def opens_with(text: str, words: str) -> bool:
-    """Whether even the shortest excerpt of the text says these words."""
+    """Whether `words` occur within the shortest excerpt of `text`."""
     opening = one_line(text[:SHORTEST_EXCERPT]).replace("**", "")
     return words.rstrip("…").lower() in opening.lower()
 

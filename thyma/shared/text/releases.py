@@ -1,4 +1,4 @@
-"""Comparing releases, such as 0.9.2 and 0.10.0."""
+"""Comparing version numbers, such as 0.9.2 and 0.10.0."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""English words that say nothing of a text's subject."""
+"""English stop words, which search ignores."""
 
 STOP_WORDS = frozenset(
     """

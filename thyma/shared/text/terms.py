@@ -1,4 +1,4 @@
-"""Text to search terms. Memories and queries go through the same rules, online and offline."""
+"""The tokeniser. Memories and queries both use it, online and offline."""
 
 import re
 import threading
@@ -20,7 +20,7 @@ UNSPACED = (
 WORD_CHARACTER = rf"(?:[^\W{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 
 _SEPARATOR = re.compile(r"[-./@\\:_]+")
-_HUMP = re.compile(
+_CAMEL_CASE_BOUNDARY = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])"
 )
 _HEXADECIMAL = re.compile(r"(?=.*\d)[0-9a-f]{7,}")
@@ -60,7 +60,7 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> Iterator[Word]:
-    # Accents go word by word, so that each word keeps the spelling that was typed.
+    # Accents are removed per word, later, so that `Word.text` keeps the typed spelling.
     typed = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\u2019", "'")
     for match in _token_pattern(typed.isascii()).finditer(_ACCENTS.sub("", typed)):
         token = match.group()
@@ -89,7 +89,7 @@ def _terms_of_word(token: str) -> tuple[str, ...]:
     if whole in STOP_WORDS:
         return ()
     pieces = [piece for piece in _SEPARATOR.split(token.replace("'", "_")) if piece]
-    parts = [part.casefold() for piece in pieces for part in (piece, *_humps(piece))]
+    parts = [part.casefold() for piece in pieces for part in (piece, *_identifier_parts(piece))]
     found = [stem(part) for part in (whole, *parts) if part not in STOP_WORDS]
     return tuple(dict.fromkeys(found))
 
@@ -97,10 +97,10 @@ def _terms_of_word(token: str) -> tuple[str, ...]:
 _cached_terms = lru_cache(maxsize=20_000)(_terms_of_word)
 
 
-def _humps(piece: str) -> list[str]:
+def _identifier_parts(piece: str) -> list[str]:
     if _HEXADECIMAL.fullmatch(piece):
         return [piece[:_SHORT_SHA]]
-    return [part for part in _HUMP.split(piece) if len(part) > 1 or part.isdigit()]
+    return [part for part in _CAMEL_CASE_BOUNDARY.split(piece) if len(part) > 1 or part.isdigit()]
 
 
 class _PerThread(threading.local):

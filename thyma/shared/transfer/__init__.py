@@ -1,1 +1,1 @@
-"""Files of memories, read and written without a server: `import`, and the Markdown export."""
+"""File formats: the readers behind `thyma import`, and the Markdown export."""

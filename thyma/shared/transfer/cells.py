@@ -1,4 +1,4 @@
-"""Names, flags and empty values, as people and programs write them in a cell or a field."""
+"""Normalising the column names, booleans and empty values of imported files."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ from thyma.shared.transfer.records import BadRecord
 _YES = {"true", "yes", "y", "1", "x", "on", "t", "1.0"}
 _NO = {"false", "no", "n", "0", "off", "f", "0.0"}
 # What spreadsheets and databases write in an empty cell.
-_NOTHING = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
+_EMPTY = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
 
 
 @lru_cache(maxsize=256)
@@ -25,12 +25,12 @@ def keyword(value: object) -> str:
 
 def is_empty(value: object) -> bool:
     if isinstance(value, str | float):
-        return str(value).strip().lower() in _NOTHING
+        return str(value).strip().lower() in _EMPTY
     return value in (None, [], {})
 
 
 def is_set(value: object) -> bool:
-    """Yes, a date or an ID. Go writes the year 1 for a date that was never set."""
+    """True for a yes, a date or an ID. Go writes the year 1 for a date that was never set."""
     word = keyword(value)
     return word not in _NO and word != "never" and not word.startswith("0001-01-01")
 

@@ -1,4 +1,4 @@
-"""CSV, with any usual separator, and with whatever stands above its header."""
+"""Reading CSV, with any common separator, and with or without lines above the header."""
 
 import csv
 from collections import Counter
@@ -33,7 +33,7 @@ class Header:
 
 
 def find_header(head: str, text_column: str | None) -> Header | None:
-    """The row that names the most columns: a title above it may be "Memory" too."""
+    """The row with the most known column names. The first match could be a title like "Memory"."""
     lines = head.lstrip("\ufeff").split("\n")[:_LINES_ABOVE_HEADER]
     found = []
     for separator in _SEPARATORS:
@@ -51,7 +51,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _is_data(cells: list[str], below: list[list[str]]) -> bool:
-    """`fact` and `note` name a column of text, but also fill a column of types."""
+    """Whether this is a data row: `fact` and `note` are both column names and memory types."""
     name = columns_among(cells).get("text", "")
     if len(cells) < 2 or not type_named(name):
         return False
@@ -69,10 +69,10 @@ def read_table(lines: Iterator[str], header: Header, head: str, options: Options
         yield Remark(f"Of the columns named {', '.join(repeated)}, only the first was read.")
     above = list(islice(lines, header.line))[:-1]
     if any(line.strip(f"{_SEPARATORS} \n") for line in above):
-        yield Remark(f"Its header is on line {header.line}. What stands above was not read.")
+        yield Remark(f"Its header is on line {header.line}. The lines above it were not read.")
     rows = csv.reader(
         lines,
-        # In a single column, nothing separates: a comma is part of the text.
+        # With a single column, a comma is part of the text.
         delimiter=header.separator if len(header.names) > 1 else "\x1f",
         skipinitialspace=True,
         strict=True,
@@ -104,7 +104,7 @@ def _first_rows(head: str, header: Header) -> list[dict[str, str]]:
 
 
 def _is_filler(cells: list[str], header: Header) -> bool:
-    """A blank row, the header again where files were joined, or the end of a chat's code block."""
+    """Whether this is a blank row, a repeated header or a closing code fence."""
     stripped = [cell.strip() for cell in cells]
     return not any(stripped) or stripped in (header.names, ["```"])
 

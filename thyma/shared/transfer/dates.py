@@ -1,4 +1,4 @@
-"""Dates as programs, spreadsheets and people write them. dateutil does the parsing."""
+"""Parsing imported dates: ISO 8601, Unix time, spreadsheet serials and, with dateutil, the rest."""
 
 import re
 from contextlib import suppress
@@ -17,11 +17,11 @@ _ZONE_NAME = re.compile(r"\(?(?:GMT|UTC) ?(?=[+-]\d)|(?<=[+-]\d{4}) (?:\(.*|[A-Z
 
 
 class AmbiguousDate(BadRecord):
-    """It is a date, but could be read in several ways."""
+    """A date that could be read in more than one way."""
 
 
 def read_date(value: object, order: str | None) -> str:
-    """As ISO 8601. A time without a zone is UTC."""
+    """Return the date as ISO 8601. A time without a zone is taken as UTC."""
     typed = " ".join(str(value).split())[:80]
     try:
         moment = _parse(typed, order)
@@ -53,10 +53,10 @@ def _parse(typed: str, order: str | None) -> datetime:
         order = "month-first"
     elif order is None and re.match(r"\d\d?\.\d\d?\.", typed):
         order = "day-first"
-    moment = _written(typed, day_first=order == "day-first")
-    if moment != _written(typed, day_first=order == "day-first", missing=3):
+    moment = _parse_with_dateutil(typed, day_first=order == "day-first")
+    if moment != _parse_with_dateutil(typed, day_first=order == "day-first", missing=3):
         raise ValueError("a part of the date is missing")
-    if order is None and moment != _written(typed, day_first=True):
+    if order is None and moment != _parse_with_dateutil(typed, day_first=True):
         raise AmbiguousDate(
             f"'{shorten(typed, 40)}' could be either of two days. "
             "Pass --dates day-first or --dates month-first."
@@ -64,7 +64,7 @@ def _parse(typed: str, order: str | None) -> datetime:
     return moment
 
 
-def _written(typed: str, *, day_first: bool, missing: int = 1) -> datetime:
+def _parse_with_dateutil(typed: str, *, day_first: bool, missing: int = 1) -> datetime:
     from dateutil.parser import parse  # Slow to import, and most files have no use for it.
 
     default = datetime(2000 + missing, missing, missing)  # noqa: DTZ001

@@ -1,4 +1,4 @@
-"""From a row or an object with anybody's names for its fields, to a memory."""
+"""Mapping a CSV row or JSON object to a memory, by the usual names for each field."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,7 @@ from thyma.shared.transfer.cells import is_empty, keyword, normalise_name, read_
 from thyma.shared.transfer.dates import read_date
 from thyma.shared.transfer.records import BadRecord
 
-# Often a remark beside the text, and not the text itself.
+# Such a field often holds a comment on the text, and not the text itself.
 SECONDARY_TEXT_NAMES = ("note", "description")
 # Earlier names win.
 _NAMES = {
@@ -44,7 +44,7 @@ _TITLE_WIDTH = 80
 
 
 def columns_among(names: Iterable[str], text_column: str | None = None) -> dict[str, str]:
-    """Our name for each field, to the file's."""
+    """Map each of Thyma's field names to the matching column of the file."""
     plain = {normalise_name(name): name for name in names}
     chosen = plain.pop(normalise_name(text_column), None) if text_column else None
     found = {"text": chosen} if chosen else {}
@@ -56,7 +56,7 @@ def columns_among(names: Iterable[str], text_column: str | None = None) -> dict[
 
 
 def has_own_text(members: Json) -> bool:
-    """A wrapper around records may describe itself, but has no text."""
+    """Whether an object is itself a memory. A wrapper may have a description, but no text."""
     name = columns_among(members).get("text", "")
     return normalise_name(name) not in SECONDARY_TEXT_NAMES and isinstance(members.get(name), str)
 
@@ -71,7 +71,9 @@ def type_named(word: str) -> str | None:
 
 def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Json:
     given = {field: row.get(name) for field, name in columns.items()}
-    words = {name: _text(given.pop(name, None), name) for name in ("text", "title", "when", "then")}
+    fields = {
+        name: _text(given.pop(name, None), name) for name in ("text", "title", "when", "then")
+    }
     given = {field: value for field, value in given.items() if not is_empty(value)}
     memory: Json = {"tags": tags_from(given.get("tags"))}
     kind = _text(given.get("type"), "type").lower()
@@ -79,7 +81,7 @@ def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Jso
     if kind and not memory_type:
         memory["tags"].append(kind)  # Another store's own kind, such as "preference".
     memory["tags"] = [normalize("NFC", tag) for tag in memory["tags"]]
-    memory |= text_fields(memory_type, **words)
+    memory |= text_fields(memory_type, **fields)
     for name in given.keys() & {"private", "pinned"}:
         memory[name] = read_flag(given[name], name)
     for name in given.keys() & {"created_at", "updated_at"}:
@@ -92,7 +94,7 @@ def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Jso
 def text_fields(
     memory_type: str | None, text: str, title: str = "", when: str = "", then: str = ""
 ) -> Json:
-    """Without a type, the fields that are filled in decide."""
+    """A memory's type and text fields. A missing type is inferred from the fields that are set."""
     could_be_rule = memory_type in (None, "procedural") and not title
     if could_be_rule and not then and (rule := _RULE.fullmatch(text)):
         text, when, then = "", rule[1], rule[2]
@@ -103,8 +105,8 @@ def text_fields(
         title = title or shorten(text.partition("\n")[0], _TITLE_WIDTH)
     elif memory_type != "procedural" and title and text:
         text, title = f"{title}: {text}", ""
-    words = {"text": text, "title": title, "when": when, "then": then}
-    return {"type": memory_type} | {name: value for name, value in words.items() if value}
+    fields = {"text": text, "title": title, "when": when, "then": then}
+    return {"type": memory_type} | {name: value for name, value in fields.items() if value}
 
 
 def tags_from(value: object) -> list[str]:

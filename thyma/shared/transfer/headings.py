@@ -1,4 +1,4 @@
-"""The headings above a place in a Markdown file."""
+"""Tracking the headings above the current line of a Markdown file."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from thyma.shared.text.display import shorten
 
 _FILE_NAME = re.compile(r"`?[\w./-]+\.(?:mdc?|txt)`?", re.IGNORECASE)
 _TAG_WIDTH = 64
-# Every memory under a heading repeats it.
+# Headings are shortened to this, since every memory under one repeats it.
 _WIDTH = 300
 
 
@@ -22,7 +22,7 @@ class Heading:
 
 class Outline:
     def __init__(self, title: str) -> None:
-        """`title` is that of the front matter. A heading of the first level takes its place."""
+        """`title` comes from the front matter. A level 1 heading overrides it."""
         self._title = title
         self._open: list[Heading] = []
 
@@ -46,7 +46,10 @@ class Outline:
 
     @property
     def prefix(self) -> str:
-        """Such as `Git > Never: `. A title that is only a file's name says nothing."""
+        """The heading path, such as `Git > Never: `.
+
+        A title that is only a file name is omitted.
+        """
         names = [shorten(heading.text, _WIDTH).rstrip(":") for heading in self._open]
         if names and self._open[0].level == 1 and _FILE_NAME.fullmatch(names[0]):
             del names[0]
@@ -57,7 +60,7 @@ class Outline:
 
 
 def heading_from_tag(tag: str) -> str:
-    """What is put before a memory whose heading survives only as its tag."""
+    """The prefix for a memory whose heading was stored only as a tag."""
     if _FILE_NAME.fullmatch(tag):
         return ""
     return f"{tag[:1].upper()}{tag[1:].rstrip(':')}: "

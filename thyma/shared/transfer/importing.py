@@ -1,4 +1,4 @@
-"""Sending a file's records to the store a batch at a time, and adding up what became of them."""
+"""Sending a file's records to the server in batches, and totalling the results."""
 
 import json
 import re
@@ -51,7 +51,7 @@ class Summary:
     problems: list[FileProblem] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     redacted: list[str] = field(default_factory=list)
-    # In a dry run, the first of the memories that it would add.
+    # In a dry run, the memories that would be added, up to `_MEMORIES_SHOWN`.
     memories: list[Json] = field(default_factory=list)
     private: int = 0
 
@@ -72,7 +72,7 @@ class Summary:
 
 
 class Importer:
-    """One change, however many files are `run`. `send` makes a `POST /imports`."""
+    """Imports any number of files as one change. `send` makes a `POST /imports`."""
 
     def __init__(
         self,
@@ -89,17 +89,17 @@ class Importer:
         self._batch: list[Json] = []
         self._size = 0
         self._unreported: list[Problem] = []
-        # A dry run stores nothing by which the server could know a repeat in a later batch.
+        # A dry run stores nothing, so duplicates across batches must be detected here.
         self._planned: set[str] = set()
 
-    def run(self, reading: FileReader) -> Summary:
-        self._file = reading.name
-        self._agent = None if reading.is_project else self._chosen_agent
+    def run(self, reader: FileReader) -> Summary:
+        self._file = reader.name
+        self._agent = None if reader.is_project else self._chosen_agent
         self.summary.files += 1
-        if reading.is_project and self._chosen_agent:
+        if reader.is_project and self._chosen_agent:
             self._remark("It holds a whole project, so its memories stay with their own agents.")
         try:
-            for item in reading.items():
+            for item in reader.items():
                 if isinstance(item, Record):
                     self._add(item)
                 elif isinstance(item, Problem):
@@ -111,11 +111,11 @@ class Importer:
             self._flush()
         finally:
             self._report()
-            self.summary.format = reading.format
+            self.summary.format = reader.format
         return self.summary
 
     def skip_unreadable_file(self, file: str, error: BadFile) -> None:
-        """One file of several, which cannot be read at all."""
+        """Record that a file could not be read at all, so that the other files can go on."""
         self._file = file
         self.summary.files += 1
         self._fail(Problem(1, error.message))
@@ -165,7 +165,7 @@ class Importer:
             self._report()
 
     def _report(self) -> None:
-        """In the order of their lines, whichever side found them."""
+        """Report the client's and the server's problems together, in line order."""
         for found in sorted(self._unreported, key=lambda each: each.line):
             problem = FileProblem(self._file, found.line, found.message)
             self.summary.failed += 1
@@ -181,7 +181,7 @@ class Importer:
 
 
 def _size_of(fields: Json) -> int:
-    """Raises ValueError for what would make the server refuse the whole batch."""
+    """The record's size in bytes. Raises ValueError if it would make the whole batch fail."""
     try:
         text = json.dumps(fields, ensure_ascii=False)
         size = len(text.encode())

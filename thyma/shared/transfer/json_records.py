@@ -1,4 +1,4 @@
-"""JSON records, each known by its shape: Thyma's, another memory store's, or plain."""
+"""Reading JSON records, and recognising Thyma's and other stores' formats by their fields."""
 
 from collections import Counter
 from typing import IO, Any
@@ -30,35 +30,37 @@ class JsonReader:
         self._left_out: Counter[str] = Counter()
         self._listed = 0
         self._history: dict[str, tuple[int, Json]] = {}
-        # Records since the start of a whole project's export, while its end is awaited.
+        # How many records of a project export have been read. None outside such an export.
         self._in_project: int | None = None
 
     def read(self, stream: IO[str]) -> Items:
         line = 1
         for found in json_values.values(stream):
             if isinstance(found, json_values.Wrapper):
-                yield from self._around_records(found.members)
+                yield from self._wrapper_remarks(found.members)
             elif not isinstance(found, json_values.Value):
                 yield found
             elif found.within in _OTHER_LISTS:
                 self._left_out[_OTHER_LISTS[found.within]] += 1
             else:
                 line = found.line
-                yield from self._guarded(line, self._items(line, found.value))
+                yield from self._with_errors_as_problems(line, self._items(line, found.value))
         for at, row in self._history.values():
-            yield from self._guarded(at, self._items(at, row | {"memory": row["new_memory"]}))
+            yield from self._with_errors_as_problems(
+                at, self._items(at, row | {"memory": row["new_memory"]})
+            )
         if self._in_project is not None:
             yield Problem(line, "The export has no last record, so it was cut short here.")
         yield from self._remarks()
 
-    def _around_records(self, members: Json) -> Items:
+    def _wrapper_remarks(self, members: Json) -> Items:
         if members.get("next"):
             yield Remark("It is one page of a longer listing. Import the others too.")
         self._rows.note_unread({k: v for k, v in members.items() if isinstance(v, list | dict)})
 
     def _remarks(self) -> Items:
         for kind, count in self._left_out.items():
-            yield Remark(f"Left out, since they are no memories: {counted(count, kind)}.")
+            yield Remark(f"Left out, since they are not memories: {counted(count, kind)}.")
         if self._rows.unread:
             yield Remark(f"These fields were not read: {self._rows.unread}.")
         if self._listed in mem0.PAGE_SIZES and not self._history:
@@ -68,7 +70,7 @@ class JsonReader:
             )
 
     @staticmethod
-    def _guarded(line: int, items: Items) -> Items:
+    def _with_errors_as_problems(line: int, items: Items) -> Items:
         try:
             yield from items
         except BadRecord as error:
@@ -83,25 +85,25 @@ class JsonReader:
             raise BadRecord("A record must be an object or a text.")
         elif "thyma_export" in row:
             self.format = "thyma"
-            yield from self._own(line, row)
+            yield from self._thyma_items(line, row)
         elif other_stores.is_graph_record(row):
             self.format = other_stores.MCP_SOURCE
-            yield from self._marked(line, row, other_stores.graph_facts(line, row))
+            yield from self._with_entity_status(line, row, other_stores.graph_facts(line, row))
         elif other_stores.is_beads_issue(row):
             self.format = "beads"
             self._left_out["issue"] += 1
         elif other_stores.is_beads_memory(row):
-            yield self._of_store("beads", line, other_stores.from_beads(row))
+            yield self._store_record("beads", line, other_stores.from_beads(row))
         elif other_stores.is_claude_mem(row):
-            yield self._of_store(
+            yield self._store_record(
                 "claude-mem", line, _tagged_by_project(other_stores.from_claude_mem(row))
             )
         elif {"session_id", "title", "content", "scope"} <= row.keys():
-            yield self._of_store("engram", line, _tagged_by_project(row))
+            yield self._store_record("engram", line, _tagged_by_project(row))
         elif mem0.is_record(row):
             self._listed += 1
             plain = mem0.as_plain_record(mem0.with_python_names(row))
-            yield self._of_store(mem0.SOURCE, line, plain)
+            yield self._store_record(mem0.SOURCE, line, plain)
         elif mem0.is_history(renamed := mem0.with_python_names(row)):
             yield from self._keep_latest(line, renamed)
         elif question := self._rows.text_column_question([row]):
@@ -109,13 +111,13 @@ class JsonReader:
         elif not other_stores.is_marker(row):
             yield self._rows.read(line, row)
 
-    def _of_store(self, store: str, line: int, row: Json) -> Record | Skipped:
+    def _store_record(self, store: str, line: int, row: Json) -> Record | Skipped:
         self.format = store
         item = self._rows.read(line, row)
         return Record(line, item.fields | {"source": store}) if isinstance(item, Record) else item
 
-    def _marked(self, line: int, row: Json, facts: Items) -> Items:
-        """The facts of an entity share its deletion and its privacy."""
+    def _with_entity_status(self, line: int, row: Json, facts: Items) -> Items:
+        """Apply an entity's deleted and private flags to each of its facts."""
         self._rows.note_unread(
             {name: row[name] for name in row if name not in other_stores.GRAPH_FIELDS}
         )
@@ -127,15 +129,15 @@ class JsonReader:
             yield Record(line, fact.fields | marks) if isinstance(fact, Record) else fact
 
     def _keep_latest(self, line: int, row: Json) -> Items:
-        """Of a memory's history, only its last state is wanted."""
+        """Keep only the latest state from a memory's history."""
         rows = [(line, row | {"id": row["memory_id"]})]
         if earlier := self._history.get(str(row["memory_id"])):
             rows.insert(0, earlier)
-            rows.sort(key=lambda each: (each[1]["event"] == "DELETE", _last_touched(each[1])))
+            rows.sort(key=lambda each: (each[1]["event"] == "DELETE", _last_modified(each[1])))
             yield Skipped(rows[0][0])
         self._history[str(row["memory_id"])] = rows[-1]
 
-    def _own(self, line: int, row: Json) -> Items:
+    def _thyma_items(self, line: int, row: Json) -> Items:
         version = row["thyma_export"]
         if version != EXPORT_VERSION:
             if isinstance(version, int) and version > EXPORT_VERSION:
@@ -155,7 +157,7 @@ class JsonReader:
             yield Record(line, row)
 
 
-def _last_touched(row: Json) -> str:
+def _last_modified(row: Json) -> str:
     return str(row.get("updated_at") or row.get("created_at") or "")
 
 

@@ -1,4 +1,4 @@
-"""The records in a JSON file of any size: lines, a list, or lists inside a wrapper."""
+"""Streaming the records of a JSON file: JSON Lines, a list, or lists inside a wrapper object."""
 
 import json
 import re
@@ -27,21 +27,21 @@ _FILLER = re.compile(r"(?:[\s,\ufeff]++|```(?:jsonl?|ndjson)?)*+")
 _NAN = re.compile(r"(?<=\": )NaN(?=,?\s*$)")
 _LAST_COMMA = re.compile(r",(?=\s*+[\]}]{1,2}\s*+$)")
 _DECODER = json.JSONDecoder()
-_PIECE = 64 * KIB
-_DEEPEST = 200
+_CHUNK_SIZE = 64 * KIB
+_MAX_DEPTH = 200
 
 
 @dataclass(frozen=True)
 class Value:
     line: int
     value: Any
-    # The wrapper's list that it stood in.
+    # The key of the wrapper's list that contained it.
     within: str = ""
 
 
 @dataclass(frozen=True)
 class Wrapper:
-    """What an object holds besides its lists of records."""
+    """The members of a wrapper object, other than its lists of records."""
 
     members: Json
 
@@ -56,11 +56,11 @@ def values(stream: IO[str]) -> Values:
     second = stream.readline(REQUEST_BYTES)
     if _is_json_lines(first, second):
         return _in_lines(bounded_lines(stream, chain(repeat("\n", number - 1), [first, second])))
-    return _in_document(chain(_pieces(StringIO(first + second)), _pieces(stream)), number)
+    return _in_document(chain(_chunks(StringIO(first + second)), _chunks(stream)), number)
 
 
-def _pieces(stream: IO[str]) -> Iterator[str]:
-    return iter(lambda: stream.readline(_PIECE), "")
+def _chunks(stream: IO[str]) -> Iterator[str]:
+    return iter(lambda: stream.readline(_CHUNK_SIZE), "")
 
 
 def _is_json_lines(first: str, second: str) -> bool:
@@ -96,7 +96,7 @@ def _unwrapped(line: int, value: Any) -> Values:
 
 
 def _holds_records(members: Json, name: str) -> bool:
-    """A memory may have a list too, such as the entities that its text names."""
+    """Whether `name` is a list of records, and not a memory's own list, such as its entities."""
     if name not in _LISTS | _LISTS_OF_OBJECTS or not isinstance(members.get(name), list):
         return False
     if name in _LISTS_OF_OBJECTS and not all(isinstance(each, dict) for each in members[name][:1]):
@@ -104,13 +104,13 @@ def _holds_records(members: Json, name: str) -> bool:
     return not has_own_text(members) and not members.keys() & {"entityType", "narrative"}
 
 
-def _mended(line: str) -> str:
-    """Only at the end of a line, which no string can span."""
-    return _LAST_COMMA.sub("", _NAN.sub("null", line)) if len(line) < _PIECE else line
+def _repaired(line: str) -> str:
+    """Fix NaN and trailing commas. Only at the end of a line, which cannot be inside a string."""
+    return _LAST_COMMA.sub("", _NAN.sub("null", line)) if len(line) < _CHUNK_SIZE else line
 
 
 class _Document:
-    """Builds what ijson parses, and hands over each record of a list as soon as it is whole."""
+    """Builds values from ijson's events, and yields each record as soon as it is complete."""
 
     def __init__(self, opening: str = "") -> None:
         self._events = ijson.sendable_list()
@@ -123,21 +123,21 @@ class _Document:
         list(self.feed(0, opening or " "))
 
     def feed(self, line: int, text: str) -> Values:
-        """Raises JSONError, after the records that came before the damage."""
-        damage = None
+        """Yield the records that this text completes, then raise JSONError if it is invalid."""
+        syntax_error = None
         try:
-            self._parser.send(_mended(text).encode(errors="surrogateescape"))
+            self._parser.send(_repaired(text).encode(errors="surrogateescape"))
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
-            damage = error
+            syntax_error = error
         for event, value in self._events:
             yield from self._take(line, event, float(value) if type(value) is Decimal else value)
         self._events.clear()
-        if damage or self.depth > _DEEPEST:
+        if syntax_error or self.depth > _MAX_DEPTH:
             raise ijson.JSONError
 
     @property
     def opening(self) -> str:
-        """What leads up to a record of the list that is open."""
+        """The JSON prefix that puts a new parser inside the current list of records."""
         return ("", "[", f'{{"{self._key}": [')[self._list_depth()]
 
     def _list_depth(self) -> int:
@@ -167,14 +167,14 @@ class _Document:
                 self._is_wrapper, self.record_line = bool(within), 0
 
 
-def _in_document(pieces: Iterator[str], line: int) -> Values:
-    """After damage, the parser starts again at the next line that begins a record."""
+def _in_document(chunks: Iterator[str], line: int) -> Values:
+    """Parse a JSON document. After a syntax error, resume at the next line that begins a record."""
     document: _Document | None = _Document()
-    opening, indent, size, lost = "", _PIECE, 0, 0
-    for text in pieces:
+    opening, indent, size, lost = "", _CHUNK_SIZE, 0, 0
+    for text in chunks:
         margin = len(text) - len(text.lstrip(" \t"))
         begins_record = margin <= indent and text.startswith(("{", "]"), margin)
-        for _ in range(2):  # The line that shows the damage may itself begin the next record.
+        for _ in range(2):  # The line with the error may itself begin the next record.
             if document is None and begins_record:
                 document, lost = _Document(opening), 0
             if document is None or (not document.depth and _FILLER.fullmatch(text)):
@@ -189,7 +189,7 @@ def _in_document(pieces: Iterator[str], line: int) -> Values:
                 break
             except ijson.JSONError:
                 start, opening, document = document.record_line, document.opening, None
-                # A comma too many or too few between two records costs nothing.
+                # A missing or extra comma between two records is not reported.
                 if start or not (begins_record or text.strip(" \t\n,]}") == ""):
                     lost = start or line
                     yield Problem(lost, f"It is not valid JSON. The damage is on line {line:,}.")

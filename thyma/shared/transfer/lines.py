@@ -1,4 +1,4 @@
-"""Lines of any file, in bounded memory."""
+"""Reading a file's lines, with a limit on their length."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -13,5 +13,5 @@ def bounded_lines(stream: IO[str], already_read: Iterable[str] = ()) -> Iterator
     for number, line in enumerate(chain(already_read, rest), 1):
         if len(line) == REQUEST_BYTES:
             raise BadFile(f"Line {number:,} is over the limit of {describe_size(REQUEST_BYTES)}.")
-        # Files that were joined have a byte order mark at each seam.
+        # Concatenated files have a byte order mark at the start of each part.
         yield line.lstrip("\ufeff")

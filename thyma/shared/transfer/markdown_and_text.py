@@ -1,4 +1,4 @@
-"""Plain text, a memory to a line, and Markdown, a memory to an item, paragraph or row."""
+"""Reading plain text (one memory per line) and Markdown (one per item, paragraph or table row)."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _ENDS_SENTENCE = re.compile(r"[.!?\u3002\uff01\uff1f][*_`\"')\]]*$")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z*])|(?<=\u3002)")
 # A line that is all bold, perhaps after an emoji or before a remark in brackets.
 _BOLD_LINE = re.compile(r"[^\w*]{0,4}(\*\*|__)(?:(?!\1).){1,300}\1(?: \([^()]*+\))?\W{0,4}")
-_POINTS_AHEAD = re.compile(r"\b(?:the following|these|below)\b", re.IGNORECASE)
+_REFERS_FORWARD = re.compile(r"\b(?:the following|these|below)\b", re.IGNORECASE)
 _COMMAND = re.compile(r"\W*(?:always|never|no|use|avoid|prefer)\s+\S", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:<details[^<>]*+>)?<summary>([^<]{1,300}+)</summary>")
 _LEAD_IN_WIDTH = 300
@@ -34,13 +34,16 @@ _MARKUP = re.compile(
     r"|^</[\w-]++>$|</?(?:details|div|p|br|img|center)\b[^<>]*+>",
     re.MULTILINE,
 )
-_MAX_MARKUP = 2000
+_MAX_MARKUP_LENGTH = 2000
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _COLUMN_WIDTH = 64
 
 
 def read_text(lines: Iterator[str]) -> Items:
-    """A label such as `Never:` goes before each line under it, down to a blank line."""
+    """Read one memory per line.
+
+    A label such as `Never:` prefixes each line up to the next blank.
+    """
     label = ""
     texts = ("" if _RULER.fullmatch(text) else text for text in map(str.strip, lines))
     for number, (text, following) in enumerate(pairwise(chain(texts, [""])), 1):
@@ -50,7 +53,7 @@ def read_text(lines: Iterator[str]) -> Items:
             label = text
         elif label:
             bare = text_fields(None, text)
-            yield Record(number, _introduced(bare, [label]) | {"former_words": [bare]})
+            yield Record(number, _with_lead_ins(bare, [label]) | {"former_words": [bare]})
         else:
             yield Record(number, text_fields(None, text))
 
@@ -91,7 +94,7 @@ class _Block:
         is_deeper = indent > self.indent or is_under_number
         return is_open and is_deeper and bool(BULLET.match(line)) and not _RULER.fullmatch(line)
 
-    def goes_on_with(self, line: str) -> bool:
+    def continues_with(self, line: str) -> bool:
         """A sentence may continue after a code block."""
         last = next((each for each in reversed(self.lines) if each), "")
         return not self.is_item and line[0].islower() and bool(_FENCE.match(last.lstrip()))
@@ -110,12 +113,12 @@ class _Block:
             text = _SENTENCE_BREAK.split(text[-4 * _LEAD_IN_WIDTH :])[-1]
         is_bold, is_sentence = _BOLD_LINE.fullmatch(text), _ENDS_SENTENCE.search(text[-20:])
         if before_item:
-            return text if is_bold or not is_sentence or _POINTS_AHEAD.search(text) else ""
+            return text if is_bold or not is_sentence or _REFERS_FORWARD.search(text) else ""
         return text if _ENDS_IN_COLON.search(text[-20:]) or (is_bold and not is_sentence) else ""
 
 
 def _table_rows(lines: list[str]) -> list[str]:
-    """Each with the names of its columns, so that it can be understood by itself."""
+    """Each row of a table, with the column names added so that it makes sense alone."""
     if len(lines) < 3 or "|" not in lines[1] or set(lines[1]) - set("|-: \t\xa0"):
         return []
     names, _, *rows = (
@@ -134,20 +137,20 @@ def _table_rows(lines: list[str]) -> list[str]:
 
 
 def _has_words(text: str) -> bool:
-    return len(text) > _MAX_MARKUP or bool(_MARKUP.sub("", text).strip())
+    return len(text) > _MAX_MARKUP_LENGTH or bool(_MARKUP.sub("", text).strip())
 
 
-def _is_statement(text: str, least_words: int) -> bool:
-    """Rather than a label. Chinese and Japanese have about two characters to a word."""
+def _is_statement(text: str, min_words: int) -> bool:
+    """Whether this is a statement, not a label. Two Chinese or Japanese characters are a word."""
     words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\W\d]\S*", text)
-    return len(words) >= least_words or bool(_COMMAND.match(text))
+    return len(words) >= min_words or bool(_COMMAND.match(text))
 
 
 def _is_label(text: str) -> bool:
     return bool(_ENDS_IN_COLON.search(text[-20:])) and len(text) <= _LEAD_IN_WIDTH
 
 
-def _introduced(words: Json, lead_ins: list[str]) -> Json:
+def _with_lead_ins(words: Json, lead_ins: list[str]) -> Json:
     part = "when" if "when" in words else "text"
     joined = [
         each if _ENDS_IN_COLON.search(each) or _ENDS_SENTENCE.search(each) else f"{each}:"
@@ -188,7 +191,7 @@ class _Page:
             for line, row in enumerate(rows, block.line + 2):
                 if row:
                     yield self._record(line, row, block.lead_ins)
-        elif _ENDS_IN_COLON.search(text[-20:]) and not _is_statement(text, least_words=6):
+        elif _ENDS_IN_COLON.search(text[-20:]) and not _is_statement(text, min_words=6):
             self._fragments.append(block.line)
         elif _has_words(text):
             yield self._record(block.line, text, block.lead_ins)
@@ -206,7 +209,7 @@ class _Page:
     def _end_sections(self, level: int) -> Items:
         yield from self.end_block()
         for empty in self._outline.close(level):
-            if _is_statement(empty.text, least_words=3) and _has_words(empty.text):
+            if _is_statement(empty.text, min_words=3) and _has_words(empty.text):
                 yield self._record(empty.line, empty.text, [])
             else:
                 self._fragments.append(empty.line)
@@ -214,11 +217,11 @@ class _Page:
     def _record(self, line: int, text: str, lead_ins: list[str]) -> Record:
         self._outline.mark_used()
         bare = text_fields(None, text)
-        words = _introduced(bare, lead_ins)
+        words = _with_lead_ins(bare, lead_ins)
         part = "then" if "then" in words else "text"
         words[part] = self._outline.prefix + words[part]
-        # By these, the server knows a memory that was imported before headings were kept.
-        former = [_introduced(bare, lead_ins[-1:]), bare] if lead_ins else [bare]
+        # Lets the server recognise a memory that an earlier release imported without its headings.
+        former = [_with_lead_ins(bare, lead_ins[-1:]), bare] if lead_ins else [bare]
         more = {} if words == bare else {"former_words": former}
         return Record(line, words | {"tags": self._outline.tags} | more)
 
@@ -237,7 +240,7 @@ def read_markdown(lines: Iterator[str], head: str) -> Items:
         indent = len(line[: len(line) - len(text)].expandtabs(4))
         if number <= skipped:
             continue
-        if closer == "-->" or (not closer and text.startswith("<!--") and _ends_no_text(text)):
+        if closer == "-->" or (not closer and text.startswith("<!--") and _has_no_text_after(text)):
             closer = "" if "-->" in text else "-->"
         elif block and (closer or not text or block.nests(text, indent)):
             block.add(line)
@@ -273,13 +276,13 @@ def _title_words(title: str) -> str:
 
 def _begins_paragraph(line: str, above: _Block, after_blank: bool) -> bool:
     if after_blank:
-        return not above.goes_on_with(line)
+        return not above.continues_with(line)
     # Right under a list item, a label begins another list and does not continue the item.
     ends_in_colon = _ENDS_IN_COLON.search(line[-20:]) and not line[0].islower()
     return above.is_item and bool(_BOLD_LINE.fullmatch(line) or ends_in_colon)
 
 
-def _ends_no_text(comment: str) -> bool:
+def _has_no_text_after(comment: str) -> bool:
     return not comment.partition("-->")[2]
 
 

@@ -1,4 +1,4 @@
-"""A project's export as Markdown for people: a folder for each agent."""
+"""Writing a project's export as Markdown, with a folder for each agent."""
 
 import re
 from collections import Counter, defaultdict
@@ -70,9 +70,9 @@ def _index(project: Json, counts: dict[str, Counter[str]]) -> str:
         "| Agent | Facts | Rules | Episodes | Notes |",
         "|---|---|---|---|---|",
     ]
-    for agent, held in sorted(counts.items()):
+    for agent, by_type in sorted(counts.items()):
         cells = [
-            f"[{held[kind]:,}]({_folder_name(agent)}/{place})" if held[kind] else ""
+            f"[{by_type[kind]:,}]({_folder_name(agent)}/{place})" if by_type[kind] else ""
             for kind, place in places.items()
         ]
         lines.append(f"| {' | '.join([f'`{agent}`', *cells])} |")

@@ -1,4 +1,4 @@
-"""The files of a Markdown export, read back with their types, dates, tags and privacy."""
+"""Reading a Markdown export back, with its types, dates, tags and privacy."""
 
 import re
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ _DETAILS = re.compile(
     r"(?P<tags> #.*)? -->[ \t]*$",
     re.MULTILINE,
 )
-# Somebody may have changed it, and what is private must stay so.
+# Any title matches: if a user has edited it, private items must still be read as private.
 _LIST_TITLE = re.compile(r"#\s(?:(Facts|Rules|Episodes)\sof\s(\S+)\s*|.*)")
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
-# Room for a note's title and details. The server holds it to the exact limit.
+# Leaves room for a note's title and details. The server enforces the exact limit.
 _MAX_CHARACTERS = 2 * NOTE_BYTES
 
 
@@ -51,17 +51,17 @@ def _is_note(head: str) -> bool:
 def _entries(
     lines: Iterator[str], *, first: int, marker: str | None
 ) -> Iterator[tuple[int, str | None]]:
-    """Each with its first line, or None in place of one that is too long to hold."""
-    start, held, size = 0, list[str](), 0
+    """Yield each entry's line number and text. The text is None if it is too long."""
+    start, buffer, size = 0, list[str](), 0
     for number, line in enumerate(lines, first):
         if start and marker and line.startswith(marker):
-            yield start, "".join(held) if size <= _MAX_CHARACTERS else None
-            start, held, size = 0, [], 0
+            yield start, "".join(buffer) if size <= _MAX_CHARACTERS else None
+            start, buffer, size = 0, [], 0
         if start or line.strip():
             start, size = start or number, size + len(line)
-            held += [line] if size <= _MAX_CHARACTERS else []
+            buffer += [line] if size <= _MAX_CHARACTERS else []
     if start:
-        yield start, "".join(held) if size <= _MAX_CHARACTERS else None
+        yield start, "".join(buffer) if size <= _MAX_CHARACTERS else None
 
 
 def _too_long(line: int) -> Problem:
@@ -71,18 +71,18 @@ def _too_long(line: int) -> Problem:
 def _note(page: str) -> Json:
     title, details, text = (*_BLANK_LINE.split(page, 2), "", "")[:3]
     words = text_fields("note", text.strip(), title.removeprefix("# ").strip())
-    return words | _marks(_DETAILS.match(details))
+    return words | _metadata(_DETAILS.match(details))
 
 
 def _item(entry: str, memory_type: str | None) -> Json:
-    # The last, since a memory may quote one. An item that somebody added has none.
+    # Take the last details comment, since a memory may quote one. A hand-added item has none.
     details = [None, *_DETAILS.finditer(entry)][-1]
     text = entry[: details.start()] + entry[details.end() :] if details else entry
     text = text.removeprefix("- ").replace("\n  ", "\n").strip()
-    return text_fields(memory_type, text) | _marks(details)
+    return text_fields(memory_type, text) | _metadata(details)
 
 
-def _marks(details: re.Match[str] | None) -> Json:
+def _metadata(details: re.Match[str] | None) -> Json:
     if details is None:
         return {}
     return {

@@ -18,7 +18,7 @@ _PYTHON_NAMES = {
     normalise_name(name): name
     for name in ("memory_id", "new_memory", "user_id", "created_at", "updated_at")
 }
-# They describe mem0's own storage, or a state that has passed.
+# Ignored fields: mem0's internal data, and earlier states of a memory.
 _BOOKKEEPING = ("hash", "score", "state", "memory_id", "new_memory", "old_memory", "event")
 _FIELD = re.compile(r"(id|created_at|updated_at|type|confidence|branch|files|categories)\s*:(.*)")
 _PLUGIN_START = re.compile(r"^---[ \t]*\n\s*+id\s*:.*\n(?:.*\n){0,5}?\s*+created_at\s*:", re.M)
@@ -47,8 +47,8 @@ def as_plain_record(row: Json) -> Json:
     tags = tags_from(row.get("categories")) + tags_from(row.get("tags"))
     # Without its user, "Prefers tea" would be about nobody.
     tags += [shorten(f"user:{row['user_id']}", 64)] if row.get("user_id") else []
-    is_gone = row.get("state") in ("deleted", "archived") or row.get("event") == "DELETE"
-    return plain | {"tags": tags} | ({"deleted": True} if is_gone else {})
+    is_deleted = row.get("state") in ("deleted", "archived") or row.get("event") == "DELETE"
+    return plain | {"tags": tags} | ({"deleted": True} if is_deleted else {})
 
 
 def read_plugin_export(lines: Iterator[str], dates: str | None) -> Items:
@@ -62,7 +62,10 @@ def read_plugin_export(lines: Iterator[str], dates: str | None) -> Items:
 
 
 def _blocks(lines: Iterator[str]) -> Iterator[tuple[int, Json, str]]:
-    """A model writes these files, so a ruler opens a block only if a known field follows it."""
+    """Yield each block's line, fields and text.
+
+    A model writes these files, so `---` opens a block only if a known field follows it.
+    """
     start, fields, text, size = 0, Json(), list[str](), 0
     ruler, in_fields = 0, False
 
@@ -87,7 +90,7 @@ def _blocks(lines: Iterator[str]) -> Iterator[tuple[int, Json, str]]:
         elif not (in_fields and re.match(r"\w+:|$", stripped)):
             in_fields = False
             ruler = number if stripped == "---" else 0 if stripped else ruler
-            if size <= NOTE_BYTES:  # Past it, the record is refused for its size.
+            if size <= NOTE_BYTES:  # A larger record is refused anyway.
                 text.append(line)
                 size += len(line)
     yield from finished()

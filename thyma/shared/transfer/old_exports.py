@@ -1,7 +1,7 @@
-"""Headings for the memories that Thyma 0.1 imported from Markdown, when its export is read.
+"""Restoring headings to the Markdown imports in an export from Thyma 0.1.
 
-That release kept a heading only as the tag. The migration `restore_imported_headings` mends a
-database by the same signs.
+That release kept a heading only as a tag. The migration `restore_imported_headings` repairs a
+database by the same heuristics.
 """
 
 import re
@@ -12,7 +12,7 @@ from thyma.shared.json_type import Json
 from thyma.shared.transfer.headings import heading_from_tag
 from thyma.shared.transfer.records import Item, Items, Record, Remark
 
-_NO_DATE_OF_ITS_OWN = timedelta(minutes=5)
+_MAX_IMPORT_DELAY = timedelta(minutes=5)
 
 
 def with_headings(items: Items, head: str) -> Items:
@@ -20,7 +20,7 @@ def with_headings(items: Items, head: str) -> Items:
     if not re.search(r'"kind":\s*"project"', first_line) or '"keeps_headings"' in first_line:
         yield from items
         return
-    # By memory ID, for its bootstrapped copies.
+    # Headings by memory ID, kept so that bootstrapped copies get them too.
     headings: dict[str, str] = {}
     for imported_at, run in groupby(items, _imported_at):
         if imported_at:
@@ -35,7 +35,7 @@ def with_headings(items: Items, head: str) -> Items:
 
 
 def _imported_at(item: Item) -> str | None:
-    """The same for all the memories of one batch of an import."""
+    """When the memory was imported, which is the same for its whole batch."""
     match item.fields if isinstance(item, Record) else None:
         case {
             "id": str(),
@@ -59,10 +59,10 @@ def _is_plain(memory: Json) -> bool:
     except (KeyError, TypeError, ValueError):
         return False
     is_marked = first.get("private") or first.get("pinned")
-    # Markdown names no agent, so the import did.
+    # Markdown cannot name an agent, so its memories belong to the agent that imported them.
     names_its_agent = first.get("agent") != memory.get("agent")
     is_listed = memory.get("type") in ("semantic", "procedural")
-    return is_listed and not (is_marked or names_its_agent) and abs(age) < _NO_DATE_OF_ITS_OWN
+    return is_listed and not (is_marked or names_its_agent) and abs(age) < _MAX_IMPORT_DELAY
 
 
 def _heading(memory: Json) -> str:

@@ -14,7 +14,7 @@ _SUMMARY_PARTS = ("request", "investigated", "learned", "completed", "next_steps
 
 
 def is_marker(row: Json) -> bool:
-    """A first line by which mcp-knowledge-graph or beads knows its own file."""
+    """Whether this is the header record of an mcp-knowledge-graph or beads file."""
     return row.get("type") == "_aim" or "_schema" in row
 
 
@@ -62,8 +62,8 @@ def from_claude_mem(row: Json) -> Json:
         parts.append("\n".join(f"- {fact}" for fact in _stored_list(rest.pop("facts", None))))
         rest["tags"] = _stored_list(rest.pop("concepts", None))[:10]
     else:
-        said = {name.replace("_", " "): rest.pop(name, None) for name in _SUMMARY_PARTS}
-        parts = [f"{name.capitalize()}: {text}" for name, text in said.items() if text]
+        sections = {name.replace("_", " "): rest.pop(name, None) for name in _SUMMARY_PARTS}
+        parts = [f"{name.capitalize()}: {text}" for name, text in sections.items() if text]
         rest["type"] = "episode"
     text = "\n\n".join(str(part) for part in parts if part)
     return rest | {"text": text or rest.get("title")}
@@ -86,7 +86,7 @@ def is_beads_issue(row: Json) -> bool:
 
 
 def from_beads(row: Json) -> Json:
-    """beads makes a key from the text, unless somebody chose one such as `never-do`."""
+    """Convert a beads memory. A hand-written key, such as `never-do`, is put before the text."""
     key, text = str(row.get("key") or ""), row["value"]
     if isinstance(text, str) and not all(
         w in text.lower() for w in re.findall(r"[^\W_]+", key.lower())

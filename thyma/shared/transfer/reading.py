@@ -1,4 +1,4 @@
-"""Telling a file's format, and reading it."""
+"""Detecting a file's format, and choosing its reader."""
 
 import re
 import zipfile
@@ -31,7 +31,7 @@ _JSON_START = re.compile(r'[\s\ufeff]*+(?:\{\s*+["}]|\[\s*+(?:[{"]|\]\s*+\Z))')
 
 
 @contextmanager
-def _naming_damage() -> Iterator[None]:
+def _errors_as_bad_file() -> Iterator[None]:
     try:
         yield
     except (BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
@@ -42,7 +42,7 @@ def _naming_damage() -> Iterator[None]:
 
 
 class FileReader:
-    """One pass over a file."""
+    """Reads one file, in a single pass."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class FileReader:
         text_column: str | None = None,
         most_bytes: int | None = None,
     ) -> None:
-        with _naming_damage():
+        with _errors_as_bad_file():
             self._text = open_text(file, encoding, most_bytes)
         self.name, self._options = name, Options(dates, text_column)
         self._json = JsonReader(self._options)
@@ -64,12 +64,12 @@ class FileReader:
             raise BadFile("The file is empty.")
         self._syntax = format or _detect(head, name, text_column)
         self._is_mem0 = self._syntax == "markdown" and mem0.is_plugin_export(head)
-        # A whole project keeps its own agents, whichever one is named.
+        # A project export keeps its own agents, whatever --agent says.
         self.is_project = bool(re.search(r'"kind":\s*"project"', head.lstrip().partition("\n")[0]))
 
     @property
     def format(self) -> str:
-        """Whose JSON it is becomes known while it is read."""
+        """The file's format. For JSON, which store wrote it is known only after reading."""
         if self._syntax == "json":
             return self._json.format
         return mem0.SOURCE if self._is_mem0 else self._syntax
@@ -77,7 +77,7 @@ class FileReader:
     def items(self) -> Items:
         if self._text.remark:
             yield Remark(self._text.remark)
-        with _naming_damage():
+        with _errors_as_bad_file():
             yield from self._read()
 
     def _read(self) -> Items:

@@ -25,14 +25,14 @@ class Problem:
 
 @dataclass(frozen=True)
 class Remark:
-    """Something about the whole file that its reader should know."""
+    """A note for the user about the file as a whole."""
 
     message: str
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A sound record that its own store had deleted."""
+    """A valid record that is deleted, expired or superseded at its source."""
 
     line: int
 
@@ -42,7 +42,7 @@ Items = Iterator[Item]
 
 
 class BadRecord(ValueError):
-    """One record is unusable; the rest of the file goes on."""
+    """One record is invalid. The rest of the file is still imported."""
 
 
 class BadFile(ThymaError):

@@ -23,7 +23,7 @@ _MAX_UNREAD = 30
 
 @dataclass(frozen=True)
 class Options:
-    """What the user settled, where a file leaves it open."""
+    """The user's choices for what a file leaves ambiguous."""
 
     dates: str | None = None
     text_column: str | None = None
@@ -57,7 +57,7 @@ class RowReader:
         return Record(line, memory)
 
     def text_column_question(self, rows: Sequence[Json]) -> str | None:
-        """A question, if the text may be in another column than the one named like a remark."""
+        """A question for the user, if the text may not be in the `note` or `description` column."""
         columns = columns_among(rows[0]) if rows else {}
         chosen = columns.get("text", "")
         if self._options.text_column or normalise_name(chosen) not in SECONDARY_TEXT_NAMES:

@@ -9,7 +9,7 @@ from thyma.shared.transfer.cells import is_empty, is_set, keyword, normalise_nam
 from thyma.shared.transfer.dates import looks_like_date, read_date
 
 # A flag, or the date when it happened.
-_GONE = {
+_DELETED = {
     *("deleted", "isdeleted", "deletedat", "removed", "removedat", "trashed", "trashedat"),
     *("archived", "isarchived", "archivedat", "supersededby", "replacedby"),
     *("softdeleted", "deletedon", "datedeleted", "forgotten", "isforgotten"),
@@ -17,7 +17,7 @@ _GONE = {
 _ACTIVE = {"active", "isactive", "enabled"}
 _EXPIRY = {"expires", "expiresat", "expirationdate", "validuntil", "expiredat", "invalidat"}
 _STATE = {"status", "state"}
-_GONE_STATES = {
+_DELETED_STATES = {
     *("deleted", "removed", "trashed", "archived", "expired", "inactive", "tombstone"),
     *("superseded", "replaced"),
 }
@@ -27,18 +27,18 @@ _AUDIENCE = {"scope", "visibility", "privacy", "access"}
 _PRIVATE_AUDIENCES = {"private", "personal", "confidential", "secret", "user", "self"}
 _SHARED_AUDIENCES = {"project", "team", "shared", "public"}
 PRIVATE_TAGS = {"private", "confidential"}
-_FLAGS = _GONE | _ACTIVE | _PRIVATE | _SHARED
+_FLAGS = _DELETED | _ACTIVE | _PRIVATE | _SHARED
 
 
 def is_status_field(name: str, value: object) -> bool:
-    """A field whose whole meaning is read here. A `scope` may also say something else."""
+    """Whether this module fully interprets the field. A `scope` may have other meanings."""
     if normalise_name(name) in _AUDIENCE:
         return keyword(value) in _PRIVATE_AUDIENCES | _SHARED_AUDIENCES
     return normalise_name(name) in _FLAGS
 
 
 def _metadata(row: Json) -> Json:
-    """A CSV file or a dump of a database holds it as JSON in a text."""
+    """A row's `metadata` object, which a CSV file or database dump holds as a JSON string."""
     found = next((row[name] for name in row if normalise_name(name) == "metadata"), None)
     if isinstance(found, str):
         with suppress(ValueError, RecursionError):
@@ -46,7 +46,7 @@ def _metadata(row: Json) -> Json:
     return found if isinstance(found, dict) else {}
 
 
-def _filled(row: Json) -> list[tuple[str, object]]:
+def _filled_fields(row: Json) -> list[tuple[str, object]]:
     pairs = [*row.items(), *_metadata(row).items()]
     return [(normalise_name(name), value) for name, value in pairs if not is_empty(value)]
 
@@ -54,11 +54,11 @@ def _filled(row: Json) -> list[tuple[str, object]]:
 def is_deleted(row: Json, dates: str | None) -> bool:
     today = datetime.now(UTC).date().isoformat()
     return any(
-        (name in _GONE and is_set(value))
+        (name in _DELETED and is_set(value))
         or (name in _ACTIVE and not is_set(value))
-        or (name in _STATE and keyword(value) in _GONE_STATES)
+        or (name in _STATE and keyword(value) in _DELETED_STATES)
         or (name in _EXPIRY and looks_like_date(value) and read_date(value, dates)[:10] < today)
-        for name, value in _filled(row)
+        for name, value in _filled_fields(row)
     )
 
 
@@ -67,5 +67,5 @@ def is_private(row: Json) -> bool:
         (name in _PRIVATE and is_set(value))
         or (name in _SHARED and not is_set(value))
         or (name in _AUDIENCE and keyword(value) in _PRIVATE_AUDIENCES)
-        for name, value in _filled(row)
+        for name, value in _filled_fields(row)
     )

@@ -1,4 +1,4 @@
-"""From a file as it was saved, perhaps compressed, to a stream of text."""
+"""Opening an imported file, compressed or not, as a stream of text."""
 
 import codecs
 import gzip
@@ -17,19 +17,19 @@ _OPENMEMORY_MEMBER = "memories.jsonl.gz"
 
 
 class _Replay(io.RawIOBase):
-    """Gives what was already read, then the rest: a pipe cannot seek."""
+    """Returns the bytes already read, then the rest of the file, since a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: IO[bytes], most_bytes: int | None = None) -> None:
         self._head, self._rest = io.BytesIO(head), rest
-        self._most_bytes, self._given = most_bytes, 0
+        self._most_bytes, self._bytes_read = most_bytes, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         chunk = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        self._given += len(chunk)
-        if self._most_bytes and self._given > self._most_bytes:
+        self._bytes_read += len(chunk)
+        if self._most_bytes and self._bytes_read > self._most_bytes:
             limit = describe_size(self._most_bytes)
             raise BadFile(f"It unpacks to over {limit}. `thyma import` takes any size.")
         buffer[: len(chunk)] = chunk
@@ -38,7 +38,7 @@ class _Replay(io.RawIOBase):
 
 @dataclass(frozen=True)
 class Text:
-    # Lines end in "\n". A byte that is not text is a lone surrogate, so only its record is lost.
+    # Lines end in "\n". An invalid byte becomes a lone surrogate, so only its record is lost.
     stream: IO[str]
     head: str
     remark: str = ""
@@ -79,9 +79,9 @@ def _openmemory_member(file: IO[bytes]) -> IO[bytes]:
 
 def _encoding_of(head: bytes, named: str | None) -> str:
     detected = detect_encoding(head)
-    # One --encoding is given for all the files, so a byte order mark outranks it.
-    has_mark = detected in ("utf-8-sig", "utf-16", "utf-32")
-    chosen = detected if has_mark else named or detected
+    # --encoding applies to all the files, so a byte order mark overrides it.
+    has_bom = detected in ("utf-8-sig", "utf-16", "utf-32")
+    chosen = detected if has_bom else named or detected
     if chosen is None or head.startswith(b"%PDF"):
         raise BadFile("That is not a text file. Import reads Markdown, text, CSV and JSON.")
     return chosen

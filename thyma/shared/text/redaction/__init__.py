@@ -10,7 +10,7 @@ from thyma.shared.text.redaction.neighbours import find_random_secrets
 from thyma.shared.text.redaction.rules import find_known_secrets
 from thyma.shared.text.redaction.values import Found, marker
 
-# Nearly all text settles in two passes, and a list of keys in ten. The limit bounds the time.
+# Nearly all text needs two passes, and a list of keys ten. The limit bounds the time.
 _MAX_PASSES = 20
 
 
@@ -20,9 +20,9 @@ class Redacted(NamedTuple):
 
 
 def redact(text: str) -> Redacted:
-    """Redacting the result again changes nothing."""
+    """Replace every secret with a marker. Idempotent."""
     kinds: dict[str, None] = {}
-    # A mark changes the text beside it, which can reveal another secret.
+    # A marker changes the context of the text beside it, which can reveal another secret.
     for _ in range(_MAX_PASSES):
         secrets = _merged([*find_known_secrets(text), *find_random_secrets(text)])
         if not secrets:
@@ -33,7 +33,7 @@ def redact(text: str) -> Redacted:
 
 
 def redact_id(identifier: str) -> str:
-    """One that holds a secret becomes its digest, so that two such IDs stay different."""
+    """Replace an ID that contains a secret with its hash, so that different IDs stay different."""
     if not redact(identifier).kinds:
         return identifier
     import hashlib  # Slow to import, and rarely needed.
@@ -42,7 +42,7 @@ def redact_id(identifier: str) -> str:
 
 
 def _merged(found: list[Found]) -> list[Found]:
-    """In text order. Secrets that overlap become one, of the kind that was found first."""
+    """Sort by position and merge overlaps. A merged secret keeps the kind that was found first."""
     groups: list[tuple[int, int, int]] = []
     for rank, secret in sorted(enumerate(found), key=lambda each: each[1].start):
         if groups and secret.start < groups[-1][1]:

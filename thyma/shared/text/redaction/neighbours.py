@@ -1,6 +1,6 @@
-"""Secrets of no known shape, found by their randomness and by the words near them.
+"""Secrets of no known format, found by their randomness and by the words near them.
 
-The nearer and the clearer a word such as "password", the less random a value must be.
+The closer and clearer a word such as "password" is, the less random the value needs to be.
 """
 
 import re
@@ -12,13 +12,13 @@ from thyma.shared.text.redaction.randomness import randomness
 from thyma.shared.text.redaction.values import Found, is_literal, looks_random
 
 _SHORTEST = 8
-# How many characters before and after a value are read for such words.
+# How many characters before and after a value are searched for such words.
 _BEFORE, _AFTER = 120, 40
 
-_MARK = r"\[REDACTED:[a-z-]{1,30}+\]"
+_MARKER = r"\[REDACTED:[a-z-]{1,30}+\]"
 _COLOUR = r"(?:\x1b|\\(?:e|033|x1b|u001b))\[[0-9;]{0,20}+m"
 _SEPARATOR = rf"""(?x)
-    [^!-~\x1b]++ | \\n | {_COLOUR} | {_MARK}
+    [^!-~\x1b]++ | \\n | {_COLOUR} | {_MARKER}
     # Certificates, public keys, data URLs and labelled hashes.
   | -----BEGIN\ (?:CERTIFICATE|[A-Z\ ]{{0,20}}PUBLIC\ KEY)[A-Z\ ]{{0,20}}+-----[\w\s+/=\\]++
   | (?:;base64,|\bsha(?:1|256|384|512)[-:=]|\bSHA256:|\bh1:|\bAAAA[BCE][23])[\w+/=-]++
@@ -54,9 +54,9 @@ _AFTER_USER = (
     r"""(?:\s(?:[-/][uUD]|--user(?:name)?)[ =][^\n|;&]*\s[-/][pPw] ?["']?|\busername:)\Z"""
 )
 # Such as ROOTPW and APPKEY.
-_GLUED_NAME = r"""(?i)(?:pw|pass|key)["']? ?[=:] ?["']?\Z"""
+_JOINED_NAME = r"""(?i)(?:pw|pass|key)["']? ?[=:] ?["']?\Z"""
 _AFTER_FLAG = r"""\s-(?:[pPakstw]|[a-z]pw) ["']?\Z"""
-_SETTING_OFF = tuple(":=/,|\"'`")
+_DELIMITERS = tuple(":=/,|\"'`")
 _TAKES_HASHES = r"\b(?:git|docker|podman|kubectl|mkdir|cp|ls)\b"
 
 
@@ -73,8 +73,8 @@ def find_random_secrets(text: str) -> Iterator[Found]:
     candidates = [(start, end) for start, end in _values(text) if _is_candidate(text[start:end])]
     if not candidates:
         return
-    # The kind in a mark must not count as a word for a secret, or each mark would cause the next.
-    context = re.sub(_MARK, lambda mark: "redacted".center(len(mark[0])), text)
+    # Blank the markers: the kind in one would count as a secret word and cause more redaction.
+    context = re.sub(_MARKER, lambda marker: "redacted".center(len(marker[0])), text)
     for start, end in candidates:
         if _is_secret(text[start:end], _hint(context, start, end)):
             yield Found(start, end, "secret")
@@ -91,14 +91,14 @@ def _values(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_name(name: str) -> bool:
-    """Rather than a stretch of a password that happens to lie between two symbols."""
+    """Whether this is an identifier, and not a part of a password between two symbols."""
     if re.fullmatch(r"[A-Z]{2}[A-Z0-9]*+(?:_[A-Z0-9]++)++|[a-z0-9-]++(?:\.[a-z0-9-]{2,}+)++", name):
         return True
     return name.lower() in words.NAMES or (len(name) > 2 and randomness(name) <= 0)
 
 
 def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
-    """Without the sentence's punctuation, or a pair of brackets or stars around it."""
+    """The span without trailing punctuation, or enclosing brackets or asterisks."""
     value = text[start:end].rstrip(".,;")
     for opening, closing in (("**", "**"), ("(", ")")):
         if value.startswith(opening) and value.endswith(closing):
@@ -113,7 +113,7 @@ def _is_candidate(value: str) -> bool:
 
 
 def _is_hash(value: str) -> bool:
-    """Or a UUID. Nothing in such a value says whether it is a secret."""
+    """Whether this is a hex hash or a UUID. Only its context can show whether it is a secret."""
     return len(value) >= 16 and bool(re.fullmatch(_HASH, value)) and len(set(value)) >= 6
 
 
@@ -174,7 +174,7 @@ def _is_surely_secret(value: str) -> bool:
 
 
 def _hint(text: str, start: int, end: int) -> _Hint:
-    """What the words before the value say of it, or else the words after it."""
+    """Classify a value by the words before it or, failing that, the words after it."""
     before = re.sub(_COLOUR, " ", text[max(0, start - _BEFORE) : start])
     has_host = text[end : end + 1] == "@"
     if before.endswith("://") and not has_host:
@@ -182,10 +182,10 @@ def _hint(text: str, start: int, end: int) -> _Hint:
     if (has_host and before.endswith((":", "/"))) or re.search(_AFTER_USER, before):
         return _Hint.ASSIGNED
     *earlier, sentence = re.split(r"[.!?]\s|\n\s*\n", before.rstrip())
-    hint = _hint_before(_words(sentence)[::-1], is_set_off=before.rstrip().endswith(_SETTING_OFF))
+    hint = _hint_before(_words(sentence)[::-1], is_delimited=before.rstrip().endswith(_DELIMITERS))
     if hint not in (_Hint.NONE, _Hint.LOGIN):
         return hint
-    if re.search(_GLUED_NAME, before[-12:]):
+    if re.search(_JOINED_NAME, before[-12:]):
         return _Hint.ASSIGNED
     after = _words(text[end : end + _AFTER].partition("\n")[0])
     if words.SECRET_WORDS.intersection(after[:6]):
@@ -196,12 +196,12 @@ def _hint(text: str, start: int, end: int) -> _Hint:
 
 
 def _words(text: str) -> list[str]:
-    """In lower case, with identifiers split, and each of the stems read as "secret"."""
+    """Lower-case words, with identifiers split and each secret stem replaced by "secret"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
     return re.findall(r"[^\W_]++", re.sub(words.SECRET_STEM, " secret ", spaced))
 
 
-def _hint_before(nearest_first: list[str], *, is_set_off: bool) -> _Hint:
+def _hint_before(nearest_first: list[str], *, is_delimited: bool) -> _Hint:
     label = next((word for word in nearest_first[:2] if word not in words.LINKS), "")
     if label in words.PUBLIC_WORDS:
         return _Hint.PUBLIC
@@ -210,9 +210,9 @@ def _hint_before(nearest_first: list[str], *, is_set_off: bool) -> _Hint:
         if word == "key" and words.PUBLIC_KEYS.intersection(nearest_first[distance + 1 :][:1]):
             return _Hint.PUBLIC
         if word in words.SECRET_WORDS:
-            return _strength(nearest_first, distance, is_set_off)
-        is_account = word in words.ACCOUNT_WORDS and distance < (4 if is_set_off else 2)
-        if is_account and _strength(nearest_first, distance, is_set_off) is not _Hint.NEARBY:
+            return _strength(nearest_first, distance, is_delimited)
+        is_account = word in words.ACCOUNT_WORDS and distance < (4 if is_delimited else 2)
+        if is_account and _strength(nearest_first, distance, is_delimited) is not _Hint.NEARBY:
             return _Hint.NAMED
         if word in words.LOGIN_WORDS and hint is _Hint.NONE:
             follows_user_name = distance == 1 and word.startswith("user")
@@ -220,12 +220,12 @@ def _hint_before(nearest_first: list[str], *, is_set_off: bool) -> _Hint:
     return hint
 
 
-def _strength(nearest_first: list[str], distance: int, is_set_off: bool) -> _Hint:
-    """How firmly the word at that distance is tied to the value."""
+def _strength(nearest_first: list[str], distance: int, is_delimited: bool) -> _Hint:
+    """How strongly the word at `distance` is tied to the value."""
     if distance == 0:
         return _Hint.ASSIGNED
     if nearest_first[0] in words.ELSEWHERE or words.GIT_WORDS.intersection(nearest_first):
         return _Hint.NEARBY
     if nearest_first[0] in words.LINKS:
         return _Hint.ASSIGNED
-    return _Hint.NAMED if distance <= (6 if is_set_off else 2) else _Hint.NEARBY
+    return _Hint.NAMED if distance <= (6 if is_delimited else 2) else _Hint.NEARBY

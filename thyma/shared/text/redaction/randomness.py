@@ -1,4 +1,4 @@
-"""How unlike words, identifiers, paths and numbers a string is."""
+"""Scoring how random a string looks, compared with words, identifiers, paths and numbers."""
 
 from functools import cache
 

@@ -13,12 +13,12 @@ from thyma.shared.text.redaction.values import (
     Found,
     is_argument,
     is_basic_login,
-    is_issued,
     is_key,
     is_literal,
     is_long_literal,
     is_mixed,
     is_password,
+    is_provider_token,
     looks_random,
 )
 from thyma.shared.text.redaction.words import PASSWORD_TRANSLATIONS
@@ -43,12 +43,12 @@ def find_known_secrets(text: str) -> Iterator[Found]:
                 yield Found(*match.span(group), rule.kind)
 
 
-def _issued(kind: str, cues: str, pattern: str) -> _Rule:
+def _provider_token(kind: str, cues: str, pattern: str) -> _Rule:
     # An escaped newline or a percent-escape may come right before a token.
     start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D)|(?<=%20))"
-    # Whatever is glued to its end goes with it, since that may be another token.
-    glued = r"[\w-]*+(?:\.[\w-]{16,}+)*+"
-    return _Rule(kind, tuple(cues.split()), f"{start}({pattern}{glued})", is_issued)
+    # Include any word characters that follow, since they may be another token.
+    suffix = r"[\w-]*+(?:\.[\w-]{16,}+)*+"
+    return _Rule(kind, tuple(cues.split()), f"{start}({pattern}{suffix})", is_provider_token)
 
 
 _FLAG = r"--(?<![\w-]--)(?!no-|ask-)[a-z-]{0,30}?"
@@ -56,7 +56,7 @@ _B62 = "[A-Za-z0-9]"
 _QUOTED = r"""(?:\\"([^"\\\n]{1,1000}+)\\"|"((?:[^"\\\n]|\\.){1,1000}+)"|'([^'\n]{1,1000}+)')"""
 _BARE = r"""((?:[^\s"'`,;&|)}\\.\x1b]|[.,;&|)}](?=[\w!@#$%^*+])(?!\w{1,40}=)|\.\.\.)++)"""
 _VALUE = f"(?:{_QUOTED}|{_BARE})"
-_SPOKEN = rf"(?:`([^`\n]{{1,200}}+)`|{_VALUE})"
+_PROSE_VALUE = rf"(?:`([^`\n]{{1,200}}+)`|{_VALUE})"
 _GAP = r"(?:[ \t\xa0]|\x1b\[[0-9;]{0,20}+m){0,40}+"
 _TYPE = r"(?:: ?&?(?i:str|string|Final|SecretStr)| string)(?= ?=)"
 _ASSIGN = (
@@ -83,42 +83,48 @@ _PEM = (
     r"-----END [A-Z0-9 ]{1,50}-----)?"
 )
 
-# Named families come first, so that a token is called by its own name wherever it stands.
+# Providers' formats come first, so that a token gets its specific kind in any context.
 _RULES = (
     _Rule("private-key", ("private key",), _PEM, bool),
-    _issued("thyma-token", "thyma_", rf"thyma_{_B62}{{40,}}+"),
-    _issued(
+    _provider_token("thyma-token", "thyma_", rf"thyma_{_B62}{{40,}}+"),
+    _provider_token(
         "aws-key", "akia asia abia acca", r"(?:A(?:KIA|SIA|BIA|CCA)[A-Z0-9]{16})++(?![A-Z0-9])"
     ),
-    _issued("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"gh[pousr]_{_B62}{{30,}}+"),
-    _issued("github-token", "github_pat_", r"github_pat_\w{40,}+"),
-    _issued("gitlab-token", "glpat- glrt- gldt-", r"gl(?:pat|rt|dt)-[\w-]{20,}+(?:\.\w++)*+"),
-    _issued("anthropic-key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
-    _issued("openai-key", "sk-", rf"sk-(?:(?:proj|svcacct|admin)-[\w-]{{20,}}+|{_B62}{{20,}}+)"),
-    _issued("api-key", "sk-or- gsk_ xai-", rf"(?:sk-or-v1-|gsk_|xai-){_B62}{{40,}}+"),
-    _issued(
+    _provider_token("github-token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"gh[pousr]_{_B62}{{30,}}+"),
+    _provider_token("github-token", "github_pat_", r"github_pat_\w{40,}+"),
+    _provider_token(
+        "gitlab-token", "glpat- glrt- gldt-", r"gl(?:pat|rt|dt)-[\w-]{20,}+(?:\.\w++)*+"
+    ),
+    _provider_token("anthropic-key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
+    _provider_token(
+        "openai-key", "sk-", rf"sk-(?:(?:proj|svcacct|admin)-[\w-]{{20,}}+|{_B62}{{20,}}+)"
+    ),
+    _provider_token("api-key", "sk-or- gsk_ xai-", rf"(?:sk-or-v1-|gsk_|xai-){_B62}{{40,}}+"),
+    _provider_token(
         "api-key",
         "shp dapi sbp_ key-",
         r"(?:shp(?:at|ca|pa|ss)_|dapi|sbp_|(?<![\w-])key-)[0-9a-f]{32,40}+(?![0-9a-f])",
     ),
-    _issued("huggingface-token", "hf_", rf"hf_{_B62}{{30,}}+"),
-    _issued("slack-token", "xox xapp-", r"(?:xox[abeprs]|xapp)-\d[A-Za-z0-9-]{10,}+"),
-    _issued("stripe-key", "k_live_ k_test_ k_prod_", rf"[sr]k_(?:live|test|prod)_{_B62}{{10,}}+"),
-    _issued("stripe-key", "whsec_", rf"whsec_{_B62}{{24,}}+"),
-    _issued("npm-token", "npm_", rf"npm_{_B62}{{36,}}+"),
-    _issued("pypi-token", "pypi-age", r"pypi-AgE[\w-]{30,}+"),
-    _issued("docker-token", "dckr_pat_", r"dckr_pat_[\w-]{20,}+"),
-    _issued("google-key", "aiza gocspx- ya29.", r"(?:AIza|GOCSPX-|ya29\.)[\w-]{28,}+"),
-    _issued("sendgrid-key", "sg.", r"SG\.[\w-]{16,32}+\.[\w-]{30,}+"),
-    _issued("vault-token", "hvs. hvb.", r"hv[sb]\.[\w-]{20,}+"),
-    _issued("digitalocean-token", "_v1_", r"do[por]_v1_[0-9a-f]{64,}+"),
-    _issued("age-key", "age-secret-key-1", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}+"),
-    _issued("jwt", "eyj", r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]++){0,3}+"),
+    _provider_token("huggingface-token", "hf_", rf"hf_{_B62}{{30,}}+"),
+    _provider_token("slack-token", "xox xapp-", r"(?:xox[abeprs]|xapp)-\d[A-Za-z0-9-]{10,}+"),
+    _provider_token(
+        "stripe-key", "k_live_ k_test_ k_prod_", rf"[sr]k_(?:live|test|prod)_{_B62}{{10,}}+"
+    ),
+    _provider_token("stripe-key", "whsec_", rf"whsec_{_B62}{{24,}}+"),
+    _provider_token("npm-token", "npm_", rf"npm_{_B62}{{36,}}+"),
+    _provider_token("pypi-token", "pypi-age", r"pypi-AgE[\w-]{30,}+"),
+    _provider_token("docker-token", "dckr_pat_", r"dckr_pat_[\w-]{20,}+"),
+    _provider_token("google-key", "aiza gocspx- ya29.", r"(?:AIza|GOCSPX-|ya29\.)[\w-]{28,}+"),
+    _provider_token("sendgrid-key", "sg.", r"SG\.[\w-]{16,32}+\.[\w-]{30,}+"),
+    _provider_token("vault-token", "hvs. hvb.", r"hv[sb]\.[\w-]{20,}+"),
+    _provider_token("digitalocean-token", "_v1_", r"do[por]_v1_[0-9a-f]{64,}+"),
+    _provider_token("age-key", "age-secret-key-1", r"AGE-SECRET-KEY-1[A-Z0-9]{50,}+"),
+    _provider_token("jwt", "eyj", r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+(?:\.[\w-]++){0,3}+"),
     _Rule(
         "webhook",
         ("hooks.slack.com", "/api/webhooks/"),
         r"(?:hooks\.slack\.com/[a-z]{1,12}|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,}+)",
-        is_issued,
+        is_provider_token,
     ),
     # The password runs to the last @, since people do not escape the ones inside it.
     _Rule(
@@ -127,7 +133,7 @@ _RULES = (
         r"""://[^\s/:"'`\[]{0,200}+:(?!\d{1,5}/)([^\s/"'`]{1,300})@(?=[\w\[$<{])""",
         is_literal,
     ),
-    # One with a slash or a quote must be random, or it could be a port and a path.
+    # A password with a slash or quote must look random, or it could be a port and a path.
     _Rule(
         "password",
         ("://",),
@@ -215,11 +221,16 @@ _RULES = (
         r"(?m)^[ \t-]{0,40}+\w{0,40}?(?:password|PASSWORD)(?:: |=)([^\s\"'\x1b]++)(?=\r?$)",
         is_long_literal,
     ),
-    _Rule("password", _PASSWORD_CUES, rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_IS}){_SPOKEN}", is_password),
+    _Rule(
+        "password",
+        _PASSWORD_CUES,
+        rf"(?i){_PASSWORD}(?:{_ASSIGN}|{_IS}){_PROSE_VALUE}",
+        is_password,
+    ),
     _Rule(
         "password",
         PASSWORD_TRANSLATIONS,
-        rf"(?iu:{_TRANSLATED})(?:{_ASSIGN}| (?:es|est|ist|è|é|是|为|は) |[是为は]){_SPOKEN}",
+        rf"(?iu:{_TRANSLATED})(?:{_ASSIGN}| (?:es|est|ist|è|é|是|为|は) |[是为は]){_PROSE_VALUE}",
         is_password,
     ),
     # SQL.
@@ -236,7 +247,7 @@ _RULES = (
         "password",
         _PASSWORD_CUES,
         rf"""(?i){_PASSWORD}(?:["']?,?\s{{1,40}}+"?value{_ASSIGN}|[`*]{{0,2}} {{1,40}}+\| ++)"""
-        + _SPOKEN,
+        + _PROSE_VALUE,
         is_password,
     ),
     _Rule(
@@ -255,7 +266,7 @@ _RULES = (
         "secret",
         _KEY_CUES,
         # After an account's number, `secret:` is part of an AWS resource name.
-        rf"(?i)(?<!\d{{12}}:)(?:{_KEY}|api key|access key)(?:{_ASSIGN}|{_IS}){_SPOKEN}",
+        rf"(?i)(?<!\d{{12}}:)(?:{_KEY}|api key|access key)(?:{_ASSIGN}|{_IS}){_PROSE_VALUE}",
         is_key,
     ),
 )

@@ -1,4 +1,4 @@
-"""Telling a secret from the variable, placeholder, word or code that could stand in its place."""
+"""Telling secrets from variables, placeholders, ordinary words and code."""
 
 import re
 from typing import NamedTuple
@@ -18,7 +18,7 @@ def marker(kind: str) -> str:
     return f"{MARKER_START}{kind}]"
 
 
-_STAND_IN = r"""(?ix)
+_PLACEHOLDER = r"""(?ix)
       ^(?: \$[({] | \$(?-i:[A-Z_][A-Z0-9_]*|[a-z_]+|\d)(?![a-z0-9]) | \$env: | %\w+% | %[s(]
          | [<{\[(`] | \#\{ | ~?/[\w.-]+/ | \.\.?/ | ~/ | \w+:// | arn: | env[:.] | thyma-[a-z]{3}- )
     | \$\{ | \{\{ | \.\.\. | … | \*\*\* | xxxx
@@ -47,12 +47,12 @@ def looks_random(value: str) -> bool:
 
 
 def is_literal(value: str) -> bool:
-    """Not a variable, template, path or placeholder, though a random value may start like one."""
-    return looks_random(value) or not re.search(_STAND_IN, value)
+    """False for a variable, template, path or placeholder, unless the value looks random."""
+    return looks_random(value) or not re.search(_PLACEHOLDER, value)
 
 
 def is_mixed(value: str) -> bool:
-    """Unlike a word or an identifier, so a secret even where prose or code could stand."""
+    """Whether this is so unlike a word or identifier that it is a secret even in prose or code."""
     if looks_random(value):
         return True
     if len(value) < 6 or not is_literal(value) or re.fullmatch(_CODE, value):
@@ -81,13 +81,13 @@ def is_long_literal(value: str) -> bool:
 
 
 def is_argument(value: str) -> bool:
-    """The word after a flag, unless the sentence is about the flag."""
+    """Whether the word after a flag is its value, and not prose such as "--password option"."""
     prose = "flag|option|argument|parameter|switch|and|or|to|is|in|for|with|when|if|as|from|instead"
     return is_literal(value) and not re.fullmatch(rf"(?:{prose})[.,:]?|-.*", value)
 
 
-def is_issued(value: str) -> bool:
-    """A provider's token, rather than the `ghp_xxxx…` of its documentation or a slug."""
+def is_provider_token(value: str) -> bool:
+    """Whether this is a real token, and not a slug or a placeholder such as `ghp_xxxx…`."""
     if re.search(r"(?i)x{8}|0{16}|[_-]your[_-]|example$", value):
         return False
     return not re.fullmatch(r"(?:[a-z]{1,15}+\d{0,2}+(?:[_-]|$))++", value)

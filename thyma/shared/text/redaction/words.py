@@ -1,4 +1,4 @@
-"""The words that say whether a random value beside them is a secret."""
+"""Words that show whether a random value near them is a secret."""
 
 PASSWORD_TRANSLATIONS = (
     *("contraseña", "contrasena", "senha", "mot de passe", "passwort", "kennwort", "wachtwoord"),
@@ -52,7 +52,7 @@ PUBLIC_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-# Before "key", these name a key that opens nothing.
+# Before "key", these mean a key that is not secret.
 PUBLIC_KEYS = frozenset(
     """
     cache foreign gpg host idempotency object partition primary pub public publishable recv routing
