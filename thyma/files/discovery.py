@@ -44,11 +44,11 @@ def folders_down_to(folder: Path) -> list[Path]:
 
 
 def find_memory_files(folder: Path) -> list[Path]:
-    """Each file once, however many names it has. Files that all projects share are left out."""
+    """The folder's memory files, without duplicates and without those that all projects share."""
     folders = folders_down_to(folder)
     found = [each / name for each in folders for name in _NAMES]
     found += [path for each in folders for glob in _PATTERNS for path in sorted(each.glob(glob))]
-    # A cloned repository's symlink must not lead an unasked rewrite out of it.
+    # A symlink in a cloned repository must not get a file outside it rewritten.
     root = folders[0].resolve()
     found = [path for path in found if path.is_file() and path.resolve().is_relative_to(root)]
     found += [path for path in _private_indexes(folders[0]) if path.is_file()]
@@ -61,7 +61,7 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
         try:
             status = path.stat()
             first.setdefault((status.st_dev, status.st_ino), path)
-        except OSError:  # Reading it will say what is wrong.
+        except OSError:  # The error is reported when the file is read.
             first.setdefault(path, path)
     return list(first.values())
 
@@ -75,7 +75,7 @@ def names_of(path: Path) -> list[Path]:
 
 
 def git(folder: Path, *arguments: str) -> str:
-    """Git's output, or nothing where there is no git or no repository."""
+    """Git's output, or "" if the command fails or git is missing."""
     command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     try:
         done = subprocess.run(command, capture_output=True, timeout=10, stdin=subprocess.DEVNULL)
@@ -94,7 +94,7 @@ def codex_home() -> Path:
 
 
 def tool_folders() -> list[Path]:
-    """Where coding tools keep a person's own instructions and what they learn for that person."""
+    """The folders where coding tools keep the user's own instructions and memories."""
     here = folders_down_to(Path.cwd())[0]
     others = (".claude", ".gemini", ".cursor", ".copilot", ".config", ".local/share/muse")
     return [_claude_home(), _claude_memory(here), codex_home(), *(Path.home() / n for n in others)]
@@ -111,7 +111,7 @@ def _private_indexes(root: Path) -> list[Path]:
 
 def _claude_memory(root: Path) -> Path:
     config = _claude_home()
-    # Not the committed settings.json: a cloned repository does not choose what is rewritten.
+    # Ignore the committed settings.json: a cloned repository must not choose what is rewritten.
     candidates = (root / ".claude/settings.local.json", config / "settings.json")
     for settings in filter(os.path.isfile, candidates):
         try:
@@ -124,7 +124,7 @@ def _claude_memory(root: Path) -> Path:
         r"[^A-Za-z0-9]", "-", str(checkout)
     )
     projects = config / "projects"
-    if len(slug) > _SLUG_LENGTH:  # Shortened, and given a hash that is not documented.
+    if len(slug) > _SLUG_LENGTH:  # Claude Code truncates it and adds an undocumented hash.
         alike = list(projects.glob(f"{slug[:_SLUG_LENGTH]}*"))
         slug = alike[0].name if len(alike) == 1 else slug[:_SLUG_LENGTH]
     return projects / slug / "memory"

@@ -1,4 +1,4 @@
-"""A memory file as a row of blocks, each of which moves whole or not at all."""
+"""Parsing a memory file into blocks, each of which moves whole or not at all."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _KINDS: dict[str, Kind] = {
 }
 _COMMENT = re.compile(r"<!--(?:(?!-->).)*+-->", re.DOTALL)
 CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)(?:[^`\n]++|(?!\1(?!`))`++)*+\1(?!`)")
-# A paragraph this long, nearly all of whose lines start afresh, is a list without bullets.
+# A paragraph this long, in which nearly every line starts a sentence, is a list without bullets.
 _UNMARKED_LINES, _UNMARKED_SHARE = 8, 0.8
 _WRAPPED_LINES = 4
 
@@ -42,7 +42,7 @@ class Block:
     kind: Kind
     start: int
     end: int
-    # A heading's depth and words.
+    # Only for a heading.
     level: int = 0
     title: str = ""
     # The titles of the headings above it, outermost first.
@@ -64,11 +64,11 @@ class Document:
 
     @cached_property
     def repository(self) -> Path | None:
-        """The root under which its moved rules are copied. A personal file's are not."""
+        """The repository that gets copies of this file's moved rules. None for a personal file."""
         return None if self.is_personal else repository_root(self.file.path.resolve().parent)
 
     def source(self, start: int, end: int) -> str:
-        """Exactly as in the file, up to the last line's end."""
+        """These lines exactly as in the file, without the final line end."""
         return "".join(self.lines[start:end]).rstrip("\r\n")
 
     def text(self, block: Block) -> str:
@@ -107,7 +107,7 @@ class Document:
         return inside | set(range(self.front_matter_lines))
 
     def hint(self) -> range | None:
-        """Its line, or those into which a formatter broke it."""
+        """The lines of the hint that explains pointers. A formatter may have wrapped it."""
         for n, line in enumerate(self.prose):
             if line.lstrip().startswith(HINT_START):
                 for last in range(n, n + _WRAPPED_LINES)[::-1]:
@@ -117,7 +117,7 @@ class Document:
 
 
 def as_note(source: str) -> str:
-    """The text that a memory holds for these lines, the same however the file was saved."""
+    """The text to store for these lines, with line ends normalised."""
     return NEWLINE.sub("\n", source).strip()
 
 
@@ -138,7 +138,7 @@ def parse(file: TextFile) -> Document:
 
 
 def front_matter_length(lines: list[str]) -> int:
-    """In lines. It is never parsed as YAML, which in many rule files it is not."""
+    """The number of front matter lines. Many rule files hold invalid YAML, so it is not parsed."""
     first = next((n for n, line in enumerate(lines) if line.strip()), 0)
     fence = lines[first].rstrip() if lines else ""
     if fence not in ("---", "+++"):
@@ -181,7 +181,7 @@ def _join_dependents(blocks: list[Block], lines: list[str]) -> list[Block]:
 
 
 def _depends_on(block: Block, previous: Block, lines: list[str]) -> bool:
-    """Whether `block` is the example of `previous`, or would run into a pointer in its place."""
+    """Whether `block` illustrates `previous`, or would merge with a pointer that replaced it."""
     if {previous.kind, block.kind} & {"heading", "html", "rule"}:
         return False
     first, last = lines[block.start], lines[previous.end - 1]
@@ -195,25 +195,25 @@ def _depends_on(block: Block, previous: Block, lines: list[str]) -> bool:
 
 
 def _split_unmarked_list(block: Block, lines: list[str]) -> list[Block]:
-    """Markdown joins plain lines into a paragraph, or to the pointer above. People do not."""
+    """Split lines that Markdown joins into one block, but that read as separate entries."""
     follows_pointer = block.kind == "item" and bool(pointers_in(lines[block.start], 0))
     is_underlined = block.end < len(lines) and re.match(r" *(?:-+|=+) *$", lines[block.end])
     if is_underlined or (block.kind != "paragraph" and not follows_pointer):
         return [block]
     rest = range(block.start + 1, block.end)
     plain = list(takewhile(lambda n: not re.match(r"\s*(?:$|```|~~~|[|<>])", lines[n]), rest))
-    starts = [n for n in plain if _starts_afresh(lines[n], lines[n - 1])]
+    starts = [n for n in plain if _starts_new_entry(lines[n], lines[n - 1])]
     if not follows_pointer and len(starts) < max(_UNMARKED_LINES - 1, _UNMARKED_SHARE * len(plain)):
         return [block]
     spans = pairwise([block.start, *starts, block.end])
     return [Block(block.kind if a == block.start else "paragraph", a, b) for a, b in spans]
 
 
-def _starts_afresh(line: str, previous: str) -> bool:
+def _starts_new_entry(line: str, previous: str) -> bool:
     if line[0].isspace() or MARKER.match(line):
         return False
-    runs_on = line[0].islower() or previous.rstrip().endswith(",") or is_lead_in(previous)
-    return not runs_on or bool(pointers_in(previous, 0))
+    continues = line[0].islower() or previous.rstrip().endswith(",") or is_lead_in(previous)
+    return not continues or bool(pointers_in(previous, 0))
 
 
 def is_lead_in(line: str) -> bool:

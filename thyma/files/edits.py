@@ -1,4 +1,4 @@
-"""Changes to a file, line by line. Their diff takes linear time, unlike difflib's."""
+"""Line-based edits to a file. Their diff takes linear time, unlike difflib's."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,4 +36,4 @@ def unified_diff(name: str, lines: Sequence[str], edits: Sequence[Edit]) -> str:
 
 
 def _span(start: int, count: int) -> str:
-    return f"{start + bool(count)},{count}"
+    return f"{start + 1 if count else start},{count}"

@@ -1,4 +1,4 @@
-"""Judge each block of a file: whether it may move, and with which trigger."""
+"""Classify each block of a file: whether it may move, and with which trigger."""
 
 import re
 from collections import Counter
@@ -15,8 +15,8 @@ from thyma.files.triggers import TriggerWriter, Wording, is_about_the_user, is_a
 from thyma.shared.text.limits import NOTE_BYTES
 
 # A pointer that saves fewer bytes than this is not worth a look-up.
-_WORTHWHILE = 40
-_REFERS_AROUND = re.compile(
+_MIN_BYTES_SAVED = 40
+_REFERS_TO_CONTEXT = re.compile(
     r"(?i)\b(?:see|as|the|described|shown|listed|\w+s) (?:above|below)\b(?! \d)"
     r"|\b(?:above|below)[.,:)]"
 )
@@ -35,26 +35,26 @@ class Entry:
     wording: Wording | None = None
     topic: Topic | None = None
     # Why it moves only when the file is too full.
-    reluctance: Reason | None = None
+    caution: Reason | None = None
 
     @property
     def is_long(self) -> bool:
-        # A CJK character says about as much as two others.
+        # A CJK character counts as two.
         width = len(self.text) + len(phrases.CJK.findall(self.text[:POINTER_LENGTH]))
         return width > POINTER_LENGTH and self.block.kind != "heading"
 
     @property
-    def why_it_stays(self) -> Reason:
-        return self.protection or self.reluctance or Reason.LITTLE_GAIN
+    def reason_to_stay(self) -> Reason:
+        return self.protection or self.caution or Reason.LITTLE_GAIN
 
     def move(self, wording: Wording) -> Move:
         return Move(self.block.start, self.block.end, wording.trigger, wording.title, self.topic)
 
     def is_worth_moving(self, document: Document) -> bool:
-        if self.protection or self.reluctance or not self.wording or not self.is_long:
+        if self.protection or self.caution or not self.wording or not self.is_long:
             return False
         pointer = self.move(self.wording).pointer(document, BLANK_ID).rstrip()
-        return note_size(self.text) - note_size(pointer) >= _WORTHWHILE
+        return note_size(self.text) - note_size(pointer) >= _MIN_BYTES_SAVED
 
 
 def read_entries(document: Document, writer: TriggerWriter) -> list[Entry]:
@@ -63,14 +63,14 @@ def read_entries(document: Document, writer: TriggerWriter) -> list[Entry]:
     return [
         Entry(block, document.text(block), protection)
         if protection or block.kind in ("heading", "rule")
-        else _judge(document, block, writer, always_applies)
+        else _classify(document, block, writer, always_applies)
         for block, protection in zip(document.blocks, protections(document), strict=True)
     ]
 
 
 def with_good_triggers(entries: Mapping[int, Entry], document: Document) -> list[int]:
-    """Which of these move however empty the file is."""
-    # A lead-in that many entries share, such as "Example comment", tells none of them apart.
+    """The indexes of the entries that move even when the file is not full."""
+    # A lead-in that many entries share, such as "Example comment", is a useless trigger.
     uses = Counter(entry.wording.title for entry in entries.values() if entry.wording)
     return [
         index
@@ -81,7 +81,9 @@ def with_good_triggers(entries: Mapping[int, Entry], document: Document) -> list
     ]
 
 
-def _judge(document: Document, block: Block, writer: TriggerWriter, always_applies: bool) -> Entry:
+def _classify(
+    document: Document, block: Block, writer: TriggerWriter, always_applies: bool
+) -> Entry:
     text = document.text(block)
     entry = Entry(block, text, topic=_only_topic(text, document))
     if block.kind not in ("code", "table") and (entry.is_long or is_absolute(text)):
@@ -89,12 +91,12 @@ def _judge(document: Document, block: Block, writer: TriggerWriter, always_appli
     # The paragraph under the title says what the project is, which every task needs.
     is_introduction = block.kind == "paragraph" and block in document.blocks[:3]
     is_introduction &= document.blocks[0].level < 2 and not entry.wording and len(text) < 1000
-    # So does who the user is, and how they like to work.
+    # Every task also needs to know who the user is, and how they like to work.
     is_personal = is_about_the_user(text) or (entry.topic and entry.topic.type == "user")
-    reluctance = _reluctance(entry, bool(always_applies or is_introduction or is_personal))
-    if reluctance is None and _runs_into_list(document, block):
-        reluctance = Reason.CONTEXT
-    return replace(entry, reluctance=reluctance)
+    caution = _caution(entry, bool(always_applies or is_introduction or is_personal))
+    if caution is None and _runs_into_list(document, block):
+        caution = Reason.CONTEXT
+    return replace(entry, caution=caution)
 
 
 def _runs_into_list(document: Document, block: Block) -> bool:
@@ -110,7 +112,7 @@ def _only_topic(text: str, document: Document) -> Topic | None:
     return topics[0] if note_size(topics[0].appended_to(text)) <= NOTE_BYTES else None
 
 
-def _reluctance(entry: Entry, always_applies: bool) -> Reason | None:
+def _caution(entry: Entry, always_applies: bool) -> Reason | None:
     text, wording, headings = entry.text, entry.wording, entry.block.headings
     if not (wording and wording.is_explicit):
         if always_applies or any(map(_STANDING_HEADING.search, headings[1:] or headings)):
@@ -119,6 +121,6 @@ def _reluctance(entry: Entry, always_applies: bool) -> Reason | None:
             return Reason.STANDING
     if entry.block.kind == "item" and text[0].isdigit():
         return Reason.STEP
-    if is_lead_in(text) or _REFERS_AROUND.search(text):
+    if is_lead_in(text) or _REFERS_TO_CONTEXT.search(text):
         return Reason.CONTEXT
     return None if wording else Reason.NO_TRIGGER

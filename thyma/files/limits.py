@@ -29,7 +29,7 @@ _INCLUDE = re.compile(r"@\[[^\]\n]{0,200}+\]\(([^)\n]{1,500}+)\)")
 
 @dataclass(frozen=True)
 class OtherFile:
-    """Another file that is loaded out of the same allowance."""
+    """Another file that counts towards the same limit."""
 
     path: Path
     size: int
@@ -42,18 +42,21 @@ class Limit:
     maximum: int
     before: tuple[OtherFile, ...] = ()
     after: tuple[OtherFile, ...] = ()
-    # Where the tool expands `@[label](path)`, the folder that those paths start from.
+    # If the tool expands `@[label](path)`, the folder that those paths are relative to.
     includes_from: Path | None = None
     # Whether the tool drops front matter and comments, and trims the rest, before it measures.
     skips_markup: bool = False
 
     @property
     def shared(self) -> int:
-        return sum(sharer.size for sharer in (*self.before, *self.after))
+        return sum(other.size for other in (*self.before, *self.after))
 
     @property
     def target(self) -> int:
-        """What `tidy` brings this file down to. A bloated neighbour cannot take its fair share."""
+        """The size that `tidy` aims for.
+
+        The file keeps an equal share, however large the others.
+        """
         comfortable = int(self.maximum * FILE_NEARLY_FULL)
         files = 1 + len(self.before) + len(self.after)
         return max(comfortable - self.shared, comfortable // files)
@@ -104,7 +107,7 @@ def _never_counted(document: Document) -> set[int]:
 
 def gauge(document: Document, limit: Limit) -> Gauge:
     sizes = limit.running_sizes(document)
-    room = limit.maximum - sum(sharer.size for sharer in limit.before)
+    room = limit.maximum - sum(other.size for other in limit.before)
     cut = max(bisect_right(sizes, room) - 1, 0) if sizes[-1] > room else None
     return Gauge(limit, sizes[-1], cut)
 
@@ -177,14 +180,14 @@ def _heaviest_chain_below(folder: Path) -> tuple[OtherFile, ...]:
         for name in listed.split("\0")
         if name
     ]
-    return max(chains, key=lambda chain: sum(sharer.size for sharer in chain), default=())
+    return max(chains, key=lambda chain: sum(other.size for other in chain), default=())
 
 
 def _chain(folders: list[Path]) -> tuple[OtherFile, ...]:
     chain = []
     for folder in folders:
         candidates = (OtherFile(folder / name, _size_of(folder / name)) for name in _CODEX_NAMES)
-        if loaded := next((sharer for sharer in candidates if sharer.size), None):
+        if loaded := next((other for other in candidates if other.size), None):
             chain.append(loaded)
     return tuple(chain)
 

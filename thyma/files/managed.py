@@ -18,7 +18,7 @@ _COMMENT = re.compile(
 )
 # Such as `# BEGIN tool` or `=== tool END ===`.
 _BANNER = re.compile(r"(?:#|//|==|--|\[).{0,100}?(?<![A-Za-z])(?:BEGIN|START|END)(?![A-Za-z])")
-_SURE_START = re.compile(r"^>>>|START|BEGIN|[:_-](?:start|begin)|(?:start|begin):")
+_CERTAIN_START = re.compile(r"^>>>|START|BEGIN|[:_-](?:start|begin)|(?:start|begin):")
 _OPENS, _CLOSES = {"start", "begin"}, {"end", "stop"}
 
 
@@ -46,17 +46,17 @@ def _between_markers(lines: list[str]) -> Iterator[tuple[int, int]]:
             elif name in last_plain:
                 yield last_plain.pop(name), number + 1
         elif opens:
-            is_sure = is_comment and bool(_SURE_START.search(marker))
-            opened.setdefault(name, []).append((number, is_sure))
+            is_certain = is_comment and bool(_CERTAIN_START.search(marker))
+            opened.setdefault(name, []).append((number, is_certain))
         else:
             last_plain[name] = number
-    # A block that has lost its end marker may run to the end of the file.
+    # A block without an end marker is taken to run to the end of the file.
     for starts in opened.values():
-        yield from ((start, len(lines)) for start, is_sure in starts if is_sure)
+        yield from ((start, len(lines)) for start, is_certain in starts if is_certain)
 
 
 def _markers(lines: list[str]) -> Iterator[tuple[int, str, bool]]:
-    """Each one's line and words, and whether it is a comment, which no reader is meant to see."""
+    """Yield each marker's line number, its text, and whether it is a comment."""
     for number, line in enumerate(lines):
         comments = ["".join(groups).strip() for groups in _COMMENT.findall(line)]
         yield from ((number, comment, True) for comment in comments)
@@ -65,7 +65,7 @@ def _markers(lines: list[str]) -> Iterator[tuple[int, str, bool]]:
 
 
 def _between_tags(lines: list[str]) -> Iterator[tuple[int, int]]:
-    """Any element but HTML's own layout, such as `<details>`, may be a tool's."""
+    """Any element may be a tool's, except HTML's own block elements such as `<details>`."""
     opened: dict[str, list[int]] = {}
     for number, whole in enumerate(lines):
         line = whole.removeprefix("<!--").removesuffix("-->").strip()
@@ -73,13 +73,13 @@ def _between_tags(lines: list[str]) -> Iterator[tuple[int, int]]:
             name = tag[2].lower()
             if tag[1] and opened.get(name):
                 yield opened[name].pop(), number + 1
-            elif not tag[1] and name not in block_names and _is_at_an_end(tag):
+            elif not tag[1] and name not in block_names and _is_at_line_edge(tag):
                 opened.setdefault(name, []).append(number)
-    # Without its closing tag, only a name like a tool's, alone on its line, starts a block.
+    # An unclosed tag starts a block only if it is alone on its line and has -, _ or : in its name.
     for name, starts in opened.items():
         if re.search("[-_:]", name):
             yield from ((n, len(lines)) for n in starts if TAG_LINE.match(lines[n]))
 
 
-def _is_at_an_end(tag: re.Match[str]) -> bool:
+def _is_at_line_edge(tag: re.Match[str]) -> bool:
     return tag.start() == 0 or tag.end() == len(tag.string)

@@ -18,7 +18,7 @@ _EXCERPT_LENGTH = 100
 
 @dataclass(frozen=True)
 class UnloadedEntry:
-    """An entry that lies past a tool's cut, wholly or in part."""
+    """An entry that is wholly or partly beyond what a tool loads."""
 
     path: Path
     line: int
@@ -70,20 +70,23 @@ def measure(file: TextFile, tool: str | None = None) -> Measurement:
     """Needs no server. Without `tool`, the file's name decides whose limits apply."""
     document = parse(file)
     gauges = [gauge(document, limit) for limit in limits_of(file.path, tool)]
-    unloaded = list(_past_the_cut(document, gauges))
+    unloaded = list(_unloaded_entries(document, gauges))
     for each in gauges:
-        unloaded += _crowded_out(each)
+        unloaded += _unloaded_in_nested_files(each)
     return Measurement(document, gauges, unloaded, document.pointers())
 
 
 def excerpt(text: str) -> str:
-    """The start of an entry, on one line. Redacted first: a secret cut in half is not found."""
+    """The start of an entry, on one line.
+
+    It is redacted first, as half a secret goes undetected.
+    """
     start = redact(text[: _EXCERPT_LENGTH * 20]).text.encode("utf-8", "replace").decode()
     line = " ".join(start.split())
     return line if len(line) <= _EXCERPT_LENGTH else line[: _EXCERPT_LENGTH - 1] + "…"
 
 
-def _past_the_cut(document: Document, gauges: list[Gauge]) -> Iterator[UnloadedEntry]:
+def _unloaded_entries(document: Document, gauges: list[Gauge]) -> Iterator[UnloadedEntry]:
     cuts = [(each.cut, each.limit.tool) for each in gauges if each.cut is not None]
     if not cuts:
         return
@@ -92,15 +95,15 @@ def _past_the_cut(document: Document, gauges: list[Gauge]) -> Iterator[UnloadedE
     for block in document.blocks:
         is_rule = block.kind not in ("heading", "rule") and block.start not in markup
         if block.end > cut and is_rule:
-            # Of an entry that straddles the cut, name the part that is lost.
+            # If the cut falls inside an entry, report the part that is lost.
             start = max(block.start, cut)
             yield UnloadedEntry(
                 document.file.path, start + 1, document.source(start, block.end), tool
             )
 
 
-def _crowded_out(own: Gauge) -> Iterator[UnloadedEntry]:
-    """What is cut from the nested files that are loaded after this one."""
+def _unloaded_in_nested_files(own: Gauge) -> Iterator[UnloadedEntry]:
+    """The entries that this file pushes out of the nested files loaded after it."""
     limit = own.limit
     if own.used <= limit.maximum:
         return
@@ -108,8 +111,8 @@ def _crowded_out(own: Gauge) -> Iterator[UnloadedEntry]:
     for nested in limit.after:
         try:
             document = parse(read_file(nested.path))
-        except ThymaError:  # It still takes its room; its own check says what is wrong with it.
+        except ThymaError:  # It still counts towards the limit. Its own check reports the error.
             pass
         else:
-            yield from _past_the_cut(document, [gauge(document, replace(limit, before=before))])
+            yield from _unloaded_entries(document, [gauge(document, replace(limit, before=before))])
         before += (nested,)

@@ -1,4 +1,4 @@
-"""A move takes some lines out of a file and leaves one pointer. This module writes the result."""
+"""A move replaces some lines of a file with one pointer. This module renders the result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class Move:
     end: int
     trigger: str
     title: str
-    # The topic file whose text the memory carries too.
+    # A linked topic file, whose text is stored in the memory too.
     topic: Topic | None = None
 
     def original(self, document: Document) -> str:
@@ -40,7 +40,7 @@ class Move:
         return self.topic.appended_to(entry) if self.topic else entry
 
     def pointer(self, document: Document, memory_id: str) -> str:
-        """The whole line. It keeps an item's marker, so that the list stays one list."""
+        """The pointer's line. It keeps the item's list marker, so that the list stays one list."""
         item = MARKER.match(document.prose[self.start])
         marker = item[1] + item[2] if item and len(item[1] + item[2]) <= 5 else "-"
         line = pointer_line(marker, self.trigger, memory_id, document.file.encoding)
@@ -51,7 +51,7 @@ class Move:
 class Rendering:
     text: str
     edits: list[Edit]
-    # Where each move's pointer now stands.
+    # The line number of each move's pointer.
     lines: list[int]
 
 
@@ -60,7 +60,7 @@ def note_size(text: str) -> int:
 
 
 def split_to_fit(move: Move, document: Document) -> list[Move]:
-    """The move itself, or one move per part if it is too large for a note. None may fit."""
+    """Split a move that is too large for one note. Empty if a single line is too large."""
     if note_size(move.original(document)) <= NOTE_BYTES:
         return [move]
     spans, start, size = [], move.start, 0
@@ -83,7 +83,7 @@ def split_to_fit(move: Move, document: Document) -> list[Move]:
 
 
 def hint_lines(document: Document) -> list[str]:
-    """What a file gains with its first pointer."""
+    """The hint to add with a file's first pointer. Empty if the file already has it."""
     if document.hint() is not None:
         return []
     newline = usual_newline(document.file.text)
@@ -91,7 +91,7 @@ def hint_lines(document: Document) -> list[str]:
 
 
 def hint_update(document: Document) -> list[Edit]:
-    """For a file that got its hint before its rules had copies."""
+    """The edit that makes an existing hint mention `.thyma/rules`, if it should and does not."""
     at = document.hint()
     if not (at and document.repository) or RULES_FOLDER in document.source(at.start, at.stop):
         return []
@@ -99,7 +99,7 @@ def hint_update(document: Document) -> list[Edit]:
 
 
 def render(document: Document, moves: Sequence[Move], ids: Sequence[str]) -> Rendering:
-    """`moves` are in the file's order and do not overlap."""
+    """Apply the moves, which must be in file order and must not overlap."""
     hint = hint_lines(document) if moves else []
     edits, numbers, growth = [], [], len(hint)
     if hint:
@@ -113,7 +113,7 @@ def render(document: Document, moves: Sequence[Move], ids: Sequence[str]) -> Ren
 
 
 def _hint_position(document: Document) -> int:
-    """At the top, where no tool cuts it off: under the title, but outside any managed block."""
+    """The line for the hint: near the top, where no tool cuts it, and outside managed blocks."""
     blocks, managed = document.blocks, managed_lines(document)
     for block, following in pairwise(blocks):
         if managed[block.start] or block.kind not in ("html", "heading"):

@@ -1,4 +1,4 @@
-"""Small readings of prose, for finding the moment at which a rule applies."""
+"""Text heuristics for finding the clause that says when a rule applies."""
 
 import re
 from itertools import pairwise
@@ -27,20 +27,22 @@ _OPENERS = (
     r"después|cuando|quando|перед|после|когда|если|при"
 )
 _OPENING_CLAUSE = re.compile(rf"(?i)(?:{_OPENERS})\b(?![-/']| to | upon )")
-# "To add a queue" is a moment. "To keep the code clean" is a reason, and holds all the time.
+# "To add a queue" says when. "To keep the code clean" is a reason, and always applies.
 _REASONS = "avoid|enhance|ensure|further|help|improve|keep|maintain|minimi[sz]e|prevent|reduce"
 _PURPOSE = re.compile(
     rf"(?i)to (?!(?:{_REASONS})\b)(?=\w)|(?:for|on) (?:any|every|each|all|new)\b|for (?=\w+ing\b)"
 )
 _INNER_CLAUSE = re.compile(r"(?i)(?<=\s)(?:when(?:ever)?|before|after|while|(?:any|every) time) ")
 _EXPLANATION = re.compile(r"(?i) (?:because|since|otherwise|which)\b|, (?:so|as|or else) |[;:] ")
-_STORY = re.compile(r"(?i)(?:we|you) (?:\w+(?<!e)ed|got|had|were|did|lost|found|saw|ran|broke)\b")
+_PAST_EVENT = re.compile(
+    r"(?i)(?:we|you) (?:\w+(?<!e)ed|got|had|were|did|lost|found|saw|ran|broke)\b"
+)
 _OWN_ACTION = re.compile(r"(?i)\w+ (?:time )?(?:you\b|(?!\w*thing|string|being)\w{2,}ing\b)")
 _CJK_CLAUSE = re.compile(
     r"[^\uff0c。\uff1a,:\uff1b、]{3,40}?(?:时|時|之前|之后|前|后|後|とき|場合|際|때|전에)[はに]?"
     r"(?=[\uff0c,、\uff1a]|必须|务必|请|先|需|要|应)|(?:如果|若)[^\uff0c。,]{3,40}(?=[\uff0c,])"
 )
-_PAUSE = re.compile(
+_CLAUSE_BREAK = re.compile(
     r"""[,;:!?](?=[\s"]|$)|\.(?=\s|$)|\s(?:[\u2013→]|--?|->)\s|[\u2014。\uff0c\uff1b\uff1a]"""
 )
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。\uff01]")
@@ -55,12 +57,12 @@ _VAGUE = re.compile(
     r"necessary|applicable|appropriate|doubt|unsure|done|finished|proceeding|continuing)\b"
 )
 _QUOTED = re.compile(r'["\u201c][^"\u201d]*["\u201d]?')
-# It leans on an earlier sentence, or holds for every task.
-_NO_MOMENT = re.compile(
+# A clause that depends on an earlier sentence, or that applies to every task.
+_NOT_A_TRIGGER = re.compile(
     r"(?i)^\w+ (?:its?|they|their|not|you are an?)\b|(?:to|in|on|with) th(?:is|e) (?:\S+ ){0,4}"
     r"(?:codebase|repo|repository|project)$"
 )
-_LOOSE_END = re.compile(
+_TRAILING_FILLER = re.compile(
     r"(?i)(?:\s+(?:an?|the|and|or|of|to|in|on|for|with|by|at|from|that|is|are|as|[&+/])|[\s,;:.])+$"
 )
 CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
@@ -80,7 +82,7 @@ def first_paragraph(entry: str) -> str:
 
 
 def masked(text: str, *, asides: bool = True) -> str:
-    """The same length, with code and asides blanked so that their punctuation is not read."""
+    """Blank out code and parentheses, keeping the length, so that their punctuation is ignored."""
     text = CODE_SPAN.sub(lambda span: f"`{'x' * (len(span[0]) - 2)}`", text)
     if not asides:
         return text
@@ -88,7 +90,7 @@ def masked(text: str, *, asides: bool = True) -> str:
 
 
 def plain(text: str) -> str:
-    """Without emphasis, links or HTML. Code keeps its backticks, and an @word gains them."""
+    """Strip emphasis and links. Code keeps its backticks, and @words and tags get them."""
     spans: list[str] = []
 
     def hide(span: re.Match[str]) -> str:
@@ -116,12 +118,12 @@ def first_sentence(text: str) -> str:
 
 
 def first_clause(text: str) -> str:
-    pause = _PAUSE.search(masked(text))
-    return text[: pause.start()].strip() if pause else text
+    boundary = _CLAUSE_BREAK.search(masked(text))
+    return text[: boundary.start()].strip() if boundary else text
 
 
 def word_count(text: str) -> int:
-    """Its length in words, where two CJK characters make one."""
+    """The number of words, where two CJK characters count as one."""
     return len(masked(text).split()) + len(CJK.findall(text)) // 2
 
 
@@ -144,12 +146,16 @@ def shorten(text: str, length: int = TRIGGER_LENGTH) -> str:
     if len(text) <= length:
         return text
     mask = masked(text)[:length]
-    pauses = [pause.start() for pause in _PAUSE.finditer(mask) if pause.start() > length * 0.6]
-    if pauses:
-        return text[: pauses[-1]].rstrip()
+    boundaries = [
+        boundary.start()
+        for boundary in _CLAUSE_BREAK.finditer(mask)
+        if boundary.start() > length * 0.6
+    ]
+    if boundaries:
+        return text[: boundaries[-1]].rstrip()
     space = mask.rfind(" ", length // 3, length - 1)
     kept = text[:space] if space > 0 else text[: length - 1].replace("`", "").replace("@", "")
-    return _LOOSE_END.sub("", kept) + "…"
+    return _TRAILING_FILLER.sub("", kept) + "…"
 
 
 def when_clause(text: str) -> str | None:
@@ -160,18 +166,18 @@ def when_clause(text: str) -> str | None:
         return sentence[: clause.end()]
     if _OPENING_CLAUSE.match(mask):
         return _clause(sentence)
-    if _PURPOSE.match(mask) and _PAUSE.search(mask) and (purpose := _clause(sentence)):
+    if _PURPOSE.match(mask) and _CLAUSE_BREAK.search(mask) and (purpose := _clause(sentence)):
         return re.sub(r"(?i)^to ", "When you need to ", purpose)
-    if _STORY.match(mask):  # Its "when" is over.
+    if _PAST_EVENT.match(mask):  # It describes a past event.
         return None
-    # In a description, "when" tells what the code does. In an order, it tells when to obey.
-    is_order = is_command(sentence) or re.search(r"(?i)\b(?:must|should)\b", mask)
-    # What follows "because" explains the order, and does not limit it.
+    # In a description, "when" says what the code does. In an instruction, it says when it applies.
+    is_instruction = is_command(sentence) or re.search(r"(?i)\b(?:must|should)\b", mask)
+    # What follows "because" explains the instruction, and does not limit it.
     explanation = _EXPLANATION.search(mask)
     for inner in _INNER_CLAUSE.finditer(mask, 0, explanation.start() if explanation else len(mask)):
         rest = sentence[inner.start() :]
-        is_early = _PAUSE.search(mask, 0, inner.start()) is None or is_command(sentence)
-        if is_order and is_early and (is_command(sentence) or _OWN_ACTION.match(rest)):
+        is_early = _CLAUSE_BREAK.search(mask, 0, inner.start()) is None or is_command(sentence)
+        if is_instruction and is_early and (is_command(sentence) or _OWN_ACTION.match(rest)):
             return _clause(rest)
     return None
 
@@ -185,25 +191,26 @@ def _clause(text: str) -> str | None:
     clause = without_asides(text[:end]).strip()
     words = word_count(clause)
     is_vague = words < 7 and _VAGUE.search(_QUOTED.sub("", masked(clause)))
-    if words < 2 or is_vague or _NO_MOMENT.search(clause):
+    if words < 2 or is_vague or _NOT_A_TRIGGER.search(clause):
         return None
     if words == 2 and not re.search(r"ing$|`$|s$", clause):
         return None
-    clause += '"' * (clause.count('"') % 2)
+    if clause.count('"') % 2:
+        clause += '"'
     return shorten(clause[0].upper() + clause[1:])
 
 
 def _clause_end(mask: str) -> int:
-    """The first pause, unless it is a comma inside a list: "When editing A, B or C, run…"."""
-    pauses = [*(pause.start() for pause in _PAUSE.finditer(mask)), len(mask)]
-    for start, end in pairwise(pauses):
+    """The first clause break, skipping commas inside a list: "When editing A, B or C, run…"."""
+    boundaries = [*(boundary.start() for boundary in _CLAUSE_BREAK.finditer(mask)), len(mask)]
+    for start, end in pairwise(boundaries):
         part = mask[start + 1 : end].strip()
         if mask[start] != "," or _ASIDE.match(part) or is_command(part) or _FINITE.search(part):
             break
         is_last_item = re.match(r"(?:\S+ ){0,3}(?:or|and) ", part)
-        ends_sentence = end == len(mask) and start != pauses[0] and word_count(part) <= 5
+        ends_sentence = end == len(mask) and start != boundaries[0] and word_count(part) <= 5
         if is_last_item and (mask[end : end + 1] in (",", ":") or ends_sentence):
             return end
         if word_count(part) > 3:
             break
-    return pauses[0]
+    return boundaries[0]

@@ -1,6 +1,6 @@
 """`tidy --plan` and `--apply`: the calling agent chooses the entries and writes the triggers.
 
-Entries are named by their content, not their place, so a plan survives other edits to the file.
+Entries are keyed by their content, not their position, so a plan survives other edits to the file.
 """
 
 import hashlib
@@ -60,7 +60,7 @@ def write_plan(plan: Plan, sizes: dict[str, Any], path: str) -> dict[str, Any]:
                     "line": entry.block.start + 1,
                     "kind": entry.block.kind,
                     "text": entry.text,
-                    "caution": entry.reluctance.name.lower() if entry.reluctance else None,
+                    "caution": entry.caution.name.lower() if entry.caution else None,
                     "trigger": move.trigger if move else None,
                     "title": move.title if move else None,
                     "through": last if last != key else None,
@@ -106,14 +106,14 @@ def apply_plan(
 ) -> tuple[Plan, list[str]]:
     """The moves that were chosen, and a warning for each that cannot be made."""
     entries = read_entries(document, TriggerWriter(document))
-    places = {key: index for index, key in enumerate(_keyed(entries))}
+    indexes = {key: index for index, key in enumerate(_keyed(entries))}
     moves: list[Move] = []
     warnings = []
     for choice in choices:
-        if choice.key not in places or choice.through not in places:
+        if choice.key not in indexes or choice.through not in indexes:
             warnings.append(f'Skipped "{choice.trigger}": its entry has changed or already moved.')
             continue
-        span = entries[places[choice.key] : places[choice.through] + 1]
+        span = entries[indexes[choice.key] : indexes[choice.through] + 1]
         move = _move(document, choice, span)
         parts = split_to_fit(move, document)
         problems = [entry.protection for entry in span]

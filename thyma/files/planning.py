@@ -1,7 +1,8 @@
-"""Choose what leaves a memory file.
+"""Choose which entries move out of a memory file.
 
-Long entries with a good trigger always go. While the file is still too full, ever coarser passes
-move runs of entries and then of whole sections, and only after all of those, standing rules.
+Long entries with a good trigger always move. While the file is still too full, increasingly coarse
+passes move runs of entries, then whole sections. Standing rules, which apply to every task, move
+last.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -18,7 +19,7 @@ from thyma.files.subjects import is_descriptive
 from thyma.files.triggers import TriggerWriter, Wording
 from thyma.shared.text.limits import KIB, NOTE_BYTES
 
-# A section moves whole, not in part, if that frees at most this much more of a limit than needed.
+# A section moves whole if that frees at most this share of a limit more than is needed.
 _SLACK = 0.03
 
 
@@ -27,27 +28,28 @@ class _Pass:
     # The most entries or subsections, and characters, behind one pointer.
     members: int
     characters: int
-    # Whether it may take in entries that already have a pointer of their own, and subsections.
+    # Whether a group may absorb entries that are already chosen, and whether it may hold
+    # subsections.
     regroups: bool = True
     takes_sections: bool = True
-    # The share of a limit that a group must free, so that scraps do not each get a pointer.
-    least_relief: float = 0
-    # The same under a heading that says nothing, such as a date: those are better moved together.
-    least_unnamed_relief: float = 0.05
+    # The share of a limit that a group must free, so that tiny groups do not each get a pointer.
+    min_saving: float = 0
+    # The same, under an undescriptive heading such as a date. Those are better moved together.
+    min_unnamed_saving: float = 0.05
 
 
 _PASSES = (
-    _Pass(12, 8 * KIB, regroups=False, takes_sections=False, least_relief=0.025),
-    _Pass(20, 16 * KIB, takes_sections=False, least_relief=0.01),
+    _Pass(12, 8 * KIB, regroups=False, takes_sections=False, min_saving=0.025),
+    _Pass(20, 16 * KIB, takes_sections=False, min_saving=0.01),
     _Pass(20, 32 * KIB),
-    _Pass(200, NOTE_BYTES // 4, least_unnamed_relief=0),
-    _Pass(NOTE_BYTES, NOTE_BYTES, least_unnamed_relief=0),
+    _Pass(200, NOTE_BYTES // 4, min_unnamed_saving=0),
+    _Pass(NOTE_BYTES, NOTE_BYTES, min_unnamed_saving=0),
 )
 
 
 @dataclass
 class _Section:
-    """Entries `first` to `end`. The first is its heading, except in the file as a whole."""
+    """Entries `first` to `end`. The first is the heading, except in the root section."""
 
     first: int
     end: int
@@ -66,7 +68,7 @@ class _Group:
     section: _Section
     members: Sequence[range]
     moves: list[Move]
-    # What it frees of each limit.
+    # How much it saves against each limit.
     gains: list[int]
 
     @property
@@ -83,7 +85,7 @@ class Plan:
         """The long entries that stay, and any that hold a secret."""
         moved = {line for move in self.moves for line in range(move.start, move.end)}
         return [
-            (entry, entry.why_it_stays)
+            (entry, entry.reason_to_stay)
             for entry in self.entries
             if entry.block.start not in moved
             and (entry.is_long or entry.protection is Reason.SECRET)
@@ -92,7 +94,7 @@ class Plan:
 
 
 def plan_moves(document: Document, limits: Sequence[Limit], refused: Collection[int] = ()) -> Plan:
-    """`refused` are the lines that the server would not keep exactly."""
+    """`refused` holds the first lines of the entries that the server would not store exactly."""
     return _Planner(document, limits, refused).plan()
 
 
@@ -113,32 +115,32 @@ class _Planner:
 
     def plan(self) -> Plan:
         sections = _outline(self.entries)
-        self._take_well_triggered(sections[0])
+        self._choose_good_triggers(sections[0])
         if not self._is_too_full() and not self._shrinks():
             return Plan([], self.entries)
         for takes_standing in (False, True):
-            for each in _PASSES:
-                for level in range(6, -1, -1) if each.takes_sections else [None]:
+            for pass_ in _PASSES:
+                for level in range(6, -1, -1) if pass_.takes_sections else [None]:
                     peers = [s for s in sections if level in (None, s.level)]
-                    self._relieve(peers, each, takes_standing)
-        # Fewer entries share a lead-in now, and a second run must find nothing to do.
-        self._take_well_triggered(sections[0])
+                    self._run_pass(peers, pass_, takes_standing)
+        # Again: fewer entries share a lead-in now, and a second `tidy` must find nothing to move.
+        self._choose_good_triggers(sections[0])
         moves = [move for _, group in sorted(self.chosen.items()) for move in group.moves]
-        return Plan([] if self._does_harm() else moves, self.entries)
+        return Plan([] if self._ends_further_over_limit() else moves, self.entries)
 
-    def _take_well_triggered(self, root: _Section) -> None:
+    def _choose_good_triggers(self, root: _Section) -> None:
         staying = {n: entry for n, entry in enumerate(self.entries) if n not in self.taken}
         for index in with_good_triggers(staying, self.document):
             self._choose(self._group(root, [range(index, index + 1)]))
 
     def _shrinks(self) -> bool:
-        """The hint takes room too, which a few small moves may not win back."""
+        """Whether the file gets smaller. A few small moves may save less than the hint adds."""
         moves = [move for group in self.chosen.values() for move in group.moves]
         added = [*hint_lines(self.document), *(m.pointer(self.document, BLANK_ID) for m in moves)]
         removed = [move.original(self.document) for move in moves]
         return note_size("".join(added)) < note_size("".join(removed))
 
-    def _does_harm(self) -> bool:
+    def _ends_further_over_limit(self) -> bool:
         """Whether a file that cannot get under a limit would end further over it."""
         return any(
             used + hint > max(limit.maximum - limit.shared, sizes[-1])
@@ -156,8 +158,8 @@ class _Planner:
     def _is_too_full(self) -> bool:
         return any(each > 0 for each in self._excess())
 
-    def _relief(self, group: _Group) -> float:
-        """What a group frees of the limits that are exceeded, as a share of them."""
+    def _share_saved(self, group: _Group) -> float:
+        """The share of the exceeded limits that a group frees."""
         return sum(
             gain / limit.maximum
             for gain, limit, excess in zip(group.gains, self.limits, self._excess(), strict=True)
@@ -167,7 +169,7 @@ class _Planner:
     def _suffices(self, group: _Group) -> bool:
         return all(gain >= excess for gain, excess in zip(group.gains, self._excess(), strict=True))
 
-    def _relieve(self, sections: list[_Section], each: _Pass, takes_standing: bool) -> None:
+    def _run_pass(self, sections: list[_Section], pass_: _Pass, takes_standing: bool) -> None:
         """Take the largest groups first, and at the end the smallest one that is enough."""
         if not self._is_too_full():
             return
@@ -175,26 +177,29 @@ class _Planner:
             self._group(section, members)
             for section in sections
             if section.level == 0 or section.first not in self.taken
-            for members in self._runs(section, each, takes_standing)
+            for members in self._runs(section, pass_, takes_standing)
         ]
-        groups.sort(key=self._relief, reverse=True)
+        groups.sort(key=self._share_saved, reverse=True)
         for index, group in enumerate(groups):
             if self._suffices(group):
-                enough = min(filter(self._suffices, groups[index:]), key=self._relief)
+                enough = min(filter(self._suffices, groups[index:]), key=self._share_saved)
                 self._choose(self._trimmed(enough))
-            elif self._relief(group) > self._least_relief(group.section, each):
+            elif self._share_saved(group) > self._min_saving(group.section, pass_):
                 self._choose(group)
             if not self._is_too_full():
                 return
 
-    def _least_relief(self, section: _Section, each: _Pass) -> float:
+    def _min_saving(self, section: _Section, pass_: _Pass) -> float:
         is_named = section.level < 2 or is_descriptive(
             self.entries[section.first].block.title[:300]
         )
-        return each.least_relief if is_named else each.least_unnamed_relief
+        return pass_.min_saving if is_named else pass_.min_unnamed_saving
 
     def _trimmed(self, group: _Group) -> _Group:
-        """Its earliest members that are enough: later entries tend to correct earlier ones."""
+        """Keep only as many leading members as needed.
+
+        Later entries tend to correct earlier ones.
+        """
         spare = zip(group.gains, self._excess(), self.limits, strict=True)
         is_close = all(gain - over <= _SLACK * lim.maximum for gain, over, lim in spare if over > 0)
         if is_close and group.span == group.section.body:
@@ -210,7 +215,7 @@ class _Planner:
         return best
 
     def _choose(self, group: _Group) -> None:
-        # Each entry can be stored, but a secret may also show only when they are read together.
+        # Check the joined text too: a secret may be detectable only across entries.
         texts = [f"{m.trigger}\n\n{m.title}\n\n{m.note(self.document)}" for m in group.moves]
         if not texts or any(storage_problem(text) for text in texts):
             return
@@ -220,7 +225,7 @@ class _Planner:
         self.taken.update(group.span)
         self.used = [used - gain for used, gain in zip(self.used, group.gains, strict=True)]
 
-    def _runs(self, section: _Section, each: _Pass, takes_standing: bool) -> Iterator[list[range]]:
+    def _runs(self, section: _Section, pass_: _Pass, takes_standing: bool) -> Iterator[list[range]]:
         run: list[range] = []
         size = 0
         for member in self._members(section):
@@ -228,11 +233,11 @@ class _Planner:
             length = sum(len(entry.text) for entry in entries)
             may_move = not any(
                 entry.protection
-                or (entry.reluctance is Reason.STANDING and not takes_standing)
-                or (entry.block.kind == "heading" and not each.takes_sections)
+                or (entry.caution is Reason.STANDING and not takes_standing)
+                or (entry.block.kind == "heading" and not pass_.takes_sections)
                 for entry in entries
-            ) and (each.regroups or member.start not in self.chosen)
-            if not may_move or len(run) >= each.members or size + length > each.characters:
+            ) and (pass_.regroups or member.start not in self.chosen)
+            if not may_move or len(run) >= pass_.members or size + length > pass_.characters:
                 yield from self._finished(run)
                 run, size = [], 0
             if may_move:
@@ -241,8 +246,8 @@ class _Planner:
         yield from self._finished(run)
 
     def _finished(self, run: list[range]) -> Iterator[list[range]]:
-        # A lead-in stays with the list that it introduces, and a ruled line with what follows.
-        while run and run[-1].start not in self.chosen and self._leads_on(run[-1]):
+        # A lead-in stays with its list, and a horizontal rule with what follows it.
+        while run and run[-1].start not in self.chosen and self._introduces_next(run[-1]):
             run.pop()
         is_lone = len(run) == 1 and (
             run[0].start in self.chosen or self.entries[run[0].start].block.kind == "heading"
@@ -250,7 +255,7 @@ class _Planner:
         if run and not is_lone:
             yield run
 
-    def _leads_on(self, member: range) -> bool:
+    def _introduces_next(self, member: range) -> bool:
         entry = self.entries[member.start]
         if len(member) > 1 or member.stop == len(self.entries):
             return False
@@ -258,7 +263,7 @@ class _Planner:
         return entry.block.kind == "rule" or (introduces and is_lead_in(entry.text))
 
     def _members(self, section: _Section) -> Iterator[range]:
-        """A section's own entries and its subsections; what already moves together is one."""
+        """Yield a section's entries and subsections. A group already chosen is one member."""
         ends = {subsection.first: subsection.end for subsection in section.subsections}
         index = section.body.start
         while index < section.end:
@@ -287,7 +292,7 @@ class _Planner:
         top = min(levels, default=0)
         texts = [entry.text for entry in takewhile(lambda entry: not entry.block.level, entries)]
         texts += [f"# {entry.block.title}" for entry in entries if entry.block.level == top > 0]
-        standing = sum(entry.reluctance is Reason.STANDING for entry in entries)
+        standing = sum(entry.caution is Reason.STANDING for entry in entries)
         return self.writer.for_group(
             entries[0].block.headings,
             texts,
@@ -308,7 +313,7 @@ class _Planner:
 
 
 def _outline(entries: list[Entry]) -> list[_Section]:
-    """The file as a whole, then every section."""
+    """The root section, which is the whole file, and then every other section."""
     sections = [_Section(0, len(entries), 0)]
     above = sections[:]
     for index, entry in enumerate(entries):

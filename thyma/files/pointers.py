@@ -1,4 +1,4 @@
-"""The lines that `tidy` writes. Files keep them for years, so old forms must stay readable."""
+"""The pointer and hint lines that `tidy` writes. Older forms must stay readable."""
 
 import hashlib
 import re
@@ -29,9 +29,9 @@ _POINTER_END = re.compile(rf"(?:→|->|=>) ?`?({_ID})`?\.?$", re.IGNORECASE)
 class Pointer:
     line: int
     id: str
-    # False for an ID that is mentioned in passing, whose line `untidy` must not replace.
+    # False for an ID that is only mentioned in a line, which `untidy` must not replace.
     is_whole_line: bool
-    # How many of the lines above are part of it.
+    # How many preceding lines belong to it, if a formatter wrapped it.
     wraps: int = 0
 
     @property
@@ -58,6 +58,6 @@ def pointer_line(marker: str, trigger: str, memory_id: str, encoding: Encoding) 
 
 
 def fingerprint(tidied: str) -> str:
-    """Tells whether a file is still as `tidy` left it. Known before the IDs are."""
+    """A hash that shows whether a file is still as `tidy` left it. It ignores the memory IDs."""
     blanked = ANY_ID.sub(BLANK_ID, tidied).replace(HINT_WITH_COPIES, HINT)
     return hashlib.sha256(blanked.encode("utf-8", "surrogatepass")).hexdigest()

@@ -1,4 +1,4 @@
-"""Tell a person's own file from the team's. What leaves a person's own file stays private."""
+"""Tell a personal memory file from the team's. Entries moved out of a personal file are private."""
 
 import re
 from contextlib import suppress
@@ -26,7 +26,7 @@ def is_personal(path: Path) -> bool:
         return True
     if root and is_tracked(target):
         return False
-    if root is None and _is_loose_in_home(target):
+    if root is None and _is_in_home_outside_projects(target):
         return True
     if any(_has_personal_name(name) or is_ignored(name) for name in names_of(path)):
         return True
@@ -44,7 +44,10 @@ def _has_personal_name(path: Path) -> bool:
 
 
 def _is_in_a_tools_folder(path: Path, root: Path | None) -> bool:
-    """Dotfiles may be in git too, but a project's worktree inside such a folder is the team's."""
+    """Whether the file is in a tool's user folder, or in a dotfiles repository.
+
+    A project's worktree inside a tool's folder still counts as the team's.
+    """
     target = path.resolve()
     if root and Path.home().resolve().is_relative_to(root) and not (root / RELATIVE_PATH).exists():
         return True
@@ -62,7 +65,7 @@ def _links_out_of_its_repository(path: Path) -> bool:
     return not path.resolve().is_relative_to(root.resolve())
 
 
-def _is_loose_in_home(target: Path) -> bool:
+def _is_in_home_outside_projects(target: Path) -> bool:
     """Outside git, only `thyma init` marks a folder under the home as a project's."""
     home = Path.home().resolve()
     folders = (folder for folder in target.parents if home in folder.parents)

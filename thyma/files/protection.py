@@ -20,9 +20,9 @@ class Reason(StrEnum):
     POINTER = "already pointing at a memory"
     SECRET = "holding what looks like a secret"
     UNSTORABLE = "holding text that would not read back exactly"
-    STANDING = "standing rules, which no moment triggers"
+    STANDING = "standing rules, which apply to every task"
     STEP = "numbered steps"
-    CONTEXT = "leaning on the text around them"
+    CONTEXT = "depending on the text around them"
     NO_TRIGGER = "offering no good trigger"
     LITTLE_GAIN = "gaining too little from a pointer"
 

@@ -1,4 +1,4 @@
-"""What `tidy` and `untidy` ask of the server."""
+"""The API calls that `tidy` and `untidy` make."""
 
 import json
 import socket
@@ -53,7 +53,7 @@ class Remote:
         return [memory_id for reply in replies for memory_id in reply["ids"]]
 
     def targets(self, memory_ids: Iterable[str], text: str) -> dict[str, Target]:
-        """What the pointers of the file with this text lead to."""
+        """The memories that these pointers refer to. `text` is the file's current content."""
         return {
             memory_id: Target(
                 found["text"],
@@ -62,15 +62,15 @@ class Remote:
                 trigger=found["when"] or "",
                 is_private=found["private"],
             )
-            for memory_id, found in self._follow(memory_ids, fingerprint(text)).items()
+            for memory_id, found in self._resolve_pointers(memory_ids, fingerprint(text)).items()
         }
 
     def update_topic(self, memory_id: str, text: str) -> None:
-        with suppress(Refused):  # On Free, or another agent's note. The two still differ.
+        with suppress(Refused):  # The project is on Free, or the note is another agent's.
             self.api.post(self.api.project_path("files", "topics"), {"id": memory_id, "text": text})
 
     def dangling(self, pointers: Sequence[Pointer]) -> list[DanglingPointer]:
-        found = self._follow((pointer.id for pointer in pointers), None)
+        found = self._resolve_pointers((pointer.id for pointer in pointers), None)
         return [
             DanglingPointer(pointer, is_trashed=pointer.id in found)
             for pointer in pointers
@@ -79,13 +79,13 @@ class Remote:
 
     def report(
         self,
-        now: Measurement,
+        measurement: Measurement,
         event: Literal["check", "tidy", "untidy"] = "check",
         before: Measurement | None = None,
         memory_ids: Sequence[str] = (),
     ) -> None:
-        """Tell the server how a file stands, for the dashboard and to protect its pointers."""
-        body = report_body(now, self.agent) | {
+        """Report a file's size and pointers, for the dashboard and to protect those memories."""
+        body = report_body(measurement, self.agent) | {
             "event": event,
             "before": before.sizes() if before else None,
             "memory_ids": list(dict.fromkeys(memory_ids)),
@@ -101,22 +101,24 @@ class Remote:
                 return str(self.api.post(path, {"error": printable(error)})["id"])
         return None
 
-    def _follow(self, memory_ids: Iterable[str], mark: str | None) -> dict[str, Json]:
+    def _resolve_pointers(
+        self, memory_ids: Iterable[str], file_fingerprint: str | None
+    ) -> dict[str, Json]:
         path = self.api.project_path("files", "pointers")
         found: dict[str, Json] = {}
         for batch in _batches(dict.fromkeys(memory_ids)):
-            found |= self.api.read(path, {"ids": batch, "fingerprint": mark})["targets"]
+            found |= self.api.read(path, {"ids": batch, "fingerprint": file_fingerprint})["targets"]
         return found
 
 
-def report_body(now: Measurement, agent: str | None) -> Json:
-    path, is_private = now.file.path, now.document.is_personal
-    # The team's file may crowd out a personal one, whose words its report must not quote.
-    others = {each.path for each in now.unloaded} - {path}
+def report_body(measurement: Measurement, agent: str | None) -> Json:
+    path, is_private = measurement.file.path, measurement.document.is_personal
+    # A team file's report must not quote the entries that it pushes out of a personal file.
+    others = {each.path for each in measurement.unloaded} - {path}
     hidden = set() if is_private else set(filter(is_personal, others))
-    unloaded = [each for each in now.unloaded if each.path not in hidden]
+    unloaded = [each for each in measurement.unloaded if each.path not in hidden]
     worktree = repository_root(path.resolve().parent)
-    return now.sizes() | {
+    return measurement.sizes() | {
         "agent": agent,
         "machine": socket.gethostname() or "unnamed",
         "worktree": _location(worktree) if worktree else "",
@@ -127,12 +129,12 @@ def report_body(now: Measurement, agent: str | None) -> Json:
         "unloaded": [
             each.as_json() | {"path": _location(each.path)} for each in unloaded[:UNLOADED_REPORTED]
         ],
-        "pointers": {pointer.id: pointer.line + 1 for pointer in reversed(now.pointers)},
+        "pointers": {pointer.id: pointer.line + 1 for pointer in reversed(measurement.pointers)},
     }
 
 
 def _location(path: Path) -> str:
-    """One name for a file, however it was reached, and valid Unicode whatever its bytes."""
+    """A file's resolved path, as valid Unicode."""
     return printable(str(path.resolve()))
 
 

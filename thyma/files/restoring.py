@@ -1,4 +1,4 @@
-"""Put the text of memories back where their pointers stand."""
+"""Replace pointers with the text of their memories."""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
@@ -24,7 +24,7 @@ class Original:
 
 @dataclass(frozen=True)
 class Target:
-    """What a pointer leads to: the memory's current text, and its originals, newest first."""
+    """The memory behind a pointer: its current text, and its originals, newest first."""
 
     text: str
     originals: Sequence[Original] = ()
@@ -63,7 +63,7 @@ def restore(document: Document, targets: Mapping[str, Target]) -> Restoration:
 def reworded(
     document: Document, targets: Mapping[str, Target], pointers: Sequence[Pointer]
 ) -> list[tuple[Pointer, str]]:
-    """The pointers whose words the server does not hold, as after an edit by hand."""
+    """The pointers whose trigger differs from the stored one, as after an edit by hand."""
     if _is_unedited(document, targets):
         return []
     triggers = (
@@ -107,7 +107,7 @@ def expand(
     hint = document.hint()
     if hint is not None and restored and not keep_hint:
         has_gap = hint.stop < len(lines) and not lines[hint.stop].strip()
-        edits.append(Edit(hint.start, hint.stop + has_gap, ""))
+        edits.append(Edit(hint.start, hint.stop + 1 if has_gap else hint.stop, ""))
     return Restoration(apply_edits(lines, edits), edits, restored, [])
 
 
@@ -116,7 +116,7 @@ def _is_current(original: Original, target: Target) -> bool:
 
 
 def _added_words(document: Document, pointer: Pointer, target: Target) -> str:
-    """A trigger that somebody added words to stays, on a line above the text."""
+    """The trigger as a line of its own, if a user has added words to it. Otherwise ""."""
     words = trigger_in(document.joined(pointer.first_line, pointer.line))
     if not target.trigger or target.trigger not in words or words == target.trigger:
         return ""
@@ -125,7 +125,7 @@ def _added_words(document: Document, pointer: Pointer, target: Target) -> str:
 
 
 def in_place_of(line: str, target: Target) -> str:
-    """The memory's text, fitted to where its pointer now stands."""
+    """The memory's text, with the list marker and indentation of the pointer's line."""
     unchanged = next((each for each in target.originals if _is_current(each, target)), None)
     text = unchanged.text if unchanged else without_topic_text(target.text).strip()
     place = MARKER.match(line)

@@ -1,7 +1,7 @@
-"""Tidy and untidy one file, in an order that loses nothing wherever it is interrupted.
+"""Tidy and untidy one file, in an order that loses nothing if it is interrupted.
 
 The memories are stored and read back first, and the rules' copies and the topic files come next.
-The file itself is replaced last, in one step. Each earlier step can be repeated without effect.
+The file itself is replaced last, atomically. Each earlier step is idempotent.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -109,7 +109,7 @@ def tidy_file(
     choices: list[Choice] | None = None,
     encoding: str | None = None,
 ) -> TidyResult:
-    """Without `choices`, the entries are chosen here."""
+    """Tidy a file. `choices` come from an edited plan; without them, the planner chooses."""
     refused: set[str] = set()
     done = _retrying(lambda: _tidy_once(path, remote, tool, choices, refused, encoding))
     _report(done.warnings, lambda: remote.report(done.after, "tidy", done.before, done.ids))
@@ -135,7 +135,7 @@ def _tidy_once(
     if copies:
         copies.require_committable()
     ids = remote.store(document, moves, reword=choices is not None)
-    if None in ids:  # The server knows a kind of secret that this release does not.
+    if None in ids:  # The server detects a kind of secret that this client does not.
         spans = [range(m.start, m.end) for m, got in zip(moves, ids, strict=True) if got is None]
         lines = {line for span in spans for line in span}
         refused.update(document.text(block) for block in document.blocks if block.start in lines)
@@ -172,10 +172,12 @@ def _require_read_back(done: TidyResult, targets: Mapping[str, Target]) -> None:
     )
 
 
-def update_topics(now: Measurement, remote: Remote) -> None:
-    """Agents go on editing topic files, and the notes that hold copies of them follow."""
-    document = now.document
-    for memory_id, target in remote.targets((p.id for p in now.pointers), now.file.text).items():
+def update_topics(measurement: Measurement, remote: Remote) -> None:
+    """Update the notes that hold a copy of a topic file that has since been edited."""
+    document = measurement.document
+    for memory_id, target in remote.targets(
+        (p.id for p in measurement.pointers), measurement.file.text
+    ).items():
         topic = changed_topic(target.text, document)
         if topic and (target.is_private or not document.is_personal):
             text = topic.appended_to(without_topic_text(target.text))
@@ -186,7 +188,7 @@ def update_topics(now: Measurement, remote: Remote) -> None:
 def untidy_file(
     path: Path, remote: Remote | None, *, dry_run: bool = False, encoding: str | None = None
 ) -> UntidyResult:
-    """The repository's copies stand in for what `remote` lacks, or for `remote` itself."""
+    """Restore a file. The copies in `.thyma/rules` are the fallback for `remote`."""
     done = _retrying(lambda: _untidy_once(path, remote, dry_run, encoding))
     if remote and not dry_run:
         ids = [pointer.id for pointer in done.restored]
@@ -260,7 +262,7 @@ def _edit_topics(
 
 
 def _retrying(attempt: Callable[[], Result]) -> Result:
-    """Somebody else's change to a file survives, because the work starts again from it."""
+    """Start again if the file changes meanwhile, so that a concurrent edit is kept."""
     for _ in range(_ATTEMPTS - 1):
         try:
             return attempt()
@@ -272,5 +274,5 @@ def _retrying(attempt: Callable[[], Result]) -> Result:
 def _report(warnings: list[str], send: Callable[[], None]) -> None:
     try:
         send()
-    except ThymaError as error:  # The file is already right, so this is no failure.
+    except ThymaError as error:  # The file is already written, so this is only a warning.
         warnings.append(f"The server was not told the file's new size. {error.message}")

@@ -26,7 +26,7 @@ class RuleCopy:
     path: Path
     trigger: str
     text: str
-    # Somebody changed it by hand, so it may hold words that exist nowhere else.
+    # It was edited by hand, so it may hold text that exists nowhere else.
     is_edited: bool
 
     def as_target(self) -> Target:
@@ -36,13 +36,13 @@ class RuleCopy:
         path = self.path
         return {"id": path.stem, "when": self.trigger, "text": self.text, "copy": str(path)}
 
-    def holds(self, target: Target) -> bool:
+    def matches(self, target: Target) -> bool:
         return _checksum(self.text) == _checksum(_text_of(target))
 
 
 @dataclass(frozen=True)
 class RuleCopies:
-    """Those of one repository. A clone may hold links to any file, so none is followed."""
+    """One repository's rule copies. Symlinks are never followed: they could lead to any file."""
 
     root: Path
 
@@ -103,7 +103,7 @@ class RuleCopies:
                 else:
                     self._write(memory_id, target)
                 changed.append(memory_id)
-            elif copy and copy.is_edited:  # The memory has caught up, so the checksum must too.
+            elif copy and copy.is_edited:  # The memory now matches the edit: renew the checksum.
                 self._write(memory_id, target)
         return changed, warnings
 
@@ -112,7 +112,7 @@ class RuleCopies:
         for path in paths:
             path.unlink()
         if paths:
-            with suppress(OSError):  # They hold something else.
+            with suppress(OSError):  # The folder is not empty.
                 self.folder.rmdir()
                 self.folder.parent.rmdir()
         return paths
@@ -121,22 +121,22 @@ class RuleCopies:
         """Remove the copies whose text is back in every file. Returns warnings."""
         copies = {each: copy for each in targets if (copy := self.read(each))}
         unused = copies.keys() - self._pointed_at() if copies else set()
-        kept = {i for i in unused if copies[i].is_edited and not copies[i].holds(targets[i])}
+        kept = {i for i in unused if copies[i].is_edited and not copies[i].matches(targets[i])}
         self.remove(unused - kept)
         return [f"{copies[each].path} was edited by hand, so it stays." for each in sorted(kept)]
 
     def _is_current(self, memory_id: str, target: Target) -> bool:
         copy = self.read(memory_id)
         if copy is None:
-            # A memory that was never in a file is not for a repository that may be public.
+            # Do not copy a memory that never came from a file: the repository may be public.
             return target.is_private or not target.originals
-        return copy.holds(target) and not target.is_private
+        return copy.matches(target) and not target.is_private
 
     def _write(self, memory_id: str, target: Target) -> None:
         text, trigger = _text_of(target), " ".join(target.trigger.split())
         path = self.folder / f"{memory_id}.md"
         self.folder.mkdir(parents=True, exist_ok=True)
-        # Renamed into place, so that neither a link nor half a copy is ever at that name.
+        # Write and rename, so that no symlink is followed and no partial copy is left.
         staged = path.with_suffix(".staged")
         staged.unlink(missing_ok=True)
         header = f"<!-- Written by thyma tidy ({_checksum(text)}). {trigger} -->"
@@ -169,5 +169,5 @@ def _text_of(target: Target) -> str:
 
 
 def _checksum(text: str) -> str:
-    """Formatters change the white space, which is no edit."""
+    """A checksum that ignores white space, which formatters change."""
     return hashlib.sha256("".join(text.split()).encode("utf-8", "replace")).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""What an entry or a heading is about, in the file's own words."""
+"""Extracting the subject of an entry or heading from its text."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def is_generic(label: str) -> bool:
 
 
 def without_filler(subject: str) -> str:
-    """What is left of "Nav Button Pattern" is what it is about."""
+    """Drop a generic word: "Nav Button Pattern" becomes "Nav Button"."""
     bare = _FILLER.sub("", subject)
     return subject if is_generic(bare) else bare
 
@@ -72,7 +72,7 @@ def heading_label(heading: str) -> str:
 
 
 def _untagged(label: str) -> str:
-    """Without "Step 2:" or "WARNING:" before it, or a stop after it."""
+    """Strip a prefix such as "Step 2:" or "WARNING:", and trailing punctuation."""
     tag = _TAG.match(label)
     if tag and is_generic(tag[1] or ""):
         label = label[tag.end() :]
@@ -80,7 +80,7 @@ def _untagged(label: str) -> str:
 
 
 def split_lead(entry: str) -> tuple[str, str]:
-    """An entry's bold, linked or labelled lead-in, and the rest. "Note:" is no lead-in."""
+    """Split an entry into its bold, linked or labelled lead-in and the rest. "Note:" is skipped."""
     text = phrases.first_paragraph(entry)
     while True:
         mask = phrases.masked(text, asides=False)
@@ -91,11 +91,11 @@ def split_lead(entry: str) -> tuple[str, str]:
         else:
             return "", plain(text)
         rest = text[lead.end() :]
-        runs_on = (
+        continues = (
             lead[1] in ("**", "__") and label[-1:] not in ":.?" and re.match(r",| \w| `", rest)
         )
         # Bold for emphasis, as in "**Never** commit…", is only the start of the lead-in.
-        if runs_on and (phrases.is_command(label) or phrases.opens_clause(label)):
+        if continues and (phrases.is_command(label) or phrases.opens_clause(label)):
             return first_clause(plain(text)), plain(text)
         text = rest.lstrip(" :.-\u2013\u2014\uff1a")
         if not is_generic(label):
@@ -103,7 +103,7 @@ def split_lead(entry: str) -> tuple[str, str]:
 
 
 def is_name(label: str) -> bool:
-    """Short, and no sentence. Two words are a name even if the second could be a verb."""
+    """Whether a label is a short name, and not a sentence. Up to two words always are a name."""
     return word_count(label) <= 2 or (word_count(label) <= 5 and not phrases.is_statement(label))
 
 
@@ -137,7 +137,7 @@ def _row_names(table: str) -> list[str]:
 
 
 def _noun_runs(sentence: str) -> list[str]:
-    """Stretches of two or three uncommon words, then single ones."""
+    """Runs of two or three uncommon words, then single ones."""
     runs: list[list[str]] = [[]]
     prose = re.sub(r"`x*`|\(x*\)", ",", phrases.masked(sentence))
     for word in re.findall(r"\w[\w./-]*\w|\S", prose):

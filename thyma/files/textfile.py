@@ -1,4 +1,4 @@
-"""Read a text file however it was saved, and replace it without losing anything."""
+"""Read a text file in any encoding, and replace it without losing data."""
 
 import codecs
 import fcntl
@@ -48,7 +48,7 @@ class Encoding:
     bom: bytes = b""
 
     def encode(self, text: str) -> bytes:
-        """Without the BOM. A stray byte in a UTF-8 file goes back as it came."""
+        """Encode without the BOM. An invalid byte in a UTF-8 file is written back unchanged."""
         return text.encode(self.name, "surrogateescape")
 
     def can_hold(self, text: str) -> bool:
@@ -91,7 +91,7 @@ def read_file(path: Path, encoding: str | None = None) -> TextFile:
 
 
 def decode(path: Path, data: bytes, encoding: str | None = None) -> TextFile:
-    """Refuses a file that could not be written back byte for byte."""
+    """Decode a file. Refuses one that could not be written back byte for byte."""
     if name := encoding or detect_encoding(data):
         exact = _with_byte_order(name, data)
         errors = "surrogateescape" if exact.name == "utf-8" else "strict"
@@ -116,7 +116,7 @@ def _with_byte_order(name: str, data: bytes) -> Encoding:
 def require_writable(path: Path, other_names: Sequence[Path] = ()) -> None:
     target = path.resolve()
     status = target.stat()
-    # The mode is read as well, since a read-only file is a wish that root should respect too.
+    # Check the mode too, so that root also respects a read-only file.
     if not (status.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise ThymaError(f"{path} is read-only. Make it writable first.", code="read_only")
     if not os.access(target.parent, os.W_OK):
@@ -130,7 +130,7 @@ def require_writable(path: Path, other_names: Sequence[Path] = ()) -> None:
 
 
 def replace_file(old: TextFile, new: TextFile, other_names: Sequence[Path] = ()) -> None:
-    """Write in one step, through any symlink. Raises FileChanged if `old` is out of date."""
+    """Replace a file atomically, through any symlink. Raises FileChanged if `old` is stale."""
     target = old.path.resolve()
     changed = FileChanged(f"{old.path} keeps changing, and was left alone. Run the command again.")
     try:
@@ -142,7 +142,7 @@ def replace_file(old: TextFile, new: TextFile, other_names: Sequence[Path] = ())
                 if target.read_bytes() != old.data:
                     raise changed
                 staged.replace(target)
-            # Other programs take no lock. What one wrote in the last instant is in the old inode.
+            # Other programs take no lock. A write just before the rename is in the old inode.
             latest = replaced.read()
             if latest != old.data:
                 with _staged(target, latest) as staged:
@@ -180,7 +180,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _staged(target: Path, data: bytes) -> Iterator[Path]:
-    """A finished copy beside the target, with the target's mode and owner."""
+    """A temporary file beside the target, with this data and the target's mode and owner."""
     status = target.stat()
     descriptor, name = tempfile.mkstemp(_STAGED, f".{target.name}.", target.parent)
     try:
@@ -188,7 +188,7 @@ def _staged(target: Path, data: bytes) -> Iterator[Path]:
             file.write(data)
             file.flush()
             with suppress(PermissionError):
-                # The group first: a member may keep it, while only root may keep the owner.
+                # The group first: any member may set it, but only root may set the owner.
                 os.fchown(descriptor, -1, status.st_gid)
                 os.fchown(descriptor, status.st_uid, -1)
             os.fchmod(descriptor, stat.S_IMODE(status.st_mode))

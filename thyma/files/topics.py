@@ -24,7 +24,7 @@ class Topic:
     file: TextFile
     description: str
     body: str
-    # Claude Code's: user, feedback, project or reference.
+    # Claude Code's memory type: user, feedback, project or reference.
     type: str = ""
 
     def appended_to(self, entry: str) -> str:
@@ -44,13 +44,13 @@ def topics_of(entry: str, index: Path) -> list[Topic]:
 
 
 def shareable_topics(entry: str, index: Document) -> list[Topic]:
-    """Those whose text may go where the index's does: a team's file may link to a personal one."""
+    """The linked topics that may be copied into a memory. A team file's personal ones may not."""
     topics = topics_of(entry, index.file.path)
     return [topic for topic in topics if index.is_personal or not is_personal(topic.file.path)]
 
 
 def _read_topic(name: str, index: Path) -> Topic | None:
-    """Only a note that belongs to the index: a link must not get any other file rewritten."""
+    """Read a topic file. None for any other file, which a link must never get rewritten."""
     folder = index.resolve().parent
     try:
         path = (folder / name).resolve()

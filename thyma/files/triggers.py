@@ -1,7 +1,7 @@
-"""Derive a pointer's trigger, and its memory's title, from the words of the file.
+"""Derive a pointer's trigger, and its memory's title, from the file's text.
 
-A trigger is good when the entry itself names a moment or a subject. A heading alone is too
-often "Notes", so it only places a subject, or serves when a full file leaves no choice.
+A trigger is good when the entry itself names a situation or a subject. A heading is too often just
+"Notes", so it only gives context to a subject, or is the last resort for a full file.
 """
 
 import re
@@ -37,7 +37,7 @@ from thyma.files.topics import Topic
 TITLE_LENGTH = 100
 
 _ABSOLUTE = re.compile(r"(?i)\b(?:never|must|always|do not|don['\u2019]t)\b|禁止|必须|不要|严禁")
-_ORDER = re.compile(
+_INSTRUCTION = re.compile(
     r"(?m)(?:^|[.!:*-] |\*\*)(?:Never|Always|Do not|Don't)\b|NEVER|ALWAYS|MUST|DO NOT|禁止|严禁"
     r"|\b(?:[Yy]ou|[Ww]e) (?:must|(?:should )?(?:never|always))"
 )
@@ -47,7 +47,7 @@ _PREAMBLE = re.compile(r"(?i)^(?:please|it is \w+ to|(?:make|be) sure to|you (?:
 _ADVICE = re.compile(r"(?i)(?:prefer(?:ring)?|avoid(?:ing)?|embrac(?:e|ing)|favou?r(?:ing)?) (.+)")
 # "`a`", "`a` / `b`" or "`a` and `b`", in masked text.
 _NAMES = re.compile(r"`x*`(?:(?: ?/ ?|, | and | or )`x*`)*")
-_ASKING = "who|what|when|where|why|how|which|is|are|do|does|can|should|will"
+_QUESTION_WORDS = "who|what|when|where|why|how|which|is|are|do|does|can|should|will"
 _ABOUT_THE_USER = re.compile(
     r"(?i)\W*(?:(?:the )?user (?:is an?|prefers|likes|dislikes|wants)|prefers|dislikes|I prefer) "
 )
@@ -59,15 +59,15 @@ _LISTED = 8
 class Wording:
     trigger: str
     title: str
-    # The entry names the moment in its own words.
+    # The entry itself says when it applies.
     is_explicit: bool = False
 
 
 def is_absolute(entry: str) -> bool:
-    """It says never, must or always. A long text must say so as an order, not in passing."""
+    """Whether an entry says never, must or always. In a long one, it must be an instruction."""
     if len(entry) <= 300:
         return bool(_ABSOLUTE.search(entry))
-    return bool(_ORDER.search(entry) or " must " in first_sentence(entry[:300]))
+    return bool(_INSTRUCTION.search(entry) or " must " in first_sentence(entry[:300]))
 
 
 def is_about_the_user(entry: str) -> bool:
@@ -81,9 +81,9 @@ class TriggerWriter:
         self._mid_sentence = Counter(re.findall(r"(?<=[a-z,] )[A-Za-z][a-z]+(?![\w./])", prose))
         headings = [block for block in document.blocks if block.kind == "heading"]
         is_titled = len(headings) > 1 and [h for h in headings if h.level == 1] == headings[:1]
-        # The file's title is true of every line, so it places none.
+        # The file's title applies to every line, so it is useless as context.
         self._title = headings[0].title if is_titled else None
-        self._places: dict[Sequence[str], str | None] = {}
+        self._heading_contexts: dict[Sequence[str], str | None] = {}
         # Each pass of the planner groups the same entries anew.
         self._subjects = cache(lambda entry, guess: list(subjects_of(entry, guess=guess)))
 
@@ -101,9 +101,9 @@ class TriggerWriter:
                 for text in (topic.description, advice[1] if advice else "")
             ]
         for source in sources:
-            if moment := when_clause(source):
+            if when := when_clause(source):
                 subject = lead if lead and not when_clause(lead) else ""
-                return Wording(self._sharpened(moment, subject, source, topic), title, True)
+                return Wording(self._with_subject(when, subject, source, topic), title, True)
         trigger = self._from_topic(lead, topic) if topic else self._from_lead(lead, headings)
         if not (trigger or lead) and entry.startswith(("- `", "* `", "+ `")):
             trigger = self._from_claim(first_clause(rest))
@@ -112,136 +112,144 @@ class TriggerWriter:
     def for_group(
         self, headings: Sequence[str], entries: Sequence[str], *, is_whole: bool, is_standing: bool
     ) -> Wording:
-        """For entries or subsections behind one pointer: the whole of a section, or a part."""
+        """The wording of one pointer for several entries or subsections."""
         label = heading_label(headings[-1]) if headings else ""
-        place = self._place(headings)
-        heading_suffices = is_whole and is_descriptive(label) and place is not None
+        context = self._heading_context(headings)
+        heading_suffices = is_whole and is_descriptive(label) and context is not None
         days = sorted(dated[1] for entry in entries if (dated := _DATED.match(entry)))
         if len(days) == len(entries) and len(set(days)) > 1:
             span = f"{days[0]} to {days[-1]}"
             title = shorten(f"{span}: {label}" if label else span, TITLE_LENGTH)
             return Wording(shorten(f"When looking back at {title}"), title)
-        if place is None:
-            opening = "Before any task, for rules on " if is_standing else "When working on "
+        if context is None:
+            prefix = "Before any task, for rules on " if is_standing else "When working on "
         else:
-            place = shorten(place, TRIGGER_LENGTH if heading_suffices else 70)
-            opening = f"{place}: "
-        listing = self._listing(entries, opening, guess=not heading_suffices)
-        if listing is None and place is None:
+            context = shorten(context, TRIGGER_LENGTH if heading_suffices else 70)
+            prefix = f"{context}: "
+        listing = self._listing(entries, prefix, guess=not heading_suffices)
+        if listing is None and context is None:
             start = first_sentence(plain(phrases.first_paragraph(entries[0].lstrip("#`~| "))))
             listing = shorten(start, 60) or "this project"
         title = label if heading_suffices else ": ".join(filter(None, (label, listing)))
-        trigger = opening + listing if listing else place or ""
+        trigger = prefix + listing if listing else context or ""
         return Wording(trigger, shorten(title or trigger, TITLE_LENGTH))
 
-    def _sharpened(self, moment: str, lead: str, source: str, topic: Topic | None) -> str:
-        """Many rules apply "before committing", so a bare moment also names its subject."""
-        is_bare = word_count(moment) < 3 or re.search(r"(?i)ing (?:any )?(?:code|changes)$", moment)
+    def _with_subject(self, when: str, lead: str, source: str, topic: Topic | None) -> str:
+        """Add the subject to a vague clause, such as "before committing", that fits many rules."""
+        is_bare = word_count(when) < 3 or re.search(r"(?i)ing (?:any )?(?:code|changes)$", when)
         if not (topic or is_bare):
-            return moment
-        rest = re.sub(rf"(?i)\s*{re.escape(moment)}[,:]?", "", first_sentence(source)).strip()
+            return when
+        rest = re.sub(rf"(?i)\s*{re.escape(when)}[,:]?", "", first_sentence(source)).strip()
         subject = lead or ("" if topic else first_clause(_PREAMBLE.sub("", rest)))
-        both = f"{moment}: {self._lower(subject)}"
-        return shorten(both) if subject and len(moment) < TRIGGER_LENGTH / 2 else moment
+        both = f"{when}: {self._in_sentence(subject)}"
+        return shorten(both) if subject and len(when) < TRIGGER_LENGTH / 2 else when
 
     def _from_topic(self, lead: str, topic: Topic) -> str | None:
         detail = first_clause(plain(topic.description[:300]))
         if lead and detail and word_count(lead) < 3:
-            return shorten(f"{self._about(lead)}: {self._lower(detail)}")
-        return shorten(self._about(lead or detail)) if lead or detail else None
+            return shorten(f"{self._when_phrase(lead)}: {self._in_sentence(detail)}")
+        return shorten(self._when_phrase(lead or detail)) if lead or detail else None
 
     def _from_lead(self, lead: str, headings: Sequence[str]) -> str | None:
         if (
             not lead
-            or _ORDER.search(lead)
+            or _INSTRUCTION.search(lead)
             or re.match(r"(?i)no\b|why\b|this|that|these|\w+ \w$", lead)
         ):
             return None
-        place = self._place(headings)
-        if _gerund(lead) or lead.endswith("?") or (place and lead.lower() in place.lower()):
-            return shorten(self._about(lead))
+        context = self._heading_context(headings)
+        if (
+            _starts_with_gerund(lead)
+            or lead.endswith("?")
+            or (context and lead.lower() in context.lower())
+        ):
+            return shorten(self._when_phrase(lead))
         code = CODE_SPAN.search(lead)
-        # Where both do not fit, a name in the code places a claim better than its heading does.
-        if place and not (code and len(place + lead) > TRIGGER_LENGTH):
-            place = place if len(place) <= 60 else shorten(first_clause(place), 60)
-            return shorten(f"{place}: {self._lower(lead)}")
-        if is_name(lead) and not _is_order(lead):
-            return shorten(self._about(lead))
+        # If both do not fit, an identifier is better context than the heading.
+        if context and not (code and len(context + lead) > TRIGGER_LENGTH):
+            context = context if len(context) <= 60 else shorten(first_clause(context), 60)
+            return shorten(f"{context}: {self._in_sentence(lead)}")
+        if is_name(lead) and not _is_instruction(lead):
+            return shorten(self._when_phrase(lead))
         return self._from_claim(lead) if code else None
 
     def _from_claim(self, claim: str) -> str | None:
-        """A claim about a name in the code applies when that name is used."""
+        """A statement about an identifier applies when that identifier is used."""
         names = _NAMES.search(phrases.masked(claim, asides=False))
         if names is None:
             return None
-        moment = f"When using {claim[names.start() : names.end()]}"
+        when = f"When using {claim[names.start() : names.end()]}"
         rest = phrases.without_asides(claim[names.end() :]).strip()
         if not rest and names.start() == 0:
-            both = moment
+            both = when
         elif names.start() > 0:
-            both = f"{moment}: {self._lower(claim)}"
+            both = f"{when}: {self._in_sentence(claim)}"
         elif re.match(
             r"(?:is|are|has|have|can|must|always|never|\w+s (?:an?|the|that|on|to)) ", rest
         ):
-            both = f"{moment}, which {rest}"
+            both = f"{when}, which {rest}"
         else:
-            both = f"{moment}: {rest}"
+            both = f"{when}: {rest}"
         return shorten(both)
 
-    def _place(self, headings: Sequence[str]) -> str | None:
-        """The moment that the nearest telling heading stands for."""
-        if headings not in self._places:
+    def _heading_context(self, headings: Sequence[str]) -> str | None:
+        """The "when" phrase for the nearest descriptive heading."""
+        if headings not in self._heading_contexts:
             labels = [heading_label(heading) for heading in headings if heading != self._title]
-            self._places[headings] = self._nearest(
+            self._heading_contexts[headings] = self._nearest(
                 [each for each in labels if is_descriptive(each)]
             )
-        return self._places[headings]
+        return self._heading_contexts[headings]
 
     def _nearest(self, labels: list[str]) -> str | None:
         if not labels:
             return None
         label = labels[-1]
-        if moment := when_clause(label):
-            return moment
-        # A heading that is itself a rule takes its moment from the one above it.
-        is_rule = _is_order(label) or _ABSOLUTE.match(label) or label.lower().startswith("no ")
+        if when := when_clause(label):
+            return when
+        # A heading that is itself a rule takes its "when" from the heading above.
+        is_rule = (
+            _is_instruction(label) or _ABSOLUTE.match(label) or label.lower().startswith("no ")
+        )
         if is_rule and (above := self._nearest(labels[:-1])):
-            return f"{above}: {self._lower(label)}"
-        return self._about(label)
+            return f"{above}: {self._in_sentence(label)}"
+        return self._when_phrase(label)
 
-    def _about(self, subject: str) -> str:
-        """The moment at which a subject comes up."""
+    def _when_phrase(self, subject: str) -> str:
+        """Turn a subject into a "when" phrase."""
         subject = without_filler(subject)
         if re.search("[\u4e00-\u9fff]", subject) and not re.search("[\u3040-\u30ff]", subject):
             return subject if subject.endswith("时") else f"涉及{subject}时"
         if subject.endswith("?"):
-            is_question = re.match(rf"(?i)(?:{_ASKING})\b", subject)
+            is_question = re.match(rf"(?i)(?:{_QUESTION_WORDS})\b", subject)
             return (
-                f"When you wonder: {subject}" if is_question else f"If {self._lower(subject[:-1])}"
+                f"When you wonder: {subject}"
+                if is_question
+                else f"If {self._in_sentence(subject[:-1])}"
             )
         if advice := _ADVICE.match(subject):
             choice = re.sub(r" over ", " or ", advice[1])
             return f"When {'working with' if choice == advice[1] else 'choosing'} {choice}"
-        if _gerund(subject):
-            # The moment of "Sharing a value is unsupported" is the sharing.
+        if _starts_with_gerund(subject):
+            # For "Sharing a value is unsupported", keep only "sharing a value".
             if verdict := re.search(r"(?<=\S) is (?!\w+ing\b)", phrases.masked(subject)):
                 is_nested = re.search(r" (?:that|which|what|when|if)\b", subject[: verdict.start()])
                 subject = subject if is_nested else subject[: verdict.start()]
-            return f"When {subject.lower() if subject.isupper() else _small(subject)}"
+            return f"When {subject.lower() if subject.isupper() else _lower_first(subject)}"
         if re.match(r"(?i)(?:what|where|how|which|whether|when to) ", subject):
-            return f"When deciding {_small(subject)}"
+            return f"When deciding {_lower_first(subject)}"
         if _ABSOLUTE.match(subject) or subject.lower().startswith("no "):
-            return f"At all times: {_small(subject)}"
+            return f"At all times: {_lower_first(subject)}"
         if re.match(
             r"(?:\S+ ){1,4}(?:is|are|needs|must|\w+s (?:all|every|no)) ", phrases.masked(subject)
         ):
-            return f"When it matters that {self._lower(subject)}"
-        if _is_order(subject):
-            return f"Before you {_small(subject)}"
-        return f"When working {'with' if subject[0] == '`' else 'on'} {self._lower(subject)}"
+            return f"When it matters that {self._in_sentence(subject)}"
+        if _is_instruction(subject):
+            return f"Before you {_lower_first(subject)}"
+        return f"When working {'with' if subject[0] == '`' else 'on'} {self._in_sentence(subject)}"
 
-    def _lower(self, phrase: str) -> str:
-        """As it would be written in mid-sentence. A phrase in Title Case is quoted as it is."""
+    def _in_sentence(self, phrase: str) -> str:
+        """Lower-case a phrase for use in mid-sentence, unless it is a name or in Title Case."""
         first = re.match(
             r"(?:[A-Z][a-z]+|A(?= ))(?![\w./])(?!(?:,? (?:\W |and |for )?|-)[A-Z]| \d)", phrase
         )
@@ -249,21 +257,21 @@ class TriggerWriter:
             return phrase
         word = first[0]
         is_proper = self._mid_sentence[word] > self._mid_sentence[word.lower()]
-        return phrase if is_proper and word.lower() not in COMMON else _small(phrase)
+        return phrase if is_proper and word.lower() not in COMMON else _lower_first(phrase)
 
-    def _listing(self, entries: Sequence[str], opening: str, *, guess: bool) -> str | None:
-        """As many of the entries' subjects as fit, taken from all along the group."""
+    def _listing(self, entries: Sequence[str], prefix: str, *, guess: bool) -> str | None:
+        """As many of the entries' subjects as fit, sampled evenly across the group."""
         sample = entries[:: -(-len(entries) // _LISTED)]
         found = [self._subjects(entry, guess) for entry in sample]
         rounds = 1 if len(sample) > 2 else 3
-        seen = set(re.findall(r"\w+", opening.lower())) | COMMON
-        room = TRIGGER_LENGTH - len(opening) - len(", etc.")
+        seen = set(re.findall(r"\w+", prefix.lower())) | COMMON
+        room = TRIGGER_LENGTH - len(prefix) - len(", etc.")
         listed: list[str] = []
         for subjects in chain.from_iterable([found] * rounds):
             for subject in subjects:
                 words = set(re.findall(r"\w+", subject.lower()))
                 if words - seen and len(", ".join([*listed, subject])) <= room:
-                    listed.append(self._lower(subject))
+                    listed.append(self._in_sentence(subject))
                     seen |= words
                     break
         if not listed:
@@ -271,18 +279,18 @@ class TriggerWriter:
         return ", ".join(listed) + (", etc." if len(listed) < len(entries) else "")
 
 
-def _small(phrase: str) -> str:
+def _lower_first(phrase: str) -> str:
     return phrase[0].lower() + phrase[1:]
 
 
-def _is_order(phrase: str) -> bool:
+def _is_instruction(phrase: str) -> bool:
     """True of "Use the cache", but not of "Build commands"."""
     takes_object = re.match(r"\S+ (?:an?|the|all|every|only|against|not|your|with|`)", phrase)
     is_no_noun = re.match(r"(?i)(?:use|keep|ensure|follow|put|verify) ", phrase)
     return phrases.is_command(phrase) and any((takes_object, is_no_noun, _ABSOLUTE.match(phrase)))
 
 
-def _gerund(phrase: str) -> bool:
+def _starts_with_gerund(phrase: str) -> bool:
     """True of "Adding a benchmark" and "Writing tests", but not of "Testing strategy"."""
     match = re.match(r"([a-z]{2,}ing) (.+)", phrase.lower())
     if match is None or match[1] in _NOUNS_IN_ING or match[1].endswith("thing"):

@@ -1,4 +1,4 @@
-"""Checking each link from a coding tool to the server, and naming the fix."""
+"""The checks of `thyma doctor`: each step from a coding tool to the server, with its fix."""
 
 import os
 import shutil
@@ -181,8 +181,8 @@ def _check_programs() -> Iterator[Check]:
 
 
 def _check_host(host: Host, scopes: list[Scope], root: Path, target: Target | None) -> Check:
-    moments = {hook.moment: last_run_at(root, host.name, hook.moment) for hook in host.hooks}
-    fired = {str(m): at.isoformat(timespec="seconds") if at else None for m, at in moments.items()}
+    times = {hook.moment: last_run_at(root, host.name, hook.moment) for hook in host.hooks}
+    fired = {str(m): at.isoformat(timespec="seconds") if at else None for m, at in times.items()}
     for scope in scopes:
         plan = InstallPlan(scope)
         again = f"thyma install {host.name}{'' if scope.root else ' --user'}"

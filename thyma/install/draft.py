@@ -1,4 +1,4 @@
-"""Changes to configuration files, all worked out before any is written."""
+"""Pending changes to configuration files, all computed before any is written."""
 
 import difflib
 import hashlib
@@ -19,9 +19,9 @@ from thyma.install.jsonc import Keys
 from thyma.shared.errors import ThymaError
 from thyma.shared.text.redaction import redact
 
-_LARGEST_BYTES = 64 * 1024 * 1024
+_MAX_BYTES = 64 * 1024 * 1024
 _COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".rules": "# {}"}
-_SEAL = re.compile(r"^.*Written by `thyma install`.*\(([0-9a-f]{8})\).*\n?\Z", re.MULTILINE)
+_FOOTER = re.compile(r"^.*Written by `thyma install`.*\(([0-9a-f]{8})\).*\n?\Z", re.MULTILINE)
 
 
 class InvalidConfig(ThymaError):
@@ -32,20 +32,20 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
-def _sealed(own: ManagedFile) -> str:
+def _with_footer(own: ManagedFile) -> str:
     note = f"Written by `thyma install`, which leaves it alone once edited ({_digest(own.text)})."
     return f"{own.text}{_COMMENTS[own.file.suffix].format(note)}\n"
 
 
-def _is_untouched(text: str) -> bool:
+def _is_unedited(text: str) -> bool:
     text = text.replace("\r\n", "\n")
-    seal = _SEAL.search(text)
-    return seal is not None and seal[1] == _digest(text[: seal.start()])
+    footer = _FOOTER.search(text)
+    return footer is not None and footer[1] == _digest(text[: footer.start()])
 
 
 @lru_cache(maxsize=1)
 def _parsed(format: ModuleType, text: str) -> Any:
-    """Each setting looks several times, and ~/.claude.json grows to megabytes."""
+    """Cached: each setting reads the file several times, and ~/.claude.json grows to megabytes."""
     return format.parse(text)
 
 
@@ -53,7 +53,7 @@ def _parsed(format: ModuleType, text: str) -> Any:
 class FileDraft:
     path: Path
     old: TextFile | None
-    # None for a file that is not to exist.
+    # None if the file is absent or is to be deleted.
     text: str | None
 
     @property
@@ -82,12 +82,12 @@ class FileDraft:
             return self.text is not None
         if isinstance(setting, ConfigValue):
             return dig(self.data, *setting.keys) is not None
-        return self._place_of(setting) is not None
+        return self._keys_of(setting) is not None
 
     def is_ours(self, setting: Setting) -> bool:
-        """Whether it stands as Thyma wrote it. Other versions' files count too."""
+        """Whether the setting is unchanged since Thyma, in any version, wrote it."""
         if isinstance(setting, ManagedFile):
-            return _is_untouched(self.text or "")
+            return _is_unedited(self.text or "")
         if isinstance(setting, ConfigListItem):
             return self.has(setting)
         found = dig(self.data, *setting.keys)
@@ -95,7 +95,7 @@ class FileDraft:
             return all(found.get(name) == value for name, value in setting.value.items())
         return bool(found == setting.value)
 
-    def _place_of(self, item: ConfigListItem) -> Keys | None:
+    def _keys_of(self, item: ConfigListItem) -> Keys | None:
         items = dig(self.data, *item.keys)
         for index, found in enumerate(items if isinstance(items, list) else []):
             if found == item.value:
@@ -110,15 +110,17 @@ class FileDraft:
         return None
 
     def add(self, setting: Setting) -> None:
-        """What is there already stays as it is, but for an unedited file of an older Thyma."""
+        """Add a setting unless it exists. An unedited file from an older Thyma is updated."""
         if isinstance(setting, ManagedFile):
-            is_current = (self.text or "").replace("\r\n", "\n") == _sealed(setting)
+            is_current = (self.text or "").replace("\r\n", "\n") == _with_footer(setting)
             if not is_current and (self.text is None or self.is_ours(setting)):
-                self.text = _sealed(setting)
+                self.text = _with_footer(setting)
             return
         if self.has(setting):
             return
-        keys: list[str | None] = [*setting.keys, *[None] * isinstance(setting, ConfigListItem)]
+        keys: list[str | None] = list(setting.keys)
+        if isinstance(setting, ConfigListItem):
+            keys.append(None)  # Stands for the end of the list.
         container: Any = self.data
         depth = 0
         while depth < len(keys) - 1 and keys[depth] in container:
@@ -136,15 +138,15 @@ class FileDraft:
         self.text = self._format.add(self.text or "", setting.keys[:depth], keys[depth], value)
 
     def remove(self, setting: Setting, *, keeping: set[Keys]) -> None:
-        """Containers that this empties go too, unless they are in `keeping`."""
+        """Remove a setting, and any containers that it leaves empty, except those in `keeping`."""
         if isinstance(setting, ManagedFile):
             self.text = None
             return
-        keys = self._place_of(setting) if isinstance(setting, ConfigListItem) else setting.keys
+        keys = self._keys_of(setting) if isinstance(setting, ConfigListItem) else setting.keys
         while keys:
             self.text = self._format.remove(self.text, keys)
             keys = keys[:-1]
-            # In TOML, a table that only held ours has gone with it.
+            # In TOML, a table that held only our setting is already gone.
             while keys and dig(self.data, *keys) is None:
                 keys = keys[:-1]
             if keys in keeping or dig(self.data, *keys):
@@ -177,7 +179,7 @@ class Draft:
     def file(self, path: Path) -> FileDraft:
         real = path.resolve()
         if self._root and not real.is_relative_to(self._root):
-            # A cloned repository does not choose which of the person's files is rewritten.
+            # A symlink in a cloned repository must not get the user's other files rewritten.
             raise ThymaError(
                 f"{path} is a link that leads out of the repository, to {real}. "
                 "Nothing was changed. Remove the link, or use --user.",
@@ -200,7 +202,7 @@ def _read(path: Path) -> TextFile | None:
             code="invalid_config",
         )
     with suppress(FileNotFoundError):
-        if path.stat().st_size > _LARGEST_BYTES or not path.is_file():
+        if path.stat().st_size > _MAX_BYTES or not path.is_file():
             raise ThymaError(f"{path} is not a file of settings.", code="invalid_config")
         return decode(path, path.read_bytes())
     return None

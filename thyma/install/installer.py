@@ -1,4 +1,4 @@
-"""What installing and uninstalling a coding tool's connection changes."""
+"""Planning and applying the changes that install or uninstall Thyma in a coding tool."""
 
 import json
 import shutil
@@ -40,7 +40,7 @@ def settings_of(host: Host, scope: Scope) -> Iterator[Setting]:
 
 
 def advice_if_hooks_are_off(host: Host, scope: Scope) -> str | None:
-    """The tool's own settings may turn every hook off. A repository's beat the person's."""
+    """Advice if the tool's settings disable hooks. Repository settings override the user's."""
     for each in (scope, Scope(None, scope.environment)):
         for switch in host.disabling_settings(each):
             with suppress(ThymaError, OSError):
@@ -53,13 +53,13 @@ def advice_if_hooks_are_off(host: Host, scope: Scope) -> str | None:
 
 
 class PreexistingConfig:
-    """What was there before Thyma, and looks like its work: uninstalling must leave it."""
+    """Settings and empty folders that predate the install, which uninstalling must leave."""
 
     def __init__(self, scope: Scope) -> None:
         self._path = home_dir() / "tools" / "installs" / f"{key_of(scope.root)}.json"
         self._found = set(read_record(self._path).get("found", []))
 
-    def note(self, file: FileDraft, setting: Setting) -> None:
+    def record(self, file: FileDraft, setting: Setting) -> None:
         for folder in file.path.parents:
             if folder.is_dir() and not any(folder.iterdir()):
                 self._found.add(str(folder))
@@ -101,7 +101,7 @@ class InstallPlan:
         self.scope = scope
         self.draft = Draft(scope.root)
         self.notes: list[str] = []
-        self._receipt = PreexistingConfig(scope)
+        self._preexisting = PreexistingConfig(scope)
 
     def install(self, host: Host, *, allow: bool) -> None:
         is_new = not host.is_installed(self.scope)
@@ -110,7 +110,7 @@ class InstallPlan:
                 continue
             file = self.draft.file(setting.file)
             if is_new:
-                self._receipt.note(file, setting)
+                self._preexisting.record(file, setting)
             if setting.part is Component.ALLOW and not allow:
                 continue
             is_required = isinstance(setting, ConfigValue) and setting.is_required
@@ -130,12 +130,12 @@ class InstallPlan:
 
     def uninstall(self, hosts: Sequence[Host]) -> None:
         staying = [h for h in HOSTS.values() if h not in hosts and h.is_installed(self.scope)]
-        needed = {_place(each) for host in staying for each in settings_of(host, self.scope)}
+        needed = {_location(each) for host in staying for each in settings_of(host, self.scope)}
         settings = [each for host in hosts for each in settings_of(host, self.scope)]
-        # Backwards, so that each edit undoes one; what a file cannot do without goes last.
+        # In reverse, so that each removal undoes one addition. Required settings go last.
         settings.reverse()
         for setting in sorted(settings, key=_is_required):
-            if setting.file.exists() and _place(setting) not in needed:
+            if setting.file.exists() and _location(setting) not in needed:
                 self._remove(self.draft.file(setting.file), setting)
 
     def _remove(self, file: FileDraft, setting: Setting) -> None:
@@ -143,10 +143,10 @@ class InstallPlan:
             return
         if isinstance(setting, ManagedFile):
             keeping: set[Keys] = set()
-        elif self._receipt.had(file, setting):
+        elif self._preexisting.had(file, setting):
             return
         else:
-            keeping = self._receipt.empty_containers(file, setting)
+            keeping = self._preexisting.empty_containers(file, setting)
         if isinstance(setting, ConfigValue) and setting.is_required:
             others = dig(file.data, *setting.keys[:-1]).keys() - {setting.keys[-1]}
             if others or not file.is_ours(setting):
@@ -168,19 +168,21 @@ class InstallPlan:
             file.write()
             if file.text is None:
                 self._remove_empty_folders(file.path)
-        self._receipt.save(is_needed=any(host.is_installed(self.scope) for host in HOSTS.values()))
+        self._preexisting.save(
+            is_needed=any(host.is_installed(self.scope) for host in HOSTS.values())
+        )
 
     def _remove_empty_folders(self, removed: Path) -> None:
         top = (self.scope.root or Path.home()).resolve()
         with suppress(OSError):
             for folder in removed.parents:
-                if folder == top or self._receipt.had_folder(folder):
+                if folder == top or self._preexisting.had_folder(folder):
                     break
                 folder.rmdir()
 
 
-def _place(setting: Setting) -> object:
-    """Tools share their skills' folder, and some a file of MCP servers."""
+def _location(setting: Setting) -> object:
+    """Identifies a setting across tools, which share a skills folder and some MCP files."""
     return setting.file.resolve(), None if isinstance(setting, ManagedFile) else setting.keys
 
 

@@ -1,4 +1,4 @@
-"""Editing JSON, with or without comments, so that every byte outside the edit stays."""
+"""Editing JSON, with or without comments, while keeping every byte outside the edit."""
 
 import json
 import re
@@ -12,12 +12,12 @@ _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = r"//[^\r\n]*+|/\*.*?\*/"
 _TOKEN = re.compile(rf"{_STRING}|{_COMMENT}|[^\s\[\]{{}}:,/\"]++|\S", re.DOTALL)
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|{_COMMENT}", re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(rf"({_STRING})|(?<![\[{{,\s])\s*+,(?=\s*+[\]}}])")
+_STRING_OR_TRAILING_COMMA = re.compile(rf"({_STRING})|(?<![\[{{,\s])\s*+,(?=\s*+[\]}}])")
 
 
 @dataclass
 class _Node:
-    # For an object's member, from its key on.
+    # For an object's member, the start of its key.
     start: int
     end: int = 0
     key: str | None = None
@@ -31,7 +31,7 @@ def parse(text: str) -> Any:
     def blank(found: re.Match[str]) -> str:
         return found[1] or re.sub(r"[^\n]", " ", found[0])
 
-    bare = _STRING_OR_LAST_COMMA.sub(blank, _STRING_OR_COMMENT.sub(blank, text))
+    bare = _STRING_OR_TRAILING_COMMA.sub(blank, _STRING_OR_COMMENT.sub(blank, text))
     return json.loads(bare) if bare.strip() else {}
 
 
@@ -54,7 +54,7 @@ def _read(token: re.Match[str], tokens: Iterator[re.Match[str]]) -> _Node:
 
 
 def _child(node: _Node, key: str | int) -> _Node:
-    # Of two members with one key, the later counts.
+    # With duplicate keys, the last one wins.
     if isinstance(key, int):
         return node.children[key]
     return next(child for child in reversed(node.children) if child.key == key)
@@ -82,7 +82,7 @@ def _space_before(text: str, position: int) -> int:
 
 
 def add(text: str, keys: Keys, name: str | None, value: Any) -> str:
-    """Add a last member to the object at `keys`, or without a name, a last item to the list."""
+    """Append a member to the object at `keys` or, without a name, an item to the list."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if (parent := _find(text, keys)) is None:
         gap = newline if text and not text.endswith("\n") else ""
@@ -121,7 +121,7 @@ def remove(text: str, keys: Keys) -> str:
         after = text[node.end : node.comma] + text[node.comma + 1 :]
     before = text[:start]
     if _TOKEN.findall(before)[-1].startswith("//") and not re.match(r"[ \t]*[\r\n]", after):
-        before = text[: node.start]  # Or what follows would join a comment.
+        before = text[: node.start]  # Keep the line break, or what follows would join the comment.
     if len(parent.children) == 1:
         if before.endswith(("{", "[")) and after.lstrip()[0] in "]}":
             after = after.lstrip()

@@ -63,7 +63,7 @@ def _find(item: Any, keys: Keys) -> Any:
 
 
 def _source(item: Any, text: str) -> str | None:
-    """Its lines, if it is a table that stands in one place under a header of its own."""
+    """The source text of a table, if it has its own header and occurs exactly once."""
     if not isinstance(item, Table) or item.is_super_table():
         return None
     source = _rendered(item)
@@ -77,7 +77,7 @@ def _rendered(table: Table) -> str:
 
 
 def _trailing_comments(table: Table) -> str:
-    """The comments and blank lines after its last value, which are about what follows."""
+    """The comments and blank lines after a table's last value, which belong to what follows."""
     trailing = ""
     for key, item in reversed(table.value.body):
         if key is not None:
