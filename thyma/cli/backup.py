@@ -9,11 +9,11 @@ from thyma.cli.base import command, emit
 from thyma.daemon import control as daemon
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.text.limits import describe_size
-from thyma.stack import backup_file, backups, banner, control, launch, recovery
+from thyma.stack import backup_file, backups, banner, launch, lifecycle, recovery, status
 
 
-def _database() -> str:
-    """That of this home's stack. A home without one, as in a container, goes by DATABASE_URL."""
+def _database_url() -> str:
+    """The URL of this home's database. Without a local stack, as in a container, DATABASE_URL."""
     last = launch.load_saved()
     if last is None:
         if url := backups.database_url() or launch.requested(host=None, port=None).database_url:
@@ -23,7 +23,7 @@ def _database() -> str:
             "DATABASE_URL. `thyma export --all` copies one project from anywhere."
         )
     os.environ.update({k: v for k, v in last.environment.items() if k.startswith("PG")})
-    if not (last.database_url or control.is_running() or control.restart_if_stopped()):
+    if not (last.database_url or status.is_running() or lifecycle.restart_if_stopped()):
         raise Unreachable("Thyma is not running. Start it with `thyma up`, then back it up.")
     return backups.database_url()
 
@@ -44,7 +44,7 @@ def backup(file: Path, force: bool) -> None:
         raise ThymaError(f"{file} exists. Name another, or pass --force.", code="already_exists")
     if not file.parent.is_dir():
         raise ThymaError(f"There is no folder {file.parent}.", code="invalid")
-    backup_file.write(file, _database())
+    backup_file.write(file, _database_url())
     size = file.stat().st_size
     emit(
         {"file": str(file), "bytes": size},
@@ -54,8 +54,8 @@ def backup(file: Path, force: bool) -> None:
 
 @command
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--replace", is_flag=True, help="Stop the stack, and move its present data aside.")
-@click.option("--check", is_flag=True, help="Only check that FILE is whole.")
+@click.option("--replace", is_flag=True, help="Stop the stack, and move its current data aside.")
+@click.option("--check", is_flag=True, help="Only check that FILE is intact.")
 def recover(file: Path, replace: bool, check: bool) -> None:
     """Put a backup into a new home, where its tokens and pointers work again.
 
@@ -66,18 +66,24 @@ def recover(file: Path, replace: bool, check: bool) -> None:
       thyma recover thyma-backup.zip --check
       THYMA_HOME=~/thyma-recovered thyma recover thyma-backup.zip
     """
-    taken = backup_file.verify(file)["created_at"]
-    report = {"file": str(file), "created_at": taken, "recovered": not check, "moved_aside": None}
+    created_at = backup_file.verify(file)["created_at"]
+    report = {
+        "file": str(file),
+        "created_at": created_at,
+        "recovered": not check,
+        "moved_aside": None,
+    }
     if check:
-        return emit(report, f"{file} is whole. It was taken at {taken}.")
-    aside = None
+        return emit(report, f"{file} is whole. It was taken at {created_at}.")
+    old_data = None
     if url := launch.requested(host=None, port=None).database_url:
         recovery.recover_external(file, url)
     else:
-        aside = recovery.recover_embedded(file, replace=replace)
+        old_data = recovery.recover_embedded(file, replace=replace)
         daemon.stop()
-    moved = f"The data that was here is in {aside}\n" if aside else ""
+    moved = f"The data that was here is in {old_data}\n" if old_data else ""
     return emit(
-        report | {"moved_aside": aside and str(aside)},
-        f"Recovered the backup of {taken}.\n{moved}To start: {banner.command_line('up --detach')}",
+        report | {"moved_aside": old_data and str(old_data)},
+        f"Recovered the backup of {created_at}.\n{moved}"
+        f"To start: {banner.command_line('up --detach')}",
     )

@@ -133,7 +133,7 @@ def require_safe_channel(server: Server, environment: Mapping[str, str] = os.env
 
 
 def _revive() -> bool:
-    from thyma.stack.control import restart_if_stopped
+    from thyma.stack.lifecycle import restart_if_stopped
 
     return restart_if_stopped()
 
@@ -192,7 +192,7 @@ def _choose_server(file: ProjectFile | None, environment: Mapping[str, str]) -> 
 
 def _running_local_server(server: Server, autostart: bool) -> Server:
     """While the stack is down its port is anybody's, so no token goes there."""
-    from thyma.stack.control import is_running
+    from thyma.stack.status import is_running
 
     if is_running():
         return server

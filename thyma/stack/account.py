@@ -15,7 +15,7 @@ class Account:
     uid: int
     gid: int
 
-    def take_over(self, folder: Path) -> None:
+    def chown(self, folder: Path) -> None:
         if folder.stat().st_uid != self.uid:
             # The folder itself goes last, so that an interrupted run is repeated.
             for path in [*folder.rglob("*"), folder.resolve()]:
@@ -23,7 +23,7 @@ class Account:
 
 
 def postgres_account() -> Account | None:
-    """None unless we are root."""
+    """The unprivileged account to run Postgres under, or None if this process is not root."""
     if os.geteuid() != 0:
         return None
     for name in ("thyma", "nobody"):

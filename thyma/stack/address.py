@@ -1,4 +1,4 @@
-"""The port. The supervisor holds it, so it stays ours while the web server is restarted."""
+"""The listening socket. The supervisor holds it, so the port stays reserved across web restarts."""
 
 import errno
 import socket
@@ -10,7 +10,7 @@ DEFAULT_PORT = 8470
 
 
 def listen(host: str, port: int | None) -> socket.socket:
-    """With no port, the default one, or any free one if that is taken."""
+    """Open the listening socket. Without `port`, try the default and then any free one."""
     try:
         return _listen(host, DEFAULT_PORT if port is None else port)
     except (OSError, UnicodeError) as error:
@@ -30,7 +30,7 @@ def listen(host: str, port: int | None) -> socket.socket:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    # IPv4 first: for a name with both kinds of address, it is what every client can reach.
+    # Prefer IPv4, which every client can reach, when a name has both kinds of address.
     family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     listener = socket.create_server(
         address, family=family, backlog=2048, dualstack_ipv6=address[0] == "::"
@@ -49,7 +49,7 @@ def local_url(listener: socket.socket) -> str:
 def host_settings(host: str, listener: socket.socket) -> dict[str, str]:
     bound, port = listener.getsockname()[:2]
     if ip_address(bound).is_unspecified:
-        # Every address was asked for, and names behind NAT or port mapping cannot be known here.
+        # Bound to every address. Host names behind NAT or port mapping cannot be known here.
         return {"THYMA_PUBLIC_URL": _url(socket.gethostname(), port), "THYMA_ALLOWED_HOSTS": "*"}
     return {"THYMA_PUBLIC_URL": _url(host, port), "THYMA_ALLOWED_HOSTS": _bracketed(bound)}
 

@@ -40,25 +40,25 @@ def _postgres_tool(
     command = [str(programs.ensure_installed() / name), *options]
     if url:
         command += ["--no-password", f"--dbname={make_conninfo(**address)}"]
-    with tempfile.TemporaryFile() as complaints:
+    with tempfile.TemporaryFile() as errors:
         with subprocess.Popen(
             command,
             stdin=stdin,
             stdout=subprocess.PIPE,
-            stderr=complaints,
+            stderr=errors,
             bufsize=0,
             env=os.environ | password | {"LC_ALL": "C"},
         ) as process:
             yield process
         if process.returncode:
-            complaints.seek(0)
+            errors.seek(0)
             # Later lines quote the rows that it failed on.
-            cause = complaints.readline(500).decode(errors="replace").strip()
+            cause = errors.readline(500).decode(errors="replace").strip()
             raise ThymaError(cause or f"{name} was stopped.", code="backup_failed")
 
 
 def write(path: Path, database_url: str) -> None:
-    """One consistent moment of a running database. The file appears only once it is whole."""
+    """Write a consistent snapshot of a running database. The file appears only when complete."""
     digest = hashlib.sha256()
     options = (*_NO_ROLES, "--format=custom", "--compress=1")
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -80,7 +80,7 @@ def write(path: Path, database_url: str) -> None:
 
 
 def verify(path: Path) -> dict[str, Any]:
-    """Read all of it, and return its manifest."""
+    """Check the backup's checksum and version, and return its manifest."""
     with path.open("rb") as file:
         try:
             return _verified(file, path)
@@ -114,7 +114,7 @@ def _verified(file: IO[bytes], path: Path) -> dict[str, Any]:
 
 
 def restore(path: Path, database_url: str) -> None:
-    """All of it, or nothing: the script is one transaction, which only its last lines commit."""
+    """Restore a backup in one transaction, so that a failure restores nothing."""
     to_script = (*_NO_ROLES, "--single-transaction", "--no-comments", "--file=-")
     from_script = ("--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--output={os.devnull}")
     with tempfile.TemporaryFile() as dump:
@@ -124,17 +124,20 @@ def restore(path: Path, database_url: str) -> None:
         with (
             _postgres_tool("pg_restore", None, *to_script, stdin=dump) as script,
             _postgres_tool("psql", database_url, *from_script) as psql,
-            suppress(BrokenPipeError),  # Its own complaint says more.
+            suppress(BrokenPipeError),  # psql's own error is more useful.
         ):
             assert script.stdout
             assert psql.stdin
             with open(psql.stdin.fileno(), "wb", closefd=False) as pipe:
-                pipe.write(_settings_for_any_postgres(script.stdout))
+                pipe.write(_portable_preamble(script.stdout))
                 shutil.copyfileobj(script.stdout, pipe, _CHUNK)
 
 
-def _settings_for_any_postgres(script: IO[bytes]) -> bytes:
-    """Read the script only as far as its first CREATE, so that no stored text is changed."""
+def _portable_preamble(script: IO[bytes]) -> bytes:
+    """Return the script's preamble without `_TOO_NEW`.
+
+    It reads only up to the first CREATE, so that no stored text is changed.
+    """
     lines = []
     for line in script:
         if line != _TOO_NEW:

@@ -1,4 +1,4 @@
-"""The backups that the stack takes by itself. `python -m thyma.stack.backups` takes a daily one."""
+"""Automatic backups. `python -m thyma.stack.backups` takes the daily one."""
 
 import os
 import sys
@@ -13,10 +13,10 @@ from thyma.stack.child import Child, Command, python_module
 DAILY, BEFORE_UPGRADE = "daily", "before-upgrade"
 KEPT = {DAILY: 7, BEFORE_UPGRADE: 3}
 _HOUR, _DAY = 3600, 86400
-# It holds whatever was purged since, and going back this far would lose too much to be of use.
-_BEFORE_UPGRADE_SECONDS = 30 * _DAY
+# A pre-upgrade backup expires: it holds memories purged since, and becomes too old to be useful.
+_BEFORE_UPGRADE_MAX_AGE = 30 * _DAY
 _FAILED = "The daily backup failed"
-_SECONDS_BETWEEN_LOOKS = 60
+_CHECK_INTERVAL_SECONDS = 60
 # A backup must never be what fills the database's disk.
 _BYTES_TO_SPARE = 100 * disk.MEGABYTE
 
@@ -37,7 +37,7 @@ def take(kind: str, database_url: str) -> Path:
     for outdated in _oldest_first(kind)[: -KEPT[kind]]:
         outdated.unlink()
     for earlier in _oldest_first(BEFORE_UPGRADE) if kind == DAILY else ():
-        if time.time() - earlier.stat().st_mtime > _BEFORE_UPGRADE_SECONDS:
+        if time.time() - earlier.stat().st_mtime > _BEFORE_UPGRADE_MAX_AGE:
             earlier.unlink()
     return path
 
@@ -49,25 +49,25 @@ def _is_due() -> bool:
 
 
 class Schedule:
-    """Goes by the files' ages, so a laptop that slept through the night catches up."""
+    """Starts the daily backup by the age of the last one, so a laptop that slept catches up."""
 
-    def __init__(self, held: int) -> None:
-        self._held = held
+    def __init__(self, lock: int) -> None:
+        self._lock = lock
         self._child: Child | None = None
-        self._next_look = 0.0
+        self._next_check = 0.0
 
     def tick(self) -> None:
         if self._child and not self._child.is_alive():
             self.stop()
-        if self._child or time.monotonic() < self._next_look:
+        if self._child or time.monotonic() < self._next_check:
             return
-        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        self._next_check = time.monotonic() + _CHECK_INTERVAL_SECONDS
         if _is_due():
-            self._next_look += _HOUR  # If it fails, it is tried again then.
+            self._next_check += _HOUR  # A failed backup is retried after an hour.
             command = Command(
                 "backup", python_module(__name__), paths.log_file("backup"), os.environ
             )
-            self._child = Child(command, self._held)
+            self._child = Child(command, self._lock)
 
     def stop(self) -> None:
         if self._child:
@@ -76,7 +76,7 @@ class Schedule:
 
 
 def database_url() -> str:
-    """Of the database that this home's stack last ran on."""
+    """The URL of the database that this home's stack last used."""
     settings = json_files.read(paths.written_settings_file()) or json_files.read(
         server_settings_file()
     )
@@ -84,7 +84,7 @@ def database_url() -> str:
 
 
 def warning() -> str | None:
-    """Why the latest daily backup was not taken, if it was not."""
+    """The error of the latest daily backup, if it failed."""
     last_line = "".join(logs.lines_since(0, paths.log_file("backup"))[-1:])
     return last_line if _FAILED in last_line else None
 

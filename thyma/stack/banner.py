@@ -1,4 +1,4 @@
-"""What `thyma up` prints: commands that work as printed, in the shell it was run from."""
+"""The next steps that `thyma up` prints, as commands that work as printed in the user's shell."""
 
 import os
 import shlex
@@ -34,7 +34,7 @@ def _exports() -> list[str]:
     if _is_on_path():
         return []
     folder = shlex.quote(str(_executable().parent))
-    # Last, so that this environment's `python` hides no other; first if another `thyma` would win.
+    # Append, so that our `python` shadows no other. Prepend if another `thyma` is on the PATH.
     path = f'{folder}:"$PATH"' if shutil.which("thyma") else f'"$PATH":{folder}'
     return [f"export {assignment}" for assignment in (f"PATH={path}", *_home_assignment())]
 

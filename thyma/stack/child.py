@@ -1,4 +1,4 @@
-"""Processes that cannot outlive whoever started them."""
+"""Child processes that cannot outlive their parent."""
 
 import os
 import re
@@ -19,9 +19,10 @@ from thyma.stack.account import Account
 GRACE_SECONDS = 15
 POLL_SECONDS = 0.03
 
-# The lifeline leads the child's process group. Its input ends when the starter does, even by
-# `kill -9`; descriptor 1 is a pipe that ends with the child. A shell costs a tenth of a Python.
-_LIFELINE = f"""trap '' HUP INT TERM
+# The watchdog leads the child's process group, and kills the group when the parent exits: its stdin
+# closes then, even after `kill -9`. Its descriptor 1 is a pipe that closes when the child exits. It
+# is a shell script because that costs a tenth of a Python process.
+_WATCHDOG = f"""trap '' HUP INT TERM
 read _
 kill -s "$1" 0
 (sleep {GRACE_SECONDS}; kill -s KILL 0) &
@@ -50,7 +51,7 @@ class Command:
 
 
 class Child:
-    """Runs a command. `held` is a lock or pipe that stays open while any part of it lives."""
+    """Runs a command. Its processes inherit `held`, the descriptor of a lock or pipe."""
 
     def __init__(
         self, command: Command, held: int, *, stdin: bytes = b"", stdout: IO[bytes] | None = None
@@ -60,23 +61,23 @@ class Child:
         self._asked_to_stop = False
         log = logs.open_for_appending(command.log)
         self._log_offset = os.fstat(log).st_size
-        child_ended, child_lives = os.pipe()
+        exit_pipe_read, exit_pipe_write = os.pipe()
         try:
-            self._lifeline = self._start_lifeline(child_ended)
-            self._process = self._start(stdout or log, log, (held, child_lives))
+            self._watchdog = self._start_watchdog(exit_pipe_read)
+            self._process = self._start(stdout or log, log, (held, exit_pipe_write))
         finally:
-            for descriptor in (log, child_ended, child_lives):
+            for descriptor in (log, exit_pipe_read, exit_pipe_write):
                 os.close(descriptor)
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin as pipe:
             pipe.write(stdin)
 
-    def _start_lifeline(self, child_ended: int) -> subprocess.Popen[bytes]:
+    def _start_watchdog(self, exit_pipe_read: int) -> subprocess.Popen[bytes]:
         stop_signal = self.command.stop_signal.name.removeprefix("SIG")
         return subprocess.Popen(
-            ["/bin/sh", "-c", _LIFELINE, "lifeline", stop_signal],
+            ["/bin/sh", "-c", _WATCHDOG, "watchdog", stop_signal],
             stdin=subprocess.PIPE,
-            stdout=child_ended,
+            stdout=exit_pipe_read,
             stderr=subprocess.DEVNULL,
             env=BARE_ENVIRONMENT,
             cwd="/",
@@ -113,10 +114,10 @@ class Child:
 
     @property
     def group(self) -> int:
-        return self._lifeline.pid
+        return self._watchdog.pid
 
     def is_alive(self) -> bool:
-        return self._process.poll() is None and self._lifeline.poll() is None
+        return self._process.poll() is None and self._watchdog.poll() is None
 
     def wait_until(self, is_ready: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -126,7 +127,7 @@ class Child:
             time.sleep(POLL_SECONDS)
 
     def succeeds(self) -> bool:
-        """Wait for a command that ends by itself."""
+        """Wait for the command to exit, and return whether it succeeded."""
         with self:
             return self._process.wait() == 0
 
@@ -158,8 +159,8 @@ class Child:
             self._process.send_signal(self.command.stop_signal)
 
     def stop(self) -> None:
-        assert self._lifeline.stdin
-        if self._lifeline.stdin.closed:
+        assert self._watchdog.stdin
+        if self._watchdog.stdin.closed:
             return
         self.ask_to_stop()
         with suppress(subprocess.TimeoutExpired):
@@ -167,5 +168,5 @@ class Child:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.group, signal.SIGKILL)
         self._process.wait()
-        self._lifeline.wait()
-        self._lifeline.stdin.close()
+        self._watchdog.wait()
+        self._watchdog.stdin.close()

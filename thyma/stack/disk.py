@@ -1,4 +1,4 @@
-"""A full disk shows as many different failures; this names it."""
+"""Clear errors for a full disk, which otherwise causes many unrelated failures."""
 
 import errno
 import shutil

@@ -61,7 +61,7 @@ async def _install(prefix: Path) -> None:
         records = [_pinned_record(line) for line in programs.PINS.read_text().splitlines()]
     else:
         records = await _solve()
-    shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted run left.
+    shutil.rmtree(prefix, ignore_errors=True)  # Left by an interrupted run.
     await rattler.install(
         records,
         target_prefix=prefix,

@@ -1,4 +1,4 @@
-"""What `thyma up` was asked for. It is remembered, so that a restart is the same start again."""
+"""The options and environment of `thyma up`, saved so that a restart uses the same ones."""
 
 import os
 import re
@@ -12,10 +12,10 @@ from thyma.stack.postgres import URL_PREFIX
 
 FORMAT_VERSION = 1
 
-# These hold from one `up` to the next: forgetting one would look like losing the data.
-_STICKY = ("DATABASE_URL", "REDIS_URL", "THYMA_PUBLIC_URL", "THYMA_ALLOWED_HOSTS")
+# These persist from one `up` to the next: forgetting one would look like losing the data.
+_PERSISTENT = ("DATABASE_URL", "REDIS_URL", "THYMA_PUBLIC_URL", "THYMA_ALLOWED_HOSTS")
 _SCHEMES = {"DATABASE_URL": ("postgres", "postgresql"), "REDIS_URL": ("redis", "rediss", "unix")}
-_PASSED = re.compile(
+_INHERITED = re.compile(
     r"(THYMA|HF|XDG)_.*|(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
     r"|PYTHON(PATH|HOME|USERBASE)|(DY)?LD_LIBRARY_PATH|HOME|PATH|TMPDIR"
 )
@@ -47,7 +47,7 @@ class Launch:
             or self.port not in {None, 0, other.port}
         )
 
-    def remember(self) -> None:
+    def save(self) -> None:
         json_files.write(paths.launch_file(), {"version": FORMAT_VERSION, **asdict(self)})
 
 
@@ -64,14 +64,14 @@ def load_saved() -> Launch | None:
 
 
 def edited_settings() -> dict[str, str]:
-    """Those that each start writes to server.json, where somebody has changed them since."""
+    """The persistent settings that a user has edited in server.json since the last start."""
     saved = json_files.read(server_settings_file()) or {}
     written = json_files.read(paths.written_settings_file())
     if written is None and paths.launch_file().exists():
         return {}
     edited = {
         name: str(saved[name]).strip()
-        for name in _STICKY
+        for name in _PERSISTENT
         if name in saved and saved[name] != (written or {}).get(name)
     }
     is_copy_from_another_home = edited.get("DATABASE_URL", "").startswith(URL_PREFIX)
@@ -79,16 +79,16 @@ def edited_settings() -> dict[str, str]:
 
 
 def requested(*, host: str | None, port: int | None) -> Launch:
-    """The options and the environment of this `up`, over what the last one left."""
+    """The saved launch, overridden by this command's options and environment."""
     last = load_saved() or Launch()
-    given = {name: os.environ[name].strip() for name in _STICKY if name in os.environ}
+    given = {name: os.environ[name].strip() for name in _PERSISTENT if name in os.environ}
     given = edited_settings() | given
     settings = {name: value for name, value in (last.settings | given).items() if value}
     _check_schemes(settings)
     environment = {
         name: value
         for name, value in os.environ.items()
-        if _PASSED.fullmatch(name) and name not in _CLIENT_ONLY and name not in _STICKY
+        if _INHERITED.fullmatch(name) and name not in _CLIENT_ONLY and name not in _PERSISTENT
     }
     if "DATABASE_URL" in settings:
         # libpq's own variables (PGPASSWORD, PGSSLMODE) belong to the URL they came with.

@@ -1,4 +1,4 @@
-"""Starting and stopping the supervisor, from outside it."""
+"""Starting and stopping the supervisor, from the CLI or another client."""
 
 import json
 import os
@@ -10,12 +10,12 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 
-from thyma.shared.errors import ThymaError
+from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.home import home_dir
 from thyma.stack import disk, launch, logs, paths, server, sockets, state
 from thyma.stack.child import GRACE_SECONDS, POLL_SECONDS, python_module
-from thyma.stack.control import is_running
-from thyma.stack.supervisor_lock import acquire_processes_lock, is_supervised
+from thyma.stack.status import is_running, is_supervised
+from thyma.stack.supervisor_lock import acquire_processes_lock
 
 ANSWER_SECONDS = 45  # Longer than the longest pause before a child's restart.
 
@@ -23,14 +23,29 @@ Supervisor = subprocess.Popen[bytes]
 
 
 def start(wanted: launch.Launch, *, attached: bool) -> Supervisor | None:
-    """Return once the stack serves; None if it was running. An attached one ends when we do."""
+    """Start the stack and wait until it serves.
+
+    Returns None if it was already running. An attached supervisor exits with this process.
+    """
     while not _wait_until_serving():
         if supervisor := _spawn(wanted, attached=attached, is_restart=False):
             return supervisor
     return None
 
 
-def restart() -> bool:
+def restart_if_stopped() -> bool:
+    """Start the stack as `thyma up` last did, and return True once it serves.
+
+    False if there is no stack, or the user stopped it. Raises Unreachable if it cannot start.
+    """
+    try:
+        return _restart()
+    except ThymaError as error:
+        message = f"The local server is not running and could not be restarted. {error.message}"
+        raise Unreachable(message) from None
+
+
+def _restart() -> bool:
     while not _wait_until_serving():
         if not paths.autostart_marker().exists() or not (last := launch.load_saved()):
             return False
@@ -47,8 +62,8 @@ def stop() -> bool:
     was_running = is_supervised()
     while (lock := acquire_processes_lock()) is None:
         _stop_supervisor()
-    paths.autostart_marker().unlink(missing_ok=True)  # A start under way may have renewed it.
-    sockets.remove()  # A killed supervisor could not.
+    paths.autostart_marker().unlink(missing_ok=True)  # A concurrent start may have recreated it.
+    sockets.remove()  # A killed supervisor leaves them behind.
     os.close(lock)
     return was_running
 
@@ -71,7 +86,10 @@ def _stop_supervisor() -> None:
 
 
 def _wait_until_serving() -> bool:
-    """False if no supervisor runs, or once it ends. A start under way takes as long as it takes."""
+    """Wait until the server answers. False if no supervisor is running, or if it exits.
+
+    The timeout begins only once the stack has finished starting.
+    """
     deadline = time.monotonic() + ANSWER_SECONDS
     while is_supervised():
         if not is_running():
@@ -88,16 +106,16 @@ def _wait_until_serving() -> bool:
 
 
 def _spawn(wanted: launch.Launch, *, attached: bool, is_restart: bool) -> Supervisor | None:
-    """None if it declined, because another supervisor or `thyma down` came first."""
+    """Start a supervisor. Returns None if another supervisor or `thyma down` came first."""
     try:
         supervisor = _open_supervisor(wanted, is_restart=is_restart)
     except OSError as error:
         raise disk.start_error(error) from None
     request = {"launch": asdict(wanted), "attached": attached, "is_restart": is_restart}
-    reply = _ask(supervisor, request, keep_lifeline=attached)
+    reply = _send_request(supervisor, request, keep_stdin_open=attached)
     if reply.get("outcome") == "serving":
         if not attached:
-            # A client that lives long would otherwise keep a zombie.
+            # Reap it, or a long-lived client would be left with a zombie.
             threading.Thread(target=supervisor.wait, daemon=True).start()
         return supervisor
     supervisor.wait()
@@ -122,13 +140,15 @@ def _open_supervisor(wanted: launch.Launch, *, is_restart: bool) -> Supervisor:
         )
 
 
-def _ask(supervisor: Supervisor, request: object, *, keep_lifeline: bool) -> dict[str, str]:
+def _send_request(
+    supervisor: Supervisor, request: object, *, keep_stdin_open: bool
+) -> dict[str, str]:
     assert supervisor.stdin
     assert supervisor.stdout
     try:
         with suppress(BrokenPipeError):
             os.write(supervisor.stdin.fileno(), json.dumps(request).encode() + b"\n")
-        if not keep_lifeline:
+        if not keep_stdin_open:
             supervisor.stdin.close()
         with supervisor.stdout as replies:
             return dict(json.loads(replies.readline() or "{}"))

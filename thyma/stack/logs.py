@@ -10,7 +10,7 @@ MAX_BYTES = 2 * 1024 * 1024
 
 
 def report(text: str) -> None:
-    """Tell whoever started the stack. A closed terminal or a full disk must not stop it."""
+    """Print progress to stderr, ignoring errors from a closed terminal or a full disk."""
     with suppress(OSError):
         os.write(sys.stderr.fileno(), os.fsencode(f"{text}\n"))
 
@@ -21,7 +21,7 @@ def open_for_appending(path: Path) -> int:
 
 
 def rotate(folder: Path) -> None:
-    """Keep one older part of each log. Writers append, so a log can be emptied under them."""
+    """Copy each oversized log to `.log.1` and truncate it, which is safe because writers append."""
     for path in folder.glob("*.log"):
         with suppress(OSError):
             if (size := path.stat().st_size) > MAX_BYTES:

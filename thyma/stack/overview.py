@@ -5,8 +5,7 @@ from typing import Any
 
 from thyma.shared.home import home_dir
 from thyma.stack import launch, paths, state
-from thyma.stack.control import is_running
-from thyma.stack.supervisor_lock import is_supervised
+from thyma.stack.status import is_running, is_supervised
 
 
 def describe() -> dict[str, Any]:
@@ -32,7 +31,10 @@ def _processes(current: state.State) -> list[dict[str, Any]]:
 
 
 def why_unreachable() -> str | None:
-    """What is known without asking the server, whose port would only queue the question."""
+    """Why the server cannot answer, judging by local state.
+
+    A request would only hang, because the supervisor keeps the port open.
+    """
     if is_supervised() and not is_running():
         return "Thyma is starting or stopping. Try again in a moment."
     for process in current.processes if is_running() and (current := state.read()) else []:

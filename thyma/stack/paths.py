@@ -26,7 +26,7 @@ def stack_dir() -> Path:
 
 
 def written_settings_file() -> Path:
-    """What the last start wrote to server.json, to tell it from a person's edits."""
+    """A copy of what the last start wrote to server.json, for detecting a user's edits."""
     return stack_dir() / "written-settings.json"
 
 
@@ -39,7 +39,7 @@ def state_file() -> Path:
 
 
 def autostart_marker() -> Path:
-    """Exists from a successful `up` until `down`, which so needs no room on a full disk."""
+    """Exists from a successful `up` until `down`. Deleting a file works even on a full disk."""
     return stack_dir() / "autostart"
 
 
@@ -54,5 +54,5 @@ def supervisor_lock() -> Path:
 
 
 def running_lock() -> Path:
-    """Held from the end of the start to the beginning of the stop: the CLI's URL is then ours."""
+    """Held between startup and shutdown, while the saved URL is sure to be this stack's."""
     return stack_dir() / "running.lock"

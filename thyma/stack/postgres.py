@@ -14,7 +14,7 @@ from thyma.stack.account import is_world_traversable, postgres_account
 from thyma.stack.child import Child, Command
 from thyma.stack.programs import POSTGRES_MAJOR
 
-NAME = "thyma"  # Of the database and of its superuser.
+NAME = "thyma"  # The name of the database and of its superuser.
 URL_PREFIX = f"postgres://{NAME}@/{NAME}?host="
 BYTES_FOR_A_NEW_CLUSTER = 100 * disk.MEGABYTE
 RECOVERY_SECONDS = 600
@@ -26,7 +26,7 @@ SETTINGS = {
     "log_timezone": "UTC",
     # Compiling a query takes longer than any of ours runs.
     "jit": "off",
-    # The system's file cache holds what these buffers do not, and gives the memory back.
+    # Small, because the operating system's file cache does the rest and can release its memory.
     "shared_buffers": "64MB",
     "work_mem": "16MB",
     "maintenance_work_mem": "128MB",
@@ -36,7 +36,8 @@ SETTINGS = {
     # Four fewer idle processes.
     "io_method": "sync",
     "max_logical_replication_workers": "0",
-    # Errors quote statements and values, and so the text of memories. Here "log" outranks "error".
+    # Errors quote statements and values, and so memories' text. In this setting, "log" is a higher
+    # level than "error", so errors are not logged.
     "log_min_messages": "log",
     "log_min_error_statement": "panic",
     "log_error_verbosity": "terse",
@@ -75,13 +76,13 @@ class Postgres:
             self._create(held)
         self._check_version()
         self._remove_stale_pid_file()
-        self._data.chmod(0o700)  # Postgres insists, and copies often lose it.
+        self._data.chmod(0o700)  # Postgres requires this mode, and copying often loses it.
         shutil.rmtree(self._sockets, ignore_errors=True)
         self._sockets.mkdir(mode=0o700)
         settings = SETTINGS | ({} if self._durable else THROWAWAY_SETTINGS)
-        settings["unix_socket_directories"] = self._hand_over(self._sockets)
+        settings["unix_socket_directories"] = self._grant_access(self._sockets)
         options = [f"--{name}={value}" for name, value in settings.items()]
-        return self._command("postgres", "-D", self._hand_over(self._data), *options)
+        return self._command("postgres", "-D", self._grant_access(self._data), *options)
 
     def wait_until_ready(self, child: Child) -> None:
         def is_ready() -> bool:
@@ -96,14 +97,15 @@ class Postgres:
 
     def _create(self, held: int) -> None:
         disk.require_space(self._data.parent, BYTES_FOR_A_NEW_CLUSTER)
-        # Built aside, so that an interrupted first start leaves no half of a cluster.
+        # Built in a temporary folder, so that an interrupted first start leaves no partial cluster.
         draft = self._data.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
-        path = self._hand_over(draft)
+        path = self._grant_access(draft)
         options = [
             *("--username", NAME, "--auth-local=trust", "--auth-host=reject", "--encoding=UTF8"),
-            # Under the plain C locale, pg_trgm silently drops every letter outside ASCII.
+            # Thyma's own queries use the builtin provider. Extensions and Postgres's text search go
+            # by the ctype, which cannot be changed later, and under C see only ASCII letters.
             *("--locale=C", f"--lc-ctype={_unicode_locale()}"),
             *("--locale-provider=builtin", "--builtin-locale=C.UTF-8"),
             *([] if self._durable else ["--no-sync"]),
@@ -132,7 +134,7 @@ class Postgres:
             )
 
     def _remove_stale_pid_file(self) -> None:
-        """After a reboot its number may be another process's, and Postgres would not start."""
+        """After a reboot, the PID may belong to another process, and Postgres would not start."""
         pid_file = self._data / "postmaster.pid"
         for pid in logs.lines_since(0, pid_file)[:1]:
             with suppress(OSError):
@@ -144,20 +146,20 @@ class Postgres:
                         f"{self._data}. Stop it, then run `thyma up`.",
                         code="data_in_use",
                     )
-        # Where /proc cannot tell, Postgres itself still notices the other's shared memory.
+        # Without /proc, Postgres still detects a running server by its shared memory.
         pid_file.unlink(missing_ok=True)
 
-    def _hand_over(self, folder: Path) -> str:
-        """Give a folder to Postgres, and return the path by which it gets there."""
+    def _grant_access(self, folder: Path) -> str:
+        """Make the Postgres account own a folder, and return a path by which it can reach it."""
         if not self._account:
             return str(folder)
-        self._account.take_over(folder)
+        self._account.chown(folder)
         if is_world_traversable(folder.parent):
             return str(folder)
         if not Path("/proc/self/fd").is_dir():
             raise ThymaError("On this system, run `thyma up` as an ordinary user, not as root.")
-        # Its account cannot walk through root's private folders, but it can use one that is
-        # already open. So the data stays in the home, and no folder's mode is loosened.
+        # The account cannot traverse root's private folders, but it can use an open descriptor. So
+        # the data stays in the home, and no folder's mode is loosened.
         self._open_folders.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
         return f"/proc/self/fd/{self._open_folders[-1]}"
 
@@ -181,4 +183,4 @@ def _unicode_locale() -> str:
                 return name
     finally:
         locale.setlocale(locale.LC_CTYPE, current)
-    raise ThymaError("Search needs the locale C.UTF-8 or en_US.UTF-8. Install one of them.")
+    raise ThymaError("Postgres needs the locale C.UTF-8 or en_US.UTF-8. Install one of them.")

@@ -18,7 +18,7 @@ _PGVECTOR = """
 """
 
 
-def _searches_by_meaning() -> bool:
+def _uses_semantic_search() -> bool:
     name, saved = "THYMA_EMBEDDING_MODEL", json_files.read(server_settings_file()) or {}
     return str(os.environ.get(name) or saved.get(name)).lower() != "none"
 
@@ -40,8 +40,8 @@ def _postgres_problem(url: str) -> str | None:
         pgvector = connection.execute(_PGVECTOR).fetchone()
         if pgvector is None:
             return "install pgvector on that server"
-        # Search by meaning compares bits, which older ones cannot.
-        if is_newer("0.7.0", pgvector[0]) and _searches_by_meaning():
+        # Semantic search needs the bit vectors that pgvector 0.7 added.
+        if is_newer("0.7.0", pgvector[0]) and _uses_semantic_search():
             return f"it has pgvector {pgvector[0]}, and search by meaning needs 0.7 or newer"
     return None
 

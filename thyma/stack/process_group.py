@@ -1,4 +1,4 @@
-"""The long-running children: restarting those that die, and stopping all in order."""
+"""The supervisor's long-running children: restarting those that exit, and stopping all in order."""
 
 import time
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from thyma.stack import logs
 from thyma.stack.child import Child, Command
 from thyma.stack.state import Process
 
-LONGEST_PAUSE_SECONDS = 30
+MAX_BACKOFF_SECONDS = 30
 STORES = {"postgres", "redis"}
 
 
@@ -16,17 +16,17 @@ STORES = {"postgres", "redis"}
 class _Member:
     child: Child
     restarts: int = 0
-    pause: float = 0
+    backoff: float = 0
     restart_at: float | None = None
 
 
 class ProcessGroup:
-    def __init__(self, held: int) -> None:
-        self._held = held
+    def __init__(self, lock: int) -> None:
+        self._lock = lock
         self._members: dict[str, _Member] = {}
 
     def start(self, command: Command) -> Child:
-        child = Child(command, self._held)
+        child = Child(command, self._lock)
         self._members[command.name] = _Member(child)
         return child
 
@@ -40,11 +40,11 @@ class ProcessGroup:
 
     def _schedule(self, member: _Member, cause: str) -> None:
         now = time.monotonic()
-        # One that keeps dying is tried ever less often, but never given up: the cause may pass.
-        if member.restart_at is None and now - member.child.started_at > LONGEST_PAUSE_SECONDS:
-            member.pause = 0
-        member.restart_at = now + member.pause
-        member.pause = min(max(member.pause * 2, 0.5), LONGEST_PAUSE_SECONDS)
+        # Back off exponentially, but never give up: the cause may be temporary.
+        if member.restart_at is None and now - member.child.started_at > MAX_BACKOFF_SECONDS:
+            member.backoff = 0
+        member.restart_at = now + member.backoff
+        member.backoff = min(max(member.backoff * 2, 0.5), MAX_BACKOFF_SECONDS)
         command = member.child.command
         logs.report(
             f"{time.strftime('%F %T')} {command.name} ended ({cause}) and will be restarted. "
@@ -53,7 +53,7 @@ class ProcessGroup:
 
     def _restart(self, member: _Member) -> None:
         try:
-            member.child = Child(member.child.command, self._held)
+            member.child = Child(member.child.command, self._lock)
         except OSError as error:
             self._schedule(member, str(error))
         else:
@@ -70,7 +70,7 @@ class ProcessGroup:
         return self
 
     def __exit__(self, *_: object) -> None:
-        # The stores go last, so that requests under way can still commit.
+        # Postgres and Redis stop last, so that requests in progress can still commit.
         for names in (self._members.keys() - STORES, self._members.keys() & STORES):
             children = [self._members[name].child for name in names]
             for child in children:

@@ -29,9 +29,10 @@ def ensure_installed() -> Path:
     previous_umask = os.umask(0o022)  # Root's Postgres runs under another account.
     try:
         prefix = _prefix()
-        # The programs hold their own path, so they are installed in place and marked when whole.
+        # The binaries embed their own path, so they are installed in place, and then marked
+        # complete.
         marker = prefix / "installed-at"
-        if not _is_whole(marker):
+        if not _is_complete(marker):
             _install(prefix, marker)
     finally:
         os.umask(previous_umask)
@@ -48,7 +49,7 @@ def _prefix() -> Path:
     return folder / f"postgres{POSTGRES_MAJOR}-{hashlib.sha256(wanted).hexdigest()[:10]}"
 
 
-def _is_whole(marker: Path) -> bool:
+def _is_complete(marker: Path) -> bool:
     return marker.exists() and marker.read_bytes() == bytes(marker.parent.resolve())
 
 
@@ -58,7 +59,7 @@ def _install(prefix: Path, marker: Path) -> None:
         logs.report("Waiting for another download of Postgres and Redis...")
         lock = locks.acquire(lock_file)
     try:
-        if _is_whole(marker):
+        if _is_complete(marker):
             return
         disk.require_space(cache_dir(), BYTES_NEEDED)
         disk.require_space(prefix.parent, BYTES_NEEDED // 2)

@@ -1,4 +1,4 @@
-"""Putting a backup's data in place: in a new cluster built aside, or in an empty database."""
+"""Restoring a backup, into a new embedded cluster or an empty external database."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from thyma.stack.supervisor_lock import acquire_processes_lock
 
 
 def recover_embedded(backup: Path, *, replace: bool) -> Path | None:
-    """Return where the data that was here went."""
+    """Restore into a new cluster. Returns where any existing data was moved."""
     if paths.data_dir().exists() and not replace:
         raise ThymaError(
             f"{home_dir()} already holds data. Set THYMA_HOME to a new folder, or pass --replace "
@@ -25,23 +25,23 @@ def recover_embedded(backup: Path, *, replace: bool) -> Path | None:
     lifecycle.stop()
     home_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
     paths.stack_dir().mkdir(mode=0o700, exist_ok=True)
-    if (held := acquire_processes_lock()) is None:
+    if (lock := acquire_processes_lock()) is None:
         raise ThymaError("The stack was started meanwhile. Run `thyma down`, and try again.")
-    draft, aside = home_dir() / "postgres-recovering", None
+    draft, old_data = home_dir() / "postgres-recovering", None
     try:
         shutil.rmtree(draft, ignore_errors=True)
-        _build(draft, backup, held)
+        _build_cluster(draft, backup, lock)
         if paths.data_dir().exists():
-            aside = home_dir() / f"postgres-replaced-{time.strftime('%Y-%m-%d-%H%M%S')}"
-            paths.data_dir().rename(aside)
+            old_data = home_dir() / f"postgres-replaced-{time.strftime('%Y-%m-%d-%H%M%S')}"
+            paths.data_dir().rename(old_data)
         draft.rename(paths.data_dir())
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-        os.close(held)
-    return aside
+        os.close(lock)
+    return old_data
 
 
-def _build(data: Path, backup: Path, held: int) -> None:
+def _build_cluster(data: Path, backup: Path, lock: int) -> None:
     with ExitStack() as cleanup:
         postgres = Postgres(
             programs=programs.ensure_installed(),
@@ -50,8 +50,8 @@ def _build(data: Path, backup: Path, held: int) -> None:
             log=paths.log_file("postgres"),
         )
         cleanup.callback(postgres.close)
-        postgres.wait_until_ready(cleanup.enter_context(Child(postgres.prepare(held), held)))
-        _fill(backup, postgres.url)
+        postgres.wait_until_ready(cleanup.enter_context(Child(postgres.prepare(lock), lock)))
+        _restore(backup, postgres.url)
 
 
 def recover_external(backup: Path, url: str) -> None:
@@ -70,10 +70,10 @@ def recover_external(backup: Path, url: str) -> None:
         raise ThymaError(
             "Cannot connect to the database that DATABASE_URL names.", code="external_unusable"
         ) from None
-    _fill(backup, url)
+    _restore(backup, url)
 
 
-def _fill(backup: Path, url: str) -> None:
+def _restore(backup: Path, url: str) -> None:
     import psycopg
 
     backup_file.restore(backup, url)

@@ -1,4 +1,4 @@
-"""The embedded Redis. It stores nothing on disk: what is due is recorded in Postgres."""
+"""The embedded Redis. It stores nothing on disk, since pending work is recorded in Postgres."""
 
 import socket
 from pathlib import Path

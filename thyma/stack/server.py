@@ -19,7 +19,7 @@ START_SECONDS = 120
 
 
 def is_serving(url: str) -> bool:
-    # After a crash, it waits its turn behind every agent's retry.
+    # A long timeout: after a crash, this request queues behind every agent's retry.
     connection = HTTPConnection(urlsplit(url).netloc, timeout=15)
     try:
         connection.request("GET", "/healthz")
@@ -31,13 +31,13 @@ def is_serving(url: str) -> bool:
 
 
 class Server:
-    def __init__(self, settings: Mapping[str, str], held: int) -> None:
-        # glibc would give each thread an arena, and each would keep its largest batch's memory.
+    def __init__(self, settings: Mapping[str, str], lock: int) -> None:
+        # By default glibc gives each thread an arena, which keeps the memory of its largest batch.
         self._environment = {"MALLOC_ARENA_MAX": "2", **os.environ, **settings}
-        self._held = held
+        self._lock = lock
 
     def check_external(self, name: str) -> None:
-        child = Child(self._command("setup", "thyma.stack.probe", name), self._held)
+        child = Child(self._command("setup", "thyma.stack.probe", name), self._lock)
         if not child.succeeds():
             raise ThymaError(
                 f"Cannot use the server that {name} names: {child.cause().rstrip('.')}.\n"
@@ -49,16 +49,16 @@ class Server:
         arguments = python_module("thyma_web.manage", "fetch_model")
         log = paths.log_file("setup")
         command = Command("fetch_model", arguments, log, self._environment, shows_progress=True)
-        return Child(command, self._held)
+        return Child(command, self._lock)
 
     def prepare(self, url: str, *, back_up_first: bool) -> None:
-        """Migrate, make sure of a first owner, and point this machine's CLI at the server."""
+        """Migrate, create the first owner if needed, and point this machine's CLI at the server."""
         known = config.local_server()
         sent = {"token": known.token if known else None, "ask_to_upgrade": back_up_first}
         request = json.dumps(sent).encode()
         command = self._command("setup", "thyma_web.manage", "prepare_local")
         with tempfile.TemporaryFile(dir=paths.stack_dir()) as output:
-            Child(command, self._held, stdin=request, stdout=output).finish()
+            Child(command, self._lock, stdin=request, stdout=output).finish()
             output.seek(0)
             reply = json.loads(output.readlines()[-1])
         if reply.get("needs_upgrade"):

@@ -1,4 +1,4 @@
-"""The folder of the Postgres and Redis sockets. Whoever can enter it is trusted by both."""
+"""The folder of the Postgres and Redis sockets. Both trust anyone who can enter it."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 from thyma.shared.errors import ThymaError
 from thyma.stack import paths
 
-# A socket's path holds 103 bytes on macOS, and libpq and URLs give other characters a meaning.
+# macOS limits a socket's path to 103 bytes, and other characters are special in libpq and URLs.
 _USABLE = re.compile(r"[A-Za-z0-9._/-]{1,85}")
 
 

@@ -14,56 +14,56 @@ from thyma.stack.postgres import Postgres
 from thyma.stack.process_group import ProcessGroup
 from thyma.stack.redis import Redis
 
-# Postgres writes its journal in files of 16 MB, and stops when it cannot add one.
+# Postgres writes its WAL in 16 MB files, and stops when it cannot add one.
 BYTES_TO_RUN = 40 * disk.MEGABYTE
 
 
 def start(
-    launch: Launch, listener: socket.socket, held: int, cleanup: ExitStack, *, is_restart: bool
+    launch: Launch, listener: socket.socket, lock: int, cleanup: ExitStack, *, is_restart: bool
 ) -> ProcessGroup:
     """Return once the server answers. A restart skips what would need the network."""
     disk.require_space(home_dir(), BYTES_TO_RUN)
     socket_folder = cleanup.enter_context(sockets.private_folder())
-    family = cleanup.enter_context(ProcessGroup(held))
+    children = cleanup.enter_context(ProcessGroup(lock))
     settings = address.host_settings(launch.host, listener) | {"THYMA_SECRET_KEY": _secret_key()}
     settings |= launch.settings
 
     external = {"DATABASE_URL", "REDIS_URL"} & settings.keys()
     for name in () if is_restart else sorted(external):
-        server.Server(settings, held).check_external(name)
+        server.Server(settings, lock).check_external(name)
     if "REDIS_URL" not in external:
-        settings["REDIS_URL"] = _start_redis(family, socket_folder)
+        settings["REDIS_URL"] = _start_redis(children, socket_folder)
     if "DATABASE_URL" not in external:
-        settings["DATABASE_URL"] = _start_postgres(family, socket_folder, held)
+        settings["DATABASE_URL"] = _start_postgres(children, socket_folder, lock)
 
     _start_server(
-        server.Server(settings, held),
-        family,
+        server.Server(settings, lock),
+        children,
         listener,
         is_restart=is_restart,
         is_embedded=not launch.database_url,
     )
-    # Only now: a start that failed must not change what the next one does.
-    # An edit waits for the next `thyma up`: a restart after a crash must not undo it.
+    # Save only now, so that a failed start does not change the next one. A user's edits take effect
+    # at the next `thyma up`, so an automatic restart must keep them.
     edits = edited_settings() if is_restart else {}
-    # Without the record meanwhile, so that a crash here cannot make our values look like edits.
+    # Delete the copy first, so that a crash here cannot make our values look like edits.
     paths.written_settings_file().unlink(missing_ok=True)
-    replace(launch, port=listener.getsockname()[1]).remember()
+    replace(launch, port=listener.getsockname()[1]).save()
     _save_settings(settings | edits)
     json_files.write(paths.written_settings_file(), settings)
     paths.autostart_marker().touch()
-    return family
+    return children
 
 
-def _start_redis(family: ProcessGroup, socket_folder: Path) -> str:
+def _start_redis(children: ProcessGroup, socket_folder: Path) -> str:
     redis = Redis(
         programs=programs.ensure_installed(), sockets=socket_folder, log=paths.log_file("redis")
     )
-    redis.wait_until_ready(family.start(redis.command))
+    redis.wait_until_ready(children.start(redis.command))
     return redis.url
 
 
-def _start_postgres(family: ProcessGroup, socket_folder: Path, held: int) -> str:
+def _start_postgres(children: ProcessGroup, socket_folder: Path, lock: int) -> str:
     postgres = Postgres(
         programs=programs.ensure_installed(),
         data=paths.data_dir(),
@@ -71,13 +71,13 @@ def _start_postgres(family: ProcessGroup, socket_folder: Path, held: int) -> str
         log=paths.log_file("postgres"),
     )
     logs.report("Starting Postgres...")
-    postgres.wait_until_ready(family.start(postgres.prepare(held)))
+    postgres.wait_until_ready(children.start(postgres.prepare(lock)))
     return postgres.url
 
 
 def _start_server(
     django: server.Server,
-    family: ProcessGroup,
+    children: ProcessGroup,
     listener: socket.socket,
     *,
     is_restart: bool,
@@ -91,17 +91,17 @@ def _start_server(
         with django.start_fetching_model() as fetching:
             django.prepare(url, back_up_first=is_embedded)
             if not fetching.succeeds():
-                logs.report("Search goes by keywords until the model can be downloaded.")
+                logs.report("Search uses only keywords until the model can be downloaded.")
     logs.report("Starting the server...")
-    web = family.start(django.web(listener))
+    web = children.start(django.web(listener))
     web.wait_until(lambda: server.is_serving(url), server.START_SECONDS)
-    # Nothing waits on these, so they do not compete with the web server's start.
-    family.start(django.worker())
-    family.start(django.beat())
+    # Started last, so that they do not slow the web server's start.
+    children.start(django.worker())
+    children.start(django.beat())
 
 
 def _secret_key() -> str:
-    """Saved before its first use, and then kept."""
+    """The secret key, which is generated and saved on first use."""
     name = "THYMA_SECRET_KEY"
     saved = _saved_settings()
     key = os.environ.get(name) or saved.get(name) or secrets.token_urlsafe(50)

@@ -1,4 +1,4 @@
-"""What the supervisor tells other commands. It is true only while the stack's locks are held."""
+"""The supervisor's state file. It is valid only while the stack's locks are held."""
 
 import os
 import signal
@@ -37,9 +37,9 @@ def read() -> State | None:
 
 
 def signal_leftovers(number: signal.Signals) -> None:
-    """Reach processes that lost their lifeline together with their supervisor."""
+    """Signal the processes whose watchdog was killed along with the supervisor."""
     for process in state.processes if (state := read()) else []:
         with suppress(ProcessLookupError, PermissionError):
-            # A reused number would not also be in the same group.
+            # The group check guards against a reused PID.
             if os.getpgid(process.pid) == process.group:
                 os.killpg(process.group, number)

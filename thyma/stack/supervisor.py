@@ -32,19 +32,19 @@ def main() -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
     if request["attached"]:
-        threading.Thread(target=_stop_with_starter, daemon=True).start()
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         _run(Launch(**request["launch"]), request["attached"], request["is_restart"])
     except (ThymaError, OSError) as error:
         failure = disk.start_error(error) if isinstance(error, OSError) else error
-        _answer(outcome="failed", message=failure.message, code=failure.code)
+        _reply(outcome="failed", message=failure.message, code=failure.code)
         sys.exit(1)
 
 
 def _run(launch: Launch, attached: bool, is_restart: bool) -> None:
-    held = acquire_processes_lock()
-    if held is None or (is_restart and not paths.autostart_marker().exists()):
-        _answer(outcome="declined")
+    lock = acquire_processes_lock()
+    if lock is None or (is_restart and not paths.autostart_marker().exists()):
+        _reply(outcome="declined")
         return
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(address.listen(launch.host, launch.port))
@@ -52,28 +52,28 @@ def _run(launch: Launch, attached: bool, is_restart: bool) -> None:
         state.publish()
         cleanup.callback(os.close, locks.acquire(paths.supervisor_lock()))
         try:
-            family = startup.start(launch, listener, held, cleanup, is_restart=is_restart)
+            children = startup.start(launch, listener, lock, cleanup, is_restart=is_restart)
         except ThymaError as error:
             if error.code == "start_failed":
-                # A full disk also keeps the child from logging why it failed.
+                # On a full disk, the child cannot even log why it failed.
                 disk.require_space(home_dir(), startup.BYTES_TO_RUN)
             raise
-        state.processes = family.describe()
+        state.processes = children.describe()
         state.publish()
         cleanup.callback(os.close, locks.acquire(paths.running_lock()))
         if not attached:
             os.dup2(logs.open_for_appending(paths.log_file("supervisor")), sys.stderr.fileno())
-        _answer(outcome="serving")
-        daily = backups.Schedule(held)
+        _reply(outcome="serving")
+        daily = backups.Schedule(lock)
         cleanup.callback(daily.stop)
-        _watch(family, state, held, None if launch.database_url else daily)
+        _watch(children, state, lock, None if launch.database_url else daily)
 
 
-def _watch(family: ProcessGroup, state: State, held: int, daily: backups.Schedule | None) -> None:
-    # Once the home is deleted, nobody could find this stack to stop it.
-    while _is_still_our_home(held):
-        family.restart_exited()
-        if (processes := family.describe()) != state.processes:
+def _watch(children: ProcessGroup, state: State, lock: int, daily: backups.Schedule | None) -> None:
+    # Exit if the home is deleted, since `thyma down` could no longer find this stack.
+    while _is_still_our_home(lock):
+        children.restart_exited()
+        if (processes := children.describe()) != state.processes:
             with suppress(OSError):  # On a full disk, try again at the next tick.
                 replace(state, processes=processes).publish()
                 state.processes = processes
@@ -84,25 +84,25 @@ def _watch(family: ProcessGroup, state: State, held: int, daily: backups.Schedul
         time.sleep(TICK_SECONDS)
 
 
-def _is_still_our_home(held: int) -> bool:
+def _is_still_our_home(lock: int) -> bool:
     try:
-        return os.path.samestat(os.fstat(held), paths.processes_lock().stat())
+        return os.path.samestat(os.fstat(lock), paths.processes_lock().stat())
     except FileNotFoundError:
         return False
 
 
-def _answer(**reply: str) -> None:
-    with suppress(BrokenPipeError):  # A detached start goes on without its starter.
+def _reply(**reply: str) -> None:
+    with suppress(BrokenPipeError):  # A detached start continues if its parent has exited.
         os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
 
 
 def _stop(*_: object) -> None:
     for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)  # Let the stopping finish.
+        signal.signal(number, signal.SIG_IGN)  # Do not interrupt the shutdown.
     sys.exit(0)
 
 
-def _stop_with_starter() -> None:
+def _stop_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 

@@ -1,4 +1,4 @@
-"""One stack to a home: becoming its only supervisor."""
+"""The lock that allows only one supervisor for each home."""
 
 import signal
 import time
@@ -7,18 +7,15 @@ from thyma import locks
 from thyma.shared.errors import ThymaError
 from thyma.stack import paths, state
 from thyma.stack.child import GRACE_SECONDS, POLL_SECONDS
+from thyma.stack.status import is_supervised
 
-_SECONDS_FOR_LIFELINES = 2
-
-
-def is_supervised() -> bool:
-    return locks.is_held(paths.supervisor_lock())
+_WATCHDOG_SECONDS = 2
 
 
 def acquire_processes_lock() -> int | None:
-    """Take the processes lock once an earlier run is gone. None if a supervisor is running."""
+    """Acquire the lock once an earlier run has exited. Returns None if a supervisor is running."""
     steps = (
-        (_SECONDS_FOR_LIFELINES, signal.SIGINT),  # Every one of our children stops at this.
+        (_WATCHDOG_SECONDS, signal.SIGINT),  # Every child exits on SIGINT.
         (GRACE_SECONDS, signal.SIGKILL),
         (GRACE_SECONDS, None),
     )

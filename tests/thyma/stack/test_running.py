@@ -173,12 +173,12 @@ def test_after_kill_9_nothing_is_left_and_racing_calls_restart_the_same_stack(st
     assert stack.settings() == settings
 
 
-def test_down_also_ends_children_that_lost_their_lifelines(stack):
+def test_down_also_ends_children_that_lost_their_watchdogs(stack):
     processes = stack.all_processes()
     supervisor, named = processes[0], stack.pids().values()
     supervisor.suspend()
-    for lifeline in [child for child in supervisor.children() if child.pid not in named]:
-        lifeline.kill()
+    for watchdog in [child for child in supervisor.children() if child.pid not in named]:
+        watchdog.kill()
     supervisor.kill()
     wait_until_gone([supervisor])
     assert any(is_alive(process) for process in processes)
