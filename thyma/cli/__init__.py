@@ -1,1 +1,1 @@
-"""The commands. Each module holds one family, and is imported only when one of them runs."""
+"""The CLI's commands. A module is imported only when one of its commands is needed."""

@@ -66,7 +66,9 @@ def plan(
     if action is None:
         sizes = (counted(usage["members"], "member"), counted(usage["agents"], "agent"))
         lines.insert(1, f"It has {', '.join(sizes)} and {count_memories(usage['memories'])}.")
-    emit(usage, "\n".join(["Declined the request."] * (action == "decline") + lines))
+    elif action == "decline":
+        lines.insert(0, "Declined the request.")
+    emit(usage, "\n".join(lines))
 
 
 def _listing(projects: list[Json]) -> str:
@@ -86,20 +88,20 @@ def _listing(projects: list[Json]) -> str:
 
 
 def _request_lines(usage: Json) -> list[str]:
-    if not (asked := usage["request"]):
+    if not (request := usage["request"]):
         return []
-    who = asked["user"] or "An owner"
-    lines = ["", f"{who} asked for Pro for {usage['name']}, {since(asked['created_at'])}."]
-    if asked["message"]:
-        lines.append(f"  Message: {asked['message']}")
-    if asked["repository"]:
-        lines.append(f"  Repository, which the server could not check: {asked['repository']}")
+    who = request["user"] or "An owner"
+    lines = ["", f"{who} asked for Pro for {usage['name']}, {since(request['created_at'])}."]
+    if request["message"]:
+        lines.append(f"  Message: {request['message']}")
+    if request["repository"]:
+        lines.append(f"  Repository, which the server could not check: {request['repository']}")
     return [*lines, f"  thyma admin plan {shlex.quote(usage['id'])} approve   (or decline)"]
 
 
 @command("new-projects")
-@click.option("--admins", type=_PLANS, help="For an admin's own projects. At first, pro.")
-@click.option("--others", type=_PLANS, help="For everyone else's. At first, free.")
+@click.option("--admins", type=_PLANS, help="For an admin's own projects. Initially pro.")
+@click.option("--others", type=_PLANS, help="For everyone else's. Initially free.")
 def new_projects(admins: str | None, others: str | None) -> None:
     """Show or set the plan that new projects start on.
 

@@ -23,14 +23,14 @@ def _agent_row(agent: Json) -> list[object]:
 
 @project_option
 @command
-@click.option("--add", metavar="NAME", help="Add an agent. Its first write does so too.")
+@click.option("--add", metavar="NAME", help="Add an agent. A first write also adds one.")
 @click.option("--coordinator", metavar="NAME", help="Make this agent the coordinator.")
-@click.option("--rename", nargs=2, metavar="OLD NEW", help="Its memories and tokens follow.")
+@click.option("--rename", nargs=2, metavar="OLD NEW", help="Rename an agent, keeping its data.")
 @click.option(
     "--hand-over", nargs=2, metavar="NAME PERSON", help="Name the member who runs this agent."
 )
-@click.option("--archive", metavar="NAME", help="Hide it until it writes again; its facts stay.")
-@click.option("--unarchive", metavar="NAME", help="List it again.")
+@click.option("--archive", metavar="NAME", help="Hide an agent until it writes; its facts stay.")
+@click.option("--unarchive", metavar="NAME", help="Unarchive an agent.")
 @click.option("--all", "show_all", is_flag=True, help="List archived agents too.")
 def agents(
     add: str | None,
@@ -53,10 +53,10 @@ def agents(
     if add is not None:
         api.post(api.project_path("agents"), {"name": add})
     old_name, new_name = rename or (None, None)
-    handed, person = hand_over or (None, None)
+    handed_over, person = hand_over or (None, None)
     wanted: list[tuple[str | None, Json]] = [
         (old_name, {"name": new_name}),
-        (handed, {"run_by": person}),
+        (handed_over, {"run_by": person}),
         (coordinator, {"coordinator": True}),
         (archive, {"archived": True}),
         (unarchive, {"archived": False}),
@@ -73,7 +73,7 @@ def agents(
 def _no_agents(api: Connection) -> str:
     if api.is_on_free():
         return f"No agents yet. Add one: {suggest('agents', '--add', 'NAME')}"
-    return 'No agents yet. One exists from its first write: thyma learn NAME "a fact"'
+    return 'No agents yet. The first write adds one: thyma learn NAME "a fact"'
 
 
 @project_option
@@ -96,12 +96,12 @@ def stats(agent: str) -> None:
 @project_option
 @command
 @click.argument("agent", metavar="NEW")
-@click.option("--from", "source", required=True, metavar="AGENT", help="An agent in a like role.")
+@click.option("--from", "source", required=True, metavar="AGENT", help="The agent to copy from.")
 def bootstrap(agent: str, source: str) -> None:
     """Start an agent with copies of another's facts and rules.
 
-    Episodes and private memories are not copied, and a second run adds nothing. A copy follows
-    corrections to its original until it is edited.
+    Copy from an agent with a similar role. Episodes and private memories are not copied, and a
+    second run adds nothing. A copy follows corrections to its original until it is edited.
 
     \b
     Examples:

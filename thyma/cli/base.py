@@ -1,10 +1,10 @@
-"""What all commands share: `--json`, `--project`, reading text and printing."""
+"""Helpers for all commands: `--json`, `--project`, connecting, reading text and printing."""
 
 import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, TypeVar, overload
@@ -38,9 +38,9 @@ class Failure(click.ClickException):
 def _usage_failure(error: click.UsageError, *, as_json: bool) -> click.ClickException:
     if not as_json:
         return error
-    mistake = ThymaError(error.format_message(), code="usage")
-    mistake.exit_code = error.exit_code
-    return Failure(mistake, as_json=True)
+    usage_error = ThymaError(error.format_message(), code="usage")
+    usage_error.exit_code = error.exit_code
+    return Failure(usage_error, as_json=True)
 
 
 class Command(click.Command):
@@ -51,7 +51,7 @@ class Command(click.Command):
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             if "unexpected extra argument" in error.message:
-                # Click would repeat the words, which may be a secret.
+                # Click's message would echo the arguments, which may be a secret.
                 message = "Too many arguments. Put quotes around text that has spaces."
                 raise _usage_failure(click.UsageError(message, ctx), as_json=as_json) from None
             raise _usage_failure(error, as_json=as_json) from None
@@ -88,7 +88,7 @@ class Command(click.Command):
         except click.UsageError as error:
             raise _usage_failure(error, as_json=wants_json()) from None
         except BrokenPipeError:
-            raise  # The reader has seen enough; click exits quietly.
+            raise  # The reader closed the pipe; click exits quietly.
         except OSError as error:
             cause = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
             raise Failure(ThymaError(cause or str(error)), as_json=wants_json()) from None
@@ -99,10 +99,10 @@ def _has_space(word: str, takes_value: set[str]) -> bool:
 
 
 def _shared_option(flag: str, key: str, **attributes: Any) -> click.Option:
-    def remember(ctx: click.Context, _: click.Parameter, value: object) -> None:
+    def store(ctx: click.Context, _: click.Parameter, value: object) -> None:
         ctx.meta[key] = value
 
-    return click.Option([flag], expose_value=False, callback=remember, **attributes)
+    return click.Option([flag], expose_value=False, callback=store, **attributes)
 
 
 @overload
@@ -113,18 +113,18 @@ def command(name: Callable[..., Any] | str) -> Any:
     """`click.command`, with `--json`."""
 
     def decorate(callback: Callable[..., Any]) -> click.Command:
-        made = click.command(name if isinstance(name, str) else None, cls=Command)(callback)
-        made.params.append(_shared_option("--json", _JSON, is_flag=True, help="Print JSON."))
-        return made
+        cmd = click.command(name if isinstance(name, str) else None, cls=Command)(callback)
+        cmd.params.append(_shared_option("--json", _JSON, is_flag=True, help="Print JSON."))
+        return cmd
 
     return decorate if isinstance(name, str) else decorate(name)
 
 
-def project_option(made: click.Command) -> click.Command:
+def project_option(cmd: click.Command) -> click.Command:
     """Add `--project` to a command that calls `server()`."""
     help_text = "The project's name or ID, instead of this folder's."
-    made.params.insert(-1, _shared_option("--project", _PROJECT, metavar="NAME", help=help_text))
-    return made
+    cmd.params.insert(-1, _shared_option("--project", _PROJECT, metavar="NAME", help=help_text))
+    return cmd
 
 
 def current_target() -> Target:
@@ -133,21 +133,21 @@ def current_target() -> Target:
 
 def server(*, near: Path | None = None, autostart: bool = True) -> Connection:
     project = click.get_current_context().meta.get(_PROJECT)
-    return _delivering(connect(project=project, near=near, autostart=autostart))
+    return _after_delivering_spool(connect(project=project, near=near, autostart=autostart))
 
 
 def server_for_target(target: Target) -> Connection:
-    return _delivering(connect_as_caller(target))
+    return _after_delivering_spool(connect_as_caller(target))
 
 
-def _delivering(api: Connection) -> Connection:
+def _after_delivering_spool(api: Connection) -> Connection:
     for entry in deliver_first(api):
         echo_err(f"The server refused {entry.id}, queued while offline. `thyma spool` shows why.")
     return api
 
 
 def is_on_free(near: Path | None = None) -> bool:
-    """For advice alone, so a server that is missing or down is no obstacle."""
+    """Whether the project is on Free. Only used for advice, so False if the server is down."""
     try:
         return server(near=near, autostart=False).is_on_free()
     except ThymaError:
@@ -155,7 +155,7 @@ def is_on_free(near: Path | None = None) -> bool:
 
 
 def suggest(*words: str) -> str:
-    """A command to suggest, which reaches the same project as this one did."""
+    """A command line to suggest, with this command's `--project` if it had one."""
     project = click.get_current_context().meta.get(_PROJECT)
     return shlex.join(["thyma", *words, *(["--project", project] if project else [])])
 
@@ -200,6 +200,14 @@ def read_text(typed: str, *, keep_final_newline: bool = False) -> str:
     except ValueError as error:
         raise ThymaError(f"Cannot read standard input: {error}.", code="invalid") from None
     return text if keep_final_newline else text.rstrip("\n")
+
+
+def stream_lines(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Split a streamed JSON Lines response into its lines."""
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from map(bytes.decode, lines)
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:

@@ -34,18 +34,18 @@ _PROBLEMS = {
     "outdated": ("likely outdated entry", "likely outdated entries"),
     "recurring": ("recurring episode", "recurring episodes"),
 }
-# A request, with room for indentation and for two bytes a character.
-_LARGEST_FILE = 4 * REQUEST_BYTES
+# The request limit, with room for indentation and for two bytes per character.
+_MAX_FILE_BYTES = 4 * REQUEST_BYTES
 _MAX_STEPS_SHOWN = 30
 _MAX_MEMORIES_SHOWN = 6
-_MAX_FATES_SHOWN = 50
+_MAX_OUTCOMES_SHOWN = 50
 
 
 @project_option
 @command
 @click.argument("agent")
 @click.option("--apply", "plan", type=click.File("rb"), metavar="PLAN", help="Carry out this plan.")
-@click.option("--dismiss", is_flag=True, help="Say that there is nothing to do.")
+@click.option("--dismiss", is_flag=True, help="Dismiss the compaction notice.")
 @dry_run_option
 def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> None:
     """Merge an agent's duplicates, settle its conflicts and distil its episodes.
@@ -57,14 +57,14 @@ def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> 
       merge    `survivor` stays and replaces the others
       rewrite  `into`, which you write, replaces them all
       delete   they go to the trash
-      keep     they stay, and are not brought up again
+      keep     they stay, and are not suggested again
 
     --apply runs it as one change with one undo. Old IDs resolve to their successors, and memories
     that the plan does not list stay. If one that it lists has changed, the plan is refused.
 
     To compact by hand instead, run the three commands below. Keep the newer of two facts that
     conflict, and the more descriptive of two that agree. A fact learned again word for word gets
-    its ID and history back; the rest wait in the trash for 30 days.
+    its ID and history back; the rest stay in the trash for 30 days.
 
     \b
       thyma export AGENT --type semantic > facts.jsonl
@@ -72,7 +72,7 @@ def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> 
       thyma learn AGENT TEXT    # once for each fact worth keeping
 
     After either, or --dismiss, the notice returns only when the store has grown by a quarter.
-    Both need Pro: on Free, nothing that was wiped can be learned again, only restored.
+    Both ways need Pro. On the Free plan, a wiped fact can be restored but not learned again.
 
     \b
     Examples:
@@ -92,14 +92,14 @@ def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> 
         warn_of_secrets(done)
         emit(done, _describe_outcome(done, dry_run))
     elif dismiss:
-        emit(api.post(f"{path}/dismiss"), "The notice rests until a store has grown by a quarter.")
+        emit(api.post(f"{path}/dismiss"), "Dismissed until a store has grown by a quarter.")
     else:
         _print_plan(api, api.read(f"{path}/plan", {}))
 
 
 def _read_plan(file: BinaryIO) -> Json:
-    raw = file.read(_LARGEST_FILE + 1)
-    if len(raw) > _LARGEST_FILE:
+    raw = file.read(_MAX_FILE_BYTES + 1)
+    if len(raw) > _MAX_FILE_BYTES:
         limit = describe_size(REQUEST_BYTES)
         raise ThymaError(f"The plan is over the limit of {limit}.", code="too_large")
     try:
@@ -125,8 +125,8 @@ def _print_plan(api: Connection, plan: Json) -> None:
 def _describe_step(step: Json) -> str:
     lines = [f"{step['problem'].title()}: {step['why']}"]
     for memory in step["memories"][-_MAX_MEMORIES_SHOWN:]:
-        fate = "keep " if step.get("survivor") in (None, memory["id"]) else "merge"
-        lines.append(f"  {fate}  {memory['id']}  {memory['written']}  {summary(memory)}")
+        action = "keep " if step.get("survivor") in (None, memory["id"]) else "merge"
+        lines.append(f"  {action}  {memory['id']}  {memory['written']}  {summary(memory)}")
     if (more := len(step["memories"]) - _MAX_MEMORIES_SHOWN) > 0:
         lines.append(f"  … and {more:,} more")
     return "\n".join(lines) + "\n\n"
@@ -149,18 +149,18 @@ def _advice(api: Connection, plan: Json, *, is_saved: bool) -> str:
 
 
 def _describe_outcome(done: Json, dry_run: bool) -> str:
-    fates = [
+    outcomes = [
         *(f"  {new}  is new" for new in done["created"]),
         *(f"  {old}  → {new}" for old, new in done["replaced"].items()),
         *(f"  {old}  → the trash" for old in done["deleted"]),
     ]
-    if len(fates) > _MAX_FATES_SHOWN:
-        fates[_MAX_FATES_SHOWN:] = [f"  … and {len(fates) - _MAX_FATES_SHOWN:,} more"]
+    if len(outcomes) > _MAX_OUTCOMES_SHOWN:
+        outcomes[_MAX_OUTCOMES_SHOWN:] = [f"  … and {len(outcomes) - _MAX_OUTCOMES_SHOWN:,} more"]
     counts = {name: len(done[name]) for name in ("kept", "replaced", "deleted")}
     tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
     verb = "Would account" if dry_run else "Accounted"
     headline = f"{verb} for {count_memories(sum(counts.values()))}: {tally}."
-    return "\n".join([headline, *fates, *undo_hint(done)])
+    return "\n".join([headline, *outcomes, *undo_hint(done)])
 
 
 @project_option

@@ -1,3 +1,5 @@
+"""The command for shell completion."""
+
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 

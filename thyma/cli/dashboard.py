@@ -1,4 +1,4 @@
-"""Commands that lead into the dashboard."""
+"""Commands that open the dashboard, create the demo and reset passwords."""
 
 import os
 import sys
@@ -31,7 +31,7 @@ def sign_in_link(api: Api, project: str | None) -> dict[str, str]:
 def _open_in_browser(url: str) -> None:
     import webbrowser
 
-    # Without a screen, `webbrowser` would spend the link on a text browser.
+    # Without a display, `webbrowser` would use up the one-time link in a text browser.
     has_screen = sys.platform == "darwin" or any(
         os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
     )
@@ -86,7 +86,7 @@ def demo() -> None:
 @command("reset-password")
 @click.argument("user", required=False)
 def reset_password(user: str | None) -> None:
-    """Print a link at which to choose a new password. It works once, within 24 hours.
+    """Print a link for choosing a new password. It works once, within 24 hours.
 
     Without USER, it is for your own account. Only an admin may name somebody else.
 

@@ -1,4 +1,4 @@
-"""The API's memories and moments, as text for people."""
+"""Formatting memories and write results for the terminal."""
 
 from collections.abc import Sequence
 

@@ -18,8 +18,8 @@ _MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 def doctor() -> None:
     """Check the server, token, plan, daemon and each coding tool, and name any fix.
 
-    It shows when each hook last fired in this worktree, changes nothing, and exits with 1 if it
-    finds a problem, or with 3 if the server cannot be reached. A warning is not a problem.
+    It shows when each hook last fired in this worktree, and changes nothing. It exits with 1 if it
+    finds a problem, or with 3 if the server cannot be reached. Warnings alone exit with 0.
 
     \b
     Examples:
@@ -38,7 +38,7 @@ def doctor() -> None:
 def _describe(check: Check, width: int) -> str:
     more = []
     if any(check.last_fired.values()):
-        more += [f"{moment:<15} {since(at)}" for moment, at in check.last_fired.items()]
+        more += [f"{event:<15} {since(at)}" for event, at in check.last_fired.items()]
     if check.fix:
         more.append(f"Fix: {check.fix}")
     first = f"{_MARKS[check.status]} {check.name:<{width}}  {check.detail}"

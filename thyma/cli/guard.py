@@ -1,7 +1,6 @@
-"""Checking a command, setting the guard, letting one command through, and the vocabulary."""
+"""Commands for the guard: `guard`, `allow` and `vocabulary`."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +16,18 @@ from thyma.cli.base import (
     server,
     table,
 )
+from thyma.cli.local_copy import TIMEOUT_SECONDS, refresh_guard_cache
 from thyma.client.connection import Target
 from thyma.client.tool_session import enclosing_session
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
 from thyma.shared.text.display import counted, shorten
 
-TIMEOUT_SECONDS = 3
 _DEFAULT = "default"
 
 
 def _target() -> Target | None:
-    """None on a machine that has no server yet."""
+    """The current target, or None if this machine has no usable server or project."""
     try:
         return current_target()
     except Unreachable:
@@ -42,13 +41,13 @@ def _target() -> Target | None:
 @command
 @click.argument("typed", metavar="[COMMAND]", nargs=-1)
 @click.option(
-    "--rules", "lists_rules", is_flag=True, help="List the rules, and what each does here."
+    "--rules", "lists_rules", is_flag=True, help="List the rules and their current modes."
 )
 @click.option(
     "--set",
     "mode",
     type=click.Choice([*map(str, Mode), _DEFAULT]),
-    help="Change the whole guard, or --rule.",
+    help="Set the mode of the whole guard, or of --rule.",
 )
 @click.option(
     "--rule", metavar="NAME", help="With --set: a rule or a group, as --rules lists them."
@@ -56,7 +55,7 @@ def _target() -> Target | None:
 def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str | None) -> None:
     """Check a shell command without running it.
 
-    It says what the hook would: allow, warn or deny. It exits 1 for deny, and works offline.
+    It prints the hook's verdict: allow, warn or deny. It exits 1 for deny, and works offline.
 
     \b
     Examples:
@@ -73,32 +72,12 @@ def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str
         api = server()
         body = {"rule": rule or WHOLE_GUARD, "mode": None if mode == _DEFAULT else mode}
         modes = api.request("PATCH", api.project_path("guard"), body)["modes"]
-        sync_guard_cache(api.target)
+        refresh_guard_cache(api.target)
         emit({"modes": modes}, describe_modes(modes))
     elif lists_rules:
         _list_rules()
     else:
         _check(read_text(typed[0]))
-
-
-def sync_guard_cache(target: Target) -> None:
-    """So that this machine's hooks know of a change at once."""
-    from thyma.guard.environment import sync_guard_cache
-
-    with suppress(ThymaError, OSError):
-        api = target.connect(autostart=False)
-        api.timeout = TIMEOUT_SECONDS
-        sync_guard_cache(api)
-
-
-def guard_modes(target: Target | None) -> dict[str, str]:
-    """The project's settings, from this machine's copy if the server is away."""
-    from thyma.guard.cache import guard_cache_for
-
-    if target is None:
-        return {}
-    sync_guard_cache(target)
-    return guard_cache_for(target).modes
 
 
 def _check(text: str) -> None:
@@ -107,18 +86,18 @@ def _check(text: str) -> None:
     from thyma.guard.verdict import MAX_FINDINGS_SHOWN, judge_command, verdict_of
 
     target, folder = _target(), Path.cwd()
-    setting = guard_environment_at(folder, os.environ, target)
-    script = setting.read(text)
+    environment = guard_environment_at(folder, os.environ, target)
+    script = environment.read(text)
     if target:
         try:
             api = target.connect(autostart=False)
             api.timeout = TIMEOUT_SECONDS
-            setting.mentions = sync_guard_cache(api, script)
+            environment.mentions = sync_guard_cache(api, script)
         except (ThymaError, OSError) as error:
-            echo_err(f"Checked against this machine's copy, which may be behind. {error}")
-    for problem in setting.vocabulary.problems[:MAX_FINDINGS_SHOWN]:
+            echo_err(f"Checked against this machine's copy, which may be out of date. {error}")
+    for problem in environment.vocabulary.problems[:MAX_FINDINGS_SHOWN]:
         echo_err(f"The vocabulary file {problem.file} is broken: {problem.message}.")
-    findings, code = judge_command(text, setting, script), None
+    findings, code = judge_command(text, environment, script), None
     lines = []
     if (denial := allowances.denial_of(text, folder)) and denial.is_allowed:
         findings = [each for each in findings if each.mode is not Mode.DENY]
@@ -175,7 +154,7 @@ def _list_rules() -> None:
 def allow(code: str) -> None:
     """Let one denied command through, once.
 
-    CODE is in the denial. The very same command then passes one time, in the same folder, within
+    CODE is shown in the denial. The identical command then passes once, in the same folder, within
     an hour. Only a person can do this, and on the machine where it was denied.
 
     \b
@@ -186,7 +165,7 @@ def allow(code: str) -> None:
     from thyma.guard.cache import guard_cache_for
 
     if target := _target():
-        sync_guard_cache(target)
+        refresh_guard_cache(target)
         if enclosing_session(target) or not guard_cache_for(target).state.get("personal", True):
             raise ThymaError(
                 "Only a person can allow a command, not a coding tool or a narrowed token. "

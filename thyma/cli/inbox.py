@@ -13,18 +13,18 @@ from thyma.shared.json_type import Json
 from thyma.shared.text import mail
 from thyma.shared.text.durations import parse_duration
 
-# Under the time that the HTTP client allows a read.
+# Shorter than the HTTP client's read timeout.
 POLL_SECONDS = 25
 RECONNECT_SECONDS = 1
 
 from_option = click.option(
-    "--from", "sender", metavar="AGENT", help="Who speaks. [default: THYMA_AGENT, else you]"
+    "--from", "sender", metavar="AGENT", help="The sender. [default: THYMA_AGENT, else you]"
 )
 as_option = click.option(
     "--as",
     "intent",
     type=click.Choice(["message", "tidy", "compact", "find", "open"]),
-    help="Send it as this, whatever its words say.",
+    help="Set the intent, instead of detecting it.",
 )
 
 
@@ -37,8 +37,8 @@ as_option = click.option(
 def inbox(agent: str | None, wait: bool, timeout: str | None, peek: bool) -> None:
     """Read an agent's unread messages and pending requests.
 
-    Without AGENT, it reads THYMA_AGENT's inbox, or else your own. When nothing waits, it lists
-    the latest threads. `--wait` outlasts a restart of the server.
+    Without AGENT, it reads THYMA_AGENT's inbox, or else your own. If nothing is unread, it lists
+    the latest threads. `--wait` survives a restart of the server.
 
     \b
     Examples:
@@ -54,7 +54,7 @@ def inbox(agent: str | None, wait: bool, timeout: str | None, peek: bool) -> Non
         found = _wait_for_mail(agent, time.monotonic() + seconds)
         api = server()
     emit(found, mail.describe_inbox(found))
-    # Only once they are printed, so that a crash loses nothing.
+    # Mark them read only after printing, so that a crash loses nothing.
     if found["messages"] and not peek:
         read = {"agent": agent, "ids": [message["id"] for message in found["messages"]]}
         api.post(api.project_path("inbox", "read"), read)
@@ -63,10 +63,10 @@ def inbox(agent: str | None, wait: bool, timeout: str | None, peek: bool) -> Non
 def _wait_for_mail(agent: str | None, deadline: float) -> Json:
     is_down = False
     while True:
-        patience = math.ceil(max(0, min(POLL_SECONDS, deadline - time.monotonic())))
+        wait_seconds = math.ceil(max(0, min(POLL_SECONDS, deadline - time.monotonic())))
         try:
             api = server()
-            found: Json = api.get(api.project_path("inbox"), agent=agent, wait=patience)
+            found: Json = api.get(api.project_path("inbox"), agent=agent, wait=wait_seconds)
         except Unreachable as error:
             if time.monotonic() >= deadline:
                 raise
@@ -93,12 +93,12 @@ def _show_sent(sent: Json) -> None:
 @click.argument("text")
 @from_option
 @as_option
-@click.option("--dry-run", is_flag=True, help="Show how it is understood, and send nothing.")
+@click.option("--dry-run", is_flag=True, help="Show the detected intent, and send nothing.")
 def send(to: str, text: str, sender: str | None, intent: str | None, dry_run: bool) -> None:
     """Send a message to an agent, a person, or `coordinator`.
 
-    An ask to tidy a memory file becomes a tracked request, and Thyma itself answers an ask to find
-    or open a memory. Anything else is delivered as it is.
+    A message that asks to tidy a memory file becomes a tracked request. Thyma itself answers one
+    that asks to find or open a memory. Anything else is delivered as it is.
 
     \b
     Examples:
@@ -110,8 +110,8 @@ def send(to: str, text: str, sender: str | None, intent: str | None, dry_run: bo
     api = server()
     body = {"to": to, "text": read_text(text), "from": sender, "intent": intent}
     if dry_run:
-        understood = api.read(api.project_path("messages", "preview"), body)
-        emit(understood, understood["summary"])
+        preview = api.read(api.project_path("messages", "preview"), body)
+        emit(preview, preview["summary"])
     else:
         _show_sent(api.post(api.project_path("messages"), body))
 
@@ -120,7 +120,7 @@ def send(to: str, text: str, sender: str | None, intent: str | None, dry_run: bo
 @command
 @click.argument("message_id", metavar="ID")
 @click.argument("text")
-@click.option("--from", "sender", metavar="AGENT", help="Who speaks. [default: the one addressed]")
+@click.option("--from", "sender", metavar="AGENT", help="The sender. [default: the recipient]")
 @as_option
 @click.option("--decline", is_flag=True, help="Decline the request; TEXT is the reason.")
 @click.option("--failed", is_flag=True, help="The request's work failed; TEXT is the error.")
@@ -129,7 +129,7 @@ def reply(
 ) -> None:
     """Answer a message, a thread or a request.
 
-    A reply never makes a request done. Only the work itself does, such as a run of `thyma tidy`.
+    A reply never completes a request. Only the work itself does, such as a run of `thyma tidy`.
 
     \b
     Examples:
@@ -189,11 +189,13 @@ def thread(thread_id: str, agent: str | None) -> None:
     while found["has_earlier"]:
         earlier = api.get(path, agent=agent, before=found["messages"][0]["cursor"])
         found = earlier | {"messages": earlier["messages"] + found["messages"]}
-    asked = {
+    requests_by_id = {
         each["request"]["id"]: each["request"] for each in found["messages"] if each["request"]
     }
     parts = [mail.describe_message(each, with_status=True) for each in found["messages"]]
-    parts += (mail.describe_request(each) for each in asked.values() if not each["closed_at"])
+    parts += (
+        mail.describe_request(each) for each in requests_by_id.values() if not each["closed_at"]
+    )
     emit(found, "\n\n".join(parts))
 
 
@@ -204,7 +206,7 @@ def thread(thread_id: str, agent: str | None) -> None:
 @click.option("--limit", type=int, metavar="N", help="At most N requests. [default: 20]")
 @click.option("--cancel", metavar="ID", help="Cancel this request.")
 def requests(agent: str | None, pending: bool, limit: int | None, cancel: str | None) -> None:
-    """List requests and how they stand, newest first, or cancel one.
+    """List requests and their states, newest first, or cancel one.
 
     \b
     Examples:

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from thyma.cli.base import command, emit, on_terminal
-from thyma.cli.guard import guard_modes
+from thyma.cli.local_copy import guard_modes
 from thyma.cli.options import dry_run_option
 from thyma.cli.projects import init_repository
 from thyma.client.agent_name import agent_name, save_agent_name
@@ -29,12 +29,12 @@ from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes
 from thyma.shared.json_type import Json
 from thyma.shared.text.names import name_problem
 
-_OTHER_NAMES = {"claude": "claude-code", "gemini-cli": "gemini", "agy": "antigravity"}
+_HOST_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "agy": "antigravity"}
 
 
 class HostChoice(click.Choice[str]):
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return super().convert(_OTHER_NAMES.get(value.lower(), value.lower()), param, ctx)
+        return super().convert(_HOST_ALIASES.get(value.lower(), value.lower()), param, ctx)
 
 
 _hosts_argument = click.argument(
@@ -58,7 +58,7 @@ def _scope(user: bool) -> Scope:
 @click.option(
     "--allow/--no-allow",
     default=None,
-    help="Let agents read and save memories unasked. [default: ask on a terminal, else no]",
+    help="Let agents read and save without a prompt. [default: ask on a terminal, else no]",
 )
 @dry_run_option
 def install(
@@ -91,7 +91,8 @@ def install(
         plan.install(host, allow=bool(allow))
     needs_init = bool(scope.root) and find_project_file(worktree_of(Path.cwd())) is None
     if dry_run:
-        plan.notes += [f"It would run `thyma init`, which writes {RELATIVE_PATH}."] * needs_init
+        if needs_init:
+            plan.notes.append(f"It would run `thyma init`, which writes {RELATIVE_PATH}.")
         return _show_diff(plan, hosts)
 
     lines = [init_repository(None, None)[1], ""] if needs_init else []
@@ -100,18 +101,18 @@ def install(
     relay = relays.install_relay()
     agents = _name_agents(target, hosts, agent, plan)
 
-    to_do = [
+    next_steps = [
         f"{host.title}: {step}"
         for host in hosts
         for step in (advice_if_hooks_are_off(host, scope), *host.manual_steps(scope))
         if step
     ]
     if allow is None and lacking_rules:
-        again = shlex.join(["thyma", "install", *names, *["--user"] * user, "--allow"])
-        to_do.append(f"So that agents are not asked at each `thyma` call, run `{again}`.")
-    to_do += _machine_steps(relay, target)
+        again = shlex.join(["thyma", "install", *names, *(["--user"] if user else []), "--allow"])
+        next_steps.append(f"So that agents are not asked at each `thyma` call, run `{again}`.")
+    next_steps += _machine_steps(relay, target)
     if scope.root and (plan.draft.changes or needs_init):
-        to_do.append(
+        next_steps.append(
             "Commit these files to share them. To add a teammate, run `thyma invite` and send "
             "them what it prints."
         )
@@ -121,11 +122,11 @@ def install(
     lines += _changed(plan) or ["  Its files were in place already."]
     modes = guard_modes(target)
     lines.append(f"{describe_modes(modes)} `thyma guard --rules` lists the rules.")
-    lines += [*plan.notes, "", "Next:", *(f"  - {step}" for step in to_do)]
+    lines += [*plan.notes, "", "Next:", *(f"  - {step}" for step in next_steps)]
     lines.append("  - Start a new session in the tool. `thyma doctor` shows whether hooks fire.")
     emit(
         _as_json(plan, hosts)
-        | {"agents": agents, "to_do": to_do, "guard": {WHOLE_GUARD: Mode.DENY} | modes},
+        | {"agents": agents, "to_do": next_steps, "guard": {WHOLE_GUARD: Mode.DENY} | modes},
         "\n".join(lines),
     )
     return None
@@ -138,7 +139,7 @@ def _lacks_allow_rules(host: Host, scope: Scope) -> bool:
 
 
 def _connect_this_machine(plan: InstallPlan, *, is_required: bool) -> Target | None:
-    """Get the token that the tools will use. None where this folder has no project."""
+    """Get the token that the coding tools will use. Returns None if this folder has no project."""
     if not (is_required or setting("THYMA_PROJECT") or find_project_file(Path.cwd())):
         return None
     target = locate(Path.cwd(), os.environ)
@@ -205,7 +206,7 @@ def _machine_steps(relay: str | None, target: Target | None) -> list[str]:
 @_user_option
 @dry_run_option
 def uninstall(names: tuple[str, ...], user: bool, dry_run: bool) -> None:
-    """Take out of a coding tool's configuration what `thyma install` put there.
+    """Remove what `thyma install` added to a coding tool's configuration.
 
     Without HOST, it disconnects every tool. Memories and .thyma/project.toml stay.
 

@@ -66,7 +66,7 @@ def invite(name: str | None, role: str) -> None:
 
 @command
 @click.argument("link")
-@click.option("--name", help="Your new account's name. [default: ask, or else your login name]")
+@click.option("--name", help="Your new account's name. [default: ask, or your login name]")
 @click.option("--allow-http", is_flag=True, help="Send the token unencrypted to another host.")
 def join(link: str, name: str | None, allow_http: bool) -> None:
     """Accept an invitation, and connect this machine under your own name.

@@ -45,7 +45,7 @@ def login(url: str, token: str | None, project: str | None, allow_http: bool) ->
         chosen = api.get(f"/projects/{segment(project)}")
     else:
         chosen = next(iter(api.get("/projects")["projects"]), None)
-    # This token takes over from any pairing, which may be the very thing that stopped working.
+    # This token replaces any pairings, since a broken one may be the reason for logging in.
     config.save_default_server(
         replace(known, token=secret, project=chosen and chosen["id"], paired={})
     )

@@ -11,7 +11,7 @@ from thyma import __version__
 
 # Heading, then each command's name and "module:function".
 SECTIONS: dict[str, dict[str, str]] = {
-    "Remember": {
+    "Write": {
         "learn": "write:learn",
         "observe": "write:observe",
         "practice": "write:practice",
@@ -24,11 +24,11 @@ SECTIONS: dict[str, dict[str, str]] = {
         "open": "recall:open_memory",
         "history": "recall:history",
     },
-    "Bring in and take out": {
+    "Import and export": {
         "import": "transfer:import_files",
         "export": "transfer:export",
     },
-    "Remove and take back": {
+    "Remove and undo": {
         "delete": "remove:delete",
         "forget": "remove:forget",
         "prune": "remove:prune",
@@ -44,7 +44,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "tidy": "tidy:tidy",
         "untidy": "tidy:untidy",
     },
-    "Keep it tidy": {
+    "Upkeep": {
         "compact": "compact:compact",
         "replace": "compact:replace",
         "upkeep": "upkeep:upkeep",
@@ -68,11 +68,11 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Learning from commands": {
         "guard": "guard:guard",
         "allow": "guard:allow",
-        "corrections": "experience:corrections",
-        "failures": "experience:failures",
+        "corrections": "corrections:corrections",
+        "failures": "failures:failures",
         "vocabulary": "guard:vocabulary",
         "procedure": "procedures:procedure",
-        "experience": "experience:experience",
+        "experience": "experience_export:experience",
     },
     "The dashboard": {
         "dashboard": "dashboard:dashboard",
@@ -115,9 +115,9 @@ EVERYDAY = {
     "Set up": ("up", "install", "invite", "doctor"),
     "Every day": ("learn", "practice", "context", "recall", "tidy", "delete", "undo", "dashboard"),
 }
-# In a context's `meta`: the help lists every command.
+# The `ctx.meta` key that makes the help list every command.
 HELP_ALL = "thyma.help_all"
-# What people type when they guess.
+# Common wrong guesses, and the command to suggest.
 SYNONYMS = {
     "add": "learn",
     "remember": "learn",

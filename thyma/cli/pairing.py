@@ -28,7 +28,7 @@ from thyma.shared.text.display import since
 from thyma.shared.text.redaction import redact
 
 SLOW_DOWN_SECONDS = 5
-LONGEST_PAUSE_SECONDS = 30
+MAX_INTERVAL_SECONDS = 30
 
 
 @command
@@ -87,7 +87,7 @@ def pair(
     paired = _wait_for_approval(api, started)
     secret = paired.pop("access_token")
     if user:
-        # A join also files the login under its project, where it would outlive this pairing.
+        # `thyma join` also saves the login under its project, so clear those entries too.
         config.save_default_server(replace(known, token=secret, paired={}))
     config.save_pairing(known, paired["project_id"], paired["project"], secret)
     text = f"Paired with {url}. This machine now acts as {paired['user']} in {paired['project']}."
@@ -98,7 +98,7 @@ def pair(
 
 
 def current_token(known: config.Server) -> Json | None:
-    """What the server says of this machine's token, unless it has none that works."""
+    """The server's description of this machine's token, or None if it has no working token."""
     try:
         return dict(Api(known.url, known.token).get("/whoami")) if known.token else None
     except Refused:
@@ -106,27 +106,27 @@ def current_token(known: config.Server) -> Json | None:
 
 
 def logged_in_user(token: Json | None) -> str | None:
-    """Whose token it is, if it is a person's own and reaches all their projects."""
+    """The token's user, if it is a personal token that is not limited to one project."""
     return token["user"] if token and token["personal"] and not token["project_id"] else None
 
 
 def _wait_for_approval(api: Api, started: Json) -> Json:
-    pause = started["interval"]
+    interval = started["interval"]
     deadline = time.monotonic() + started["expires_in"]
     while True:
-        time.sleep(pause)
+        time.sleep(interval)
         try:
             paired: Json = api.read("/pairings/token", {"device_code": started["device_code"]})
         except Refused as refusal:
             if refusal.code == "slow_down":
-                pause += SLOW_DOWN_SECONDS
+                interval += SLOW_DOWN_SECONDS
             elif refusal.code != "authorization_pending":
                 raise
         except Unreachable:
             # The code outlives a restart of the server or of the tunnel.
             if time.monotonic() > deadline:
                 raise
-            pause = max(pause, min(pause * 2, LONGEST_PAUSE_SECONDS))
+            interval = max(interval, min(interval * 2, MAX_INTERVAL_SECONDS))
         else:
             return paired
 
@@ -136,7 +136,7 @@ def _wait_for_approval(api: Api, started: Json) -> Json:
 @click.argument("code")
 @click.option("--mine", is_flag=True, help="It is your own machine. [default: ask on a terminal]")
 def approve(code: str, mine: bool) -> None:
-    """Let in a machine of yours that shows this code (Pro).
+    """Approve a machine of yours by the code that it shows (Pro).
 
     It will act as you in this project and be served your private memories, so a teammate needs
     `thyma invite` instead. It is revoked with the token that approves it.

@@ -7,16 +7,16 @@ from thyma.shared.json_type import Json
 from thyma.shared.text.display import since
 
 
-def describe_expiry(standing: Json) -> str:
-    """Dates are in UTC, as the server sends them."""
-    if standing["in_grace"]:
-        return f"grace until {standing['grace_ends_at'][:10]}"
-    return f"until {standing['expires_at'][:10]}" if standing["expires_at"] else ""
+def describe_expiry(plan: Json) -> str:
+    """When the plan or its grace period ends, as a UTC date. Empty if it does not expire."""
+    if plan["in_grace"]:
+        return f"grace until {plan['grace_ends_at'][:10]}"
+    return f"until {plan['expires_at'][:10]}" if plan["expires_at"] else ""
 
 
-def describe_plan(name: str, standing: Json) -> str:
-    period = f" ({describe_expiry(standing)})" if describe_expiry(standing) else ""
-    return f"{name} is on {standing['plan'].title()}{period}. {standing['why']}"
+def describe_plan(name: str, plan: Json) -> str:
+    period = f" ({describe_expiry(plan)})" if describe_expiry(plan) else ""
+    return f"{name} is on {plan['plan'].title()}{period}. {plan['why']}"
 
 
 def _report(plan: Json) -> None:
@@ -25,11 +25,13 @@ def _report(plan: Json) -> None:
         lines.append("After that it is on Free, where memories cannot be added or edited.")
     if (repository := plan["repository"]) and repository["checked_at"]:
         lines.append(f"{repository['url']} was last checked {since(repository['checked_at'])}.")
-    if (asked := plan["request"]) and asked["state"] == "open":
-        lines.append(f"A request for Pro, made {since(asked['created_at'])}, waits for an admin.")
+    if (pro_request := plan["request"]) and pro_request["state"] == "open":
+        lines.append(
+            f"A request for Pro, made {since(pro_request['created_at'])}, waits for an admin."
+        )
     else:
-        if asked:
-            lines.append(f"An admin declined the request for Pro. {asked['answer']}".strip())
+        if pro_request:
+            lines.append(f"An admin declined the request for Pro. {pro_request['answer']}".strip())
         if plan["plan"] == "free" or plan["warning"]:
             ways = [
                 (f"  {suggest('plan', 'register', 'URL')}", "free for a public repository"),
@@ -43,7 +45,7 @@ def _report(plan: Json) -> None:
 @project_option
 @command
 def show() -> None:
-    """Show the project's plan: which, why and until when.
+    """Show the project's plan, why it applies and when it expires.
 
     \b
     Examples:
@@ -101,7 +103,7 @@ def request(message: str) -> None:
 @project_option
 @command
 def withdraw() -> None:
-    """Take back a request for Pro.
+    """Withdraw a request for Pro.
 
     \b
     Examples:

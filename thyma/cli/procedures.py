@@ -18,7 +18,7 @@ from thyma.cli.base import (
     suggest,
     table,
 )
-from thyma.cli.guard import sync_guard_cache
+from thyma.cli.local_copy import refresh_guard_cache
 from thyma.cli.replay import describe_confidence, describe_steps, replay
 from thyma.client.connection import Connection
 from thyma.procedures import approvals
@@ -85,7 +85,7 @@ def _step_options(callback: Callback) -> Callback:
     "--last", type=click.IntRange(1), metavar="N", help="With --from-session: only the last N."
 )
 @click.option("--description", metavar="TEXT", help="When to use it. `context` matches on this.")
-@click.option("--agent", help="Its author. Default: the agent at work.")
+@click.option("--agent", help="Its author. Default: the current agent.")
 @_step_options
 def record(
     name: str,
@@ -120,7 +120,7 @@ def record(
     steps = [replace(step, timeout=timeout) for step in steps]
     steps[0] = replace(steps[0], precondition=pre)
     steps[-1] = replace(steps[-1], postcondition=post)
-    _save(api, {"name": name, "description": description, "agent": agent}, steps, is_ours=True)
+    _save(api, {"name": name, "description": description, "agent": agent}, steps, is_approved=True)
 
 
 @project_option
@@ -139,19 +139,19 @@ def add_step(name: str, typed: str, folder: str, pre: str, post: str, timeout: i
     known = api.get(api.project_path("procedures", name))
     steps = steps_from(known["steps"])
     # Adding to someone else's steps does not approve them.
-    is_ours = approvals.is_approved(known["id"], steps)
+    is_approved = approvals.is_approved(known["id"], steps)
     steps.append(Step(read_text(typed), folder, pre, post, timeout))
-    _save(api, {"name": known["name"], "based_on": known["digest"]}, steps, is_ours=is_ours)
+    _save(api, {"name": known["name"], "based_on": known["digest"]}, steps, is_approved=is_approved)
 
 
-def _save(api: Connection, fields: Json, steps: list[Step], *, is_ours: bool) -> None:
+def _save(api: Connection, fields: Json, steps: list[Step], *, is_approved: bool) -> None:
     from thyma.shared.text.redaction import redact
 
     cleaned = [step.cleaned(lambda text: redact(text).text) for step in steps]
     saved = api.post(api.project_path("procedures"), fields | {"steps": list(map(asdict, cleaned))})
-    if is_ours:
+    if is_approved:
         approvals.approve(saved["id"], cleaned)
-    sync_guard_cache(api.target)
+    refresh_guard_cache(api.target)
     if any(step.has_secret for step in cleaned):
         echo_err(
             "A secret was taken out of a step, which cannot run like that. Use a variable: $TOKEN."
@@ -163,7 +163,7 @@ def _save(api: Connection, fields: Json, steps: list[Step], *, is_ours: bool) ->
         lines.append(f"It is still disabled: {suggest('procedure', 'enable', saved['name'])}")
     if saved["change"]:
         lines.append(f"Undo: {suggest('undo', saved['change'])}")
-    emit(saved | {"approved": is_ours}, "\n".join(lines))
+    emit(saved | {"approved": is_approved}, "\n".join(lines))
 
 
 def _with_approval(row: Json) -> Json:
@@ -191,7 +191,7 @@ def show(name: str, runs: int) -> None:
       thyma procedure show release
     """
     api = server()
-    sync_guard_cache(api.target)
+    refresh_guard_cache(api.target)
     row = _with_approval(api.get(api.project_path("procedures", name), runs=runs))
     lines = [_describe(row)]
     if not row["approved"]:
@@ -212,7 +212,7 @@ def show(name: str, runs: int) -> None:
 
 def _all() -> list[Json]:
     api = server()
-    sync_guard_cache(api.target)
+    refresh_guard_cache(api.target)
     return list(map(_with_approval, api.get(api.project_path("procedures"))["procedures"]))
 
 
@@ -300,19 +300,19 @@ def approve(name: str) -> None:
             raise ThymaError("Not approved.", code="cancelled")
     api.post(api.project_path("procedures", row["id"], "approve"), {"digest": digest_of(steps)})
     approvals.approve(row["id"], steps)
-    sync_guard_cache(api.target)
+    refresh_guard_cache(api.target)
     heading = f"Approved {counted(len(steps), 'step')} of {row['name']} on this machine."
     emit(
         _with_approval(row), "\n".join([heading, *([] if on_terminal() else describe_steps(steps))])
     )
 
 
-def _switch(name: str, *, enabled: bool, result: str) -> None:
+def _set_enabled(name: str, *, enabled: bool, result: str) -> None:
     api = server()
-    # Runs that wait here belong to the old count.
-    sync_guard_cache(api.target)
+    # Deliver queued runs first, since they belong to the old count.
+    refresh_guard_cache(api.target)
     row = api.request("PATCH", api.project_path("procedures", name), {"enabled": enabled})
-    sync_guard_cache(api.target)
+    refresh_guard_cache(api.target)
     emit(_with_approval(row), f"{row['name']} is {result}.")
 
 
@@ -326,7 +326,7 @@ def enable(name: str) -> None:
     Examples:
       thyma procedure enable release
     """
-    _switch(name, enabled=True, result="enabled, with a fresh count of runs")
+    _set_enabled(name, enabled=True, result="enabled, with a fresh count of runs")
 
 
 @project_option
@@ -339,7 +339,7 @@ def disable(name: str) -> None:
     Examples:
       thyma procedure disable release
     """
-    _switch(name, enabled=False, result="disabled")
+    _set_enabled(name, enabled=False, result="disabled")
 
 
 @project_option
@@ -355,11 +355,11 @@ def delete_procedure(name: str) -> None:
     api = server()
     row = api.get(api.project_path("procedures", name))
     reply = api.request("DELETE", api.project_path("memories", row["id"]))
-    sync_guard_cache(api.target)
+    refresh_guard_cache(api.target)
     emit(reply, f"Moved {row['name']} to the trash. Undo: {suggest('undo', reply['change'])}")
 
 
-for each in (
+for subcommand in (
     record,
     add_step,
     show,
@@ -371,4 +371,4 @@ for each in (
     disable,
     delete_procedure,
 ):
-    procedure.add_command(each)
+    procedure.add_command(subcommand)

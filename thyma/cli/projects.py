@@ -37,10 +37,11 @@ def _free_note(project: Json) -> list[str]:
 @click.argument("name", required=False)
 @click.option("--project", "existing", metavar="NAME", help="Join this project; never create one.")
 def init(name: str | None, existing: str | None) -> None:
-    """Tie this repository to a project, creating it if need be.
+    """Link this repository to a project, creating it if needed.
 
-    It writes .thyma/project.toml, which holds no secret and is meant to be committed. NAME is
-    joined if you have it, and created if not. Without it, a new project gets the folder's name.
+    It writes .thyma/project.toml, which holds no secret and is meant to be committed. The project
+    NAME is joined if you have it, and otherwise created. Without NAME, a new project gets the
+    folder's name.
 
     \b
     Examples:
@@ -90,7 +91,7 @@ def _join_or_create(
                 raise
         return api.post("/projects", {"name": name}), True
 
-    # Two folders of one name are not one project, so a taken name is never joined.
+    # Folders with the same name may be unrelated, so never join a project by the folder's name.
     taken = [each["name"] for each in api.get("/projects")["projects"]]
     stem = re.sub(r"[^\w.-]+", "-", folder).strip("_.-")[:58] or "project"
     return api.post("/projects", {"name": unused_name(stem, taken)}), True

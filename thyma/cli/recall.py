@@ -34,8 +34,8 @@ def context(agent: str, task: str, limit: int | None, budget: int | None) -> Non
     """Get the few memories that matter for a task.
 
     It always prints JSON: has_context, memory_count, prompt_block and notice. Put prompt_block
-    into the agent's prompt, and act on the notice. While the server is away, it answers by keyword
-    from a local copy, and the notice says so.
+    into the agent's prompt, and act on the notice. If the server is unreachable, it answers by
+    keyword from a local copy, and the notice says so.
 
     \b
     Examples:
@@ -99,7 +99,7 @@ def _full_text(memory: Json) -> str:
 def open_memory(memory_id: str) -> None:
     """Show a memory in full.
 
-    A replaced memory's ID opens its successor. If the server cannot give it, this shows the
+    A replaced memory's ID opens its successor. If the server cannot return it, this shows the
     repository's copy in .thyma/rules.
 
     \b
@@ -123,7 +123,7 @@ def open_memory(memory_id: str) -> None:
 @command
 @click.argument("memory_id", metavar="ID")
 @click.option("--limit", type=int, metavar="N", help="At most N revisions. [default: 50]")
-@click.option("--before", type=int, metavar="CURSOR", help="Go on where the last page ended.")
+@click.option("--before", type=int, metavar="CURSOR", help="Continue from the previous page.")
 def history(memory_id: str, limit: int | None, before: int | None) -> None:
     """Show a memory's latest revisions, oldest first.
 

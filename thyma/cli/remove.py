@@ -22,7 +22,7 @@ from thyma.client.http import Refused
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories, counted
 
-_MAX_COPIES = 5
+_MAX_COPIES_SHOWN = 5
 
 
 def _report(reply: Json) -> None:
@@ -50,8 +50,8 @@ def _count_copies(copies: list[str]) -> str:
 
 
 def _first_few(memory_ids: list[str]) -> str:
-    shown = ", ".join(memory_ids[:_MAX_COPIES])
-    return f"{shown}, …" if len(memory_ids) > _MAX_COPIES else shown
+    shown = ", ".join(memory_ids[:_MAX_COPIES_SHOWN])
+    return f"{shown}, …" if len(memory_ids) > _MAX_COPIES_SHOWN else shown
 
 
 def _warn_of_pointers(purged: Json) -> None:
@@ -61,7 +61,7 @@ def _warn_of_pointers(purged: Json) -> None:
         )
 
 
-def _clear_out(agent: str, action: str, **body: Any) -> None:
+def _remove_memories(agent: str, action: str, **body: Any) -> None:
     api = server()
     _report(api.post(api.project_path("agents", agent, action), body))
 
@@ -102,26 +102,26 @@ def delete(memory_id: str, force: bool, dry_run: bool) -> None:
 def forget(agent: str, query: str, dry_run: bool) -> None:
     """Trash an agent's memories that contain all of some keywords.
 
-    It matches whole words, in any letter case, and never by likeness.
+    It matches whole words, in any letter case, and never by similarity.
 
     \b
     Examples:
       thyma forget billing-agent "Acme Net-30" --dry-run
     """
-    _clear_out(agent, "forget", query=read_text(query), dry_run=dry_run)
+    _remove_memories(agent, "forget", query=read_text(query), dry_run=dry_run)
 
 
 @project_option
 @command
 @click.argument("agent")
 @click.option("--older-than", metavar="AGE", callback=check_duration, help="As in 90d, 12h or 2w.")
-@click.option("--type", type=MemoryTypeChoice(), help="Episodic, unless given with an age.")
+@click.option("--type", type=MemoryTypeChoice(), help="Default: episodic. Others need an age.")
 @dry_run_option
 def prune(agent: str, older_than: str | None, type: str | None, dry_run: bool) -> None:
     """Trash an agent's old episodes, or all of them.
 
     Age counts from when a memory was last written or repeated. Pinned memories stay.
-    Without an age, so do the episodes of the agent's other open sessions.
+    Without --older-than, the episodes of the agent's other open sessions stay too.
 
     \b
     Examples:
@@ -133,7 +133,7 @@ def prune(agent: str, older_than: str | None, type: str | None, dry_run: bool) -
             "Give --older-than AGE, or --type episodic for the whole log. "
             "To clear another type, use `thyma wipe-type`."
         )
-    _clear_out(agent, "prune", older_than=older_than, type=type, dry_run=dry_run)
+    _remove_memories(agent, "prune", older_than=older_than, type=type, dry_run=dry_run)
 
 
 @project_option
@@ -150,7 +150,7 @@ def wipe_type(agent: str, type: str, dry_run: bool) -> None:
     Examples:
       thyma wipe-type billing-agent --type semantic
     """
-    _clear_out(agent, "wipe-type", type=type, dry_run=dry_run)
+    _remove_memories(agent, "wipe-type", type=type, dry_run=dry_run)
 
 
 @project_option
@@ -166,7 +166,7 @@ def wipe(agent: str, dry_run: bool) -> None:
     Examples:
       thyma wipe billing-agent --dry-run
     """
-    _clear_out(agent, "wipe", dry_run=dry_run)
+    _remove_memories(agent, "wipe", dry_run=dry_run)
 
 
 @project_option
@@ -184,18 +184,18 @@ def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
     Examples:
       thyma purge thyma-mem-7k2m9qx4td
     """
-    from thyma.offline import purge as purging
+    from thyma.offline.purge import purge as purge_everywhere
 
     api = server()
     path = api.project_path("memories", memory_id, "purge")
     if on_terminal() and not (yes or dry_run):
-        doomed = api.post(path, {"dry_run": True})
-        _warn_of_pointers(doomed)
-        click.confirm(f"Erase {', '.join(doomed['ids'])} for good?", abort=True, err=True)
+        preview = api.post(path, {"dry_run": True})
+        _warn_of_pointers(preview)
+        click.confirm(f"Erase {', '.join(preview['ids'])} for good?", abort=True, err=True)
     if dry_run:
         reply = api.post(path, {"dry_run": True})
     else:
-        reply = purging.purge(api, path)
+        reply = purge_everywhere(api, path)
         erase_rule_copies(reply["ids"])
     _warn_of_pointers(reply)
     lines = [f"{'Would erase' if dry_run else 'Erased'} for good: {', '.join(reply['ids'])}"]

@@ -17,7 +17,7 @@ from thyma.cli.base import (
     suggest,
     wants_json,
 )
-from thyma.cli.guard import sync_guard_cache
+from thyma.cli.local_copy import refresh_guard_cache
 from thyma.client.connection import Target
 from thyma.client.tool_session import enclosing_session
 from thyma.offline import spool
@@ -30,7 +30,10 @@ from thyma.shared.text.display import counted
 
 
 def describe_steps(steps: list[Step]) -> list[str]:
-    """In full, since an approval rests on it. No line of a step can pass for another step."""
+    """The steps in full, for approval.
+
+    Continuation lines are marked, so none can imitate a step.
+    """
     lines = []
     for number, step in enumerate(steps, 1):
         texts = [
@@ -53,22 +56,22 @@ def _find(target: Target, name: str) -> Json:
 
     try:
         api = server()
-        sync_guard_cache(target)
+        refresh_guard_cache(target)
         return dict(api.get(api.project_path("procedures", name)))
     except Unreachable as outage:
         for row in guard_cache_for(target).state.get("procedures", []):
             if name.strip().lower() in (row["name"].lower(), row["id"]):
-                echo_err(f"From this machine's copy, which may be behind. {outage.message}")
+                echo_err(f"From this machine's copy, which may be out of date. {outage.message}")
                 return dict(row)
         raise
 
 
 def _obstacles(row: Json, steps: list[Step]) -> dict[str, str]:
-    """Why it may not run, apart from the guard, by error code."""
+    """The reasons, by error code, that the procedure may not run, apart from the guard."""
     name, found = row["name"], {}
     if row["disabled"]:
         found["disabled"] = (
-            f"{name} is disabled. Once it is mended: `{suggest('procedure', 'enable', name)}`."
+            f"{name} is disabled. After fixing it, run `{suggest('procedure', 'enable', name)}`."
         )
     if not approvals.is_approved(row["id"], steps):
         found["not_approved"] = (
@@ -82,7 +85,7 @@ def _obstacles(row: Json, steps: list[Step]) -> dict[str, str]:
     return found
 
 
-def _check(target: Target, steps: list[Step], *, is_for_real: bool) -> tuple[list[str], list[str]]:
+def _check(target: Target, steps: list[Step], *, will_run: bool) -> tuple[list[str], list[str]]:
     """The guard's denials and warnings, for every command of every step."""
     from thyma.guard import allowances
     from thyma.guard.environment import guard_environment_at
@@ -91,9 +94,9 @@ def _check(target: Target, steps: list[Step], *, is_for_real: bool) -> tuple[lis
     denials, warnings, allowed = [], [], []
     for number, step in enumerate(steps, 1):
         folder = target.worktree / step.folder
-        setting = guard_environment_at(folder, target.environment, target)
+        environment = guard_environment_at(folder, target.environment, target)
         for _, text in step.parts():
-            findings = judge_command(text, setting)[:MAX_FINDINGS_SHOWN]
+            findings = judge_command(text, environment)[:MAX_FINDINGS_SHOWN]
             warnings += [
                 f"Step {number}: {each.text}" for each in findings if each.mode is Mode.WARN
             ]
@@ -105,7 +108,7 @@ def _check(target: Target, steps: list[Step], *, is_for_real: bool) -> tuple[lis
                 code = allowances.record_denial(text, folder)
                 advice = f"A person can let it through once with `thyma allow {code}`."
                 denials.append(f"The guard denies step {number}: {findings[0].text} {advice}")
-    for text, folder in allowed if is_for_real and not denials else []:
+    for text, folder in allowed if will_run and not denials else []:
         allowances.use_allowance(text, folder)
     return denials, warnings
 
@@ -129,13 +132,13 @@ def replay(name: str, dry_run: bool) -> None:
     row = _find(target, name)
     steps = steps_from(row["steps"])
     obstacles = _obstacles(row, steps)
-    denials, warnings = _check(target, steps, is_for_real=not (dry_run or obstacles))
+    denials, warnings = _check(target, steps, will_run=not (dry_run or obstacles))
     if denials:
         obstacles["denied"] = "\n".join(denials)
     if dry_run:
         reply = {"name": row["name"], "steps": row["steps"], "would_run": not obstacles}
         lines = [
-            f"{row['name']} would {'not ' * bool(obstacles)}run, in {target.worktree}:",
+            f"{row['name']} {'would not' if obstacles else 'would'} run, in {target.worktree}:",
             *describe_steps(steps),
         ]
         emit(
@@ -156,12 +159,12 @@ def _run(target: Target, row: Json, steps: list[Step]) -> None:
     from thyma.guard.cache import guard_cache_for
     from thyma.procedures.running import run_steps
 
-    # A step has a process group of its own, so it would outlive a replay that was simply ended.
+    # A step has its own process group, so it would outlive a replay that died without cleanup.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
-    shown = (sys.stderr if wants_json() else sys.stdout).buffer
-    outcome = run_steps(steps, target.worktree, shown, echo_err)
-    knowledge, session = guard_cache_for(target), enclosing_session(target)
+    output = (sys.stderr if wants_json() else sys.stdout).buffer
+    outcome = run_steps(steps, target.worktree, output, echo_err)
+    cache, session = guard_cache_for(target), enclosing_session(target)
     run = asdict(outcome) | {
         "agent": target.setting("THYMA_AGENT") or (session.agent if session else ""),
         "procedure": row["id"],
@@ -169,9 +172,9 @@ def _run(target: Target, row: Json, steps: list[Step]) -> None:
         "machine": socket.gethostname(),
     }
     spool.add(entry := spool.new_entry(target, "run", run, by_tool=session is not None))
-    sync_guard_cache(target)
-    now = next(
-        (each for each in knowledge.state.get("procedures", []) if each["id"] == row["id"]), row
+    refresh_guard_cache(target)
+    latest = next(
+        (each for each in cache.state.get("procedures", []) if each["id"] == row["id"]), row
     )
     is_queued = any(each.id == entry.id for each in spool.entries())
     if outcome.succeeded:
@@ -179,10 +182,10 @@ def _run(target: Target, row: Json, steps: list[Step]) -> None:
     else:
         lines = [f"{row['name']} failed at step {outcome.failed_step}: {outcome.reason}."]
     lines.append(
-        "The run is recorded when the server is back." if is_queued else describe_confidence(now)
+        "The run is recorded when the server is back." if is_queued else describe_confidence(latest)
     )
-    if now["disabled"]:
+    if latest["disabled"]:
         lines.append("It has disabled itself, and its author has been told.")
-    emit(now | asdict(outcome) | {"queued": is_queued}, "\n".join(lines))
+    emit(latest | asdict(outcome) | {"queued": is_queued}, "\n".join(lines))
     if not outcome.succeeded:
         raise SystemExit(1)

@@ -1,4 +1,4 @@
-"""What commands other than `tidy` do with this repository's `.thyma/rules`."""
+"""Reading and updating `.thyma/rules`, for commands other than `tidy`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +19,7 @@ def _copies_here() -> "RuleCopies":
 
 
 def show_rule_copy(memory_id: str, error: ThymaError) -> None:
-    """In place of a memory that could not be opened. Without a copy, `error` is raised."""
+    """Show the repository's copy of a memory that could not be opened, or else raise `error`."""
     copy = _copies_here().read(memory_id)
     if copy is None:
         raise error
@@ -28,7 +28,7 @@ def show_rule_copy(memory_id: str, error: ThymaError) -> None:
 
 
 def update_rule_copies() -> None:
-    """After a memory was edited or replaced."""
+    """Update the copies after a memory was edited or replaced."""
     from thyma.files.remote import Remote
 
     copies = _copies_here()

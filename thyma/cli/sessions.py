@@ -76,9 +76,9 @@ def sessions(agent: str, limit: int | None) -> None:
 @click.argument("agent")
 @click.argument("session", required=False)
 def resume(agent: str, session: str | None) -> None:
-    """Get back a session's title and what it learned.
+    """Show a session's title, its handoff and what it learned.
 
-    Without SESSION it offers a choice on a terminal, and elsewhere takes the last that ended.
+    Without SESSION it offers a choice on a terminal, and otherwise takes the last one that ended.
 
     \b
     Examples:
@@ -87,7 +87,9 @@ def resume(agent: str, session: str | None) -> None:
     """
     api = server()
     if session is None and on_terminal():
-        session = _pick(api.get(api.project_path("agents", agent, "sessions"))["sessions"])
+        session = _prompt_for_session(
+            api.get(api.project_path("agents", agent, "sessions"))["sessions"]
+        )
     reply = api.get(api.project_path("agents", agent, "sessions", session or "latest"))
     learned = memory_table(reply["memories"], total=reply["memory_count"], width=600)
     heading = f"{_title(reply)}\n{reply['id']} · {since(reply['last_active_at'])}"
@@ -95,7 +97,7 @@ def resume(agent: str, session: str | None) -> None:
     emit(reply, f"{heading}\n\n{learned or 'It saved no memories.'}")
 
 
-def _pick(listed: list[Json]) -> str | None:
+def _prompt_for_session(listed: list[Json]) -> str | None:
     choices = [each for each in listed if each["title"] or each["memory_count"]]
     if len(choices) < 2:
         return None

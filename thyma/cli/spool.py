@@ -1,4 +1,4 @@
-"""The command for writes that were queued while the server was away."""
+"""The command for writes that were queued while the server was unreachable."""
 
 from contextlib import suppress
 
@@ -15,11 +15,11 @@ from thyma.shared.text.display import counted, shorten, since
 
 @command("spool")
 @click.option("--retry", is_flag=True, help="Send refused writes again, with the current token.")
-@click.option("--drop", "dropped", multiple=True, metavar="ID", help="Give up on this write.")
+@click.option("--drop", "dropped", multiple=True, metavar="ID", help="Discard this write.")
 def show_spool(retry: bool, dropped: tuple[str, ...]) -> None:
-    """Deliver and list the writes that were queued while the server was away.
+    """Deliver and list the writes that were queued while the server was down.
 
-    They are delivered by themselves, by the daemon or the next command. One that the server
+    The daemon or the next command delivers them automatically. One that the server
     refuses stays here until it is retried or dropped.
 
     \b

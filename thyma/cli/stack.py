@@ -19,18 +19,18 @@ from thyma.stack import backups, banner, launch, lifecycle, overview, paths, sta
 
 @command
 @click.option("--detach", "-d", is_flag=True, help="Keep running in the background.")
-@click.option("--host", help="Address to listen on; remembered. At first, 127.0.0.1.")
+@click.option("--host", help="Address to listen on; remembered. Initially 127.0.0.1.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
-    help="Port to listen on; remembered. At first, 8470 if it is free. 0 picks a free one.",
+    help="Port to listen on; remembered. Initially 8470 if it is free. 0 picks a free one.",
 )
 def up(detach: bool, host: str | None, port: int | None) -> None:
     """Start Postgres, Redis, Celery and the web server on this machine.
 
     The first start downloads what it needs, creates an owner, a project and a token, and sets
     up this machine's CLI. With DATABASE_URL or REDIS_URL set, it uses that server instead, and
-    goes on doing so until it is run with the variable empty.
+    keeps using it until it is run with the variable empty.
 
     \b
     Examples:
@@ -45,7 +45,7 @@ def up(detach: bool, host: str | None, port: int | None) -> None:
     is_foreground = supervisor is not None and not detach
     _announce(was_running=supervisor is None, is_foreground=is_foreground)
     if supervisor and is_foreground:
-        _stay_with(supervisor)
+        _wait_in_foreground(supervisor)
 
 
 def _announce(*, was_running: bool, is_foreground: bool) -> None:
@@ -66,9 +66,9 @@ def _announce(*, was_running: bool, is_foreground: bool) -> None:
 
 
 def _sign_in_link() -> str | None:
-    """For the stack just started, whatever server this folder or THYMA_URL names."""
+    """A sign-in link for the local stack, whatever server this folder or THYMA_URL names."""
     local = config.local_server()
-    # A stack that runs is the news; `thyma dashboard` explains why it has no link.
+    # The link is optional here. `thyma dashboard` reports why it cannot be made.
     with suppress(ThymaError):
         if local:
             return sign_in_link(Api(local.url, local.token), None)["url"]
@@ -84,8 +84,8 @@ def _is_on_free() -> bool:
     return False
 
 
-def _stay_with(supervisor: lifecycle.Supervisor) -> None:
-    # A shutdown is not the user's wish to stay stopped, as Ctrl-C is.
+def _wait_in_foreground(supervisor: lifecycle.Supervisor) -> None:
+    # Unlike Ctrl-C, SIGTERM may be a system shutdown, so it leaves automatic restart enabled.
     signal.signal(signal.SIGTERM, lambda *_: supervisor.terminate())
     try:
         status = supervisor.wait()
@@ -126,7 +126,7 @@ def status() -> None:
     report |= {"running": False, "processes": [], "warnings": []}
     try:
         _fill_in(report)
-    finally:  # What was learnt before a failure helps to understand it.
+    finally:  # A partial report helps to diagnose the failure.
         emit(report, _as_text(report))
 
 

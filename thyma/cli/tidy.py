@@ -57,7 +57,7 @@ _NO_FILE = "No memory file here, such as AGENTS.md or CLAUDE.md. To use another,
 @files_argument
 @click.option("--agent", help="Whose file it is. [default: as `thyma whoami` shows]")
 @click.option("--check", is_flag=True, help="Only measure. Exit 1 on a lost rule or pointer.")
-@click.option("--plan", is_flag=True, help="Print the entries as JSON, to choose and word.")
+@click.option("--plan", is_flag=True, help="Print an editable plan as JSON.")
 @click.option("--apply", metavar="PLAN", help="Carry out an edited plan: a file, or `-`.")
 @click.option("--tool", type=click.Choice(TOOLS), help="Whose limits apply. [default: by name]")
 @encoding_option
@@ -75,11 +75,12 @@ def tidy(
     """Move a memory file's long rules into Thyma, and leave one-line pointers.
 
     Long entries that say when they apply always move. If the file is still over 80% of what its
-    tool loads, sections move too, and standing rules last. Without FILE, it takes the memory
-    files of this folder, and Claude Code's memory index for it. `thyma untidy` puts it all back.
+    tool loads, sections move too, and last the rules that apply to every task. Without FILE, it
+    takes this folder's memory files and Claude Code's memory index for it. `thyma untidy` puts
+    everything back.
 
-    What leaves your own file, such as CLAUDE.local.md, is private. What leaves the team's is also
-    written to .thyma/rules, for readers without Thyma: commit that folder with the file.
+    Rules from a personal file, such as CLAUDE.local.md, are private. Rules from a team file are
+    also written to .thyma/rules, for readers without Thyma: commit that folder with the file.
 
     \b
     Examples:
@@ -110,7 +111,7 @@ def tidy(
                 paths, lambda path: _tidy(path, agent, tool, choices, encoding, dry_run), errors
             )
         finally:
-            # Only now, since another of the run's files may have done what was asked.
+            # Only at the end, since another file of this run may have completed the request.
             if not dry_run:
                 _fail_request(errors, agent)
 
@@ -151,7 +152,7 @@ def untidy(files: tuple[Path, ...], encoding: str | None, dry_run: bool) -> None
 
 
 def _paths(files: tuple[Path, ...]) -> list[Path]:
-    # The folder is resolved and the name is not: a tool knows a file by the link's name.
+    # Resolve the folder but not the name: a tool recognises a symlinked file by the link's name.
     named = [Path(os.path.realpath(file.parent)) / file.name for file in files]
     return distinct(named) if files else find_memory_files(Path.cwd())
 
@@ -162,14 +163,14 @@ def _choices(source: str) -> list[Choice]:
 
 
 def _server_for(path: Path, encoding: str | None) -> Connection:
-    read_file(path, encoding)  # A bad file is named before a missing server is.
+    read_file(path, encoding)  # Report a bad file before a missing server.
     return server(near=path)
 
 
 def _for_each(
     paths: list[Path], act: Callable[[Path], Outcome], errors: dict[Path, ThymaError] | None = None
 ) -> None:
-    """One bad file does not stop the others, but the server's refusal holds for them all."""
+    """Run `act` on each file. A bad file does not stop the others, but a server error does."""
     outcomes: list[Outcome] = []
     try:
         for path in paths:
@@ -189,12 +190,12 @@ def _for_each(
 
 
 def _fail_request(errors: dict[Path, ThymaError], agent: str | None) -> None:
-    """Tell whoever asked for this tidy that it failed. A slip in the command is no failure."""
+    """Mark the pending tidy request as failed. A wrong path, a bad plan or an outage is ignored."""
     for path, error in errors.items():
         with suppress(ThymaError, OSError):  # The tidy's own error is the one to show.
             if path.is_file() and not isinstance(error, BadPlan | Unreachable):
                 api = server(near=path, autostart=False)
-                name = agent or _agent_at_work(api)
+                name = agent or _current_agent(api)
                 if name and (request_id := Remote(api, name).fail_request(error.message)):
                     echo_err(f"The request {request_id} is marked as failed, with this error.")
                 return
@@ -211,25 +212,25 @@ def _show(outcomes: list[Outcome]) -> None:
 def _check(
     path: Path, agent: str | None, tool: str | None, encoding: str | None, dry_run: bool
 ) -> Outcome:
-    now = measure(read_file(path, encoding), tool)
-    dangling: list[DanglingPointer] | None = None if now.pointers else []
+    measurement = measure(read_file(path, encoding), tool)
+    dangling: list[DanglingPointer] | None = None if measurement.pointers else []
     warnings = []
     try:
         api = server(near=path, autostart=False)
-        agent = agent or _agent_at_work(api)
+        agent = agent or _current_agent(api)
         remote = Remote(api, agent)
-        dangling = remote.dangling(now.pointers)
-        warnings += _stale_copies(now, remote)
+        dangling = remote.dangling(measurement.pointers)
+        warnings += _stale_copies(measurement, remote)
         if not dry_run:
-            remote.report(now)
+            remote.report(measurement)
     except ThymaError as error:
         if dangling is None:
             warnings.append(f"Pointers were not checked. {error.message}")
         elif agent:
             warnings.append(f"The server was not told the file's size. {error.message}")
-    may_tidy = now.is_nearly_full and not is_on_free(path)
+    may_tidy = measurement.is_nearly_full and not is_on_free(path)
     return output.describe_check(
-        now, dangling, warnings, tidy_as=(agent or "NAME") if may_tidy else None
+        measurement, dangling, warnings, tidy_as=(agent or "NAME") if may_tidy else None
     )
 
 
@@ -246,27 +247,33 @@ def _tidy(
         done = with_current_hint(with_ids(draft, draft.ids, tool), tool)
         return output.describe_tidy(done, dry_run=True, is_free=is_on_free(path))
     api = _server_for(path, encoding)
-    if not (agent := agent or _agent_at_work(api)):
+    if not (agent := agent or _current_agent(api)):
         raise click.UsageError("Say whose file it is, with --agent NAME or THYMA_AGENT.")
     done = tidy_file(path, Remote(api, agent), tool, choices, encoding)
-    with suppress(ThymaError):  # The file is already right.
+    with suppress(ThymaError):  # The file is already written.
         update_topics(done.after, Remote(api, agent))
     with suppress(ThymaError):
         done.warnings.extend(_stale_copies(done.after, Remote(api), is_tidied=True))
     return output.describe_tidy(done, dry_run=False)
 
 
-def _stale_copies(now: Measurement, remote: Remote, *, is_tidied: bool = False) -> list[str]:
-    """Warnings of each reader who would get another text than the file's author does."""
-    document, name = now.document, output.display_path(now.file.path)
+def _stale_copies(
+    measurement: Measurement, remote: Remote, *, is_tidied: bool = False
+) -> list[str]:
+    """Warn of topic copies, private memories and rule copies that give others a different text."""
+    document, name = measurement.document, output.display_path(measurement.file.path)
     targets = remote.targets(
-        (each.id for each in now.pointers if each.is_whole_line), now.file.text
+        (each.id for each in measurement.pointers if each.is_whole_line), measurement.file.text
     )
     topics = {each: changed_topic(target.text, document) for each, target in targets.items()}
-    may_edit = any(topics.values()) and not is_on_free(now.file.path)
+    may_edit = any(topics.values()) and not is_on_free(measurement.file.path)
     warnings = [
         f"{topic.name} differs from its copy in {memory_id}, which agents are served."
-        + (f" To update the copy: {_update(memory_id, name, is_tidied)}" if may_edit else "")
+        + (
+            f" To update the copy: {_update_command(memory_id, name, is_tidied)}"
+            if may_edit
+            else ""
+        )
         for memory_id, topic in topics.items()
         if topic
     ]
@@ -286,11 +293,11 @@ def _stale_copies(now: Measurement, remote: Remote, *, is_tidied: bool = False) 
     return warnings
 
 
-def _update(memory_id: str, file_name: str, is_tidied: bool) -> str:
-    """A tidy leaves a note alone that was edited in Thyma."""
+def _update_command(memory_id: str, file_name: str, is_tidied: bool) -> str:
+    """The command that updates a topic's copy. `tidy` skips a note that was edited in Thyma."""
     return suggest("edit", memory_id) if is_tidied else suggest("tidy", file_name)
 
 
-def _agent_at_work(api: Connection) -> str | None:
+def _current_agent(api: Connection) -> str | None:
     named = current_agent_name(api.target)
     return api.get("/whoami")["agent"] or (named.name if named else None)

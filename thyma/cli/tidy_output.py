@@ -18,7 +18,7 @@ from thyma.shared.json_type import Json
 from thyma.shared.text.display import counted
 from thyma.shared.text.limits import FILE_NEARLY_FULL
 
-_LISTED = 20
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -39,25 +39,28 @@ def describe_error(path: Path, error: ThymaError) -> Outcome:
 
 
 def free_plan_warning() -> str:
-    return f"On Free, tidy moves nothing. To see how to get Pro: {suggest('plan')}"
+    return f"On the Free plan, tidy moves nothing. To see how to get Pro: {suggest('plan')}"
 
 
 def describe_check(
-    now: Measurement,
+    measurement: Measurement,
     dangling: list[DanglingPointer] | None,
     warnings: list[str],
     *,
     tidy_as: str | None,
 ) -> Outcome:
-    """`dangling` is None if the server could not be asked; `tidy_as`, if no tidy is advised."""
-    path = now.file.path
-    lines = [f"{display_path(path)}: {_size(now)}, {counted(len(now.pointers), 'pointer')}"]
-    lines += [line for each in now.gauges for line in _usage(each)]
-    lines += [] if now.gauges else ["  No tool is known to cut this file."]
-    lines += _unloaded(now)
+    """`dangling` is None if the server could not be asked. `tidy_as` is None if no tidy is due."""
+    path = measurement.file.path
+    pointers = counted(len(measurement.pointers), "pointer")
+    lines = [f"{display_path(path)}: {_size(measurement)}, {pointers}"]
+    lines += [line for each in measurement.gauges for line in _usage(each)]
+    lines += [] if measurement.gauges else ["  No tool is known to cut this file."]
+    lines += _unloaded(measurement)
     if dangling:
         lines.append(f"  {counted(len(dangling), 'pointer dangles', 'pointers dangle')}:")
-        lines += _some([f"    line {each.pointer.line + 1}: {_why(each)}" for each in dangling])
+        lines += _truncated(
+            [f"    line {each.pointer.line + 1}: {_describe_dangling(each)}" for each in dangling]
+        )
     if tidy_as:
         lines.append(f"  To make room: {suggest('tidy', display_path(path), '--agent', tidy_as)}")
     if override := codex_override(path):
@@ -67,12 +70,12 @@ def describe_check(
         ]
     data = {
         "path": str(path),
-        **now.sizes(),
-        "unloaded": [each.as_json() for each in now.unloaded],
-        "pointers": len(now.pointers),
+        **measurement.sizes(),
+        "unloaded": [each.as_json() for each in measurement.unloaded],
+        "pointers": len(measurement.pointers),
         "dangling": None if dangling is None else [each.as_json() for each in dangling],
     }
-    is_cut = any(each.fullness > 1 for each in now.gauges)
+    is_cut = any(each.fullness > 1 for each in measurement.gauges)
     return Outcome(data, lines, warnings, ok=not (is_cut or dangling))
 
 
@@ -85,7 +88,7 @@ def describe_tidy(done: TidyResult, *, dry_run: bool, is_free: bool = False) -> 
     is_private = done.before.document.is_personal
     if moves and is_private:
         lines.append("  This file is your own, so what moves is private.")
-    lines += [] if dry_run else _some([f"  {each}  {move.trigger}" for move, each in pairs])
+    lines += [] if dry_run else _truncated([f"  {each}  {move.trigger}" for move, each in pairs])
     places = defaultdict(list)
     for entry, reason in left:
         places[reason].append(entry.block.start + 1)
@@ -131,7 +134,7 @@ def describe_tidy(done: TidyResult, *, dry_run: bool, is_free: bool = False) -> 
 
 
 def _what_moved(done: TidyResult) -> str:
-    """One pointer may stand for a run of entries, or a whole section."""
+    """Count entries and pointers: one pointer may replace several entries, or a whole section."""
     moves = done.plan.moves
     lines = {line for move in moves for line in range(move.start, move.end)}
     blocks = (b for b in done.before.document.blocks if b.kind not in ("heading", "rule"))
@@ -146,7 +149,7 @@ def describe_untidy(done: UntidyResult, *, dry_run: bool) -> Outcome:
     summary = f"{verb} the text of {counted(count, 'pointer')}" if count else "nothing to put back"
     lines = [f"{display_path(done.before.file.path)}: {summary}"]
     lines += _before_and_after(done.before, done.after) + _unloaded(done.after)
-    lines += _some([f"  Left {each.id}: {why}." for each, why in done.left])
+    lines += _truncated([f"  Left {each.id}: {why}." for each, why in done.left])
     data = _change(done, dry_run) | {
         "restored": [each.id for each in done.restored],
         "left": [{"id": each.id, "line": each.line + 1, "why": why} for each, why in done.left],
@@ -171,8 +174,9 @@ def _with_diff(lines: list[str], data: Json) -> list[str]:
     return [data["diff"], "", *lines] if data["diff"] else lines
 
 
-def _size(now: Measurement) -> str:
-    return f"{counted(len(now.file.data), 'byte')}, {counted(len(now.document.lines), 'line')}"
+def _size(measurement: Measurement) -> str:
+    size, lines = len(measurement.file.data), len(measurement.document.lines)
+    return f"{counted(size, 'byte')}, {counted(lines, 'line')}"
 
 
 def _share(gauge: Gauge) -> str:
@@ -183,10 +187,10 @@ def _share(gauge: Gauge) -> str:
 def _usage(gauge: Gauge) -> list[str]:
     limit = gauge.limit
     state = ", over the limit" if gauge.fullness > 1 else ""
-    sharers = (*limit.before, *limit.after)
+    others = (*limit.before, *limit.after)
     return [
         f"  {limit.tool}: {_share(gauge)}{state}",
-        *(f"    including {each.size:,} from {display_path(each.path)}" for each in sharers),
+        *(f"    including {each.size:,} from {display_path(each.path)}" for each in others),
     ]
 
 
@@ -199,24 +203,24 @@ def _before_and_after(before: Measurement, after: Measurement) -> list[str]:
     ]
 
 
-def _unloaded(now: Measurement) -> list[str]:
-    """The first entries that are lost, and the last, which are the newest."""
-    lost, half = now.unloaded, _LISTED // 2
+def _unloaded(measurement: Measurement) -> list[str]:
+    """List the first unloaded entries and the last ones, which are the newest."""
+    lost, half = measurement.unloaded, _MAX_LISTED // 2
     if not lost:
         return []
-    ends = lost if len(lost) <= _LISTED else lost[:half] + lost[-half:]
+    ends = lost if len(lost) <= _MAX_LISTED else lost[:half] + lost[-half:]
     listed = [f"    {display_path(each.path)}:{each.line}: {excerpt(each.text)}" for each in ends]
-    if len(lost) > _LISTED:
-        listed.insert(half, f"    … {len(lost) - _LISTED:,} more; --json has all")
+    if len(lost) > _MAX_LISTED:
+        listed.insert(half, f"    … {len(lost) - _MAX_LISTED:,} more; --json has all")
     entries = counted(len(lost), "entry is", "entries are")
     return [f"  {entries} never loaded by {lost[0].tool}:", *listed]
 
 
-def _obstacle(now: Measurement, gauge: Gauge) -> str | None:
-    """What keeps a file over the share of a limit that `tidy` aims for."""
+def _obstacle(measurement: Measurement, gauge: Gauge) -> str | None:
+    """Explain what keeps a file above the share of a limit that `tidy` aims for."""
     if gauge.fullness <= FILE_NEARLY_FULL:
         return None
-    limit, document = gauge.limit, now.document
+    limit, document = gauge.limit, measurement.document
     sizes = limit.running_sizes(document)
     taken = Counter({f"in {display_path(s.path)}": s.size for s in (*limit.before, *limit.after)})
     taken["of front matter"] = sizes[document.front_matter_lines] - sizes[0]
@@ -229,7 +233,7 @@ def _obstacle(now: Measurement, gauge: Gauge) -> str | None:
     return f"Still over {level} of {limit.tool}. What remains, in {limit.unit}: {parts}."
 
 
-def _why(dangling: DanglingPointer) -> str:
+def _describe_dangling(dangling: DanglingPointer) -> str:
     memory_id = dangling.pointer.id
     if dangling.is_trashed:
         return f"{memory_id} is in the trash: {suggest('restore', memory_id)}"
@@ -238,9 +242,9 @@ def _why(dangling: DanglingPointer) -> str:
 
 def _line_list(numbers: list[int]) -> str:
     more = ", …" if len(numbers) > 8 else ""
-    return f"line{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:8]))}{more}"
+    return f"{'lines' if len(numbers) > 1 else 'line'} {', '.join(map(str, numbers[:8]))}{more}"
 
 
-def _some(lines: list[str]) -> list[str]:
-    more = [f"  … and {len(lines) - _LISTED:,} more; --json has all"]
-    return lines if len(lines) <= _LISTED else lines[:_LISTED] + more
+def _truncated(lines: list[str]) -> list[str]:
+    more = [f"  … and {len(lines) - _MAX_LISTED:,} more; --json has all"]
+    return lines if len(lines) <= _MAX_LISTED else lines[:_MAX_LISTED] + more

@@ -72,7 +72,7 @@ def create(
 
 @command("list")
 def list_tokens() -> None:
-    """List your tokens, and all that reach a project that you own.
+    """List your tokens, and all tokens with access to a project that you own.
 
     \b
     Examples:
@@ -91,8 +91,8 @@ def list_tokens() -> None:
 def revoke(token_id: str) -> None:
     """Revoke a token, and every token that was made with it.
 
-    Somebody else's token ends only in the projects that you own. What it wrote stays;
-    `thyma undo --token ID` takes that back.
+    Another user's token is revoked only in the projects that you own. What it wrote stays;
+    `thyma undo --token ID` undoes that.
 
     \b
     Examples:

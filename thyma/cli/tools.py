@@ -8,7 +8,8 @@ import click
 from thyma.cli.base import command, emit
 from thyma.cli.options import check_duration
 from thyma.daemon import control
-from thyma.hooks import pause as pausing
+from thyma.hooks.pause import pause as pause_hooks
+from thyma.hooks.pause import unpause
 from thyma.shared.errors import ThymaError
 from thyma.shared.text.display import since
 from thyma.shared.text.durations import parse_duration
@@ -55,11 +56,11 @@ def pause(length: str | None, off: bool) -> None:
     if off and length:
         raise click.UsageError("Give --for or --off, not both.")
     if off:
-        pausing.unpause()
+        unpause()
         emit({"paused": False, "until": None}, "Hooks are running.")
         return
     duration = parse_duration(length) if length else None
-    pausing.pause(None if duration is None else duration.total_seconds())
+    pause_hooks(None if duration is None else duration.total_seconds())
     until = None if duration is None else datetime.now(UTC) + duration
     text = f"Hooks are paused{f' for {length}' if length else ''}. To end it: thyma pause --off"
     emit({"paused": True, "until": until and until.isoformat(timespec="seconds")}, text)
@@ -98,5 +99,5 @@ def daemon_stop() -> None:
 daemon = click.Group(
     "daemon",
     commands=[daemon_status, daemon_stop],
-    help="Look at or stop the process that answers hooks.",
+    help="Inspect or stop the process that answers hooks.",
 )

@@ -1,9 +1,9 @@
-"""Bringing memories in from files, and writing them out."""
+"""The `import` and `export` commands."""
 
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +12,16 @@ from typing import IO
 
 import click
 
-from thyma.cli.base import command, echo_err, emit, project_option, server, suggest, wants_json
+from thyma.cli.base import (
+    command,
+    echo_err,
+    emit,
+    project_option,
+    server,
+    stream_lines,
+    suggest,
+    wants_json,
+)
 from thyma.cli.describe import KINDS
 from thyma.cli.options import MemoryTypeChoice, dry_run_option, encoding_option
 from thyma.shared.errors import ThymaError
@@ -25,7 +34,7 @@ from thyma.shared.transfer.markdown_export import write_folder
 from thyma.shared.transfer.reading import FORMATS, FileReader
 from thyma.shared.transfer.records import BadFile
 
-_PROGRESS_EVERY = 10_000  # Records, where progress goes to a log and not to a terminal.
+_PROGRESS_EVERY = 10_000  # Records between progress lines, when stderr is not a terminal.
 
 
 class _Progress:
@@ -34,7 +43,7 @@ class _Progress:
         self._size = self._records = 0
 
     @contextmanager
-    def following(self, file: IO[bytes]) -> Iterator[None]:
+    def tracking(self, file: IO[bytes]) -> Iterator[None]:
         self._file = file
         self._size = os.fstat(file.fileno()).st_size if file.seekable() else 0
         try:
@@ -62,8 +71,8 @@ class _Progress:
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
-@click.option("--agent", help="Whose memories they become, if not the agents that the file names.")
-@click.option("--format", type=click.Choice(FORMATS), help="Instead of detecting it.")
+@click.option("--agent", help="The agent to import into, instead of those that the file names.")
+@click.option("--format", type=click.Choice(FORMATS), help="The format, instead of detecting it.")
 @encoding_option
 @click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2026.")
 @click.option("--text-column", metavar="NAME", help="The column or field that holds the text.")
@@ -77,7 +86,7 @@ def import_files(
     text_column: str | None,
     dry_run: bool,
 ) -> None:
-    """Import memories from files, as one change that one `undo` takes back.
+    """Import memories from files, as one change that `undo` can reverse.
 
     It reads Thyma's exports, Markdown and text lists, CSV, JSON, and the files of mem0, engram,
     claude-mem, beads and the reference MCP memory server. A second run adds nothing. A bad record
@@ -90,7 +99,7 @@ def import_files(
       thyma import notes/*.md --agent billing-agent
       thyma import project.jsonl
     """
-    api, progress, are_several = server(), _Progress(), len(files) > 1
+    api, progress, has_many_files = server(), _Progress(), len(files) > 1
 
     def send(body: Json) -> Json:
         reply: Json = api.post(api.project_path("imports"), body)
@@ -99,17 +108,17 @@ def import_files(
 
     def report(problem: FileProblem) -> None:
         progress.clear()
-        place = f"{problem.file}, line" if are_several else "Line"
+        place = f"{problem.file}, line" if has_many_files else "Line"
         echo_err(f"{place} {problem.line}: {problem.message}")
 
-    running = Importer(
-        send, agent=agent, dry_run=dry_run, on_problem=report, names_files=are_several
+    importer = Importer(
+        send, agent=agent, dry_run=dry_run, on_problem=report, names_files=has_many_files
     )
-    summary = running.summary
+    summary = importer.summary
     for name in files:
-        with _saying_what_is_in(summary), click.open_file(name, "rb") as file:
+        with _reporting_partial_import(summary), click.open_file(name, "rb") as file:
             try:
-                reading = FileReader(
+                reader = FileReader(
                     file,
                     name,
                     format=format,
@@ -118,13 +127,13 @@ def import_files(
                     text_column=text_column,
                 )
             except BadFile as error:
-                if not are_several:
+                if not has_many_files:
                     raise
-                running.skip_unreadable_file(name, error)
+                importer.skip_unreadable_file(name, error)
                 continue
-            with progress.following(file):
-                running.run(reading)
-    lines = [*_preview(summary, are_several), summary.describe(), *summary.remarks]
+            with progress.tracking(file):
+                importer.run(reader)
+    lines = [*_preview(summary, has_many_files), summary.describe(), *summary.remarks]
     if summary.redacted:
         lines.append(f"Secrets were redacted: {', '.join(summary.redacted)}.")
     if summary.change:
@@ -146,7 +155,7 @@ def _preview(summary: Summary, names_files: bool) -> Iterator[str]:
 
 
 @contextmanager
-def _saying_what_is_in(summary: Summary) -> Iterator[None]:
+def _reporting_partial_import(summary: Summary) -> Iterator[None]:
     try:
         yield
     except (ThymaError, KeyboardInterrupt) as error:
@@ -169,7 +178,7 @@ def _saying_what_is_in(summary: Summary) -> Iterator[None]:
     "--output",
     "-o",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write to this file, once all has arrived.",
+    help="Write to this file, once the export is complete.",
 )
 @click.option(
     "--markdown",
@@ -206,7 +215,7 @@ def export(
         if markdown.exists() and any(markdown.iterdir()):
             raise ThymaError(f"{markdown} is not empty. Name a new folder.", code="already_exists")
         markdown.mkdir(parents=True, exist_ok=True)
-        count = write_folder(_records(chunks), markdown)
+        count = write_folder(map(json.loads, stream_lines(chunks)), markdown)
         written = {"folder": str(markdown), "memory_count": count}
         emit(written, f"Wrote {count_memories(count)} to {markdown}")
     elif output:
@@ -216,10 +225,3 @@ def export(
     else:
         sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()
-
-
-def _records(chunks: Iterable[bytes]) -> Iterator[Json]:
-    unfinished = b""
-    for chunk in chunks:
-        *lines, unfinished = (unfinished + chunk).split(b"\n")
-        yield from map(json.loads, lines)

@@ -1,4 +1,4 @@
-"""Commands that take changes back."""
+"""Commands for the trash and for undoing changes."""
 
 import click
 
@@ -10,7 +10,11 @@ from thyma.shared.json_type import Json
 from thyma.shared.text import ids
 from thyma.shared.text.display import count_memories, since
 
-_AFTERWARDS = {"live": "Now in use:", "trashed": "Now in the trash:", "replaced": "Now replaced:"}
+_STATUS_HEADINGS = {
+    "live": "Now in use:",
+    "trashed": "Now in the trash:",
+    "replaced": "Now replaced:",
+}
 
 
 @project_option
@@ -74,14 +78,14 @@ def changes(limit: int | None) -> None:
 @project_option
 @command
 @click.argument("change", required=False)
-@click.option("--session", metavar="ID", help="All that this work session did.")
-@click.option("--token", metavar="ID", help="All that the token with this ID did.")
-@click.option("--agent", help="Your latest change as this agent, from any session.")
+@click.option("--session", metavar="ID", help="Undo every change of this work session.")
+@click.option("--token", metavar="ID", help="Undo every change made with this token.")
+@click.option("--agent", help="Undo your latest change as this agent, from any session.")
 @dry_run_option
 def undo(
     change: str | None, session: str | None, token: str | None, agent: str | None, dry_run: bool
 ) -> None:
-    """Take back your latest change, or a named one.
+    """Undo your latest change, or a named one.
 
     Inside a coding tool, your latest change is that of the tool's own session.
     Memories that have changed since are skipped and listed. An undo can itself be undone.
@@ -117,7 +121,7 @@ def _describe_undo(reply: Json) -> str:
     if reply["dry_run"] or reply["count"] > len(reply["memories"]):
         lines += [memory_table(reply["memories"], total=reply["count"])] if reply["count"] else []
     else:
-        for status, heading in _AFTERWARDS.items():
+        for status, heading in _STATUS_HEADINGS.items():
             if listed := [each for each in reply["memories"] if each["status"] == status]:
                 lines += [heading, memory_table(listed)]
     lines += (f"Skipped {memory}: {reason}." for memory, reason in reply["skipped"].items())

@@ -29,12 +29,16 @@ def _days(ctx: click.Context, param: click.Parameter, typed: str | None) -> int 
 @click.option("--most-rules", type=int, metavar="N", help="Advise compacting above N rules.")
 @click.option("--most-episodes", type=int, metavar="N", help="Advise pruning above N episodes.")
 @click.option(
-    "--retention", "retention_days", metavar="AGE", callback=_days, help="Of episodes; or off."
+    "--retention",
+    "retention_days",
+    metavar="AGE",
+    callback=_days,
+    help="How long to keep episodes, or off.",
 )
 def upkeep(**settings: int | None) -> None:
     """Show or set the project's thresholds and retention, with each job's last run.
 
-    Thresholds count for each agent by itself. Only an owner can change them.
+    Thresholds apply to each agent separately. Only an owner can change them.
 
     \b
     Examples:
@@ -55,7 +59,7 @@ def _describe(reply: Json) -> str:
     kept = f"go to the trash after {counted(days, 'day')}" if days else "stay until removed"
     rows = [
         ("Thresholds", f"{', '.join(most)} for each agent"),
-        ("Episodes", kept + " (paused on Free)" * bool(days and reply["paused"])),
+        ("Episodes", f"{kept} (paused on Free)" if days and reply["paused"] else kept),
         *(
             ("Notice", f"{n['agent']} has {counted(n['count'], KINDS.get(n['kind'], 'conflict'))}")
             for n in reply["notices"]

@@ -153,7 +153,7 @@ def note(agent: str, text: str, **options: Any) -> None:
 @click.option("--when", help="A rule's or note's new situation.")
 @click.option("--then", help="A rule's new action.")
 @_tag_option
-@click.option("--pin/--unpin", "pinned", default=None, help="Put it in every briefing, or stop.")
+@click.option("--pin/--unpin", "pinned", default=None, help="Put it in every briefing, or not.")
 @click.option(
     "--private/--shared", default=None, help="Keep it from other agents and members, or share it."
 )
@@ -184,7 +184,7 @@ def edit(
         changes["text"] = read_text(text, keep_final_newline=current["type"] == "note")
     typed = None
     if not changes:
-        # An empty edit changes nothing, but is refused on Free before anything is typed in vain.
+        # Send an empty edit first, so that a Free project is refused before the editor opens.
         api.request("PATCH", path, {"version": current["version"]})
         typed = changes[body_field] = _from_editor(current, body_field)
     version = current["version"] if if_version is None else if_version
@@ -203,7 +203,7 @@ def edit(
 
 def _from_editor(memory: Json, field: str) -> str:
     if not on_terminal():
-        example = suggest("edit", memory["id"], *["--then"] * (field == "then"), "TEXT")
+        example = suggest("edit", memory["id"], *(["--then"] if field == "then" else []), "TEXT")
         raise click.UsageError(f"Give the new text or an option, as in: {example}")
     original: str = memory[field]
     edited = click.edit(original, extension=".md")
