@@ -1,0 +1,1 @@
+"""Agents, their work sessions, and the reports on their memory files."""

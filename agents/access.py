@@ -24,7 +24,7 @@ def find_agent(actor: Actor, name: str) -> Agent | None:
 def not_found_with_suggestions(
     names: Mapping[str, str], typed: str, message: str, *, code: str
 ) -> NotFound:
-    """A refusal that suggests the nearest of `names`, which are given by their keys."""
+    """A NotFound that suggests the closest names. `names` maps each name's key to the name."""
     close = [names[key] for key in difflib.get_close_matches(name_key(typed), names)]
     guess = f"Did you mean {' or '.join(close)}?" if close else ""
     advice = guess or "Run `thyma agents` to list them."
@@ -47,10 +47,14 @@ def require_acting_as(actor: Actor, agent: Agent | None) -> None:
 
 
 def runs_agent(actor: Actor, agent: Agent) -> bool:
-    """Whether this member added the agent or was handed it, or may claim it by a bound token."""
+    """Whether the caller is responsible for the agent, and so may read its mail.
+
+    That is the member who added it or was handed it. An active token bound to the agent also
+    counts, if the caller is an owner or the agent belongs to no current member.
+    """
     if agent.added_by_id == actor.user.pk:
         return True
-    # Any member can bind a token to any agent, so that must not take over a teammate's.
+    # Any member can bind a token to any agent, so that must not take over a teammate's agent.
     if not actor.is_owner and actor.project.memberships.filter(user=agent.added_by_id).exists():
         return False
     bound = agent.tokens.filter(user=actor.user, revoked_at=None)
@@ -58,7 +62,7 @@ def runs_agent(actor: Actor, agent: Agent) -> bool:
 
 
 def find_own_agent(actor: Actor, name: str) -> Agent | None:
-    """The agent that the caller speaks as; it need not exist yet."""
+    """Like `find_agent`, but refuses a token that is bound to another agent."""
     agent = find_agent(actor, name)
     require_acting_as(actor, agent)
     return agent
@@ -69,7 +73,7 @@ def access_own_agent(actor: Actor, name: str) -> Agent:
 
 
 def acting_agent(actor: Actor) -> Agent | None:
-    """Who is at work when a command names no agent, as far as the token or the client says."""
+    """The agent named by the token or the request headers, for commands that name none."""
     if actor.token and actor.token.agent_id:
         return actor.token.agent
     return find_agent(actor, actor.agent_name) if actor.agent_name else None

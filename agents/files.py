@@ -60,9 +60,9 @@ class Unloaded(BaseModel):
 
 
 class FileReport(Sizes):
-    """One file as it stands. `unloaded` and the sizes are stored in this form."""
+    """The current state of one memory file. `unloaded` and the sizes are stored in this form."""
 
-    agent: str | None = Field(default=None, description="Without one, only a known file is updated")
+    agent: str | None = Field(default=None, description="If null, only a known file is updated")
     machine: Name
     worktree: PathText = ""
     path: Annotated[PathText, Field(min_length=1)]
@@ -75,11 +75,11 @@ class FileReport(Sizes):
     )
     event: Literal["check", "tidy", "untidy"] = "check"
     before: Sizes | None = Field(default=None, description="The sizes before a tidy or untidy")
-    memory_ids: list[MemoryId] = Field(default=[], description="What that moved out, or put back")
+    memory_ids: list[MemoryId] = Field(default=[], description="The memories moved or put back")
 
 
 def visible_files(actor: Actor) -> QuerySet[MemoryFile]:
-    """A token bound to an agent sees that agent's. A private one is its person's and owners'."""
+    """Private files are visible to their user and to owners; a bound token sees its agent's."""
     files = MemoryFile.objects.filter(project=actor.project)
     if not (actor.is_owner and actor.is_person):
         files = files.filter(Q(private=False) | Q(user=actor.user))
@@ -97,12 +97,12 @@ def recent_files(actor: Actor) -> QuerySet[MemoryFile]:
 
 @transaction.atomic
 def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
-    """Works on any plan. Agents that share a file share its report, so neither sees a stale one."""
+    """Store a report, on any plan. Agents that share a file share one row, so none goes stale."""
     actor.require_write()
     agent = ensure_agent(actor, report.agent) if report.agent else acting_agent(actor)
     clean = Redactor().clean
     machine, path = clean(report.machine, "machine"), clean(report.path, "path")
-    # Of the names as they were sent, since redaction can make two of them the same.
+    # Computed before redaction, which could make two different paths identical.
     key = MemoryFile.key_of(report.machine, report.path)
     if agent is None and not actor.project.files.filter(user=actor.user, key=key).exists():
         return None
@@ -156,7 +156,7 @@ def delete_report(actor: Actor, file_id: int) -> MemoryFile:
 
 
 def erase_excerpts(project: Project, texts: Iterable[str | None]) -> None:
-    """A report quotes the start of each entry that is not loaded, which may be a purged text."""
+    """Blank the excerpts of unloaded entries that quote one of these purged texts."""
     erased = [" ".join(text.split()) for text in texts if text]
     for file in project.files.filter(unloaded_count__gt=0).select_for_update():
         for entry in file.unloaded:

@@ -1,4 +1,4 @@
-"""What a closed session leaves for whichever agent continues its work."""
+"""Handoffs: the notes that a closed session leaves for the agent that continues its work."""
 
 import re
 
@@ -8,7 +8,7 @@ from agents.models import Agent, WorkSession
 from projects.access import Actor
 from thyma.shared.text.display import age, one_line, shorten
 
-_SHORTEST_PART = 40
+_MIN_PART_WIDTH = 40
 _MAX_LATER = 3
 _ASKS_TO_CONTINUE = re.compile(
     r"(?i)\bwhere (?:did |have |had )?(?!it |they )(?:\w+ ){1,3}(?:left|leave) off\b"
@@ -20,7 +20,7 @@ _ASKS_TO_CONTINUE = re.compile(
 
 
 def handoff_for(actor: Actor, agent: Agent | None, task: str, budget: int) -> str:
-    """If the task asks for it: the latest that this person, or this agent, left."""
+    """The latest handoff by this user or agent, if the task asks to continue earlier work."""
     if not _ASKS_TO_CONTINUE.search(task):
         return ""
     own = Q(agent=agent) if actor.bound_agent_id else Q(agent=agent) | Q(closed_by=actor.user)
@@ -28,19 +28,19 @@ def handoff_for(actor: Actor, agent: Agent | None, task: str, budget: int) -> st
     sessions = titled.select_related("agent").order_by("-closed_at", "-id")
     if not (session := sessions.exclude(handoff={}).first()):
         return ""
-    # Each part is one line behind our label, so stored text cannot start a heading.
-    lines = ["## The latest handoff", f"- {_labelled(session)}"]
+    # Each part is one line after our own label, so stored text cannot start a heading.
+    lines = ["## The latest handoff", f"- {_session_line(session)}"]
     # The three parts together take at most half of the budget.
-    width = max(_SHORTEST_PART, budget // 6)
+    width = max(_MIN_PART_WIDTH, budget // 6)
     lines += [f"- {part.title()}: {shorten(text, width)}" for part, text in session.handoff_parts]
     # A later session may have finished that work.
     later = sessions.filter(closed_at__gt=session.closed_at)[:_MAX_LATER]
-    lines += [f"- Since then: {_labelled(each)}" for each in later]
+    lines += [f"- Since then: {_session_line(each)}" for each in later]
     block = "\n".join(lines)
     return block if len(block) <= budget else ""
 
 
-def _labelled(session: WorkSession) -> str:
+def _session_line(session: WorkSession) -> str:
     return (
         f"[{session}, {age(session.last_active_at)}, by {session.agent}] {one_line(session.title)}"
     )

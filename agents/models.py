@@ -19,7 +19,7 @@ def new_session_id() -> str:
 class Agent(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="agents", db_index=False)
     name = models.CharField(max_length=64)
-    # The name with its letter case folded, which is how names are compared.
+    # The case-folded name, used for lookups and uniqueness.
     key = models.CharField(max_length=200)
     tool = models.CharField(max_length=32, blank=True)
     is_coordinator = models.BooleanField(default=False)
@@ -47,7 +47,7 @@ class WorkSession(models.Model):
     # The coding tool's own session ID, which lets one agent's sessions overlap.
     key = models.CharField(max_length=200, blank=True)
     title = models.CharField(max_length=200, blank=True)
-    # For the agent that continues its work: text by part, of HANDOFF_PARTS.
+    # Notes for the agent that continues the work, keyed by HANDOFF_PARTS.
     handoff = models.JSONField(default=dict, db_default={})
     closed_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     started_at = models.DateTimeField(default=timezone.now)
@@ -71,7 +71,7 @@ class WorkSession(models.Model):
 
     @property
     def ended_at(self) -> datetime | None:
-        """Derived, so that an idle session ends even while no job runs."""
+        """Computed on read, so that an idle session ends without a background job."""
         if self.closed_at is None and timezone.now() - self.last_active_at > SESSION_IDLE_LIMIT:
             return self.last_active_at
         return self.closed_at
@@ -89,13 +89,13 @@ class MemoryFile(models.Model):
     worktree = models.TextField(blank=True)
     path = models.TextField()
     tracked = models.BooleanField(default=False)
-    # A person's own file, whose report is for that person and the owners.
+    # A user's personal file. Only that user and the owners see its report.
     private = models.BooleanField(default=False)
     # See `agents.files.Sizes` and `agents.files.Unloaded`.
     sizes = models.JSONField()
     unloaded = models.JSONField(default=list)
     unloaded_count = models.IntegerField(default=0)
-    # The share that is used of its tightest limit, if it has one.
+    # The fraction used of its tightest size limit, if it has one.
     fullness = models.FloatField(null=True)
     reported_at = models.DateTimeField(default=timezone.now)
     tidied_at = models.DateTimeField(null=True)
@@ -120,7 +120,7 @@ class MemoryFile(models.Model):
 
 class FilePointer(models.Model):
     file = models.ForeignKey(MemoryFile, models.CASCADE, related_name="pointers")
-    # A public ID and no foreign key: a dangling pointer names a memory that is not there.
+    # Not a foreign key, because a dangling pointer names a memory that does not exist.
     memory_id = models.CharField(max_length=32)
     line = models.IntegerField()
 

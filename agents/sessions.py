@@ -1,4 +1,4 @@
-"""Work sessions, and when each agent was last at work."""
+"""Work sessions, and each agent's last read and write times."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,19 +28,19 @@ class ClosedSession:
     redacted: list[str]
 
 
-def _is_stale(moment: datetime | None) -> bool:
-    return moment is None or timezone.now() - moment > ACTIVITY_PRECISION
+def _is_stale(timestamp: datetime | None) -> bool:
+    return timestamp is None or timezone.now() - timestamp > ACTIVITY_PRECISION
 
 
 @transaction.atomic(savepoint=False)
 def _update_unless_locked(row: QuerySet[Any], **values: Any) -> None:
-    # A read must not wait for a long write just to move a timestamp.
-    free = row.select_for_update(skip_locked=True, no_key=True)
-    row.filter(pk__in=free.values("pk")).update(**values)
+    # A read must not wait for a long write just to update a timestamp.
+    unlocked = row.select_for_update(skip_locked=True, no_key=True)
+    row.filter(pk__in=unlocked.values("pk")).update(**values)
 
 
 def current_session(actor: Actor, agent: Agent) -> WorkSession:
-    """The agent's open session, which begins with its first call."""
+    """The agent's open session. One is started if there is none, or if it has timed out."""
     session, _ = agent.sessions.get_or_create(key=actor.session_key, closed_at=None)
     if session.ended_at:
         agent.sessions.filter(pk=session.pk, closed_at=None).update(closed_at=session.ended_at)
@@ -57,7 +57,7 @@ def record_read(actor: Actor, agent: Agent) -> WorkSession | None:
 
 
 def record_write(actor: Actor, agent: Agent) -> WorkSession | None:
-    """A person who corrects an agent's memory by hand is not that agent at work."""
+    """Update the agent's activity. A person's edit in the dashboard (no token) does not count."""
     if actor.token is None:
         return None
     if agent.archived_at or _is_stale(agent.last_write_at):
@@ -66,7 +66,7 @@ def record_write(actor: Actor, agent: Agent) -> WorkSession | None:
 
 
 def _session_to_close(actor: Actor, agent: Agent, title: str) -> WorkSession:
-    """The title belongs to the work last done, even if its session ran out or is closed twice."""
+    """Reuse the last session even if it timed out or is closed twice: the title describes it."""
     last = agent.sessions.filter(key=actor.session_key).order_by("id").last()
     if last and (last.closed_at is None or last.title in ("", title)):
         return last
@@ -97,7 +97,7 @@ def close_session(
 
 
 def sessions_of(actor: Actor, agent: Agent) -> QuerySet[WorkSession]:
-    # Like episodes, an agent's sessions are its own.
+    # Like episodes, sessions are hidden from tokens bound to another agent.
     require_acting_as(actor, agent)
     return agent.sessions.order_by("-last_active_at", "-id")
 

@@ -16,7 +16,7 @@ from thyma.shared.text.redaction import redact_id
 
 @transaction.atomic
 def ensure_agent(actor: Actor, name: str) -> Agent:
-    """The agent that the caller speaks as, created on first use, on any plan."""
+    """Get the caller's agent, or create it on first use. Works on any plan."""
     actor.require_write()
     if agent := find_own_agent(actor, name):
         return agent
@@ -73,7 +73,7 @@ def set_coordinator(actor: Actor, name: str, *, coordinator: bool = True) -> Age
 
 @transaction.atomic
 def hand_over_agent(actor: Actor, name: str, username: str) -> Agent:
-    """Name the member who runs an agent, and so reads its private memories and its mail."""
+    """Assign the agent to a member, who can then read its private memories and its mail."""
     actor.require_person("hand over an agent")
     agent = access_agent(actor, name)
     if agent.added_by_id != actor.user.pk:
@@ -85,7 +85,7 @@ def hand_over_agent(actor: Actor, name: str, username: str) -> Agent:
 
 
 def current_name(actor: Actor, name: str) -> str:
-    """What the agent that was last renamed from `name` is called now; else `name` itself."""
+    """Follow renames from `name` to the agent's current name. Returns `name` if there were none."""
     renames = actor.project.audit_events.filter(action="agent.rename").order_by("id")
     current = name
     for new_name, details in renames.values_list("target", "details"):
@@ -95,7 +95,7 @@ def current_name(actor: Actor, name: str) -> str:
 
 
 def register_tool_agent(actor: Actor, name: str, tool: str, *, follow_rename: bool) -> str:
-    """Creates the agent at its first hook. Returns its name, which a person may have changed."""
+    """Create the agent on its first hook call. Returns its name, which may have been changed."""
     if follow_rename and find_agent(actor, name) is None:
         name = current_name(actor, name)
     agent = find_own_agent(actor, name)

@@ -1,0 +1,1 @@
+"""Memories: their models, visibility rule, journal, reads and writes."""

@@ -17,19 +17,19 @@ from thyma.shared.text import ids
 SHARED = Q(private=False) & ~Q(type=MemoryType.EPISODIC)
 
 
-def _open_to(agent_id: int | None) -> Q:
+def _shared_or_own(agent_id: int | None) -> Q:
     return SHARED | Q(agent=agent_id) if agent_id else SHARED
 
 
 class Audience(NamedTuple):
-    """All that decides what an agent is told: who asks, and for whom."""
+    """The inputs of the visibility rule: who is asking, and for which agent."""
 
     project_id: int
     bound_agent_id: int | None
     agent_id: int | None
-    # The person who asks. None for an owner.
+    # The requesting user, or None for an owner.
     member_id: int | None
-    # The key of the agent under whose name a member's token asks.
+    # The key of the agent that a member's token claims to be.
     agent_key: str
 
     @property
@@ -37,13 +37,14 @@ class Audience(NamedTuple):
         return not (self.bound_agent_id or self.member_id)
 
     def may_read_if_private(self) -> Q:
-        """A private memory is for its agent, for its author, and for owners."""
-        # A copy that was withdrawn holds somebody else's private words.
+        """A private memory is readable by its agent, its author and the project's owners."""
+        # A withdrawn copy holds the text of somebody else's private memory.
         rule = ~Q(trash_reason__in=WITHDRAWN)
         if self.bound_agent_id:
             rule &= Q(agent=self.bound_agent_id)
         if self.member_id:
-            # Anybody can claim a name or bind a token to it. It counts for whoever added the agent.
+            # Anybody can claim an agent's name, so the claim counts only for the member who added
+            # it.
             named = Q(pk=self.bound_agent_id) if self.bound_agent_id else Q(key=self.agent_key)
             own = Agent.objects.filter(named, project=self.project_id, added_by=self.member_id)
             rule &= Q(author=self.member_id) | Q(agent__in=own)
@@ -54,13 +55,17 @@ class Audience(NamedTuple):
         if self.sees_everything:
             return memories
         memories = memories.filter(Q(private=False) | self.may_read_if_private())
-        return memories.filter(_open_to(self.bound_agent_id)) if self.bound_agent_id else memories
+        return (
+            memories.filter(_shared_or_own(self.bound_agent_id))
+            if self.bound_agent_id
+            else memories
+        )
 
-    def known(self) -> QuerySet[Memory]:
-        return self.visible().filter(_open_to(self.agent_id))
+    def served_with_trash(self) -> QuerySet[Memory]:
+        return self.visible().filter(_shared_or_own(self.agent_id))
 
     def served(self) -> QuerySet[Memory]:
-        return self.known().filter(deleted_at=None)
+        return self.served_with_trash().filter(deleted_at=None)
 
 
 def audience_of(actor: Actor, agent: Agent | None) -> Audience:
@@ -77,12 +82,12 @@ def audience_of(actor: Actor, agent: Agent | None) -> Audience:
 
 
 def visible(actor: Actor) -> QuerySet[Memory]:
-    """All that the caller may read, with the trash."""
+    """Every memory that the caller may read, including trashed and replaced ones."""
     return audience_of(actor, None).visible()
 
 
 def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
-    """The private memories that the caller may not read, for leaving them out of other rows."""
+    """The private memories that the caller may not read, for excluding rows that refer to them."""
     audience = audience_of(actor, agent)
     if audience.sees_everything:
         return Memory.objects.none()
@@ -90,7 +95,7 @@ def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
 
 
 def visible_revisions(actor: Actor) -> QuerySet[Revision]:
-    """Sharing a memory does not share the time when it was private."""
+    """Making a memory shared does not reveal the revisions from when it was private."""
     audience = audience_of(actor, None)
     memories = audience.visible().filter(pk=OuterRef("memory"))
     if audience.sees_everything:
@@ -108,12 +113,11 @@ def trashed(actor: Actor) -> QuerySet[Memory]:
 
 
 def served_to_with_trash(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
-    """As `served_to`, with the trash."""
-    return audience_of(actor, agent).known()
+    return audience_of(actor, agent).served_with_trash()
 
 
 def served_to(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
-    """What one agent may be told. One that does not exist yet gets what the team shares."""
+    """The live memories that an agent may be given. An unknown agent gets the shared ones."""
     return audience_of(actor, agent).served()
 
 
@@ -122,7 +126,7 @@ def is_shared(memory: Memory) -> bool:
 
 
 def by_any_id(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
-    """By their IDs, or by those that they had in an export, where the import had to give others."""
+    """Look up memories by ID, or by the ID they had in an export if the import changed it."""
     wanted = set(memory_ids)
     found = visible(actor).in_bulk(wanted, field_name="public_id")
     origins = Origin.objects.filter(
@@ -155,7 +159,7 @@ def access_memory(actor: Actor, memory_id: str) -> Memory:
 
 
 def access_project_of(caller: Caller, memory_id: str) -> Actor:
-    """The caller in whichever of their projects holds this memory."""
+    """The caller's Actor in the project that holds this memory."""
     holder = Memory.objects.filter(public_id=ids.normalise_id(ids.MEMORY, memory_id))
     if membership := memberships_of(caller).filter(project__in=holder.values("project")).first():
         return actor_for(caller, membership)
@@ -163,7 +167,7 @@ def access_project_of(caller: Caller, memory_id: str) -> Actor:
 
 
 def resolve_memory(actor: Actor, memory_id: str) -> Memory:
-    """The memory that an ID stands for today: a replaced one resolves to its successor."""
+    """Like `access_memory`, but a replaced memory resolves to its latest visible successor."""
     memory = access_memory(actor, memory_id)
     readable = visible(actor).select_related("agent")
     while memory.successor_id and (successor := readable.filter(pk=memory.successor_id).first()):

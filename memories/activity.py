@@ -1,4 +1,4 @@
-"""What has been going on: changes, writes by day, sessions' lessons, and who was served."""
+"""Activity reports: changes, writes per day, what sessions learned, and who was served what."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,17 +16,17 @@ from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
 from projects.sql import rows
 
-# A session may have written any number; past this, its count reads "more than".
+# Counting stops here, since a session can be huge. Larger counts show as "more than".
 MAX_LESSONS_COUNTED = 100
 
-# A range of the index for each day costs far less than working out each row's date.
+# One index range scan per day is much cheaper than computing each row's date.
 _WRITTEN_BY_DAY = f"""
     SELECT start, counts.* FROM unnest(%s::timestamptz[]) start, LATERAL (
         SELECT {", ".join(f"count(*) FILTER (WHERE type = '{kind}')" for kind in MemoryType)}
         FROM ({{}}) memory WHERE created_at >= start AND created_at < start + interval '24 hours'
     ) counts
 """
-# `queries.learned_in`, without the joins that would read all of a large session before the limit.
+# Like `queries.learned_in`, but without the joins, which would read a whole session before LIMIT.
 _LESSONS = """
     SELECT id, ARRAY(
         SELECT memory_id FROM memories_revision
@@ -73,18 +73,18 @@ def written_by_day(actor: Actor, days: int) -> dict[date, dict[str, int]]:
 def with_sample_memory(
     actor: Actor, changes: QuerySet[Change]
 ) -> list[tuple[Change, Memory | None]]:
-    """Each change with one memory that it touched, and a count of those that the caller can see."""
+    """Pair each change with one memory it touched, and reduce `memory_count` to visible ones."""
     touched = Revision.objects.filter(change=OuterRef("pk")).exclude(memory__in=hidden(actor))
     one = Subquery(touched.values("memory")[:1])
     listed = list(changes.select_related("user", "agent").annotate(sample=one))
-    unseen = (
+    hidden_rows = (
         Revision.objects.filter(memory__in=hidden(actor))
         .annotate(whole=Coalesce("change__part_of", "change", output_field=BigIntegerField()))
         .filter(whole__in=[change.pk for change in listed])
     )
-    unseen_counts = dict(unseen.values_list("whole").annotate(Count("memory", distinct=True)))
+    hidden_counts = dict(hidden_rows.values_list("whole").annotate(Count("memory", distinct=True)))
     for change in listed:
-        change.memory_count -= unseen_counts.get(change.pk, 0)
+        change.memory_count -= hidden_counts.get(change.pk, 0)
     memories = visible(actor).in_bulk([change.sample for change in listed if change.sample])
     return [(change, memories.get(change.sample)) for change in listed]
 
@@ -94,12 +94,12 @@ def touched_by(actor: Actor, change: Change) -> QuerySet[Memory]:
 
 
 def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> list[Lessons]:
-    unseen = hidden(actor).filter(agent__in={session.agent_id for session in sessions})
+    hidden_rows = hidden(actor).filter(agent__in={session.agent_id for session in sessions})
     found = rows(
         _LESSONS,
         [
             list(LEARNING_EVENTS),
-            list(unseen.values_list("pk", flat=True)),
+            list(hidden_rows.values_list("pk", flat=True)),
             MAX_LESSONS_COUNTED + 1,
             [session.pk for session in sessions],
         ],
@@ -117,7 +117,7 @@ def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> lis
 
 
 def last_write_in_session(actor: Actor, name: str) -> datetime | None:
-    # MCP over HTTP names no session.
+    # MCP over HTTP sends no session key.
     changes = actor.project.changes.filter(
         agent=find_own_agent(actor, name), session__key__in=(actor.session_key, "")
     )

@@ -1,4 +1,4 @@
-"""Filtering and searching memories for a person, who is not served them as an agent is."""
+"""Filtering and searching for the dashboard. Unlike `recall`, this logs no servings."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from memories.recall import check_query
 from projects.access import Actor
 
 MAX_MATCHES = 60
-# The index holds whole words. A word that is still being typed is looked for in this many.
+# The index has only whole words, so partial words are matched in this many recent memories.
 RECENT_FOR_PARTIAL_WORDS = 2000
 _MAX_PARTIAL_WORDS = 6
 _RECENT_FOR_TAGS = 500
@@ -48,18 +48,20 @@ def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
 
 
 def matching(actor: Actor, among: QuerySet[Memory], query: str) -> dict[int, tuple[str, ...]]:
-    """Memory keys, best first, each with the query's words as the search read them."""
+    """Primary keys of the matches, best first, each with the query words that it matched."""
     check_query(query, "search")
     hits = search.search(
         search.Scope(actor.project.pk, among), query, limit=MAX_MATCHES, typos=True
     )
     found = {hit.memory_id: hit.matched for hit in hits if hit.matched or hit.relevant}
-    as_typed = _holding_as_typed(among, query)
-    ordered = [pk for pk in found if pk in as_typed] + list(as_typed) + list(found)
+    substring_matches = _substring_matches(among, query)
+    ordered = (
+        [pk for pk in found if pk in substring_matches] + list(substring_matches) + list(found)
+    )
     return {pk: found.get(pk, ()) for pk in list(dict.fromkeys(ordered))[:MAX_MATCHES]}
 
 
-def _holding_as_typed(among: QuerySet[Memory], query: str) -> dict[int, None]:
+def _substring_matches(among: QuerySet[Memory], query: str) -> dict[int, None]:
     words = query.split()
     if len(words) > _MAX_PARTIAL_WORDS:
         return {}
@@ -72,7 +74,7 @@ def _holding_as_typed(among: QuerySet[Memory], query: str) -> dict[int, None]:
 
 
 def recent_tags(actor: Actor, agent: Agent | None) -> list[str]:
-    """Suggestions for a tag field, the commonest first."""
+    """Suggestions for a tag field, most common first."""
     recent = filtered(actor, Filters(agent=agent)).values_list("tags", flat=True)
     counts = Counter(tag for tags in recent[:_RECENT_FOR_TAGS] for tag in tags)
     return [tag for tag, _ in counts.most_common(50)]

@@ -25,7 +25,7 @@ class ContextRequest:
     task: str
     limit: int = DEFAULT_LIMIT
     budget: int = DEFAULT_BUDGET
-    # A hook gets only sure matches, may have no task, and counts its budget in bytes.
+    # A hook gets only high-confidence matches, may have no task, and counts its budget in bytes.
     from_hook: bool = False
     # IDs of memories that the agent already has. They use up the limit, but are not repeated.
     known: Collection[str] = ()
@@ -64,12 +64,12 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
         hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
 
-    verdicts = _judge(candidates, request.limit, agent)
+    verdicts = _assign_verdicts(candidates, request.limit, agent)
     verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in request.known}
     wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
     left_out = unloaded_pins + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
 
-    block = _render(actor, agent, request, _alternating(wanted), left_out)
+    block = _render(actor, agent, request, _interleave(wanted), left_out)
     dropped = set(wanted) - set(block.served)
     verdicts |= dict.fromkeys(dropped, Verdict.OVER_BUDGET)
     return Context(
@@ -117,23 +117,25 @@ def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
     return [Found(memory, replace(hits[memory], relevant=True)) for memory in kept] + weak
 
 
-def _judge(candidates: Sequence[Found], limit: int, reader: Agent | None) -> dict[Memory, Verdict]:
+def _assign_verdicts(
+    candidates: Sequence[Found], limit: int, reader: Agent | None
+) -> dict[Memory, Verdict]:
     verdicts = {found.memory: Verdict.WEAK for found in candidates}
     same_text: dict[str, list[Memory]] = {}
     for found in candidates:
         if found.memory.pinned or (found.hit and found.hit.relevant):
             same_text.setdefault(headline(found.memory).casefold(), []).append(found.memory)
 
-    places = limit
+    slots = limit
     for memories in same_text.values():
         verdicts |= dict.fromkeys(memories, Verdict.REPEAT)
         best = max(memories, key=lambda m: (m.pinned, m.agent == reader, not m.follows_original))
-        verdicts[best] = Verdict.SERVED if best.pinned or places > 0 else Verdict.OVER_LIMIT
-        places -= not best.pinned
+        verdicts[best] = Verdict.SERVED if best.pinned or slots > 0 else Verdict.OVER_LIMIT
+        slots -= not best.pinned
     return verdicts
 
 
-def _alternating(memories: Sequence[Memory]) -> list[Memory]:
+def _interleave(memories: Sequence[Memory]) -> list[Memory]:
     """Pins and matches take turns, so that neither crowds the other out of a tight budget."""
     pins = [memory for memory in memories if memory.pinned]
     matches = [memory for memory in memories if not memory.pinned]

@@ -1,4 +1,4 @@
-"""A memory's revisions, read a few at a time."""
+"""A memory's revision history, loaded in small batches."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ from memories.models.memory import Content
 from memories.queries import take_page
 from projects.access import Actor
 
-_LOADED_AT_ONCE = 20
+_BATCH_SIZE = 20
 
 
 @dataclass(frozen=True)
 class HistoryEntry:
     revision: Revision
     state: State
-    # None where the words were purged.
+    # None if the content was purged.
     content: Content | None
 
 
@@ -33,24 +33,24 @@ class HistoryPage:
 
 
 def revisions_of(actor: Actor, memory: Memory) -> QuerySet[Revision]:
-    """Newest first, without their words."""
+    """Newest first, with `content` deferred."""
     revisions = visible_revisions(actor).filter(memory=memory).order_by("-id")
     return revisions.select_related("change__user", "change__agent").defer("content")
 
 
 def with_content(memory: Memory, revisions: Iterable[Revision]) -> Iterator[HistoryEntry]:
-    """The words are loaded a few revisions at a time, so a caller may stop early."""
+    """Attach each revision's content. It is loaded in batches, so a caller can stop early."""
     remaining = iter(revisions)
-    while batch := {each: State(**each.state) for each in islice(remaining, _LOADED_AT_ONCE)}:
+    while batch := {each: State(**each.state) for each in islice(remaining, _BATCH_SIZE)}:
         hashes = {state.content_hash for state in batch.values()}
-        worded = memory.revisions.filter(content__has_key="body", state__content_hash__in=hashes)
-        stored = worded.distinct("state__content_hash").values_list(
+        with_body = memory.revisions.filter(content__has_key="body", state__content_hash__in=hashes)
+        stored = with_body.distinct("state__content_hash").values_list(
             "state__content_hash", "content"
         )
-        wordings = {content_hash: Content(**words) for content_hash, words in stored if words}
-        wordings[memory.content_hash] = memory.content
+        contents = {content_hash: Content(**content) for content_hash, content in stored if content}
+        contents[memory.content_hash] = memory.content
         for revision, state in batch.items():
-            yield HistoryEntry(revision, state, wordings.get(state.content_hash))
+            yield HistoryEntry(revision, state, contents.get(state.content_hash))
 
 
 def latest_entry(memory: Memory, among: QuerySet[Revision]) -> HistoryEntry | None:
@@ -58,7 +58,7 @@ def latest_entry(memory: Memory, among: QuerySet[Revision]) -> HistoryEntry | No
 
 
 def history_page(actor: Actor, memory: Memory, *, limit: int, before: int | None) -> HistoryPage:
-    """The latest revisions, as many as the limit and the size of a page allow."""
+    """The latest revisions, up to `limit` and the page's size cap."""
     revisions = revisions_of(actor, memory)
     latest = list((revisions if before is None else revisions.filter(pk__lt=before))[: limit + 1])
     entries = take_page(

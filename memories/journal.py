@@ -1,4 +1,4 @@
-"""The only way that a memory changes: under the plan gate, with a revision, and indexed."""
+"""The one way to change memories. It checks the plan, adds revisions and updates the index."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ from projects.models import Project
 
 BATCH_SIZE = 1000
 
-# Whatever is not listed here needs Pro, so a new action is gated until somebody decides.
+# Any other action needs Pro, so a new action is gated by default.
 FREE_ACTIONS = {
     Action.DELETE,
     Action.FORGET,
@@ -38,7 +38,7 @@ FREE_ACTIONS = {
     Action.UNDO,
 }
 
-# These empty one agent's store without saying that its memories are wrong, so copies stay.
+# These empty one agent's store without marking the memories as wrong, so their copies stay.
 _CLEAR_OUTS = {Action.PRUNE, Action.WIPE, Action.WIPE_TYPE}
 
 _CHANGEABLE_FIELDS = [
@@ -55,7 +55,7 @@ class Event(StrEnum):
     REPLACED = "replaced"
     DELETED = "deleted"
     RESTORED = "restored"
-    # A copy that came back with its original.
+    # A copy that was restored along with its original.
     RETURNED = "returned"
     UNDONE = "undone"
     IMPORTED = "imported"
@@ -63,7 +63,7 @@ class Event(StrEnum):
 
 @dataclass(frozen=True)
 class State:
-    """What a revision records of a memory, apart from its words. This is a stored format."""
+    """What a revision records of a memory, apart from its content. This is a stored format."""
 
     content_hash: str
     tags: list[str]
@@ -101,7 +101,7 @@ class State:
 
 
 def client_hash(actor: Actor) -> str:
-    """Stands for the agent and the session that a request's headers name. Empty without either."""
+    """A hash of the agent and session named in the request headers, or "" if neither is."""
     if not (actor.agent_name or actor.session_key):
         return ""
     return hashlib.sha256(f"{name_key(actor.agent_name)} {actor.session_key}".encode()).hexdigest()
@@ -114,9 +114,10 @@ class Journal:
         self.project = project
         self._actor = actor
         self.action = action
-        # Set this before the first save, where the command names an agent.
+        # Set this before the first save if the command names an agent.
         self.agent: Agent | None = None
-        # An import sets these: the change that it continues, and that a job is to embed.
+        # Set by imports: the change that this batch continues, and whether to leave embedding to
+        # the background job.
         self.part_of: Change | None = None
         self.embeds_later = False
         self._change: Change | None = None
@@ -162,7 +163,7 @@ class Journal:
         search.index([memory for memory in memories if memory.is_live], later=self.embeds_later)
 
     def save(self, memories: Sequence[Memory], event: Event) -> None:
-        """Store what the caller changed on memories that it read inside this change."""
+        """Save modified memories. They must have been loaded inside this change."""
         if not memories:
             return
         stored = Memory.objects.only("content_hash", "tags", "pinned", "deleted_at").in_bulk(
@@ -184,7 +185,7 @@ class Journal:
             if memory.content_hash != old.content_hash:
                 reworded.add(memory.pk)
                 memory.updated_at = timezone.now()
-            # A bare repeat changes nothing that an edit in progress could overwrite.
+            # A plain repeat keeps the version, so it does not conflict with an edit in progress.
             if event is not Event.REPEATED or (memory.tags, memory.pinned) != (
                 old.tags,
                 old.pinned,
@@ -217,7 +218,7 @@ class Journal:
         self.save([memory], Event.REPLACED)
 
     def take_altered(self) -> dict[int, Event]:
-        """The keys of the memories that were saved since the last call, repeats aside."""
+        """The events saved since the last call, by primary key. Repeats are left out."""
         altered, self._altered = self._altered, {}
         return altered
 
@@ -253,13 +254,13 @@ def require_allowed(actor: Actor, action: Action) -> None:
 
 
 def record(actor: Actor, action: Action) -> AbstractContextManager[Journal]:
-    """Open one change. Read the memories to be changed inside it, where nobody else writes."""
+    """Open a change. Load the memories to modify inside it, under the project's write lock."""
     require_allowed(actor, action)
     return _recording(Journal(actor.project, action, actor))
 
 
 def record_job(project: Project, action: Action) -> AbstractContextManager[Journal]:
-    """Open a change that Thyma makes by itself. The job checks the plan."""
+    """Open a change with no actor, for Thyma's own writes. The caller must check the plan."""
     return _recording(Journal(project, action, None))
 
 
@@ -273,7 +274,7 @@ def _recording(journal: Journal) -> Iterator[Journal]:
 
 
 def in_batches(memory_ids: Sequence[int]) -> Iterator[list[Memory]]:
-    """Load memories a batch at a time, so that a change of any size keeps memory flat."""
+    """Load memories in batches, so that a large change uses bounded RAM."""
     for start in range(0, len(memory_ids), BATCH_SIZE):
         batch = memory_ids[start : start + BATCH_SIZE]
         yield list(Memory.objects.filter(pk__in=batch).order_by("id"))

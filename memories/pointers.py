@@ -23,16 +23,17 @@ from projects.validation import Redactor
 class Dangling:
     id: str
     line: int
-    # A memory in the trash can still be restored; any other is gone, or not the reader's to see.
+    # True if it can be restored. Otherwise it was erased, or is hidden from the caller.
     is_trashed: bool
-    # The memory to restore, which is another one where the ID leads to a successor.
+    # The memory to restore. It differs from `id` if that memory was replaced.
     target: str | None = None
 
 
 def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[int]:
-    """The keys of the memories that a pointer leads to or through. Nothing routine removes them.
+    """Primary keys of the memories that pointers lead to or through. Bulk removals skip them.
 
-    A memory in `unreplacing` is about to stand for itself again, so its successor is not needed.
+    The memories in `unreplacing` are about to have their replacement undone, so their successors
+    are not followed.
     """
     reported = FilePointer.objects.filter(file__project=project).values("memory_id")
     moved = MovedEntry.objects.filter(is_pointed_at=True, memory__project=project).values("memory")
@@ -42,13 +43,13 @@ def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[in
     found: set[int] = set()
     while successors:
         found |= successors.keys()
-        onward = {after for pk, after in successors.items() if after and pk not in unreplacing}
-        successors = dict(memories.filter(pk__in=onward - found).values_list("pk", "successor"))
+        next_ids = {after for pk, after in successors.items() if after and pk not in unreplacing}
+        successors = dict(memories.filter(pk__in=next_ids - found).values_list("pk", "successor"))
     return found
 
 
 def files_pointing_at(memory: Memory) -> list[str]:
-    """Their names, without folders: a path says more than every reader of a memory may know."""
+    """File names only: a full path could reveal too much to other readers of the memory."""
     lineage = Memory.objects.filter(pk__in=with_predecessors([memory.pk]))
     reported = MemoryFile.objects.filter(
         project=memory.project_id, pointers__memory_id__in=lineage.values("public_id")
@@ -69,10 +70,12 @@ def require_no_pointer(memory: Memory) -> None:
 
 
 def resolve_ids(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
-    """What each ID stands for today, as in `resolve_memory`. Unknown IDs are left out."""
+    """`resolve_memory` for many IDs. Unknown IDs are left out."""
     found = by_any_id(actor, memory_ids)
-    while waiting := {memory.successor_id for memory in found.values() if memory.successor_id}:
-        successors = visible(actor).in_bulk(waiting)
+    while successor_ids := {
+        memory.successor_id for memory in found.values() if memory.successor_id
+    }:
+        successors = visible(actor).in_bulk(successor_ids)
         found = {
             memory_id: successors[memory.successor_id] if memory.successor_id else memory
             for memory_id, memory in found.items()
@@ -84,7 +87,7 @@ def resolve_ids(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
 def originals_of(
     actor: Actor, memory_ids: Sequence[str], fingerprint: str
 ) -> dict[str, list[MovedEntry]]:
-    """For each ID, newest first: its latest original, and those from the file with this print."""
+    """For each ID, newest first: its latest moved entry, and those with this file fingerprint."""
     asked = {memory.pk: memory_id for memory_id, memory in by_any_id(actor, memory_ids).items()}
     entries = MovedEntry.objects.filter(memory__in=asked).select_related("memory")
     latest = entries.order_by("memory", "-moved_at").distinct("memory").values("pk")
@@ -97,12 +100,12 @@ def originals_of(
 
 
 def dangling_by_file(actor: Actor, files: Sequence[MemoryFile]) -> dict[int, list[Dangling]]:
-    """As things stand now, not as they stood at the report."""
-    is_alive = Exists(live(actor).filter(public_id=OuterRef("memory_id")))
-    doubtful = list(FilePointer.objects.filter(~is_alive, file__in=files))
-    targets = resolve_ids(actor, (pointer.memory_id for pointer in doubtful))
+    """Dangling pointers by file, checked against the current memories, not those at report time."""
+    is_live = Exists(live(actor).filter(public_id=OuterRef("memory_id")))
+    not_live = list(FilePointer.objects.filter(~is_live, file__in=files))
+    targets = resolve_ids(actor, (pointer.memory_id for pointer in not_live))
     dangling = defaultdict(list)
-    for pointer in sorted(doubtful, key=lambda pointer: pointer.line):
+    for pointer in sorted(not_live, key=lambda pointer: pointer.line):
         target = targets.get(pointer.memory_id)
         if target is None or not target.is_live:
             trashed = target.public_id if target else None
@@ -112,9 +115,9 @@ def dangling_by_file(actor: Actor, files: Sequence[MemoryFile]) -> dict[int, lis
     return dangling
 
 
-def pointers_of(actor: Actor, file: MemoryFile, most: int) -> list[tuple[int, Memory]]:
-    """The line of each of its first pointers, and the live memory that it leads to."""
-    lines = dict(file.pointers.order_by("line").values_list("memory_id", "line")[:most])
+def pointers_of(actor: Actor, file: MemoryFile, limit: int) -> list[tuple[int, Memory]]:
+    """The line number and live target of each of the file's first pointers."""
+    lines = dict(file.pointers.order_by("line").values_list("memory_id", "line")[:limit])
     targets = resolve_ids(actor, lines)
     return [
         (line, targets[memory_id])
@@ -141,7 +144,7 @@ def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
 
 @transaction.atomic
 def forget_file(actor: Actor, file_id: int) -> MemoryFile:
-    """For a file or a machine that is gone. Its next report would bring it back."""
+    """Delete the report of a file or machine that is gone. A new report recreates it."""
     file = delete_report(actor, file_id)
     entries = MovedEntry.objects.filter(memory__project=actor.project, path=file.path)
     entries.update(is_pointed_at=False)

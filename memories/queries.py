@@ -26,12 +26,13 @@ from memories import search
 from memories.access import hidden, live, visible
 from memories.journal import BATCH_SIZE, Event
 from memories.models import Memory, MemoryType, Revision
+from memories.similarity.on_write import similar
 from projects.access import Actor
 from projects.errors import NotFound
 
 Row = TypeVar("Row")
 
-# A list in a reply ends once it holds this much text, whatever limit was asked for.
+# A list in a response ends at this much text, whatever limit was requested.
 PAGE_BYTES = 2 * 1024 * 1024
 _RELATIONS = ("session", "successor", "original")
 LEARNING_EVENTS = (Event.CREATED, Event.REPEATED, Event.EDITED, Event.RESTORED)
@@ -63,7 +64,7 @@ def text_bytes(memories: QuerySet[Memory]) -> int:
 
 
 def with_relations(memories: QuerySet[Memory]) -> QuerySet[Memory]:
-    """Load what describing a memory needs, in a fixed number of queries."""
+    """Load the relations that `MemoryOut` needs, in a fixed number of queries."""
     return memories.select_related("agent").prefetch_related(*_RELATIONS)
 
 
@@ -72,7 +73,7 @@ def load_relations(memories: Sequence[Memory]) -> None:
 
 
 def take_page(rows: Iterable[Row], size_of: Callable[[Row], int]) -> list[Row]:
-    """The first rows, up to the one that fills a page."""
+    """The first rows, up to and including the one that reaches PAGE_BYTES."""
     page, total = [], 0
     for row in rows:
         page.append(row)
@@ -88,12 +89,12 @@ def _load_page(sizes: Iterable[tuple[int, int]]) -> list[Memory]:
 
 
 def first_page(memories: QuerySet[Memory]) -> list[Memory]:
-    """As many from the start of an ordered slice as one reply may hold."""
+    """The start of an ordered, sliced queryset, up to PAGE_BYTES."""
     return _load_page(memories.values_list("pk", _size_in_bytes()))
 
 
 def page_of_ids(memories: QuerySet[Memory], public_ids: Sequence[str]) -> list[Memory]:
-    """As many of the first of these as one reply may hold."""
+    """The memories with these IDs, in the given order, up to PAGE_BYTES."""
     rows = memories.filter(public_id__in=public_ids).values_list(
         "public_id", "pk", _size_in_bytes()
     )
@@ -123,7 +124,7 @@ def similar_to(actor: Actor, memory: Memory) -> list[tuple[Memory, str]]:
     """Likely duplicates and conflicts, among what the memory's own agent may see."""
     if not memory.is_live:
         return []
-    return list(search.similar(memory, search.scope_served_to(actor, memory.agent)))
+    return list(similar(memory, search.scope_served_to(actor, memory.agent)))
 
 
 def learned_in(actor: Actor, session: WorkSession) -> QuerySet[Memory]:
@@ -133,7 +134,7 @@ def learned_in(actor: Actor, session: WorkSession) -> QuerySet[Memory]:
 
 
 def latest_session(actor: Actor, agent: Agent) -> WorkSession:
-    """The last that ended with something to show, else the open one that wrote something."""
+    """The last ended session with a title or a write; failing that, an open one with a write."""
     sessions = sessions_of(actor, agent)
     wrote = Exists(Revision.objects.filter(change__session=OuterRef("pk")))
     ended = Q(closed_at__isnull=False) | Q(last_active_at__lt=timezone.now() - SESSION_IDLE_LIMIT)

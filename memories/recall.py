@@ -14,9 +14,9 @@ from projects.access import Actor
 from projects.validation import check_not_blank, check_size
 from thyma.shared.text.limits import QUERY_BYTES
 
-# How far past the limit to look, to step over copies and to count what is left out.
+# Extra hits to fetch beyond the limit, to skip copies and to count what is left out.
 LOOKAHEAD = 25
-# What an agent wrote itself is likelier to be about its own work. This moves only the order.
+# An agent's own memories are more likely to concern its work. This affects order, not relevance.
 OWN_MEMORY_BONUS = 0.025
 
 
@@ -84,7 +84,7 @@ def recall(
 
 
 def _without_copies(found: Sequence[Found], reader: Agent | None) -> list[Found]:
-    """Hide teammates' bootstrapped copies of what is listed anyway."""
+    """Drop other agents' bootstrapped copies of memories that are already in the list."""
 
     def is_others_copy(memory: Memory) -> bool:
         return memory.follows_original and memory.agent != reader

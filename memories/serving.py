@@ -18,8 +18,8 @@ _LOG_SERVING = f"""
     SELECT id, version, %s, %s, %s, %s, now() FROM {Memory._meta.db_table}
     WHERE id = ANY(%s::bigint[]) FOR KEY SHARE SKIP LOCKED
 """
-# A read does not wait for the disk on behalf of its log entry.
-_WITHOUT_WAITING = "RETURNING set_config('synchronous_commit', 'off', true)"
+# Commit asynchronously, so that a read does not wait for the disk just to log itself.
+_ASYNC_COMMIT = "RETURNING set_config('synchronous_commit', 'off', true)"
 
 
 def log_serving(
@@ -27,10 +27,10 @@ def log_serving(
 ) -> None:
     # Inside a write, such as an ask that Thyma answers, the commit must reach the disk.
     is_in_write = connection.in_atomic_block
-    sql = _LOG_SERVING if is_in_write else _LOG_SERVING + _WITHOUT_WAITING
+    sql = _LOG_SERVING if is_in_write else _LOG_SERVING + _ASYNC_COMMIT
     with ignore_disk_full(), transaction.atomic() if is_in_write else nullcontext():
         session = record_read(actor, agent) if agent else None
-        # Selected from the memories, so that one purged meanwhile is skipped and fails nothing.
+        # INSERT ... SELECT skips a memory that was purged meanwhile, instead of failing.
         if memory_ids := [memory.pk for memory in memories]:
             reader = (agent.pk, agent.name) if agent else (None, agent_name.strip())
             session_id = session.pk if session else None

@@ -1,7 +1,7 @@
-"""What a machine needs to keep a local copy: the memories that changed since its cursor.
+"""Incremental sync of a machine's local copy: the memories that changed since its cursor.
 
-Changes follow commit order, so a cursor is a change's ID. Between the pages of one sync it also
-holds the change at which that sync began, and the last memory that was sent.
+Changes are numbered in commit order, so a cursor is a change's ID. Between the pages of one sync,
+it also holds the newest change when the sync began, and the last memory sent.
 """
 
 import re
@@ -25,7 +25,7 @@ _NO_CHANGE_YET = "start"
 
 @dataclass(frozen=True)
 class CopiedMemory:
-    """Only what a copy needs, since a machine's first sync may be of 100,000."""
+    """Only the fields that a local copy needs, since a first sync may send 100,000 memories."""
 
     id: str
     agent: str
@@ -45,14 +45,14 @@ class Page:
     removed: list[str]
     cursor: str
     more: bool
-    # How many the copy should hold now. It reveals erased memories, which leave no revision.
+    # The expected size of the local copy. A mismatch reveals purges, which leave no revision.
     count: int | None
-    # Whose episodes or private memories may have changed. None if anybody's may have.
+    # Agents whose episodes or private memories may have changed. None means any agent.
     agents: list[str] | None
 
 
 def synced_memories(actor: Actor, agent_name: str | None) -> QuerySet[Memory]:
-    """What the team shares, or what only this agent is told."""
+    """The shared memories, or with `agent_name`, that agent's episodes and private memories."""
     if agent_name is None:
         return live(actor).filter(SHARED)
     agent = find_own_agent(actor, agent_name)
@@ -81,7 +81,7 @@ def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
 
 
 def changes_since(actor: Actor, agent_name: str | None, cursor: str) -> Page:
-    """An unknown cursor, such as one from before a recovery, gets everything."""
+    """An unknown cursor, such as one from before a backup was restored, gets everything."""
     feed = synced_memories(actor, agent_name)
     midway = re.fullmatch(r"([^:]*):([^:]+):([0-9]{1,18})", cursor)
     since, until, after = midway.groups() if midway else (cursor, _head(actor), 0)
@@ -114,14 +114,14 @@ def changes_since(actor: Actor, agent_name: str | None, cursor: str) -> Page:
         removed,
         until,
         more=False,
-        # After a change meanwhile it would not add up. The next sync has one that does.
+        # A concurrent change would make the count wrong, so leave it to the next sync.
         count=count if _head(actor) == until else None,
         agents=_agents_in(touched) if known and not _was_purged_since(known) else None,
     )
 
 
 def _agents_in(memories: QuerySet[Memory]) -> list[str]:
-    # Shared ones too, since one may have been private until now.
+    # Includes shared memories, since one may have been private until this change.
     return list(memories.order_by().values_list("agent__name", flat=True).distinct())
 
 

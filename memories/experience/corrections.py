@@ -1,4 +1,4 @@
-"""A user's corrections. Each is a rule of the store, and nothing else."""
+"""Users' corrections. Each is stored as a procedural memory, with no table of its own."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -52,18 +52,18 @@ def _clean(correction: Correction) -> Correction:
 def correct(
     actor: Actor,
     agent_name: str,
-    typed: Correction,
+    submitted: Correction,
     *,
     reported: bool = False,
     written_at: datetime | None = None,
 ) -> Corrected:
-    """Said again, it is reinforced. It replaces any earlier one that it contradicts.
+    """Store a correction, or reinforce it if it is a repeat. It replaces any that it contradicts.
 
-    `reported` means that the agent passes it on, and Thyma has not seen the user type it. One that
-    comes with its `written_at` changes nothing if it was contradicted or removed after that.
+    `reported` means that an agent relayed it, and Thyma did not see the user type it. A queued
+    correction (one with `written_at`) changes nothing if it was contradicted or removed since.
     """
     with record(actor, Action.CORRECT) as journal:
-        correction = _clean(typed)
+        correction = _clean(submitted)
         agent = journal.agent = ensure_agent(actor, agent_name)
         correction = replace(correction, reported_by=agent.name if reported else "")
         earlier = [each for each in corrections_of(actor) if correction.replaces(each[1])]
@@ -88,7 +88,7 @@ def correct(
         repeated = (
             rule
             for rule, each in earlier
-            # The user's own word takes the place of an agent's report of it.
+            # A correction typed by the user replaces an agent's report of it.
             if each.summary.casefold() == summary and (reported or not each.reported_by)
         )
         same = next(repeated, None)
@@ -106,12 +106,12 @@ def correct(
 
 
 def _overruled_since(actor: Actor, correction: Correction, at: datetime) -> Memory | None:
-    """A later correction that goes against it, or its own rule if that was removed later."""
+    """A later correction that contradicts this one, or this one's rule if it was removed later."""
     summary = correction.summary.casefold()
-    standing = corrections_of(actor)
-    if any(each.summary.casefold() == summary for _, each in standing):
+    current = corrections_of(actor)
+    if any(each.summary.casefold() == summary for _, each in current):
         return None
-    for rule, each in standing:
+    for rule, each in current:
         is_later = max(rule.updated_at, rule.reinforced_at) > at
         if is_later and (correction.replaces(each) or each.replaces(correction)):
             return rule
@@ -122,7 +122,7 @@ def _overruled_since(actor: Actor, correction: Correction, at: datetime) -> Memo
 
 
 def store_with_source(journal: Journal, memory: Memory, content: Content) -> Memory:
-    """If its agent had written these very words before, that memory takes on the source."""
+    """Store the memory. If it repeats an existing one, that one takes its `source`."""
     memory.set_content(content)
     stored, _ = store(journal, [memory])[0]
     if stored.source != memory.source:

@@ -1,4 +1,4 @@
-"""Captured failures: an episode each, with a count, a likely fix, and an end."""
+"""Captured command failures. Each has an episode, a count and perhaps a fix."""
 
 import re
 from dataclasses import dataclass
@@ -22,8 +22,9 @@ from thyma.shared.guard.error_lines import error_line
 from thyma.shared.text import ids
 from thyma.shared.text.personal_data import mask_personal_data
 
-# Importance is computed in Python, over the most recent and the most frequent.
-_WEIGHED = 1000
+# Importance is computed in Python, so only this many of the latest and of the most frequent are
+# ranked.
+_MAX_RANKED = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,16 +38,18 @@ class Failed:
 
 
 def failures_of(actor: Actor) -> FailureQuerySet:
-    """Unlike the episodes behind them, these are for the whole team."""
+    """Failures are visible to the whole team, although their episodes are not."""
     return Failure.objects.filter(project=actor.project).intact().select_related("memory__agent")
 
 
 def most_important(failures: QuerySet[Failure], limit: int) -> list[Failure]:
-    weighed = {
-        *failures.order_by("-last_failed_at")[:_WEIGHED],
-        *failures.order_by("-count")[:_WEIGHED],
+    candidates = {
+        *failures.order_by("-last_failed_at")[:_MAX_RANKED],
+        *failures.order_by("-count")[:_MAX_RANKED],
     }
-    return sorted(weighed, key=lambda each: (each.is_retired, -each.importance, -each.pk))[:limit]
+    return sorted(candidates, key=lambda each: (each.is_retired, -each.importance, -each.pk))[
+        :limit
+    ]
 
 
 def _content(failure: Failure) -> Content:
@@ -75,10 +78,10 @@ def _without_numbers(output: str) -> str:
 
 
 def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None:
-    """The change is Thyma's own, so that an agent's bare `undo` never lands on a capture."""
+    """Record a failure. The change has no actor, so an agent's plain `undo` never picks it."""
     require_allowed(actor, Action.CAPTURE)
     clean = Redactor().clean
-    # A queue of the first release holds five lines of output, unmasked.
+    # Reports queued by the first release hold five lines of unmasked output.
     command = mask_personal_data(clean(failed.command, "command"))
     output = error_line(clean(failed.output, "output"))
     with record_job(actor.project, Action.CAPTURE) as journal:
@@ -89,7 +92,7 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
             failure.last_failed_at = max(failure.last_failed_at, at)
             if failure.retired_at and failure.retired_at < at:
                 failure.retired_at = None
-            # Another time or process ID in the output is no reason for a revision.
+            # A different timestamp or process ID in the output does not justify a revision.
             was = (failure.exit_code, _without_numbers(failure.output))
             if was != (failed.exit_code, _without_numbers(output)):
                 failure.command, failure.exit_code, failure.output = (
@@ -120,7 +123,7 @@ def capture(actor: Actor, agent_name: str, failed: Failed, at: datetime) -> None
 
 
 def _copy_known_fix(actor: Actor, failure: Failure) -> None:
-    """What helped another machine with the same error is the best guess for this one."""
+    """Start with the fix that worked on another machine with the same error."""
     same = failures_of(actor).filter(words=failure.words, output=failure.output).exclude(fix="")
     if failure.machine and (known := same.order_by("-last_failed_at").first()):
         failure.fix, failure.fix_key = known.fix, known.fix_key
@@ -137,7 +140,7 @@ def record_fix(actor: Actor, key: str, command: str, fix_key: str) -> None:
 
 
 def retire(actor: Actor, key: str, at: datetime) -> None:
-    """Its command worked again. A success that is reported late ends no later failure."""
+    """Retire a failure whose command succeeded at `at`, unless it has failed again since."""
     actor.require_write()
     with locked(actor.project):
         due = actor.project.failures.filter(key=key, retired_at=None, last_failed_at__lte=at)

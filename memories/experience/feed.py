@@ -1,4 +1,4 @@
-"""What a machine keeps, so that it can warn without asking the server."""
+"""The feed that fills a machine's guard cache, so that it can warn without calling the server."""
 
 import re
 from collections.abc import Sequence
@@ -24,9 +24,9 @@ _MAX_MENTIONS = 500
 
 class Feed(BaseModel):
     cursor: str
-    changed: bool = Field(description="If not, the rest is left empty")
-    captures: bool = Field(default=False, description="Whether this caller may add to it just now")
-    read_only: bool = Field(default=False, description="Whether that is for lack of write access")
+    changed: bool = Field(description="If false, the other fields are empty")
+    captures: bool = Field(default=False, description="Whether the caller may capture just now")
+    read_only: bool = Field(default=False, description="Whether the caller lacks write access")
     personal: bool = Field(default=False, description="Whether the token is a person's own")
     modes: dict[str, str] = {}
     corrections: list[CorrectionOut] = []
@@ -41,7 +41,7 @@ class Feed(BaseModel):
 
 
 def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
-    """A cursor is the clock, then what else the feed depends on. Deletions show in the checksum."""
+    """The cursor holds the clock and the feed's other inputs. The checksum reveals deletions."""
     settings = settings_of(actor.project)
     newest = newest_change_id(actor)
     captures = actor.can_write and plan_of(actor.project) is Plan.PRO
@@ -49,8 +49,8 @@ def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
     if cursor == head:
         return Feed(cursor=head, changed=False)
     since = int(found[0]) if (found := re.match(r"[0-9]{1,18}", cursor)) else 0
-    every = failures_of(actor).on_machine(machine).filter(sequence__lte=settings.clock)
-    due = every.filter(sequence__gt=since) if since else every.warning()
+    on_machine = failures_of(actor).on_machine(machine).filter(sequence__lte=settings.clock)
+    due = on_machine.filter(sequence__gt=since) if since else on_machine.warning()
     page = list(due.order_by("sequence")[:PAGE_FAILURES])
     failures = list(map(FailureOut.of, page))
     if len(page) == PAGE_FAILURES:
@@ -65,7 +65,7 @@ def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
         corrections=[CorrectionOut.of(*each) for each in corrections_of(actor)],
         procedures=list(map(ProcedureOut.of, procedures_of(actor))),
         failures=failures,
-        checksum=every.warning().aggregate(total=Sum("sequence"))["total"] or 0,
+        checksum=on_machine.warning().aggregate(total=Sum("sequence"))["total"] or 0,
     )
 
 

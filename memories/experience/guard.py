@@ -1,4 +1,4 @@
-"""The guard's settings, and the count of what it said. They work on every plan."""
+"""The guard's settings, and counts of its warnings and denials. They work on every plan."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,13 +18,13 @@ from projects.validation import Redactor, quoted
 from thyma.shared.guard.modes import LearnedSource, Mode
 from thyma.shared.guard.rules import settable_names
 
-# Who holds what a person adds without naming an agent.
+# The agent that owns what a person adds without naming an agent.
 TEAM_AGENT = "team"
 
 
 @contextmanager
 def locked(project: Project) -> Iterator[None]:
-    """Under the journal's own lock, so that the clock follows commit order."""
+    """A transaction under the journal's write lock, so that the clock follows commit order."""
     with transaction.atomic():
         lock_until_commit(f"memories of {project.pk}")
         yield
@@ -64,7 +64,7 @@ def count_warning(actor: Actor, kind: str, name: str, *, denied: bool, at: datet
         if memory is None:
             return
     elif kind == LearnedSource.FAILURES:
-        # It warned before the machine had learned its ID, so this is its key.
+        # The machine did not have the failure's ID yet, so `name` is its key.
         if (failure := actor.project.failures.filter(key=name).first()) is None:
             return
         memory, name = failure.memory, failure.memory.public_id
@@ -73,8 +73,10 @@ def count_warning(actor: Actor, kind: str, name: str, *, denied: bool, at: datet
     count, _ = counts.get_or_create(
         kind=kind, name=name, defaults={"memory": memory, "last_fired_at": at}
     )
-    count.denied += denied
-    count.warned += not denied
+    if denied:
+        count.denied += 1
+    else:
+        count.warned += 1
     count.last_fired_at = max(count.last_fired_at, at)
     count.save()
 

@@ -1,4 +1,4 @@
-"""What is counted beside a failure's episode and a procedure's note, and the guard's settings."""
+"""Failures, procedures and their runs, and the guard's settings and counts."""
 
 from datetime import timedelta
 
@@ -22,9 +22,9 @@ PROCEDURE = "procedure"
 
 class GuardSettings(models.Model):
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="guard")
-    # A rule, a group or "all", to "deny", "warn" or "off".
+    # Maps a rule, a group or "all" to "deny", "warn" or "off".
     modes = models.JSONField(default=dict)
-    # Moves whenever machines have something new to fetch that made no Change.
+    # A counter that tells machines to refresh their cache, for updates that create no Change.
     clock = models.BigIntegerField(default=0)
 
     def __str__(self) -> str:
@@ -33,7 +33,7 @@ class GuardSettings(models.Model):
 
 class FailureQuerySet(models.QuerySet["Failure"]):
     def intact(self) -> "FailureQuerySet":
-        """An episode that was deleted, edited or made private speaks to the team no more."""
+        """Exclude failures whose episode was deleted, edited or made private."""
         return self.filter(
             memory__deleted_at=None, memory__private=False, memory__content_hash=F("content_hash")
         )
@@ -49,9 +49,9 @@ class FailureQuerySet(models.QuerySet["Failure"]):
 class Failure(models.Model):
     memory = models.OneToOneField(Memory, models.CASCADE, related_name="failure")
     project = models.ForeignKey(Project, models.CASCADE, related_name="failures", db_index=False)
-    # The step that failed; see `thyma.guard.failures.steps.Step`.
+    # Identifies the step that failed; see `thyma.guard.failures.steps`.
     key = models.CharField(max_length=64)
-    # Set where the error is about one machine, which is then the only one to be warned.
+    # Set if the error is specific to one machine. Only that machine is warned.
     machine = models.CharField(max_length=64, blank=True, default="", db_default="")
     words = ArrayField(models.TextField())
     command = models.TextField()
@@ -63,7 +63,7 @@ class Failure(models.Model):
     count = models.IntegerField(default=1)
     last_failed_at = models.DateTimeField(default=timezone.now)
     retired_at = models.DateTimeField(null=True)
-    # The project's clock when it last changed.
+    # The value of `GuardSettings.clock` when it last changed.
     sequence = models.BigIntegerField()
 
     objects = FailureQuerySet.as_manager()
@@ -96,9 +96,9 @@ class Procedure(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="procedures")
     name = models.CharField(max_length=64)
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    # The steps behind each wording that its note has had, so that an undo brings them back.
+    # The steps for each content hash that its note has had, so that an undo restores them.
     versions = models.JSONField(default=dict)
-    # Since it was last enabled, or its steps changed.
+    # Counted since it was last enabled or its steps changed.
     successes = models.IntegerField(default=0)
     run_count = models.IntegerField(default=0)
     disabled_at = models.DateTimeField(null=True)
@@ -130,7 +130,7 @@ class ProcedureRun(models.Model):
     agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="+")
     machine = models.CharField(max_length=100, blank=True)
     succeeded = models.BooleanField()
-    # From 1, with why it failed and the telling part of its output.
+    # The failed step's number (from 1), why it failed, and the error line of its output.
     failed_step = models.IntegerField(null=True)
     reason = models.TextField(blank=True)
     output = models.TextField(blank=True)

@@ -1,6 +1,6 @@
-"""Procedures: a note that `context` can find, with steps and a record of runs beside it.
+"""Procedures. Each is a note that `context` can find, with its steps and run history.
 
-The server stores steps and never runs one.
+The server stores steps but never runs them.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class Recorded:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    # Of the steps that ran.
+    # The digest of the steps that ran.
     digest: str
     machine: str
     succeeded: bool
@@ -71,10 +71,10 @@ def access_procedure(actor: Actor, name: str) -> Procedure:
     )
 
 
-def clean_steps(typed: Sequence[Step], redactor: Redactor) -> list[Step]:
-    if not 0 < len(typed) <= procedures.MAX_STEPS:
-        raise Invalid(f"A procedure has 1 to {procedures.MAX_STEPS} steps, not {len(typed):,}.")
-    return [_clean_step(step, number, redactor) for number, step in enumerate(typed, 1)]
+def clean_steps(submitted: Sequence[Step], redactor: Redactor) -> list[Step]:
+    if not 0 < len(submitted) <= procedures.MAX_STEPS:
+        raise Invalid(f"A procedure has 1 to {procedures.MAX_STEPS} steps, not {len(submitted):,}.")
+    return [_clean_step(step, number, redactor) for number, step in enumerate(submitted, 1)]
 
 
 def _clean_step(step: Step, number: int, redactor: Redactor) -> Step:
@@ -97,7 +97,8 @@ def _content(name: str, description: str, steps: Sequence[Step]) -> Content:
     for number, step in enumerate(steps, 1):
         details = "; ".join(f"{label}: {value}" for label, value in step.details())
         quoted_command = f"`` {step.command} ``" if "`" in step.command else f"`{step.command}`"
-        lines.append(f"{number}. {quoted_command}" + f" ({details})" * bool(details))
+        suffix = f" ({details})" if details else ""
+        lines.append(f"{number}. {quoted_command}{suffix}")
     body = "\n".join(lines)
     check_size(body, "The procedure", NOTE_BYTES, "Put long steps in scripts.")
     return Content(title=f"Procedure {name}", when=description, body=body)
@@ -107,31 +108,31 @@ def record_procedure(
     actor: Actor,
     agent_name: str,
     name: str,
-    typed: Sequence[Step],
+    submitted: Sequence[Step],
     *,
     description: str | None = None,
     based_on: str | None = None,
 ) -> Recorded:
-    """Create one, or change it. `based_on` is the digest of the steps that the caller read."""
+    """Create or update a procedure. `based_on` is the digest of the steps that the caller read."""
     redactor = Redactor()
     with record(actor, Action.RECORD) as journal:
         name = clean_name(name, "procedure")
-        steps = clean_steps(typed, redactor)
-        known = _find(actor, name)
+        steps = clean_steps(submitted, redactor)
+        existing = _find(actor, name)
         if description is None:
-            description = known.memory.when if known else ""
+            description = existing.memory.when if existing else ""
         description = redactor.clean_line(description, "description", DESCRIPTION_LENGTH)
-        content = _content(known.name if known else name, description, steps)
-        if known:
-            access_changeable_memory(actor, known.memory.public_id)
-            if based_on not in (None, known.digest):
-                raise Conflict(f"{known} changed meanwhile. Try again.", code="version_conflict")
-            if known.steps != steps:
-                known.successes = known.run_count = 0
-            if content != known.memory.content:
-                known.memory.set_content(content)
-                journal.save([known.memory], Event.EDITED)
-            procedure = known
+        content = _content(existing.name if existing else name, description, steps)
+        if existing:
+            access_changeable_memory(actor, existing.memory.public_id)
+            if based_on not in (None, existing.digest):
+                raise Conflict(f"{existing} changed meanwhile. Try again.", code="version_conflict")
+            if existing.steps != steps:
+                existing.successes = existing.run_count = 0
+            if content != existing.memory.content:
+                existing.memory.set_content(content)
+                journal.save([existing.memory], Event.EDITED)
+            procedure = existing
         else:
             agent = journal.agent = ensure_agent(actor, agent_name)
             note = Memory(
@@ -144,11 +145,11 @@ def record_procedure(
         procedure.versions[content.hash] = list(map(asdict, steps))
         procedure.save()
         advance_clock(actor.project)
-    return Recorded(journal.change_id, procedure.memory.public_id, not known, redactor.kinds)
+    return Recorded(journal.change_id, procedure.memory.public_id, not existing, redactor.kinds)
 
 
 def approve_procedure(actor: Actor, name: str, digest: str | None) -> None:
-    """The approval itself stays on the person's machine; this checks the right to give it."""
+    """Authorise and audit an approval. The approval itself is stored on the user's machine."""
     actor.require_person("approve a procedure")
     procedure = access_procedure(actor, name)
     if digest not in (None, procedure.digest):
@@ -159,7 +160,7 @@ def approve_procedure(actor: Actor, name: str, digest: str | None) -> None:
 
 
 def set_enabled(actor: Actor, name: str, *, enabled: bool) -> None:
-    """Enabling starts a fresh count. The history of runs stays."""
+    """Enabling resets the success count. The run history is kept."""
     actor.require_write()
     with locked(actor.project):
         procedure = access_procedure(actor, name)
@@ -177,7 +178,7 @@ def set_enabled(actor: Actor, name: str, *, enabled: bool) -> None:
 def record_run(
     actor: Actor, agent_name: str, name: str, run: Run, at: datetime
 ) -> Procedure | None:
-    """Returns the procedure if this run has made it disable itself."""
+    """Record a run. Returns the procedure if this run caused it to be disabled."""
     actor.require_write()
     clean = Redactor().clean
     with locked(actor.project):
@@ -193,13 +194,16 @@ def record_run(
             seconds=run.seconds,
             finished_at=at,
         )
-        # A run of other steps, reported late, says nothing about these.
+        # A run of an earlier version of the steps does not count towards this one.
         if run.digest != procedure.digest or procedure.disabled_at:
             return None
         procedure.run_count += 1
         procedure.successes += run.succeeded
-        is_judged = procedure.run_count >= procedures.DISABLED_AFTER_RUNS
-        if is_judged and procedure.successes / procedure.run_count < procedures.DISABLED_BELOW:
+        has_enough_runs = procedure.run_count >= procedures.DISABLED_AFTER_RUNS
+        if (
+            has_enough_runs
+            and procedure.successes / procedure.run_count < procedures.DISABLED_BELOW
+        ):
             procedure.disabled_at, procedure.disabled_itself = timezone.now(), True
             record_event(None, actor.project, "procedure.disable", procedure.name)
         procedure.save()

@@ -1,4 +1,4 @@
-"""What may not happen to a correction or a procedure, whichever route a change takes."""
+"""Protects corrections and procedures from being replaced or rewritten, by any kind of change."""
 
 from memories.experience.models import CORRECTION, PROCEDURE
 from memories.models import Action, Memory
@@ -11,18 +11,18 @@ def is_irreplaceable(memory: Memory) -> bool:
 
 
 def check_change(memory: Memory, action: str, actor: Actor | None, *, is_reworded: bool) -> None:
-    """`memory` is as it would be saved."""
+    """Raise if the change is not allowed. `memory` already holds the new values."""
     if not is_irreplaceable(memory) or action == Action.UNDO:
         return
     is_compacted_away = action == Action.COMPACT and not memory.is_live
-    is_taken_over = memory.successor_id is not None or is_compacted_away
+    is_replaced = memory.successor_id is not None or is_compacted_away
     if memory.source == PROCEDURE:
-        if is_taken_over or (is_reworded and action != Action.RECORD):
+        if is_replaced or (is_reworded and action != Action.RECORD):
             raise Conflict(
                 f"{memory} is a procedure. Change it with `thyma procedure record`.",
                 code="is_a_procedure",
             )
-    elif is_taken_over and action != Action.CORRECT:
+    elif is_replaced and action != Action.CORRECT:
         raise Conflict(
             f"{memory} is a user's correction, which no other memory can replace. "
             "If it is out of date, ask the user to correct it.",

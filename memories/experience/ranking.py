@@ -1,4 +1,4 @@
-"""Importance in `context`: what a user said first, and between close matches, what matters more."""
+"""Ranking for `context`: users' corrections come first, and importance breaks near ties."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,19 +11,19 @@ from memories.models import Memory
 from thyma.shared.guard.corrections import Correction
 from thyma.shared.guard.importance import NEUTRAL_SEVERITY, importance
 
-# A share of the search's score: enough to part near ties, and too little to outrank relevance.
+# Added to the search score: enough to break near ties, too little to outweigh relevance.
 IMPORTANCE_WEIGHT = 0.1
 
 
 def relevant_corrections(
     found: Iterable[Memory], task: str, served: Sequence[Memory]
 ) -> Iterator[Memory]:
-    """Those whose wrong term is in the task, or in a memory that would go unchallenged."""
+    """The corrections whose wrong term occurs in the task, or in a memory about to be served."""
     for rule in (memory for memory in found if memory.source == CORRECTION):
         correction = Correction.read(rule.body, rule.tags)
-        said = "\n".join([task, *(memory.text for memory in served if memory.source != CORRECTION)])
+        text = "\n".join([task, *(memory.text for memory in served if memory.source != CORRECTION)])
         for term in correction.avoided if correction else []:
-            if re.search(rf"(?i)(?<![\w-]){re.escape(term)}(?![\w-])", said):
+            if re.search(rf"(?i)(?<![\w-]){re.escape(term)}(?![\w-])", text):
                 yield rule
 
 
@@ -33,7 +33,7 @@ def _failures_and_disabled(memory_ids: Sequence[int]) -> dict[int, Memory]:
 
 
 def importance_bonuses(memories: Sequence[Memory]) -> dict[Memory, float]:
-    """What to add to each one's score. A disabled procedure is left out. At most one query."""
+    """Each memory's score bonus, in at most one query. Disabled procedures are left out."""
     counted = [memory.pk for memory in memories if memory.source in (FAILURE, PROCEDURE)]
     found = _failures_and_disabled(counted) if counted else {}
     now, result = timezone.now(), {}
@@ -41,7 +41,7 @@ def importance_bonuses(memories: Sequence[Memory]) -> dict[Memory, float]:
         if memory.source == CORRECTION:
             result[memory] = float("inf")
         elif memory.pk not in found:
-            # In whole days, so that the order of writing parts no two memories of one day.
+            # In whole days, so that memories written on the same day tie.
             days = (now - max(memory.reinforced_at, memory.updated_at)).days
             weight = importance(
                 severity=NEUTRAL_SEVERITY, repeats=memory.times_written, age_seconds=days * 86400

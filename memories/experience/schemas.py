@@ -16,8 +16,8 @@ class CorrectionOut(BaseModel):
     wrong: str | None = Field(description='Null for "always use X"')
     right: str | None = Field(description="Null for a prohibition")
     scope: str = Field(description="Where it applies, or its exceptions, in words")
-    reported_by: str = Field(description="The agent that passed it on; empty if the user typed it")
-    agent: str = Field(description="To whom it was said")
+    reported_by: str = Field(description="The agent that relayed it; empty if the user typed it")
+    agent: str = Field(description="The agent that was corrected")
     count: int = Field(description="How often it was said")
     updated_at: datetime
 
@@ -33,12 +33,12 @@ class CorrectionOut(BaseModel):
 
 
 class FailureOut(BaseModel):
-    id: str = Field(description="Its episode's")
-    agent: str = Field(description="Who met it first")
+    id: str = Field(description="The ID of its episode")
+    agent: str = Field(description="The agent that first ran into it")
     command: str
     exit_code: int
     output: str
-    fix: str = Field(description="What worked afterwards, if anything is known to have")
+    fix: str = Field(description="The command that worked afterwards, if known")
     count: int
     last_failed_at: datetime
     retired: bool
@@ -53,8 +53,8 @@ class FailureOut(BaseModel):
     def of(cls, failure: Failure) -> "FailureOut":
         memory = failure.memory
         named = {"id": memory.public_id, "agent": memory.agent.name}
-        judged = {"retired": failure.is_retired, "importance": round(failure.importance, 3)}
-        return cls.model_validate(vars(failure) | named | judged)
+        computed = {"retired": failure.is_retired, "importance": round(failure.importance, 3)}
+        return cls.model_validate(vars(failure) | named | computed)
 
 
 class RunOut(BaseModel):
@@ -73,7 +73,7 @@ class RunOut(BaseModel):
 
 
 class ProcedureOut(BaseModel):
-    id: str = Field(description="Its note's")
+    id: str = Field(description="The ID of its note")
     name: str
     description: str
     agent: str

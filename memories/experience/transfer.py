@@ -1,6 +1,6 @@
-"""Failures, procedures and the guard's settings and counts, out of a project and back in.
+"""Export and import of failures, procedures, and the guard's settings and counts.
 
-An approval is given on one machine for one project, so none travels: see `approve_procedure`.
+Approvals are not exported: each is valid for one project on one machine.
 """
 
 from collections.abc import Iterator
@@ -102,7 +102,7 @@ def records(actor: Actor, memories: QuerySet[Memory]) -> Iterator[tuple[str, Bas
 
 
 def listing(actor: Actor) -> Iterator[Json]:
-    """What `thyma experience` prints: the experience in force, with the API's fields."""
+    """The lines that `thyma experience` prints: what is in effect now, with the API's fields."""
 
     def line(kind: str, memory: str | None, shown: BaseModel | Json) -> Json:
         fields = shown.model_dump(mode="json") if isinstance(shown, BaseModel) else shown
@@ -161,10 +161,10 @@ def add_procedure(batch: Batch, record: ProcedureRecord) -> None:
     if memory.is_live and batch.project.procedures.filter(
         name__iexact=name, memory__deleted_at=None
     ):
-        raise Conflict(f"This project has a procedure named {name}, so only its note came in.")
-    # What would run must be what its note shows.
+        raise Conflict(f"This project has a procedure named {name}, so only its note was imported.")
+    # The steps that would run must match what the note shows.
     if not all(command in memory.body for step in steps for _, command in step.parts()):
-        raise Conflict(f"The steps of {name} differ from its note, so only the note came in.")
+        raise Conflict(f"The steps of {name} differ from its note, so only the note was imported.")
     Procedure.objects.create(
         **record.model_dump(exclude={"memory", "name", "steps"}),
         memory=memory,

@@ -37,7 +37,7 @@ class Action(models.TextChoices):
 
 
 class Change(models.Model):
-    """One thing that somebody did, to any number of memories. The unit of `undo`."""
+    """One action on any number of memories. The unit of `undo`."""
 
     public_id = models.CharField(max_length=32, unique=True, default=new_change_id)
     project = models.ForeignKey(Project, models.CASCADE, related_name="changes", db_index=False)
@@ -47,11 +47,12 @@ class Change(models.Model):
     token = models.ForeignKey(Token, models.SET_NULL, null=True, related_name="+")
     agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="changes")
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="changes")
-    # A hash that tells apart the tools and sessions that share a token; see `journal.client_of`.
+    # Distinguishes the tools and sessions that share a token; see `journal.client_hash`.
     client = models.CharField(max_length=64, blank=True)
     memory_count = models.IntegerField(default=0)
     undone_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="undid")
-    # An import commits in parts, so that others can write meanwhile. Its first stands for all.
+    # An import commits in parts, so that others can write meanwhile. Later parts point to the
+    # first.
     part_of = models.ForeignKey("self", models.CASCADE, null=True, related_name="parts")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -67,21 +68,21 @@ class Change(models.Model):
 
     @property
     def all_revisions(self) -> "models.QuerySet[Revision]":
-        """With those of its parts."""
+        """Its own revisions and those of its parts."""
         itself = Change.objects.filter(pk=self.pk).values("pk")
         return Revision.objects.filter(change__in=itself.union(self.parts.values("pk"), all=True))
 
 
 class Revision(models.Model):
-    """A memory as one change left it."""
+    """The state of a memory after one change."""
 
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="revisions")
     change = models.ForeignKey(Change, models.CASCADE, related_name="revisions")
     event = models.CharField(max_length=16)
     version = models.IntegerField()
-    # Everything but the words; see `memories.journal.State`.
+    # Everything but the content; see `memories.journal.State`.
     state = models.JSONField()
-    # The words, kept only where this revision changed them.
+    # Set only if this revision changed the content.
     content = models.JSONField(null=True)
 
     def __str__(self) -> str:

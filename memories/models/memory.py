@@ -29,7 +29,7 @@ class MemoryType(models.TextChoices):
 
 
 class TrashReason(models.TextChoices):
-    # Also that of every memory that is not in the trash.
+    # Also the value for memories that are not in the trash.
     CLEARED_OUT = ""
     DELETED = "deleted"
     WITH_ORIGINAL = "with_original"
@@ -38,13 +38,13 @@ class TrashReason(models.TextChoices):
     DELETED_PRIVATE = "deleted_private"
 
 
-# A private memory with one of these reasons is a copy of somebody else's private words.
+# A private memory with one of these reasons is a copy of somebody else's private memory.
 WITHDRAWN = (TrashReason.WITH_ORIGINAL, TrashReason.CLEARED_PRIVATE, TrashReason.DELETED_PRIVATE)
 
 
 @dataclass(frozen=True)
 class Content:
-    """The words of a memory: a rule's `then` and a note's Markdown are its body."""
+    """The text of a memory. `body` holds a rule's `then`, and a note's Markdown."""
 
     body: str
     title: str = ""
@@ -62,7 +62,7 @@ class Content:
 
 
 class Memory(models.Model):
-    """Change one only through `memories.journal`, which keeps its revisions and its index."""
+    """Modify only through `memories.journal`, which maintains revisions and the search index."""
 
     public_id = models.CharField(max_length=32, unique=True, default=new_memory_id)
     project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
@@ -81,12 +81,12 @@ class Memory(models.Model):
     pinned = models.BooleanField(default=False)
     times_written = models.IntegerField(default=1)
 
-    # Set in the trash, and on a replaced memory, which also has a successor.
+    # Set on trashed memories, and on replaced ones, which also have a successor.
     deleted_at = models.DateTimeField(null=True)
     trash_reason = models.CharField(max_length=16, choices=TrashReason, default="", blank=True)
     # A trigger refuses a cycle of successors.
     successor = models.ForeignKey("self", models.SET_NULL, null=True, related_name="predecessors")
-    # A bootstrapped copy follows its original until it is edited; see `memories.writes.copies`.
+    # A bootstrapped copy follows its original until edited; see `memories.writes.copies`.
     original = models.ForeignKey("self", models.SET_NULL, null=True, related_name="copies")
     follows_original = models.BooleanField(default=False)
 
@@ -101,7 +101,7 @@ class Memory(models.Model):
         constraints = [
             models.UniqueConstraint(
                 *("agent", "type", "private", "content_hash"),
-                # One person's private memory is no repeat of another's.
+                # Private memories are unique per author, too.
                 Case(
                     When(private=True, then="author"),
                     default=0,
@@ -114,7 +114,7 @@ class Memory(models.Model):
         indexes = [
             models.Index(fields=["project", "id"], name="memory_by_project"),
             models.Index(fields=["agent", "created_at", "id"], name="memory_by_agent"),
-            # Counts, lists and the activity chart read these two alone, and never the table.
+            # These two allow index-only scans for counts, lists and the activity chart.
             models.Index(
                 fields=["project", "agent", "type"],
                 include=_PRIVACY_FIELDS,

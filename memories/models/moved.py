@@ -4,17 +4,17 @@ from memories.models.memory import Memory
 
 
 class MovedEntry(models.Model):
-    """The exact characters that one pointer replaced. They go when their memory is erased."""
+    """The exact text that `tidy` replaced with a pointer. It is erased with its memory."""
 
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="moved_from", db_index=False)
-    # Of the note's text, by which the same entry finds the same memory from any worktree.
+    # A hash of the note's text, so that one entry maps to one memory from any worktree.
     digest = models.CharField(max_length=64, db_index=True)
-    # The tidied file (see `thyma.files.pointers.fingerprint`), and the pointer's line in it.
+    # The tidied file's fingerprint (see `thyma.files.pointers`), and the pointer's line in it.
     fingerprint = models.CharField(max_length=64)
     line = models.IntegerField()
     original = models.TextField()
     path = models.TextField()
-    # Until the text is put back, a pointer may exist where no report shows it: on a branch.
+    # True until the text is put back, since a branch may hold a pointer that no report shows.
     is_pointed_at = models.BooleanField(default=True)
     moved_at = models.DateTimeField(auto_now=True)
 

@@ -6,13 +6,13 @@ from projects.models import Project
 
 
 class Origin(models.Model):
-    """How an imported memory arrived, by which a second import knows it, even after an edit."""
+    """Identifies an imported memory, so that a repeated import skips it even after an edit."""
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="origin")
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
-    # A hash of its agent, type, privacy and words.
+    # A hash of its agent, type, privacy and content when imported.
     key = models.CharField(max_length=64)
-    # Its ID in the file. A Thyma ID that another project had taken still leads here.
+    # Its ID in the imported file. If that Thyma ID was already taken, it resolves through this.
     source_id = models.CharField(max_length=200, blank=True)
 
     class Meta:

@@ -5,7 +5,7 @@ from projects.models import Project
 
 
 class PurgedDigest(models.Model):
-    """Recognises purged words in a write that was queued before the purge."""
+    """A hash of purged content, used to refuse a write that was queued before the purge."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
     # Keyed with the server's secret, so that the database alone cannot confirm a guess.

@@ -1,4 +1,4 @@
-"""What search derives from memories. Only `memories.search` reads or writes these tables."""
+"""The search index. `memories.search` maintains these tables."""
 
 from typing import Any
 
@@ -8,8 +8,8 @@ from django.db.models.lookups import Exact
 
 from memories.models.memory import Memory
 
-# One memory in this many stands for the rest when a common term is counted. A prime, so that
-# writers who take turns do not bias the sample.
+# Common terms are counted in a sample of one memory in this many. It is prime, so that writers who
+# alternate do not bias the sample.
 SAMPLE_EVERY = 31
 
 
@@ -24,7 +24,7 @@ class Posting(models.Model):
     pk = models.CompositePrimaryKey("term", "memory", "passage")
     # A hash of the project and the term.
     term = models.BigIntegerField()
-    # Written only in the memory's own transaction, so a check for each term would be wasted.
+    # No constraint: rows are written in the memory's own transaction, and a check per term is slow.
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="+", db_constraint=False)
     passage = models.SmallIntegerField()
     occurrences = models.SmallIntegerField()
@@ -44,18 +44,18 @@ class Posting(models.Model):
 
 
 class IndexEntry(models.Model):
-    """How far one memory has been indexed."""
+    """The indexing state of one memory."""
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="+")
     project_id = models.BigIntegerField()
-    # The version of the rules that cut it into terms and chunks.
+    # The version of the tokenising and chunking rules; see `chunking.FORMAT`.
     format = models.SmallIntegerField()
     content_hash = models.CharField(max_length=64)
     live = models.BooleanField(default=True)
     # The model that its vectors come from, and whether every chunk has one.
     model = models.TextField(blank=True)
     complete = models.BooleanField(default=False)
-    # Until then the request that wrote it is at work on it, and the job leaves it alone.
+    # Until this time the background job leaves the embedding to the request that wrote the memory.
     due_at = models.DateTimeField()
 
     class Meta:
@@ -72,7 +72,7 @@ class IndexEntry(models.Model):
 
 
 class Chunk(models.Model):
-    """Postgres deletes these with their entry: a purge also takes those that land meanwhile."""
+    """Deleted by a cascade in Postgres, so a purge also removes rows inserted concurrently."""
 
     pk = models.CompositePrimaryKey("entry", "chunk")
     entry = models.ForeignKey(
@@ -85,11 +85,11 @@ class Chunk(models.Model):
 
 
 class Embedding(Chunk):
-    """What the model made of a chunk. It outlasts a stay in the trash."""
+    """The vectors of one chunk. They are kept while the memory is in the trash."""
 
     # A unit vector, as little-endian float16.
     vector = models.BinaryField()
-    # The signs of each telling token's vector, eight to a byte.
+    # The sign bits of each content token's vector, eight to a byte.
     tokens = models.BinaryField()
 
     def __str__(self) -> str:
@@ -97,12 +97,12 @@ class Embedding(Chunk):
 
 
 class Sketch(Chunk):
-    """The signs of a live memory's vector: rows so narrow that a project's can all be read."""
+    """The sign bits of a live chunk's vector, small enough to scan for a whole project."""
 
     # A hash of the project and the model.
     space = models.BigIntegerField()
     bits = BitsField()
-    # The transaction that added it, by which a process finds what its copy lacks.
+    # The inserting transaction's ID, which lets each process refresh its cache incrementally.
     written_by = models.BigIntegerField(
         db_default=models.Func(
             template="(pg_current_xact_id()::text::bigint)", output_field=models.BigIntegerField()

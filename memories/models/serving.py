@@ -6,11 +6,11 @@ from memories.models.memory import Memory
 
 
 class Serving(models.Model):
-    """One memory handed to one agent. The task is not kept: logs hold IDs, not text."""
+    """A log entry: one memory was served to one agent. The task's text is not stored."""
 
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="servings")
     version = models.IntegerField()
-    # Reading does not create an agent, so the name stands in where there is none.
+    # Null if the agent does not exist yet, since reading does not create one.
     agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="+", db_index=False)
     agent_name = models.CharField(max_length=64)
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="servings")

@@ -1,4 +1,4 @@
-"""What upkeep remembers between runs. These tables hold IDs and hashes, never text."""
+"""Upkeep's state between runs. These tables hold IDs and hashes, never text."""
 
 from django.db import models
 from django.utils import timezone
@@ -10,7 +10,7 @@ from projects.models import Project
 
 
 class UpkeepPolicy(models.Model):
-    """A project's thresholds, and how far the jobs have got with it."""
+    """A project's thresholds, and the progress of its background jobs."""
 
     project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="upkeep")
     most_facts = models.PositiveIntegerField(default=50)
@@ -19,7 +19,7 @@ class UpkeepPolicy(models.Model):
     # Null keeps episodes until somebody removes them.
     retention_days = models.PositiveIntegerField(null=True, blank=True, default=90)
 
-    # Both follow commit order, since a project has one writer at a time.
+    # Cursors into the journal. IDs follow commit order, since a project has one writer at a time.
     checked_change = models.BigIntegerField(default=0)
     compared_revision = models.BigIntegerField(default=0)
     checked_at = models.DateTimeField(null=True)
@@ -37,21 +37,21 @@ class Problem(models.TextChoices):
     DUPLICATE = "duplicate"
     OUTDATED = "outdated"
     RECURRING = "recurring"
-    # A correction that was captured by looser rules than today's, and may not have been meant.
+    # A user's correction captured by an earlier release's looser rules, so possibly a mistake.
     UNCONFIRMED = "unconfirmed"
 
 
 class Finding(models.Model):
-    """A problem with two memories, or with one named twice. It lapses when their words change."""
+    """A problem with two memories, or one (`first` is `second`). Void once their text changes."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="findings")
     problem = models.CharField(max_length=16, choices=Problem)
-    # In the order of their keys.
+    # `first` has the lower primary key.
     first = models.ForeignKey(Memory, models.CASCADE, related_name="+", db_index=False)
     second = models.ForeignKey(Memory, models.CASCADE, related_name="+")
     first_hash = models.CharField(max_length=64)
     second_hash = models.CharField(max_length=64)
-    # When somebody decided that it is no problem.
+    # Set when somebody chose to keep the memories as they are.
     kept_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -73,15 +73,15 @@ class NoticeKind(models.TextChoices):
 
 
 class Notice(models.Model):
-    """How one of an agent's stores stands against its threshold."""
+    """A compaction notice: one of an agent's counts, and whether it needs attention."""
 
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="notices", db_index=False)
     kind = models.CharField(max_length=16, choices=NoticeKind)
     count = models.IntegerField(default=0)
     is_due = models.BooleanField(default=False)
-    # The store's size when it was last dealt with, or its smallest size since.
+    # The store's size when the notice was last handled, or its smallest size since.
     settled_size = models.IntegerField(default=0)
-    # The `wipe-type` after which the agent is still writing its memories anew.
+    # Set from a `wipe-type` until the agent has written its memories again.
     cleared_by = models.ForeignKey(Change, models.SET_NULL, null=True, related_name="+")
 
     class Meta:
@@ -92,17 +92,17 @@ class Notice(models.Model):
 
 
 class ChangeNotice(models.Model):
-    """Word, not yet passed on, that a memory changed after it was served."""
+    """A pending notice that a served memory has changed."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     session = models.ForeignKey(WorkSession, models.CASCADE, null=True, related_name="+")
-    # One who only reads has no work session, and goes by name.
+    # The agent's name key, for a reader that has no work session.
     reader = models.CharField(max_length=200, blank=True)
-    # No foreign key: word of a purge outlives the memory.
+    # Not a foreign key, because the notice of a purge outlives the memory.
     memory_id = models.CharField(max_length=32)
     served_hash = models.CharField(max_length=64)
     change = models.ForeignKey(Change, models.CASCADE, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
-        return f"correction of {self.memory_id}"
+        return f"change notice for {self.memory_id}"

@@ -1,4 +1,4 @@
-"""Hybrid search: BM25 over keywords, added to the likeness of embeddings. See docs/search.md."""
+"""Hybrid search: BM25 keyword scores plus embedding similarity. See docs/search.md."""
 
 from memories.search.health import SearchStatus, is_keyword_only, status
 from memories.search.hybrid import search
@@ -6,7 +6,6 @@ from memories.search.indexing import index, unindex
 from memories.search.literal import containing_all
 from memories.search.ranking import Hit
 from memories.search.scope import MAX_PINS, Scope, scope_served_to
-from memories.similarity.on_write import similar
 
 __all__ = [
     "MAX_PINS",
@@ -18,7 +17,6 @@ __all__ = [
     "is_keyword_only",
     "scope_served_to",
     "search",
-    "similar",
     "status",
     "unindex",
 ]

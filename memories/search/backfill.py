@@ -1,4 +1,4 @@
-"""The background job: get the model if it is missing, then embed whatever is due."""
+"""Background jobs that download a missing model and compute missing embeddings."""
 
 import logging
 import time
@@ -12,7 +12,7 @@ from projects.models import Project
 logger = logging.getLogger(__name__)
 
 _BATCH = 16
-# Then other jobs get their turn.
+# Stop after this long, so that other jobs can run.
 _SECONDS_PER_RUN = 20
 
 
@@ -32,7 +32,7 @@ def embed_due() -> int:
     due = embedding.due(list(Project.objects.values_list("pk", flat=True)), files.label)
     if not due.exists():
         return 0
-    # Not the shared copy: the worker gives the memory back when the run ends.
+    # Not the cached instance, so that the worker frees the RAM when the run ends.
     model = Embedder(files)
     done, deadline = 0, time.monotonic() + _SECONDS_PER_RUN
     while time.monotonic() < deadline:

@@ -1,10 +1,10 @@
-"""How long texts are cut, so that one relevant paragraph is not drowned by the rest."""
+"""Splitting long texts, so that one relevant paragraph is not diluted by the rest."""
 
 import re
 
 from memories.models import Memory
 
-# Raise it when terms or pieces change, so that a migration can tell what to index again.
+# Increase this when tokenising or chunking changes, so that a migration can tell what to reindex.
 FORMAT = 1
 
 PASSAGE_CHARACTERS = 2000
@@ -35,15 +35,15 @@ def whole_text(memory: Memory) -> str:
 
 
 def passages(memory: Memory) -> list[str]:
-    """What keywords are matched against."""
+    """The pieces that the keyword index stores."""
     first, *rest = cut(whole_text(memory), PASSAGE_CHARACTERS) or [""]
     return ["\n".join([first, *memory.tags]), *_titled(memory, rest)]
 
 
 def chunks(memory: Memory) -> list[str]:
-    """What is embedded."""
+    """The pieces that are embedded."""
     first, *rest = cut(whole_text(memory), CHUNK_CHARACTERS) or [""]
-    # What a long memory says it is about also stands alone, undiluted by its body.
+    # A long memory's title and `when` also get a chunk of their own, undiluted by the body.
     heading = f"{memory.title}\n{memory.when}".strip()[:CHUNK_CHARACTERS]
     return [first, *([heading] if heading and rest else []), *_titled(memory, rest)]
 

@@ -65,8 +65,9 @@ class Embedder:
             probes = np.stack([self.encode(text).vector for text in _UNRELATED_TEXTS])
         except Exception as error:  # onnxruntime's errors share no narrower base.
             raise ModelUnavailable(f"Cannot load {files.network}", error) from error
-        # Some models put all texts close together; scores are measured from this point.
-        self._unrelated = float(np.median((probes @ probes.T)[np.triu_indices(len(probes), 1)]))
+        # Some models give even unrelated texts a high cosine, so scores are measured from this
+        # baseline.
+        self._baseline = float(np.median((probes @ probes.T)[np.triu_indices(len(probes), 1)]))
 
     def _load(self, files: ModelFiles) -> None:
         # Imported here, so that processes which never embed do not pay for them.
@@ -77,14 +78,16 @@ class Embedder:
         tokenizer.padding = None
         tokenizer.truncation = Truncation(max_length=MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self._marks = set(self._tokenizer.encode("").ids)
-        self._empty = set(self.token_ids(" ".join(string.punctuation + _UNKNOWN_CHARACTER)))
-        russian = [token for token in self.token_ids(_RUSSIAN_WORD) if token not in self._empty]
+        self._special_ids = set(self._tokenizer.encode("").ids)
+        self._ignored_ids = set(self.token_ids(" ".join(string.punctuation + _UNKNOWN_CHARACTER)))
+        russian = [
+            token for token in self.token_ids(_RUSSIAN_WORD) if token not in self._ignored_ids
+        ]
         self._multilingual = 0 < len(russian) < len(_RUSSIAN_WORD) / 2
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        # An arena never gives memory back.
+        # An arena never returns memory to the operating system.
         options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(
@@ -93,19 +96,21 @@ class Embedder:
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def token_ids(self, text: str) -> list[int]:
-        """Without the marks that open and close a text."""
-        return [token for token in self._tokenizer.encode(text).ids if token not in self._marks]
+        """Without the special tokens that start and end a text."""
+        return [
+            token for token in self._tokenizer.encode(text).ids if token not in self._special_ids
+        ]
 
-    def telling_ids(self, text: str) -> set[int]:
-        """Its tokens, less punctuation and those that the model does not know."""
-        return set(self.token_ids(text)) - self._empty
+    def content_token_ids(self, text: str) -> set[int]:
+        """The text's tokens, except punctuation and the unknown token."""
+        return set(self.token_ids(text)) - self._ignored_ids
 
-    def knows(self, word: str) -> bool:
-        return len(self.token_ids(word)) == 1 and bool(self.telling_ids(word))
+    def knows_word(self, word: str) -> bool:
+        return len(self.token_ids(word)) == 1 and bool(self.content_token_ids(word))
 
-    def reads(self, text: str) -> bool:
-        """To a model, all texts look alike that are in a script, or of words, unknown to it."""
-        if not self.telling_ids(text):
+    def can_read(self, text: str) -> bool:
+        """Whether the model knows the text's script. Texts in unknown scripts all look alike."""
+        if not self.content_token_ids(text):
             return False
         if text.isascii() or self._multilingual:
             return True
@@ -121,9 +126,9 @@ class Embedder:
         (tokens,) = self._session.run(None, feed)[0]
         return Encoded(ids[0].tolist(), tokens.reshape(ids.size, -1).astype(np.float32, copy=False))
 
-    def likeness(self, cosines: Vectors) -> Vectors:
+    def similarity(self, cosines: Vectors) -> Vectors:
         """About 0 for unrelated texts and 1 for the same text, whatever the model."""
-        return (cosines - np.float32(self._unrelated)) / np.float32(1 - self._unrelated)
+        return (cosines - np.float32(self._baseline)) / np.float32(1 - self._baseline)
 
 
 _lock = threading.Lock()
@@ -132,7 +137,7 @@ _failures: dict[ModelFiles, tuple[float, str]] = {}
 
 
 def shared(files: ModelFiles | None) -> Embedder | None:
-    """This process's copy of a model, or None if it is missing or will not load."""
+    """This process's cached instance of a model, or None if it is missing or fails to load."""
     if files is None or files in _loaded:
         return _loaded[files] if files else None
     with _lock:
@@ -155,13 +160,13 @@ def failure(files: ModelFiles) -> str:
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what a model or a large batch has freed, unless it is asked."""
+    """Ask glibc to return freed memory to the system, which it does not do by itself."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
 
 
 def run_in_thread(work: Callable[[], T]) -> Future[T]:
-    """Run a model while this thread talks to the database."""
+    """Run `work` in a new thread, so that inference overlaps with database queries."""
     thread = ThreadPoolExecutor(1)
     try:
         return thread.submit(work)

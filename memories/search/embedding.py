@@ -1,4 +1,4 @@
-"""Computing vectors, outside any transaction, and storing those that are still wanted."""
+"""Computing embeddings outside any transaction, and storing those that are still current."""
 
 import logging
 from collections import defaultdict
@@ -49,16 +49,17 @@ class Computed:
 
 
 def embed_on_commit(memories: Sequence[Memory]) -> None:
-    """Store vectors once the transaction has committed. A failure leaves the rows due."""
-    # Copies, since the caller may go on changing its own.
+    """Store embeddings after the commit. If that fails, the background job retries."""
+    # Copied, since the caller may go on modifying its instances.
     memories = [copy(memory) for memory in memories]
-    most_chunks = CHUNKS_PER_SINGLE_WRITE if len(memories) == 1 else CHUNKS_PER_BATCHED_WRITE
+    max_chunks = CHUNKS_PER_SINGLE_WRITE if len(memories) == 1 else CHUNKS_PER_BATCHED_WRITE
 
     def compute_now() -> dict[int, Computed]:
         model = embedder.current()
-        return compute(memories, model, most_chunks) if model else {}
+        return compute(memories, model, max_chunks) if model else {}
 
-    # A batch is too much work to risk on a transaction that may roll back.
+    # One memory starts at once. A batch waits for the commit, since a rollback would waste the
+    # work.
     computed = embedder.run_in_thread(compute_now).result if len(memories) == 1 else compute_now
 
     def finish() -> None:
@@ -74,38 +75,38 @@ def embed_on_commit(memories: Sequence[Memory]) -> None:
 
 
 def compute(
-    memories: Sequence[Memory], model: Embedder, most_chunks: int | None = None
+    memories: Sequence[Memory], model: Embedder, max_chunks: int | None = None
 ) -> dict[int, Computed]:
-    def of_one(memory: Memory) -> tuple[int, Computed]:
+    def compute_one(memory: Memory) -> tuple[int, Computed]:
         chunks = chunking.chunks(memory)
         embeddings = [
             vectors.embedding_of(memory.pk, number, chunk, model)
-            for number, chunk in enumerate(chunks[:most_chunks])
-            if model.reads(chunk)
+            for number, chunk in enumerate(chunks[:max_chunks])
+            if model.can_read(chunk)
         ]
-        complete = most_chunks is None or len(chunks) <= most_chunks
+        complete = max_chunks is None or len(chunks) <= max_chunks
         return memory.pk, Computed(memory.content_hash, model.label, embeddings, complete)
 
     if len(memories) == 1:
-        return dict(map(of_one, memories))
+        return dict(map(compute_one, memories))
     with ThreadPoolExecutor(_THREADS) as threads:
-        return dict(threads.map(of_one, memories))
+        return dict(threads.map(compute_one, memories))
 
 
 @transaction.atomic
 def store(computed: dict[int, Computed]) -> int:
     """Return how many were stored: those edited, removed or locked meanwhile are not."""
-    # Never waiting for a writer rules out a deadlock with one; skipped rows stay due.
+    # Skipping locked rows rules out a deadlock with a writer. The background job retries them.
     locked = IndexEntry.objects.filter(pk__in=computed).select_for_update(skip_locked=True)
-    entries = [entry for entry in locked if _wants(entry, computed[entry.pk])]
+    entries = [entry for entry in locked if _is_needed(entry, computed[entry.pk])]
     if outdated := [entry.pk for entry in entries if entry.model]:
         Sketch.objects.filter(entry__in=outdated).delete()
         Embedding.objects.filter(entry__in=outdated).delete()
-    alike = defaultdict(list)
+    by_status = defaultdict(list)
     for entry in entries:
         entry.model = computed[entry.pk].label
-        alike[entry.model, computed[entry.pk].complete].append(entry.pk)
-    for (label, complete), ids in alike.items():
+        by_status[entry.model, computed[entry.pk].complete].append(entry.pk)
+    for (label, complete), ids in by_status.items():
         rows(_MARK_EMBEDDED, [label, complete, array(ids)])
     insert([(chunk, entry) for entry in entries for chunk in computed[entry.pk].embeddings])
     return len(entries)
@@ -121,14 +122,15 @@ def insert(chunks: list[tuple[Embedding, IndexEntry]]) -> None:
         rows(_INSERT.format(given=given), values)
 
 
-def _wants(entry: IndexEntry, computed: Computed) -> bool:
+def _is_needed(entry: IndexEntry, computed: Computed) -> bool:
     done = entry.complete and entry.model == computed.label
     return entry.live and entry.content_hash == computed.content_hash and not done
 
 
 def pending(project_ids: Collection[int], label: str) -> QuerySet[IndexEntry]:
     """Live memories that lack some of this model's vectors."""
-    # Spelt as ranges of the index, so that a finished store costs nothing to check.
+    # Written as index ranges instead of "not equal", so that a fully embedded project is cheap to
+    # check.
     unfinished = Q(model__lt=label) | Q(model__gt=label) | Q(model=label, complete=False)
     return IndexEntry.objects.filter(unfinished, live=True, project_id__in=project_ids)
 

@@ -1,4 +1,4 @@
-"""What search can do just now, and why not more."""
+"""Whether search is hybrid or keyword-only at the moment, and why."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _NO_MODEL_YET = "?"
 class SearchStatus:
     mode: Literal["hybrid", "keyword"]
     model: str
-    # Memories that wait for the model's vectors.
+    # How many memories are waiting to be embedded.
     pending: int
     detail: str
 

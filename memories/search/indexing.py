@@ -16,17 +16,17 @@ _HEAD_START_PER_MEMORY = timedelta(milliseconds=50)
 
 
 def index(memories: Sequence[Memory], *, later: bool = False) -> None:
-    """Make these findable: by keyword at commit, and by meaning just after it, or `later`."""
+    """Index by keyword now, and embed after the commit. With `later`, the background job embeds."""
     if not memories:
         return
     by_id = {memory.pk: memory for memory in memories}
-    # The lock waits for anyone who is storing vectors of the old words.
+    # The lock waits for any transaction that is storing vectors of the old content.
     known = IndexEntry.objects.filter(pk__in=by_id).order_by("pk").select_for_update()
     unchanged = {e.pk: e for e in known if e.content_hash == by_id[e.pk].content_hash}
     if known:
         Posting.objects.filter(memory__in=by_id).delete()
         IndexEntry.objects.filter(pk__in=[e.pk for e in known if e.pk not in unchanged]).delete()
-        _revive([entry for entry in unchanged.values() if not entry.live])
+        _reactivate([entry for entry in unchanged.values() if not entry.live])
     added = _add_entries([memory for pk, memory in by_id.items() if pk not in unchanged])
     keywords.add(list(by_id.values()))
     due = [by_id[entry.pk] for entry in (*added, *unchanged.values()) if not entry.model]
@@ -35,7 +35,7 @@ def index(memories: Sequence[Memory], *, later: bool = False) -> None:
 
 
 def unindex(memory_ids: Sequence[int]) -> None:
-    """Take these out of search. Their vectors stay, in case they come back."""
+    """Remove these from the index. Their embeddings are kept in case they are restored."""
     for start in range(0, len(memory_ids), _IDS_AT_A_TIME):
         batch = memory_ids[start : start + _IDS_AT_A_TIME]
         IndexEntry.objects.filter(pk__in=batch).update(live=False)
@@ -57,14 +57,16 @@ def _add_entries(memories: list[Memory]) -> list[IndexEntry]:
         )
         for memory in memories
     ]
-    inherited = _inherit(zip(memories, entries, strict=True))
+    inherited = _inherited_embeddings(zip(memories, entries, strict=True))
     IndexEntry.objects.bulk_create(entries)
     embedding.insert(inherited)
     return entries
 
 
-def _inherit(pairs: Iterable[tuple[Memory, IndexEntry]]) -> list[tuple[Embedding, IndexEntry]]:
-    """A bootstrapped copy takes its original's vectors, which is far quicker than the model."""
+def _inherited_embeddings(
+    pairs: Iterable[tuple[Memory, IndexEntry]],
+) -> list[tuple[Embedding, IndexEntry]]:
+    """Give bootstrapped copies their originals' embeddings, instead of running the model."""
     copies = defaultdict(list)
     for memory, entry in pairs:
         if memory.original_id:
@@ -83,7 +85,7 @@ def _inherit(pairs: Iterable[tuple[Memory, IndexEntry]]) -> list[tuple[Embedding
     return inherited
 
 
-def _revive(entries: list[IndexEntry]) -> None:
+def _reactivate(entries: list[IndexEntry]) -> None:
     by_id = {entry.pk: entry for entry in entries}
     IndexEntry.objects.filter(pk__in=by_id).update(live=True)
     Sketch.objects.bulk_create(

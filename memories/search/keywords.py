@@ -16,27 +16,27 @@ from projects.sql import array, rows
 from thyma.shared.text import terms
 
 K1, B = 0.9, 0.6
-# Every passage holds this term, so that its frequency is the size of the store.
+# Indexed for every passage, so that its frequency is the number of passages.
 _EVERY_PASSAGE = ""
-# With this many postings in the sample, the estimate is good enough.
+# With this many postings in the sample, estimate the frequency instead of counting.
 _ENOUGH_SAMPLED = 32
 _POSTINGS_READ = 4000
-# A word in two memories of three is not common: the store is just small.
-_SMALLEST_STORE = 100
+# A floor on the corpus size, so that a word in two memories out of three is not rated common.
+_MIN_CORPUS_SIZE = 100
 
 
 @dataclass(frozen=True)
 class Frequencies:
-    """How many of a project's passages hold each of some terms."""
+    """Document frequencies: how many of a project's passages contain each term."""
 
     of_term: dict[str, int]
     passages: int
     mean_length: float
 
-    def rarity(self, term: str) -> float:
-        holding = self.of_term[term]
-        others = max(self.passages, _SMALLEST_STORE, holding) - holding
-        return math.log(1 + (others + 0.5) / (holding + 0.5))
+    def idf(self, term: str) -> float:
+        containing = self.of_term[term]
+        others = max(self.passages, _MIN_CORPUS_SIZE, containing) - containing
+        return math.log(1 + (others + 0.5) / (containing + 0.5))
 
     def only(self, wanted: Collection[str]) -> "Frequencies":
         return replace(self, of_term={term: self.of_term[term] for term in wanted})
@@ -84,39 +84,41 @@ def frequencies(project_id: int, wanted: Collection[str]) -> Frequencies:
     return Frequencies(of_term, of_term.pop(_EVERY_PASSAGE), mean_length=found[0][2] or 1.0)
 
 
-def candidates(scope: Scope, known: Frequencies, count: int) -> list[int]:
-    """The visible memories that hold the most of the rare terms."""
-    rarest_first = sorted(filter(known.of_term.get, known.of_term), key=known.of_term.__getitem__)
+def candidates(scope: Scope, corpus: Frequencies, count: int) -> list[int]:
+    """The visible memories whose matching terms have the highest total IDF."""
+    rarest_first = sorted(
+        filter(corpus.of_term.get, corpus.of_term), key=corpus.of_term.__getitem__
+    )
     if not rarest_first:
         return []
     keys = [index_key(scope.project_id, term) for term in rarest_first]
-    params = [array(keys), [known.rarity(term) for term in rarest_first]]
+    params = [array(keys), [corpus.idf(term) for term in rarest_first]]
     found = scope.best_of_pool(_distances(_POSTINGS_READ), params, count)
-    if len(found) < count and sum(known.of_term.values()) > POOL:
+    if len(found) < count and sum(corpus.of_term.values()) > POOL:
         return scope.best_of_all(_distances("ALL"), params, count)
     return found
 
 
-def _distances(most_postings: int | str) -> str:
-    # The tiny second term puts the newest first, where many hold the same words.
+def _distances(max_postings: int | str) -> str:
+    # The tiny second term breaks ties in favour of the newest memory.
     return f"""
-        SELECT memory_id, -sum(rarity) - memory_id * 1e-12::float AS distance FROM (
-            SELECT memory_id, passage, rarity
-            FROM unnest(%s::bigint[], %s::float[]) wanted (term, rarity), LATERAL (
+        SELECT memory_id, -sum(idf) - memory_id * 1e-12::float AS distance FROM (
+            SELECT memory_id, passage, idf
+            FROM unnest(%s::bigint[], %s::float[]) wanted (term, idf), LATERAL (
                 SELECT memory_id, passage FROM memories_posting WHERE term = wanted.term
                 ORDER BY memory_id DESC OFFSET 0
             ) postings
-            LIMIT {most_postings}
+            LIMIT {max_postings}
         ) matches
         GROUP BY memory_id, passage
     """
 
 
 def matches(
-    project_id: int, known: Frequencies, memory_ids: Collection[int]
+    project_id: int, corpus: Frequencies, memory_ids: Collection[int]
 ) -> dict[int, list[dict[str, float]]]:
-    """For each memory's passages, how strongly each term occurs: 1 for once in a usual length."""
-    by_key = {index_key(project_id, term): term for term, count in known.of_term.items() if count}
+    """BM25 term weights for each passage of each memory. One occurrence at mean length gives 1."""
+    by_key = {index_key(project_id, term): term for term, count in corpus.of_term.items() if count}
     found = rows(
         """
         SELECT memory_id, passage, wanted.term, occurrences, passage_length
@@ -127,17 +129,15 @@ def matches(
         """,
         [array(list(by_key)), array(list(memory_ids))],
     )
-    strengths: dict[int, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    weights: dict[int, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for memory_id, passage, key, occurrences, length in found:
-        damping = K1 * (1 - B + B * length / known.mean_length)
-        strengths[memory_id][passage][by_key[key]] = (
-            occurrences * (K1 + 1) / (occurrences + damping)
-        )
-    return {memory_id: list(passages.values()) for memory_id, passages in strengths.items()}
+        damping = K1 * (1 - B + B * length / corpus.mean_length)
+        weights[memory_id][passage][by_key[key]] = occurrences * (K1 + 1) / (occurrences + damping)
+    return {memory_id: list(passages.values()) for memory_id, passages in weights.items()}
 
 
 def indexed_terms(project_id: int, wanted: Collection[str]) -> set[str]:
-    """Those of these terms that any memory of the project holds."""
+    """The subset of these terms that occurs in any memory of the project."""
     by_key = {index_key(project_id, term): term for term in wanted}
     sql = """
         SELECT term FROM unnest(%s::bigint[]) wanted (term)

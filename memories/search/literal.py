@@ -1,4 +1,4 @@
-"""Matching by the very words: for removals, and for what the index leaves out."""
+"""Literal matching without the index: for `forget`, and for acronyms that are stop words."""
 
 import re
 
@@ -15,8 +15,8 @@ _NOT_BEFORE = rf"(?!{WORD_CHARACTER}|(?<=\d)[.,]\d|'(?!s\b)\w|\+\+|#(?!\w))"
 
 
 def containing_all(among: QuerySet[Memory], query: str) -> QuerySet[Memory]:
-    """Those whose text holds every word of the query. An empty query matches nothing."""
-    patterns = {word: _whole(word) for word in _keywords(query)}
+    """The memories that contain every word of the query. An empty query matches nothing."""
+    patterns = {word: _whole_word(word) for word in _keywords(query)}
     if not patterns:
         return among.none()
     found = []
@@ -28,26 +28,26 @@ def containing_all(among: QuerySet[Memory], query: str) -> QuerySet[Memory]:
 
 
 def is_unindexed_acronym(query: str) -> bool:
-    """Such as IT or WHO, which the index takes for stop words."""
+    """Such as IT or WHO, which the index drops as stop words."""
     return bool(re.fullmatch("[A-Z]{2,}", query)) and query.lower() in STOP_WORDS
 
 
 def acronym_hits(among: QuerySet[Memory], acronym: str, limit: int) -> list[Hit]:
-    """The newest memories that hold it in capitals."""
+    """The newest memories that contain the acronym in capitals."""
     whole = rf"\m{acronym}\M"
-    holding = among.filter(Q(title__regex=whole) | Q(when__regex=whole) | Q(body__regex=whole))
+    containing = among.filter(Q(title__regex=whole) | Q(when__regex=whole) | Q(body__regex=whole))
     return [
         Hit(pk, STRONG, relevant=True, keyword=1.0, meaning=None, matched=(acronym,))
-        for pk in holding.order_by("-id").values_list("pk", flat=True)[:limit]
+        for pk in containing.order_by("-id").values_list("pk", flat=True)[:limit]
     ]
 
 
 def _keywords(query: str) -> list[str]:
-    # A comma after a word parts it from the next; every other symbol counts.
+    # A trailing comma is a separator. Every other symbol is part of the word.
     return [re.sub(r"(?<=\w),$", "", word) for word in fold(query).split()]
 
 
-def _whole(word: str) -> re.Pattern[str]:
+def _whole_word(word: str) -> re.Pattern[str]:
     before = _NOT_AFTER if _IS_WORD.match(word[0]) else _not_repeated("(?<!", word[0])
     after = _NOT_BEFORE if _IS_WORD.match(word[-1]) else _not_repeated("(?!", word[-1])
     return re.compile(before + re.escape(word) + after)

@@ -32,7 +32,7 @@ class ModelFiles:
 
     @property
     def label(self) -> str:
-        """Stored with vectors. The size tells apart two models that one folder has held."""
+        """Stored with each embedding. The size distinguishes two models put in the same folder."""
         return f"{self.name}@{self.size}"
 
 
@@ -80,7 +80,7 @@ def fetch(name: str) -> ModelFiles:
             _download(name)
         except ModelUnavailable:
             raise
-        except Exception as error:  # The hub's client passes on those of its HTTP library.
+        except Exception as error:  # The hub client leaks its HTTP library's errors.
             raise ModelUnavailable(f"Cannot download {name}", error) from error
     if files := find(name):
         return files
@@ -92,13 +92,13 @@ def _download(name: str) -> None:
 
     folder = folder_of(name)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    # Asked once: a download would spend half a minute retrying a hub that cannot be reached.
+    # Fail fast: a download would spend half a minute retrying an unreachable hub.
     get_hf_file_metadata(hf_hub_url(name, TOKENIZER))
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:
         tokenizer = hf_hub_download(name, TOKENIZER, local_dir=partial)
         network = _download_network(name, partial)
         folder.mkdir(exist_ok=True)
-        # Each move is atomic and `find` wants both files, so nobody sees half a model.
+        # Each move is atomic and `find` needs both files, so nobody sees half a model.
         shutil.move(network, folder / Path(network).name)
         shutil.move(tokenizer, folder / TOKENIZER)
 

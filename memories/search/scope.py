@@ -14,7 +14,7 @@ from memories.models import Memory
 from projects.access import Actor
 from projects.sql import array, rows
 
-# How many of a project's best rows are looked through for visible ones.
+# How many of the project's top rows are checked for visibility before falling back to a full join.
 POOL = 1000
 MAX_PINS = 100
 _BEST_FIRST = "GROUP BY memory_id ORDER BY min(distance), memory_id DESC"
@@ -40,7 +40,7 @@ def _load(keys: Subquery) -> dict[int, Memory]:
 
 
 class Scope:
-    """It holds no rows, so it can be kept from one request to the next."""
+    """Holds only SQL, so it can be cached across requests."""
 
     def __init__(self, project_id: int, among: QuerySet[Memory]) -> None:
         self.project_id = project_id
@@ -69,11 +69,11 @@ class Scope:
     def first_visible(self, memory_ids: Sequence[int], count: int) -> list[int]:
         return [pk for (pk,) in rows(*self.visible_of(memory_ids, count))]
 
-    def load(self, memory_ids: Sequence[int], most: int) -> dict[int, Memory]:
-        return _load(self.visible_of(memory_ids, most)) if memory_ids else {}
+    def load(self, memory_ids: Sequence[int], limit: int) -> dict[int, Memory]:
+        return _load(self.visible_of(memory_ids, limit)) if memory_ids else {}
 
     def load_for_context(self, wanted: Sequence[int], found: Sequence[int]) -> dict[int, Memory]:
-        """Those wanted, the latest pins, and any pin or correction among the others found."""
+        """Load `wanted`, the latest pins, and any pin or user's correction among `found`."""
         visible, pins = self.visible_of(found, POOL), self._latest_pins
         sql = f"""
             (SELECT memory_id FROM ({visible.sql}) found
@@ -100,7 +100,7 @@ class Scope:
         return [memory_id for (memory_id,) in rows(pooled, [*params, *self.params])]
 
     def best_of_all(self, sql: str, params: Sequence[Any], count: int) -> list[int]:
-        """Slower, and right even when the pool holds few visible memories."""
+        """Slower than `best_of_pool`, but correct even if few of the best rows are visible."""
         joined = f"""
             SELECT memory_id FROM ({sql}) every WHERE memory_id IN ({self.sql})
             {_BEST_FIRST} LIMIT %s

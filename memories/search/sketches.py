@@ -1,7 +1,7 @@
-"""Each process's copy of the sketches, which numpy scans far faster than Postgres can.
+"""A per-process cache of the sketches, which numpy scans far faster than Postgres can.
 
-Every search first reads what was committed since the last, by any process, so nothing is ever
-missing from a copy. Deleted sketches linger in it, and are dropped by the check of visibility.
+Every search first loads what any process has committed since the last one, so the cache misses
+nothing. Deleted sketches stay in it, and are dropped by the visibility check.
 """
 
 import threading
@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from projects.sql import rows
 
 _LIFETIME_SECONDS = 3600
-# About 56 MB, with the default model. The copies that were searched longest ago go first.
+# About 56 MB with the default model. The least recently searched projects are evicted first.
 _MAX_SKETCHES = 1_000_000
 
-# One statement, so that the rows and the horizon belong to one snapshot. Sketches restored from
-# another cluster can carry any number: the first reading takes them all, and later ones skip them.
+# One statement, so that the rows and the horizon come from one snapshot. Sketches restored from
+# another cluster can have any transaction ID: the first load takes them all, and later ones skip
+# them.
 _READ = """
     SELECT horizon, string_agg(packed, '') FILTER (WHERE NOT unsettled),
         string_agg(packed, '') FILTER (WHERE unsettled)
@@ -39,7 +40,7 @@ Table = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
-class _Copy:
+class _CacheEntry:
     table: Table
     # Every transaction before this one had ended, and its sketches are in the table.
     horizon: int
@@ -47,7 +48,7 @@ class _Copy:
 
 
 _lock = threading.Lock()
-_copies: dict[int, _Copy] = {}
+_cache: dict[int, _CacheEntry] = {}
 
 
 def nearest(space: int, signs: NDArray[np.uint8], count: int) -> tuple[list[int], int]:
@@ -67,37 +68,39 @@ def nearest(space: int, signs: NDArray[np.uint8], count: int) -> tuple[list[int]
 
 def forget(space: int) -> None:
     with _lock:
-        _copies.pop(space, None)
+        _cache.pop(space, None)
 
 
 def _up_to_date(space: int, size: int) -> Table:
-    known = _copies.get(space)
-    if known and time.monotonic() < known.expires_at:
+    cached = _cache.get(space)
+    if cached and time.monotonic() < cached.expires_at:
         since = _READ.format(written="written_by >= %s AND written_by < future")
-        ((horizon, settled, unsettled),) = rows(since, [space, known.horizon])
-        if horizon < known.horizon:  # The database is another one now.
+        ((horizon, settled, unsettled),) = rows(since, [space, cached.horizon])
+        if horizon < cached.horizon:  # The database was replaced.
             forget(space)
             return _up_to_date(space, size)
-        copy = _Copy(_with(known.table, settled, size), horizon, known.expires_at)
+        entry = _CacheEntry(_extended(cached.table, settled, size), horizon, cached.expires_at)
     else:
         ((horizon, settled, unsettled),) = rows(_READ.format(written="true"), [space])
-        copy = _Copy(_unpack(settled or b"", size), horizon, time.monotonic() + _LIFETIME_SECONDS)
-    # What a transaction sees may be rolled back.
+        entry = _CacheEntry(
+            _unpack(settled or b"", size), horizon, time.monotonic() + _LIFETIME_SECONDS
+        )
+    # Do not cache inside a transaction, which may be rolled back.
     if not connection.in_atomic_block:
-        _keep(space, copy)
-    return _with(copy.table, unsettled, size)
+        _store(space, entry)
+    return _extended(entry.table, unsettled, size)
 
 
-def _keep(space: int, copy: _Copy) -> None:
+def _store(space: int, entry: _CacheEntry) -> None:
     with _lock:
-        _copies.pop(space, None)
-        held = sum(other.table.shape[1] for other in (copy, *_copies.values()))
-        while held > _MAX_SKETCHES and _copies:
-            held -= _copies.pop(next(iter(_copies))).table.shape[1]
-        _copies[space] = copy
+        _cache.pop(space, None)
+        total = sum(other.table.shape[1] for other in (entry, *_cache.values()))
+        while total > _MAX_SKETCHES and _cache:
+            total -= _cache.pop(next(iter(_cache))).table.shape[1]
+        _cache[space] = entry
 
 
-def _with(table: Table, packed: bytes | None, size: int) -> Table:
+def _extended(table: Table, packed: bytes | None, size: int) -> Table:
     return np.hstack([table, _unpack(packed, size)]) if packed else table
 
 

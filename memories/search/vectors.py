@@ -16,13 +16,13 @@ from projects.sql import array, rows
 from thyma.shared.text import terms
 
 _STORED = np.dtype("<f2")
-# Signs keep about this much of a cosine.
+# Reducing a vector to its signs scales a cosine by about this factor.
 _KEPT_BY_SIGNS = math.sqrt(2 / math.pi)
 _CHUNKS_COMPARED = 3
-# Most memories are visible, so this many times the number wanted is usually enough to ask about.
+# Most memories are visible, so checking this many times the wanted count is usually enough.
 _FIRST_TRY = 3
-# A copy of the sketches is read afresh once so many of them have been deleted.
-_LEAST_LIVE_SHARE = 0.9
+# The sketch cache is reloaded once less than this share of it still exists.
+_MIN_LIVE_SHARE = 0.9
 
 
 class Chunk(NamedTuple):
@@ -32,8 +32,8 @@ class Chunk(NamedTuple):
 
 def embedding_of(memory_id: int, chunk: int, text: str, model: Embedder) -> Embedding:
     encoded = model.encode(text)
-    telling = model.telling_ids(" ".join(word.text for word in terms.words(text)))
-    kept = [at for at, token in enumerate(encoded.ids) if token in telling] or [0]
+    content_ids = model.content_token_ids(" ".join(word.text for word in terms.words(text)))
+    kept = [at for at, token in enumerate(encoded.ids) if token in content_ids] or [0]
     return Embedding(
         entry_id=memory_id,
         chunk=chunk,
@@ -56,7 +56,7 @@ def _signs(vector: Vectors) -> str:
 
 
 def models_in_use(project_id: int) -> list[Embedder]:
-    """After a change of model, the old one serves each memory until the new one has taken it."""
+    """After a change of model, the old one serves each memory until it has been re-embedded."""
     if not model_files.configured_name():
         return []
     (labels,) = rows(
@@ -71,13 +71,13 @@ def models_in_use(project_id: int) -> list[Embedder]:
 def candidates(scope: Scope, label: str, vector: Vectors, count: int) -> list[int]:
     """The visible memories whose sketches are nearest to this vector."""
     space = index_key(scope.project_id, label)
-    pool, held = sketches.nearest(space, np.packbits(vector > 0), POOL)
+    pool, cached_count = sketches.nearest(space, np.packbits(vector > 0), POOL)
     found = scope.first_visible(pool[: count * _FIRST_TRY], count)
     if len(found) < count < len(pool) / _FIRST_TRY:
         found = scope.first_visible(pool, count)
-    if len(found) == count or held <= POOL:
+    if len(found) == count or cached_count <= POOL:
         return found
-    if Sketch.objects.filter(space=space).count() < held * _LEAST_LIVE_SHARE:
+    if Sketch.objects.filter(space=space).count() < cached_count * _MIN_LIVE_SHARE:
         sketches.forget(space)
     distances = """
         SELECT entry_id AS memory_id, bits <~> %s::varbit AS distance
@@ -142,7 +142,7 @@ def unpack(packed: bytes | memoryview) -> Vectors:
 
 
 def unpack_signs(packed: list[bytes], dimensions: int) -> tuple[Vectors, NDArray[np.int64]]:
-    """Some chunks' token vectors, as well as their signs give them, and how many each chunk has."""
+    """The chunks' token vectors, approximated from their signs, and each chunk's token count."""
     width = math.ceil(dimensions / 8)
     octets = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, width)
     signs = np.unpackbits(octets, axis=1, count=dimensions).astype(np.float32)

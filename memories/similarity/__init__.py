@@ -1,0 +1,1 @@
+"""Detecting duplicates and conflicts between memories."""

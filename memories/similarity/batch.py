@@ -1,4 +1,4 @@
-"""Comparing many memories with many at once, which `similar` does for one."""
+"""Finding duplicates, conflicts and clusters among many memories at once, for upkeep."""
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -20,15 +20,15 @@ from projects.sql import array, rows
 from thyma.shared.text import terms
 
 _NEAREST = 5
-# The sides of one block of the matrix of cosines, which bounds the memory that it takes.
+# The size of one block of the cosine matrix, which bounds RAM use.
 _ROWS, _COLUMNS = 500, 5000
 _TERM_BUCKETS = 512
-_LEAST_SHARED_TERMS = 0.35
-_RECURRING_LIKENESS = 0.72
+_MIN_SHARED_TERMS = 0.35
+_RECURRING_SIMILARITY = 0.72
 _RECURRING_SHARED_TERMS = 0.65
 
 Keys = NDArray[np.int64]
-# From the keys of some memories to the keys of those that have a vector, and their vectors.
+# Maps primary keys to the subset that has vectors, and those vectors.
 Space = Callable[[Sequence[int]], tuple[Keys, Vectors]]
 
 
@@ -42,72 +42,73 @@ class Pair:
 def find_pairs(
     subjects: Sequence[Memory], among: QuerySet[Memory], model: Embedder | None
 ) -> list[Pair]:
-    """What each subject repeats or contradicts, among memories that have the same readers.
+    """The duplicates and conflicts of each subject, among memories with the same audience.
 
-    Bootstrapped copies are compared only within their agent: they repeat others on purpose.
+    Bootstrapped copies are compared only within their agent, since they are deliberate duplicates.
     """
     by_pk = {memory.pk: memory for memory in subjects}
-    circles = np.array(
+    audiences = np.array(
         among.values_list("pk", "agent", "private", "follows_original").order_by("pk"), np.int64
     ).reshape(-1, 4)
-    likeness: dict[frozenset[int], float | None] = {}
-    for keys, vectors, space, scale in _in_their_spaces(subjects, model):
-        for one, other, cosine in _nearest(keys, vectors, circles, space):
-            alike = float(scale.likeness(cosine)) if scale else None
-            if cosine >= _LEAST_SHARED_TERMS if alike is None else alike >= MIN_SIMILARITY:
-                likeness.setdefault(frozenset((one, other)), alike)
-    by_pk |= among.in_bulk({pk for pair in likeness for pk in pair} - by_pk.keys())
+    scores: dict[frozenset[int], float | None] = {}
+    for keys, vectors, space, space_model in _by_vector_space(subjects, model):
+        for one, other, cosine in _nearest(keys, vectors, audiences, space):
+            score = float(space_model.similarity(cosine)) if space_model else None
+            if cosine >= _MIN_SHARED_TERMS if score is None else score >= MIN_SIMILARITY:
+                scores.setdefault(frozenset((one, other)), score)
+    by_pk |= among.in_bulk({pk for pair in scores for pk in pair} - by_pk.keys())
 
-    pairs, read = [], cache(claim_of)
-    for pair, alike in likeness.items():
+    pairs, parse = [], cache(claim_of)
+    for pair, score in scores.items():
         if pair <= by_pk.keys():
             older, newer = sorted((by_pk[pk] for pk in pair), key=lambda m: (m.updated_at, m.pk))
-            if relation := relation_of(older, newer, alike, read):
+            if relation := relation_of(older, newer, score, parse):
                 pairs.append(Pair(relation, older, newer))
     return pairs
 
 
 def find_clusters(memories: Sequence[Memory], model: Embedder | None) -> list[list[Memory]]:
-    """Each memory, in order, with all later ones that tell much the same story."""
+    """Greedy clustering: each memory in turn, with all the later ones that are very similar."""
     by_pk = {memory.pk: memory for memory in memories}
     order = {pk: position for position, pk in enumerate(by_pk)}
     clusters = []
-    for keys, vectors, _, scale in _in_their_spaces(memories, model):
-        free = np.ones(len(keys), bool)
+    for keys, vectors, _, space_model in _by_vector_space(memories, model):
+        unassigned = np.ones(len(keys), bool)
         for row in np.argsort([order[pk] for pk in keys.tolist()]):
-            if free[row]:
+            if unassigned[row]:
                 cosines = vectors @ vectors[row]
-                least = _RECURRING_LIKENESS if scale else _RECURRING_SHARED_TERMS
-                members = free & ((scale.likeness(cosines) if scale else cosines) >= least)
+                threshold = _RECURRING_SIMILARITY if space_model else _RECURRING_SHARED_TERMS
+                scores = space_model.similarity(cosines) if space_model else cosines
+                members = unassigned & (scores >= threshold)
                 members[row] = True
-                free &= ~members
+                unassigned &= ~members
                 in_order = sorted(keys[members].tolist(), key=order.__getitem__)
                 clusters.append([by_pk[pk] for pk in in_order])
     return clusters
 
 
 def lacks_embedding(model_label: str) -> Q:
-    """Selects the live memories to which this model has not given a vector yet."""
+    """A filter for the live memories that this model has not embedded yet."""
     waiting = IndexEntry.objects.filter(memory=OuterRef("pk"), live=True)
     return Q(Exists(waiting.exclude(model=model_label)))
 
 
-def _in_their_spaces(
+def _by_vector_space(
     memories: Sequence[Memory], model: Embedder | None
 ) -> Iterator[tuple[Keys, Vectors, Space, Embedder | None]]:
-    """By meaning where the model could read them, and the rest by their terms."""
+    """Group memories by vector space: embeddings where they exist, hashed terms for the rest."""
     rest = {memory.pk for memory in memories}
     if model:
-        space = partial(_by_meaning, model.label)
+        space = partial(_embedding_vectors, model.label)
         keys, vectors = space(sorted(rest))
         rest -= set(keys.tolist())
         if len(keys):
             yield keys, vectors, space, model
     if rest:
-        yield *_by_terms(sorted(rest)), _by_terms, None
+        yield *_term_vectors(sorted(rest)), _term_vectors, None
 
 
-def _by_meaning(label: str, memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
+def _embedding_vectors(label: str, memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
     found = rows(
         """
         SELECT entry_id, vector FROM memories_embedding
@@ -122,7 +123,7 @@ def _by_meaning(label: str, memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
     )
 
 
-def _by_terms(memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
+def _term_vectors(memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
     memories = Memory.objects.filter(pk__in=memory_ids).only("title", "when", "body").order_by("pk")
     vectors = np.zeros((len(memories), _TERM_BUCKETS), np.float32)
     for vector, memory in zip(vectors, memories, strict=True):
@@ -132,21 +133,21 @@ def _by_terms(memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
 
 
 def _nearest(
-    keys: Keys, vectors: Vectors, circles: Keys, space: Space
+    keys: Keys, vectors: Vectors, audiences: Keys, space: Space
 ) -> Iterator[tuple[int, int, Vectors]]:
-    """Each subject's nearest others. `circles` has a row for every memory, in order of key."""
+    """Each subject's nearest neighbours. `audiences` has a row per memory, in order of key."""
 
     def readers(of: Keys) -> tuple[Keys, NDArray[np.bool_]]:
-        _, agent, private, is_copy = circles[np.searchsorted(circles[:, 0], of)].T
+        _, agent, private, is_copy = audiences[np.searchsorted(audiences[:, 0], of)].T
         return agent * 2 + private, (private | is_copy) == 0
 
-    known = np.isin(keys, circles[:, 0])
+    known = np.isin(keys, audiences[:, 0])
     keys, vectors = keys[known], vectors[known]
     own, shared = readers(keys)
     best = np.full((len(keys), _NEAREST), -1, np.float32)
     best_keys = np.zeros(best.shape, np.int64)
-    for start in range(0, len(circles), _COLUMNS):
-        others, their_vectors = space(circles[start : start + _COLUMNS, 0].tolist())
+    for start in range(0, len(audiences), _COLUMNS):
+        others, their_vectors = space(audiences[start : start + _COLUMNS, 0].tolist())
         their_own, their_shared = readers(others)
         for first in range(0, len(keys) if len(others) else 0, _ROWS):
             part = slice(first, first + _ROWS)

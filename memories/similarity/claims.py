@@ -1,4 +1,4 @@
-"""What a short text asserts: its words, its figures, and whether it says yes or no. Pure."""
+"""Parsing what a short text asserts: its words, numbers and negations. No database access."""
 
 import re
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ _TIMES = stems(
     "second minute hour day night week month quarter year "
     "monday tuesday wednesday thursday friday saturday sunday"
 )
-_PLAINER = {
+_SYNONYMS = {
     **{
         name: str(value)
         for value, name in enumerate(
@@ -57,7 +57,7 @@ _LIMITS = {
     **dict.fromkeys(("below", "most", "maximum"), "upper"),
 }
 _CURRENCIES = {"$": "usd", "€": "eur", "£": "gbp", "¥": "jpy"}
-_OF_VERSIONS = _AFFIRMATIONS | stems("used installed pinned")
+_VERSION_WORDS = _AFFIRMATIONS | stems("used installed pinned")
 
 _LETTERS = rf"[^\W{terms.UNSPACED}]+"
 _TOKEN = re.compile(rf"[{terms.UNSPACED}]|{_LETTERS}(?:[-./:@]{_LETTERS})*[+#]*")
@@ -67,7 +67,7 @@ _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _PRICE = re.compile(rf"([{''.join(_CURRENCIES)}]) ?(\d+(?:\.\d+)?)")
 _KILO = re.compile(r"(?<![\w.])(\d+)k\b")
 _AFTERNOON = re.compile(r"\b(\d|1[01])(:\d\d)? ?pm\b")
-# Other ways to say the same, some of which only look like a "no".
+# Phrases rewritten to a standard form. Some only look like a negation.
 _IDIOMS = {
     r"\b(?:no|not) more than\b": "at most",
     r"\b(?:no|not) (?:less|fewer) than\b": "at least",
@@ -89,10 +89,10 @@ _SHORT_NOT = re.compile(r"\b(?:can't|won't|cannot)\b|n't\b|\bnon-")
 _CONTRAST = re.compile(
     r"(?:(?:,|,? and|,? but) (?:not|never)|\brather than|\binstead of)\b([^,;.\n]*)"
 )
-# A condition's own "not" does not turn the claim round.
+# A "not" inside a condition does not negate the claim.
 _CONDITION = re.compile(r"\b(?:if|when|unless)\b[^,;.\n]*")
 _CLAUSE_END = re.compile(r"[;,.:!](?=\s)|\s[-\u2013\u2014]+\s|[()\n\u2014]")
-# These say how a text came about, not what it is about.
+# Labels such as "Note:", which say nothing about the subject.
 _PREAMBLE = re.compile(
     r"^\W*(?:note|update|correction|decision|important|reminder|rule|policy|fact|fyi)\W*: ", re.I
 )
@@ -105,12 +105,12 @@ class Claim:
     # Stemmed, in order, without the negations.
     words: list[str]
     negated: bool
-    # The words of the clauses that say no.
+    # The words of the negated clauses.
     denied: frozenset[str]
     # The Y of "X instead of Y".
     rejected: frozenset[str]
     heading: frozenset[str]
-    # Proper names, paths and addresses; and every term, to look for them in.
+    # Proper names, paths and addresses; and all search terms, to look up another claim's names in.
     names: frozenset[str]
     terms: frozenset[str]
 
@@ -128,18 +128,19 @@ class Claim:
 
     @cached_property
     def label(self) -> str:
-        """The number in "Invoice 1001 was paid", which says which one is meant, not how much."""
-        words = self.words[self.words[:1] == ["the"] :]
+        """An identifying number, as in "Invoice 1001 was paid", as opposed to a quantity."""
+        words = self.words[1:] if self.words[:1] == ["the"] else self.words
         at = next((at for at, word in enumerate(words[:3]) if word[0].isdigit()), 0)
         noun, rest = words[:at], words[at + 1 :]
         if not (noun and rest and words[at].isdigit() and self.content.issuperset(noun)):
             return ""
-        # "Refunds above 500" and "Retry 3 times" count, and "Node 22 is required" is a version.
+        # "Refunds above 500" and "Retry 3 times" are quantities; "Node 22 is required" is a
+        # version.
         if (
             _BOUNDS.intersection(noun)
             or rest[0] in _UNITS
             or rest[:2] == ["is", "the"]
-            or _OF_VERSIONS.intersection(rest[:3])
+            or _VERSION_WORDS.intersection(rest[:3])
         ):
             return ""
         is_subject = noun[1:] in ([], ["number"]) and rest[0] not in self.content
@@ -170,17 +171,18 @@ class Claim:
 
     @cached_property
     def sequence(self) -> tuple[set[str], set[str]]:
-        """What it says comes first, in time or in favour, and what second."""
+        """The words on either side of "before", "after" or "prefer ... over", the earlier first."""
+        markers = {"before", "after", "over"} if "prefer" in self.words else {"before", "after"}
         for at, word in enumerate(self.words):
-            if at and word in {"before", "after", *["over"] * ("prefer" in self.words)}:
+            if at and word in markers:
                 left, right = self.content & {*self.words[:at]}, self.content & {*self.words[at:]}
                 return (right, left) if word == "after" else (left, right)
         return set(), set()
 
 
-def claim_of(typed: str) -> Claim:
-    typed = _PREAMBLE.sub("", typed)
-    plain = _plainly(terms.fold(typed))
+def claim_of(original: str) -> Claim:
+    original = _PREAMBLE.sub("", original)
+    plain = _normalise(terms.fold(original))
     text = _CONTRAST.sub("", plain)
     clauses = [_tokens(clause) for clause in _CLAUSE_END.split(_CONDITION.sub("", text))]
     denials = [words for words in clauses if sum(word in _NEGATIONS for word in words) % 2]
@@ -191,12 +193,12 @@ def claim_of(typed: str) -> Claim:
         denied=frozenset(word for words in denials for word in words),
         rejected=frozenset(_tokens(" ".join(_CONTRAST.findall(plain)))) - terms.STOP_WORDS - _VERBS,
         heading=frozenset(_tokens(heading[1]) if heading else ()),
-        names=frozenset(term for name in _NAME.findall(typed) for term in terms.terms(name)[:1]),
-        terms=frozenset(terms.terms(typed)),
+        names=frozenset(term for name in _NAME.findall(original) for term in terms.terms(name)[:1]),
+        terms=frozenset(terms.terms(original)),
     )
 
 
-def _plainly(text: str) -> str:
+def _normalise(text: str) -> str:
     text = _KILO.sub(r"\g<1>000", _THOUSANDS.sub("", _SHORT_NOT.sub(" not ", text)))
     for idiom, plain in _IDIOMS.items():
         text = re.sub(idiom, plain, text)
@@ -214,5 +216,5 @@ def is_value(word: str) -> bool:
 
 
 def _tokens(text: str) -> list[str]:
-    plain = (_PLAINER.get(word, word) for word in _TOKEN.findall(text))
+    plain = (_SYNONYMS.get(word, word) for word in _TOKEN.findall(text))
     return [word if word in terms.STOP_WORDS else terms.stem(word) for word in plain]

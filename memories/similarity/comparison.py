@@ -1,7 +1,7 @@
-"""Whether two texts say the same, disagree, or speak of different things. Pure.
+"""Classifying two texts as duplicates, conflicting or unrelated. No database access.
 
-Likeness finds candidates but cannot tell these apart, since changing one number changes little.
-So the texts are aligned, and the decision rests on what differs.
+Embedding similarity finds candidates but cannot classify them, since changing one number barely
+changes it. So the texts are aligned word by word, and the differences decide.
 """
 
 from collections.abc import Callable, Set
@@ -16,85 +16,89 @@ Relation = Literal["duplicate", "conflict"]
 ClaimParser = Callable[[str], Claim]
 
 MIN_SIMILARITY = 0.45
-# Likeness plus half the share of words in common: less of one calls for more of the other.
+# The minimum for similarity plus half the share of common words.
 _SAME_SUBJECT = 0.85
-# Two texts have one frame when this share of their words lines up.
-_SAME_FRAME = 0.5
+# Two texts have the same sentence structure if this share of their words aligns.
+_SAME_STRUCTURE = 0.5
 # Longer texts make many claims, and no single difference settles anything.
-_LONGEST_CLAIM = 600
+_MAX_CLAIM_LENGTH = 600
 _MAX_LINES = 4
 _SAME_LONG_TEXT = 0.75
-# For each telling word past those of one claim, this much more of two texts must be in common.
+# For each content word beyond the length of one claim, the required overlap grows by this much.
 _ONE_CLAIM = 7
 _SHARE_PER_WORD = 0.07
 
-# How many words of its own the plainer of two texts may have, and the two together.
-_OWN_IN_A_CONFLICT = (1, 4)
-# Another figure is stronger evidence than another word, so it allows for more rewording.
-_OWN_BESIDE_A_FIGURE = (2, 6)
-_OWN_IN_A_DUPLICATE = 3
+# Limits on unshared words: in the text that has fewer of them, and in both together.
+_UNSHARED_IN_CONFLICT = (1, 4)
+# A different number is stronger evidence than a different word, so it allows more rewording.
+_UNSHARED_IN_NUMBER_CONFLICT = (2, 6)
+_UNSHARED_IN_DUPLICATE = 3
 
 _CHANGES = stems("moved switched replaced migrated renamed raised lowered anymore")
-# A thing has one owner, so another subject is a contradiction.
+# A thing has one owner, so a different subject is a contradiction.
 _EXCLUSIVE_VERBS = stems("own lead manage maintain")
-# To do this to one thing is no reason not to do it to another.
+# Doing these to one thing does not rule out doing them to another.
 _ADDING_VERBS = stems("add include check verify validate review document consider handle")
 
 
 @dataclass(frozen=True)
 class _Swap:
-    """A place where each text has a word of its own."""
+    """A position at which the aligned texts have different words."""
 
     at: int
-    taken: set[str]
-    given: set[str]
+    old_words: set[str]
+    new_words: set[str]
 
 
 def compare(
-    older: str, newer: str, likeness: float | None, read: ClaimParser = claim_of
+    older: str, newer: str, similarity: float | None, parse: ClaimParser = claim_of
 ) -> Relation | None:
-    """`likeness` comes from the embedding model; without one, shared words stand in."""
-    if any(len(text) > _LONGEST_CLAIM or text.count("\n") > _MAX_LINES for text in (older, newer)):
+    """`similarity` comes from the embedding model. If it is None, word overlap is used."""
+    if any(
+        len(text) > _MAX_CLAIM_LENGTH or text.count("\n") > _MAX_LINES for text in (older, newer)
+    ):
         shared = _overlap(set(older.lower().split()), set(newer.lower().split()))
         return "duplicate" if shared >= _SAME_LONG_TEXT else None
     heading = _common_heading(older, newer)
-    one, other = read(older.removeprefix(heading)), read(newer.removeprefix(heading))
+    one, other = parse(older.removeprefix(heading)), parse(newer.removeprefix(heading))
     if one.label and other.label and one.label != other.label:
         return None
-    if not _same_subject(one, other, likeness, bool(heading)):
+    if not _same_subject(one, other, similarity, bool(heading)):
         return None
     swaps = _swaps(one, other)
     if _about_different_things(one, other, swaps):
         return None
     if swaps or _disagree(one, other):
         return None if _can_both_hold(one, other, swaps) else "conflict"
-    # A wrong "duplicate" costs most, since a plan then keeps the fuller text and not the newer.
-    is_repeat = one.negated == other.negated and _own_words(one, other)[0] <= _OWN_IN_A_DUPLICATE
+    # A false "duplicate" is the worst error: a plan then keeps the fuller text, not the newer one.
+    is_repeat = (
+        one.negated == other.negated and _unshared_counts(one, other)[0] <= _UNSHARED_IN_DUPLICATE
+    )
     return "duplicate" if is_repeat else None
 
 
-def differ_only_in_threshold(one: str, other: str, read: ClaimParser = claim_of) -> bool:
+def differ_only_in_threshold(one: str, other: str, parse: ClaimParser = claim_of) -> bool:
     """Whether two conditions are the same but for a threshold, as "over $500" and "over $750"."""
-    first, second = read(one[:_LONGEST_CLAIM]), read(other[:_LONGEST_CLAIM])
+    first, second = parse(one[:_MAX_CLAIM_LENGTH]), parse(other[:_MAX_CLAIM_LENGTH])
     return (
         len(first.limits) == 1
         and (first.limits, first.negated) == (second.limits, second.negated)
-        and _other_amount(first, second)
-        and not any(_own_words(first, second))
+        and _amounts_differ(first, second)
+        and not any(_unshared_counts(first, second))
     )
 
 
-def same_action(one: str, other: str, read: ClaimParser = claim_of) -> bool:
-    first, second = read(one[:_LONGEST_CLAIM]), read(other[:_LONGEST_CLAIM])
-    return first.negated == second.negated and not _each_has_its_own(first.terms, second.terms)
+def same_action(one: str, other: str, parse: ClaimParser = claim_of) -> bool:
+    first, second = parse(one[:_MAX_CLAIM_LENGTH]), parse(other[:_MAX_CLAIM_LENGTH])
+    return first.negated == second.negated and not _neither_is_subset(first.terms, second.terms)
 
 
-def same_situation(one: str, other: str, read: ClaimParser = claim_of) -> bool:
-    """Whether two rules' conditions could be the same one. Rules for two cases never disagree."""
-    first, second = read(one[:_LONGEST_CLAIM]), read(other[:_LONGEST_CLAIM])
+def same_situation(one: str, other: str, parse: ClaimParser = claim_of) -> bool:
+    """Whether two rules' conditions could be the same. Rules for different cases never conflict."""
+    first, second = parse(one[:_MAX_CLAIM_LENGTH]), parse(other[:_MAX_CLAIM_LENGTH])
     return not (
         first.negated != second.negated
-        or _each_has_its_own(first.figures, second.figures)
+        or _neither_is_subset(first.figures, second.figures)
         or _swaps(first, second)
     )
 
@@ -105,20 +109,23 @@ def _common_heading(older: str, newer: str) -> str:
     return heading + colon if newer.startswith(heading + colon) and rest.count(" ") > 2 else ""
 
 
-def _same_subject(one: Claim, other: Claim, likeness: float | None, same_heading: bool) -> bool:
-    # A heading that both have makes them look more alike than they are.
-    if likeness is None or same_heading:
-        likeness = _overlap(one.content, other.content)
+def _same_subject(one: Claim, other: Claim, similarity: float | None, same_heading: bool) -> bool:
+    # A shared heading inflates the embedding similarity.
+    if similarity is None or same_heading:
+        similarity = _overlap(one.content, other.content)
     fewer, more = sorted((one.roots, other.roots), key=len)
     shared = len(fewer & more) / (len(fewer) or 1)
-    # The more a text says, the more it can share with another that only has the same topic.
+    # Longer texts on one topic share more words by chance, so they need more overlap.
     needed = min((len(more) - _ONE_CLAIM) * _SHARE_PER_WORD, _SAME_LONG_TEXT)
     if _overlap(fewer, more) < needed and not fewer <= more:
         return False
-    # In a short text a new name outweighs the rest, though all up to the verb is the same.
+    # In a short text, one different name lowers the similarity a lot, so also accept the same
+    # opening.
     opening = one.words[: one.verb_at + 2]
     same_opening = one.verb_at > 0 and opening == other.words[: len(opening)]
-    return likeness >= MIN_SIMILARITY and (same_opening or likeness + shared / 2 >= _SAME_SUBJECT)
+    return similarity >= MIN_SIMILARITY and (
+        same_opening or similarity + shared / 2 >= _SAME_SUBJECT
+    )
 
 
 def _overlap(one: set[str], other: set[str]) -> float:
@@ -126,9 +133,9 @@ def _overlap(one: set[str], other: set[str]) -> float:
 
 
 def _swaps(one: Claim, other: Claim) -> list[_Swap]:
-    """Empty unless the two have one frame: in a rewording, other words prove nothing."""
+    """Empty unless the texts have the same structure: a paraphrase changes words anyway."""
     alignment = SequenceMatcher(None, one.words, other.words, autojunk=False)
-    if alignment.ratio() < _SAME_FRAME:
+    if alignment.ratio() < _SAME_STRUCTURE:
         return []
     swaps = [
         _Swap(at, one.content & {*one.words[at:end]}, other.content & {*other.words[start:stop]})
@@ -136,24 +143,28 @@ def _swaps(one: Claim, other: Claim) -> list[_Swap]:
         if kind == "replace"
     ]
     if _same_duration(one, other):
-        swaps = [swap for swap in swaps if not any(map(is_value, swap.taken))]
-    return [swap for swap in swaps if _each_has_its_own(swap.taken, swap.given)]
+        swaps = [swap for swap in swaps if not any(map(is_value, swap.old_words))]
+    return [swap for swap in swaps if _neither_is_subset(swap.old_words, swap.new_words)]
 
 
 def _about_different_things(one: Claim, other: Claim, swaps: list[_Swap]) -> bool:
-    if _each_has_its_own(one.heading & one.content, other.heading & other.content):
+    if _neither_is_subset(one.heading & one.content, other.heading & other.content):
         return True
-    new = [swap for swap in swaps if swap.taken - other.content and swap.given - one.content]
+    new = [
+        swap for swap in swaps if swap.old_words - other.content and swap.new_words - one.content
+    ]
     # A number before the verb, such as a year, is part of the subject's name.
-    names = [s for s in new if s.at < one.verb_at or not all(map(is_value, s.taken | s.given))]
+    names = [
+        s for s in new if s.at < one.verb_at or not all(map(is_value, s.old_words | s.new_words))
+    ]
     if not names:
         return False
-    # Another name with another value is a fact about something else.
+    # A different name with a different value is a fact about something else.
     if len(new) > 1 or one.negated != other.negated:
         return True
     predicate = one.words[one.verb_at :]
     exclusive = predicate[0] in _EXCLUSIVE_VERBS or predicate[:2] == ["is", "the"]
-    only_a_value = all(map(is_value, names[0].taken | names[0].given))
+    only_a_value = all(map(is_value, names[0].old_words | names[0].new_words))
     return names[0].at < one.verb_at and not exclusive and not only_a_value
 
 
@@ -162,8 +173,8 @@ def _disagree(one: Claim, other: Claim) -> bool:
     return (
         _denies(one, other)
         or _denies(other, one)
-        or _other_amount(one, other)
-        or _each_has_its_own(one.limits, other.limits)
+        or _amounts_differ(one, other)
+        or _neither_is_subset(one.limits, other.limits)
         or bool(one.names - other.terms and other.names - one.terms)
         or bool(_CHANGES & (other.terms - one.terms) and one.content - other.content)
         or bool(earlier & other_later and later & other_earlier and not earlier & other_earlier)
@@ -171,7 +182,7 @@ def _disagree(one: Claim, other: Claim) -> bool:
 
 
 def _denies(one: Claim, other: Claim) -> bool:
-    """Whether one says no to what the other says, and not to something beside it."""
+    """Whether `one` negates the very thing that `other` affirms."""
     affirmed = roots(other.content - other.denied - other.rejected)
     # "X is faster than Y" names Y without choosing it over X.
     chooses_otherwise = one.roots - other.roots or other.rejected & one.content
@@ -182,21 +193,21 @@ def _denies(one: Claim, other: Claim) -> bool:
 
 
 def _can_both_hold(one: Claim, other: Claim, swaps: list[_Swap]) -> bool:
-    """Texts that differ in one point contradict. Those that differ all over stand side by side."""
-    fewer, more = _own_words(one, other)
-    if _other_amount(one, other):
-        most, most_together = _OWN_BESIDE_A_FIGURE
+    """Texts that differ in one point conflict. Texts that differ throughout can both be true."""
+    fewer, more = _unshared_counts(one, other)
+    if _amounts_differ(one, other):
+        limit, total_limit = _UNSHARED_IN_NUMBER_CONFLICT
         # "At least 8" and "at most 64" are the two ends of one range.
-        if _each_has_its_own(one.limits, other.limits):
+        if _neither_is_subset(one.limits, other.limits):
             return True
     else:
-        most, most_together = _OWN_IN_A_CONFLICT
-    if fewer > most or fewer + more > most_together:
+        limit, total_limit = _UNSHARED_IN_CONFLICT
+    if fewer > limit or fewer + more > total_limit:
         return True
     if _denies(one, other) or _denies(other, one):
         return False
     if not fewer:
-        return one.negated != other.negated and not _other_amount(one, other)
+        return one.negated != other.negated and not _amounts_differ(one, other)
     opening = next((word for word in one.words if word in one.content), "")
     return (
         # To forbid or to add one thing says nothing of another.
@@ -208,26 +219,26 @@ def _can_both_hold(one: Claim, other: Claim, swaps: list[_Swap]) -> bool:
     )
 
 
-def _own_words(one: Claim, other: Claim) -> list[float]:
-    """How many words, other than values, each has that the other lacks. The fewer first."""
-    own = (
+def _unshared_counts(one: Claim, other: Claim) -> list[float]:
+    """How many words, other than values, each has that the other lacks, in ascending order."""
+    unshared = (
         roots(word for word in claim.content if not is_value(word)) - rival.roots
         for claim, rival in ((one, other), (other, one))
     )
     # In a script without spaces each character is a token, and a word has two or three.
-    return sorted(sum(1 if len(word) > 1 else 0.4 for word in words) for words in own)
+    return sorted(sum(1 if len(word) > 1 else 0.4 for word in words) for words in unshared)
 
 
-def _other_amount(one: Claim, other: Claim) -> bool:
+def _amounts_differ(one: Claim, other: Claim) -> bool:
     return not _same_duration(one, other) and (
-        _each_has_its_own(one.figures, other.figures) or _each_has_its_own(one.times, other.times)
+        _neither_is_subset(one.figures, other.figures) or _neither_is_subset(one.times, other.times)
     )
 
 
 def _same_duration(one: Claim, other: Claim) -> bool:
-    """As in "14 days" and "two weeks", where that is all that either counts."""
+    """As in "14 days" and "two weeks", if that is the only number in each."""
     return len(one.figures) == len(other.figures) == len(one.durations & other.durations) == 1
 
 
-def _each_has_its_own(one: Set[object], other: Set[object]) -> bool:
+def _neither_is_subset(one: Set[object], other: Set[object]) -> bool:
     return bool(one - other and other - one)

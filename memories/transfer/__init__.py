@@ -1,1 +1,1 @@
-"""A whole project out, and any file of memories in. docs/import-export.md has the format."""
+"""Exporting and importing memories and projects. See docs/import-export.md for the format."""

@@ -1,4 +1,4 @@
-"""Memories as JSON Lines."""
+"""Exporting a selection of memories as JSON Lines, for `thyma export AGENT`."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -16,7 +16,7 @@ CHUNK_CHARACTERS = 64 * 1024
 
 
 class AcceptsExportLine(BaseModel):
-    """An input for which a line of `thyma export` will do, with the fields that it has besides."""
+    """An input schema that also accepts a line of `thyma export`, ignoring its extra fields."""
 
     @model_validator(mode="before")
     @classmethod
@@ -33,7 +33,7 @@ def export_lines(memories: QuerySet[Memory]) -> Iterator[str]:
 
 
 def in_chunks(lines: Iterable[str]) -> Iterator[str]:
-    """Whole lines, gathered into chunks that are worth a write."""
+    """Join whole lines into larger chunks, for fewer writes."""
     chunk = ""
     for line in lines:
         chunk += line

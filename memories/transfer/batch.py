@@ -1,4 +1,4 @@
-"""One batch of an import while it is stored: what it has looked up, and what it will report."""
+"""The state of one import batch: its cached lookups and its result."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -67,7 +67,7 @@ class Batch:
         return self._agents[name]
 
     def sessions(self, ids: Collection[str | None]) -> dict[str | None, WorkSession]:
-        """By their IDs in the file."""
+        """Look up work sessions by their IDs in the imported file."""
         wanted = {each: each for each in ids if each}
         keys = {imported_key(each): each for each in wanted}
         own = WorkSession.objects.filter(agent__project=self.project)
@@ -75,7 +75,7 @@ class Batch:
         return found | {s.public_id: s for s in own.filter(public_id__in=wanted)}
 
     def imported(self, memory_id: str) -> Memory | None:
-        """None for one that was here before: an import adds nothing to those."""
+        """The memory with this ID, or None if no import created it: those must not be altered."""
         memory = by_any_id(self.actor, [memory_id]).get(memory_id)
         if memory is None:
             raise Invalid(f"It belongs to {quoted(memory_id)}, which was not imported.")
@@ -87,7 +87,7 @@ class Batch:
 
     @contextmanager
     def reporting(self, line: int) -> Iterator[None]:
-        """A refusal costs only this record."""
+        """Report a validation error as a problem with this line, and carry on with the batch."""
         try:
             yield
         except Refusal as refusal:
@@ -100,5 +100,5 @@ class Batch:
 
 
 def imported_key(session_id: str) -> str:
-    """Marks a session whose ID another project had taken."""
+    """The key of an imported session, by which it is found if its ID was already taken."""
     return f"imported:{session_id}"[:200]

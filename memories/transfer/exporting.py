@@ -1,4 +1,4 @@
-"""A whole project as JSON Lines. Each record names only what came before it."""
+"""Exporting a whole project as JSON Lines. A record refers only to earlier records."""
 
 import json
 from collections import defaultdict
@@ -25,7 +25,7 @@ from thyma.shared.json_type import Json
 from thyma.shared.text.display import terminal_safe_json
 from thyma.shared.transfer.records import EXPORT_VERSION
 
-# Even if each took four bytes, a line would fit one request.
+# Small enough for a line to fit in one request, even at four bytes per character.
 _HISTORY_CHARACTERS = 200_000
 
 
@@ -41,7 +41,7 @@ def export_project(actor: Actor) -> Iterator[str]:
 def _lines(actor: Actor) -> Iterator[str]:
     with transaction.atomic():
         with connection.cursor() as cursor:
-            # One moment of the project, however long the reader takes. No writer waits for it.
+            # One consistent snapshot, however slowly the client reads. It blocks no writer.
             cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
         about = {"id": actor.project.public_id, "name": actor.project.name}
         now = timezone.now().isoformat()
@@ -88,7 +88,7 @@ def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str,
     revisions = visible_revisions(actor).filter(memory__in=memories).order_by("id")
     histories = defaultdict(list)
     for revision in revisions.select_related("change__user", "change__agent", "change__session"):
-        histories[revision.memory_id].append(_past(revision))
+        histories[revision.memory_id].append(_revision_record(revision))
     for memory in memories:
         first, *others = _in_parts(histories[memory.pk])
         more = {"follows_original": memory.follows_original, "history": first}
@@ -99,7 +99,7 @@ def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str,
             offset += len(part)
 
 
-def _past(revision: Revision) -> Json:
+def _revision_record(revision: Revision) -> Json:
     change = revision.change
     kept = ("tags", "private", "pinned", "deleted", "times_written")
     names: dict[str, Any] = {"by": change.user, "agent": change.agent, "session": change.session}
@@ -117,10 +117,10 @@ def _past(revision: Revision) -> Json:
 def _in_parts(history: list[Json]) -> list[list[Json]]:
     parts: list[list[Json]] = [[]]
     size = 0
-    for past in history:
-        length = len(repr(past))
+    for revision in history:
+        length = len(repr(revision))
         if (size := size + length) > _HISTORY_CHARACTERS:
             parts.append([])
             size = length
-        parts[-1].append(past)
+        parts[-1].append(revision)
     return parts

@@ -1,4 +1,4 @@
-"""An imported memory's earlier revisions. They end with one that says that it was imported."""
+"""Importing a memory's earlier revisions. The history ends with an "imported" revision."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -13,7 +13,7 @@ from memories.writes.drafts import clean_content, clean_tags, words_of
 
 
 def clean_history(batch: Batch, memory_type: str, history: Sequence[RevisionRecord]) -> None:
-    """Earlier words pass the same checks and redaction as today's."""
+    """Validate and redact earlier content in the same way as current content."""
     kind = MemoryType(memory_type)
     for past in history:
         past.tags = clean_tags(past.tags, batch.redactor)
@@ -62,7 +62,7 @@ def add_histories(
                 )
             )
     Change.objects.bulk_create(changes.values())
-    # History is read in the order of its keys, so the import's own revisions move to its end.
+    # History is ordered by primary key, so the import's own revisions are reinserted at the end.
     continued = Revision.objects.filter(memory__in=[memory for memory, _ in histories])
     closing = list(continued.order_by("memory", "-id").distinct("memory"))
     Revision.objects.filter(pk__in=[each.pk for each in closing]).delete()

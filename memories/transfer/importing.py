@@ -20,11 +20,11 @@ from thyma.shared.json_type import Json
 
 Record = TypeVar("Record", bound=BaseModel)
 
-# What an export's lines, and the CLI, put beside the fields that are stored.
+# Fields that exports and the CLI send, but that are not stored.
 _NOT_STORED = {"thyma_export", "kind", "line", "former_words"} | (
     MemoryOut.model_fields.keys() - schemas.MemoryRecord.model_fields.keys()
 )
-# A small import is found by meaning at once. A larger one leaves that to the background job.
+# Up to this many records are embedded in the request. More are left to the background job.
 _EMBEDDED_AT_ONCE = 100
 _OTHER_KINDS: dict[str, tuple[type[BaseModel], Callable[[Batch, Any], None]]] = {
     "upkeep": (schemas.UpkeepRecord, project_records.set_upkeep),
@@ -49,7 +49,7 @@ def import_records(
     part_of: str | None = None,
     dry_run: bool = False,
 ) -> Imported:
-    """`agent` takes the place of the agents that the records name."""
+    """Import one batch. `agent` overrides the agents that the records name."""
     change = record(actor, Action.IMPORT)
     numbered = [(_line_of(fields, place), fields) for place, fields in enumerate(records, 1)]
     with transaction.atomic():
@@ -102,11 +102,11 @@ def _import_memories(batch: Batch, records: list[tuple[int, Json]], agent: str |
     for line, fields in records:
         with batch.reporting(line):
             checked = _validated(schemas.MemoryRecord, fields)
-            arrival = memory_records.prepare(batch, line, checked, agent)
-            ready.append(legacy_imports.candidate(batch, arrival, fields))
+            incoming = memory_records.prepare(batch, line, checked, agent)
+            ready.append(legacy_imports.candidate(batch, incoming, fields))
     legacy_imports.adopt(batch, ready)
     memory_records.store_memories(
-        batch, [each.arrival for each in ready], is_agent_chosen=bool(agent)
+        batch, [each.incoming for each in ready], is_agent_chosen=bool(agent)
     )
 
 
@@ -118,6 +118,6 @@ def _import_others(batch: Batch, records: list[tuple[int, Json]]) -> None:
                 raise Invalid(f"This server knows no record of kind {quoted(kind)}. Upgrade it.")
             schema, store = _OTHER_KINDS[kind]
             checked = _validated(schema, fields)
-            # A dry run has stored no memory that this could belong to.
+            # A dry run has stored no memory for this record to refer to.
             if not (batch.dry_run and "memory" in schema.model_fields):
                 store(batch, checked)

@@ -1,4 +1,4 @@
-"""Recognising a Markdown file's memories that were imported before headings were kept."""
+"""Matching a Markdown file's memories to those imported by releases that dropped headings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,54 +31,56 @@ class _Record(BaseModel):
 
 @dataclass(frozen=True)
 class Candidate:
-    arrival: IncomingMemory
-    # As an earlier import stored it, and as the upgrade then left it, by their origin keys.
-    wordings: dict[str, Content]
+    incoming: IncomingMemory
+    # Its content as an earlier release stored it and as the migration left it, by origin key.
+    contents: dict[str, Content]
 
 
-def candidate(batch: Batch, arrival: IncomingMemory, fields: Json) -> Candidate:
-    clean, memory = batch.redactor.clean, arrival.memory
+def candidate(batch: Batch, incoming: IncomingMemory, fields: Json) -> Candidate:
+    clean, memory = batch.redactor.clean, incoming.memory
     bare = [
         Content(when=clean(words.when, "when"), body=clean(words.then or words.text, "text"))
         for words in _Record.model_validate(fields).former_words
     ]
     headings = [heading_from_tag(tag) for tag in _as_first_stored(memory.tags[:1])]
     upgraded = [replace(each, body=heading + each.body) for each in bare for heading in headings]
-    return Candidate(arrival, {origin_key(memory, each): each for each in (*bare, *upgraded)})
+    return Candidate(incoming, {origin_key(memory, each): each for each in (*bare, *upgraded)})
 
 
 def adopt(batch: Batch, candidates: Sequence[Candidate]) -> None:
-    """Make each count as already here. One that nobody has edited gets all its headings."""
-    keys = [key for each in candidates for key in each.wordings]
+    """Mark matching memories as already imported, and add the headings to unedited ones."""
+    keys = [key for each in candidates for key in each.contents]
     if not keys:
         return
     origins = Origin.objects.filter(project=batch.project)
     by_key = {o.key: o for o in origins.filter(key__in=keys).select_related("memory")}
     if not by_key:
         return
-    own_keys = [each.arrival.key for each in candidates]
+    own_keys = [each.incoming.key for each in candidates]
     taken = set(origins.filter(key__in=own_keys).values_list("key", flat=True))
-    held = set(map(repeat_key, with_same_content([each.arrival.memory for each in candidates])))
+    existing = set(
+        map(repeat_key, with_same_content([each.incoming.memory for each in candidates]))
+    )
     first = Revision.objects.filter(memory__in=[o.pk for o in by_key.values()], event=Event.CREATED)
     first_tags = dict(first.values_list("memory", "state__tags"))
 
     adopted, reworded = list[Origin](), list[Memory]()
     for each in candidates:
-        new, tags = each.arrival.memory, _as_first_stored(each.arrival.memory.tags)
-        # The same words under another heading are another memory.
+        new, tags = each.incoming.memory, _as_first_stored(each.incoming.memory.tags)
+        # The same text under a different heading is a different memory.
         key = next(
-            (k for k in each.wordings if k in by_key and first_tags.get(by_key[k].pk) == tags), None
+            (k for k in each.contents if k in by_key and first_tags.get(by_key[k].pk) == tags), None
         )
-        if key is None or each.arrival.key in taken:
+        if key is None or each.incoming.key in taken:
             continue
         origin = by_key.pop(key)
-        origin.key, old = each.arrival.key, origin.memory
+        origin.key, old = each.incoming.key, origin.memory
         taken.add(origin.key)
         adopted.append(origin)
-        is_untouched = old.content in each.wordings.values() and not (
+        is_untouched = old.content in each.contents.values() and not (
             old.successor_id or old.private
         )
-        if is_untouched and repeat_key(new) not in held:
+        if is_untouched and repeat_key(new) not in existing:
             old.set_content(new.content)
             reworded.append(old)
     Origin.objects.bulk_update(adopted, ["key"])

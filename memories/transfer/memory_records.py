@@ -1,4 +1,4 @@
-"""The memories of one batch: which are new, which are here already, and storing the new."""
+"""Importing memory records: validating them, skipping known ones, and storing the rest."""
 
 import hashlib
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from projects.validation import check_storable
 from thyma.shared.text import ids
 from thyma.shared.text.redaction import redact_id
 
-# What a narrowed token may say. It cannot claim an ID, a past, or to speak for a person.
+# The fields that a narrowed token may set. It cannot supply an ID, a history or a source.
 _PLAIN_FIELDS = {
     *("agent", "type", "text", "title", "when", "then", "tags", "private", "pinned", "status"),
     *("created_at", "updated_at"),
@@ -57,7 +57,7 @@ def prepare(
     updated_at = record.updated_at or created_at
     reinforced_at = record.reinforced_at or updated_at
     if max(created_at, updated_at, reinforced_at) > now + _CLOCK_DRIFT:
-        # It would be the newest memory, and never be pruned, until that day.
+        # Otherwise it would rank as the newest memory, and escape pruning, until that date.
         created_at, updated_at, reinforced_at = (
             min(each, now) for each in (created_at, updated_at, reinforced_at)
         )
@@ -80,17 +80,17 @@ def prepare(
 
 
 def origin_key(memory: Memory, content: Content) -> str:
-    said = f"{memory.agent.key} {memory.type} {memory.private} {content.hash}"
-    return hashlib.sha256(said.encode()).hexdigest()
+    identity = f"{memory.agent.key} {memory.type} {memory.private} {content.hash}"
+    return hashlib.sha256(identity.encode()).hexdigest()
 
 
 def store_memories(
-    batch: Batch, arrivals: Sequence[IncomingMemory], *, is_agent_chosen: bool
+    batch: Batch, records: Sequence[IncomingMemory], *, is_agent_chosen: bool
 ) -> None:
-    new, returning = _sort_out(batch, arrivals, is_agent_chosen)
+    new, restored = _classify(batch, records, is_agent_chosen)
     batch.result.added += len(new)
-    batch.result.restored += len(returning)
-    batch.result.known += len(arrivals) - len(new) - len(returning)
+    batch.result.restored += len(restored)
+    batch.result.known += len(records) - len(new) - len(restored)
     _warn_of_pruning(batch, [each.memory for each in new])
     live = [each for each in new if each.memory.is_live]
     batch.result.private += sum(each.memory.private for each in live)
@@ -98,67 +98,67 @@ def store_memories(
         batch.result.planned += [each.key[:16] for each in live]
         batch.result.memories += [PlannedMemory.of(each.memory, each.line) for each in live]
         return
-    for memory in returning:
+    for memory in restored:
         memory.deleted_at = None
-    batch.journal.save(returning, Event.RESTORED)
+    batch.journal.save(restored, Event.RESTORED)
     update_copies(batch.journal)
     if new:
         _create(batch, new)
 
 
-def _sort_out(
-    batch: Batch, arrivals: Sequence[IncomingMemory], is_agent_chosen: bool
+def _classify(
+    batch: Batch, records: Sequence[IncomingMemory], is_agent_chosen: bool
 ) -> tuple[list[IncomingMemory], list[Memory]]:
-    """Those to create, and those that come back from the trash, as any repeat does."""
-    by_id = by_any_id(batch.actor, [each.thyma_id for each in arrivals if each.thyma_id])
-    keys = [each.key for each in arrivals]
+    """The memories to create, and the trashed ones to restore because they were imported again."""
+    by_id = by_any_id(batch.actor, [each.thyma_id for each in records if each.thyma_id])
+    keys = [each.key for each in records]
     origins = Origin.objects.filter(project=batch.project, key__in=keys).select_related("memory")
     by_key = {
         origin.key: origin.memory for origin in origins.exclude(memory__in=hidden(batch.actor))
     }
-    alike = with_same_content([*(e.memory for e in arrivals), *by_id.values(), *by_key.values()])
-    holders: dict[RepeatKey, Memory] = {repeat_key(m): m for m in alike if m.is_live}
+    alike = with_same_content([*(e.memory for e in records), *by_id.values(), *by_key.values()])
+    live_by_key: dict[RepeatKey, Memory] = {repeat_key(m): m for m in alike if m.is_live}
     trashed = {repeat_key(m): m for m in alike if not m.is_live}
 
-    new, returning = list[IncomingMemory](), dict[int, Memory]()
-    for arrival in arrivals:
-        memory, words = arrival.memory, repeat_key(arrival.memory)
-        here = by_id.get(arrival.thyma_id or "")
-        if here and is_agent_chosen and here.agent_id != memory.agent_id:
-            here = None  # A copy for another agent.
-        if here is None and not (arrival.thyma_id and not memory.is_live):
-            here = holders.get(words)
-        if here is None and not arrival.thyma_id:
-            here = by_key.get(arrival.key) or trashed.get(words)
-        elif here is None and is_agent_chosen and arrival.thyma_id in by_id:
-            here = by_key.get(arrival.key)
+    new, restored = list[IncomingMemory](), dict[int, Memory]()
+    for incoming in records:
+        memory, repeat = incoming.memory, repeat_key(incoming.memory)
+        existing = by_id.get(incoming.thyma_id or "")
+        if existing and is_agent_chosen and existing.agent_id != memory.agent_id:
+            existing = None  # A copy for another agent.
+        if existing is None and not (incoming.thyma_id and not memory.is_live):
+            existing = live_by_key.get(repeat)
+        if existing is None and not incoming.thyma_id:
+            existing = by_key.get(incoming.key) or trashed.get(repeat)
+        elif existing is None and is_agent_chosen and incoming.thyma_id in by_id:
+            existing = by_key.get(incoming.key)
 
-        if here is None:
-            new.append(arrival)
-            here = by_key[arrival.key] = memory
-            if arrival.thyma_id:
-                by_id[arrival.thyma_id] = memory
+        if existing is None:
+            new.append(incoming)
+            existing = by_key[incoming.key] = memory
+            if incoming.thyma_id:
+                by_id[incoming.thyma_id] = memory
             if memory.is_live:
-                holders[words] = memory
-        elif here.pk and memory.is_live and not (here.is_live or here.successor_id):
-            holder = holders.setdefault(repeat_key(here), here)
-            if holder.pk == here.pk:
-                returning[here.pk] = here
-    return new, list(returning.values())
+                live_by_key[repeat] = memory
+        elif existing.pk and memory.is_live and not (existing.is_live or existing.successor_id):
+            holder = live_by_key.setdefault(repeat_key(existing), existing)
+            if holder.pk == existing.pk:
+                restored[existing.pk] = existing
+    return new, list(restored.values())
 
 
 def _create(batch: Batch, new: Sequence[IncomingMemory]) -> None:
     wanted = [each.thyma_id for each in new if each.thyma_id]
     taken = set(Memory.objects.filter(public_id__in=wanted).values_list("public_id", flat=True))
     sessions = batch.sessions({each.record.session for each in new})
-    for arrival in new:
-        memory, session = arrival.memory, sessions.get(arrival.record.session)
+    for incoming in new:
+        memory, session = incoming.memory, sessions.get(incoming.record.session)
         memory.session = session if session and session.agent_id == memory.agent_id else None
-        if arrival.thyma_id in taken:
+        if incoming.thyma_id in taken:
             batch.remark("IDs that this server already has were replaced. Pointers still work.")
-        elif arrival.thyma_id:
-            memory.public_id = arrival.thyma_id
-        memory.follows_original = arrival.record.follows_original
+        elif incoming.thyma_id:
+            memory.public_id = incoming.thyma_id
+        memory.follows_original = incoming.record.follows_original
     batch.journal.create([each.memory for each in new])
     Origin.objects.bulk_create(
         Origin(
@@ -178,7 +178,7 @@ def _link_copies(batch: Batch, copies: Sequence[IncomingMemory]) -> None:
     originals = by_any_id(batch.actor, [str(each.record.copy_of) for each in copies])
     for copy in copies:
         original = originals.get(str(copy.record.copy_of))
-        # An original is older than its copy, so no file can make a circle.
+        # Requiring the original to be older than its copy rules out cycles.
         if original and original.pk < copy.memory.pk:
             copy.memory.original = original
     Memory.objects.bulk_update([each.memory for each in copies], ["original"])

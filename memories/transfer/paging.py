@@ -1,4 +1,4 @@
-"""Any number of rows, in the order of their keys, with few in memory."""
+"""Iterating over a queryset of any size by primary key, one page at a time."""
 
 from collections.abc import Iterator
 from typing import TypeVar

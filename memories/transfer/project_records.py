@@ -1,4 +1,4 @@
-"""What an export holds besides memories. Whatever the project already has stays as it is."""
+"""Importing the records other than memories. What the project already has is left unchanged."""
 
 import re
 
@@ -23,11 +23,11 @@ _SESSION_ID = re.compile(rf"{ids.SESSION}[{ids.ALPHABET}]{{{ids.LENGTH}}}")
 
 def set_upkeep(batch: Batch, record: schemas.UpkeepRecord) -> None:
     wanted, present = Thresholds(**record.model_dump()), thresholds_of(batch.project)
-    usual = Thresholds(**schemas.UpkeepRecord.of(UpkeepPolicy()).model_dump())
-    if wanted in (present, usual):
+    defaults = Thresholds(**schemas.UpkeepRecord.of(UpkeepPolicy()).model_dump())
+    if wanted in (present, defaults):
         return
     # A shorter retention would prune what the project already holds.
-    if batch.actor.is_owner and present == usual and not batch.project.memories.exists():
+    if batch.actor.is_owner and present == defaults and not batch.project.memories.exists():
         set_thresholds(batch.actor, wanted)
     else:
         batch.remark("Its upkeep settings were not applied. `thyma upkeep` shows this project's.")
@@ -36,8 +36,8 @@ def set_upkeep(batch: Batch, record: schemas.UpkeepRecord) -> None:
 def add_agent(batch: Batch, record: schemas.AgentRecord) -> None:
     if find_agent(batch.actor, record.name):
         return
-    may_lead = batch.actor.is_owner and not batch.project.agents.filter(is_coordinator=True)
-    values = record.model_dump(exclude={"name"} if may_lead else {"name", "is_coordinator"})
+    may_coordinate = batch.actor.is_owner and not batch.project.agents.filter(is_coordinator=True)
+    values = record.model_dump(exclude={"name"} if may_coordinate else {"name", "is_coordinator"})
     values["tool"] = redact_id(record.tool)
     Agent.objects.filter(pk=batch.agent(record.name).pk).update(**values)
 
@@ -72,7 +72,7 @@ def link_successor(batch: Batch, record: schemas.ReplacementRecord) -> None:
         raise Invalid(f"{memory} cannot be replaced by what it replaced itself.")
     closing = memory.revisions.latest("id")
     if closing.event in (Event.CREATED, Event.IMPORTED):
-        # This completes its arrival, and is no change of its own.
+        # This is part of the import, so amend its revision instead of adding one.
         memory.successor = successor
         memory.save(update_fields=["successor"])
         closing.state = vars(State.of(memory))
@@ -83,7 +83,7 @@ def add_moved_entry(batch: Batch, record: schemas.MovedRecord) -> None:
     memory = batch.imported(record.memory)
     if memory is None:
         return
-    # It may have two characters at each line's end, where the note has one.
+    # The original may have CRLF line endings where the note has LF.
     check_size(record.original, "original", 2 * NOTE_BYTES)
     check_size(record.path, "path", MEMORY_BYTES)
     if Redactor().clean(record.original, "original") != record.original:

@@ -1,4 +1,4 @@
-"""The records of an export, as they are written and checked. This is a stored format."""
+"""The record schemas of the export format. This is a stored format."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
@@ -8,10 +8,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from memories.models import MemoryType
 
 
-def _plausible(moment: datetime) -> datetime:
-    if not 1900 <= moment.year <= 2200:
+def _plausible(value: datetime) -> datetime:
+    if not 1900 <= value.year <= 2200:
         raise ValueError("the year must be between 1900 and 2200")
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+    return (value if value.tzinfo else value.replace(tzinfo=UTC)).astimezone(UTC)
 
 
 Timestamp = Annotated[datetime, AfterValidator(_plausible)]
@@ -21,13 +21,13 @@ Key = Annotated[str, Field(pattern=r"^[\w-]{0,64}$")]
 
 
 class Row(BaseModel):
-    """Its fields have the names of a model's."""
+    """A record whose fields are named after a model's."""
 
     model_config = ConfigDict(from_attributes=True, allow_inf_nan=False)
 
     @classmethod
     def of(cls, row: object, **named: Any) -> Self:
-        """The row was checked when it was written, and an export must never refuse it."""
+        """Build the record without validation: an export must never refuse a stored row."""
         values = {name: getattr(row, name) for name in cls.model_fields if name not in named}
         return cls.model_construct(**values, **named)
 
@@ -64,17 +64,15 @@ class RevisionContent(BaseModel):
 
 
 class RevisionRecord(BaseModel):
-    """One revision."""
-
     event: Word
     action: Word
     version: Count
     at: Timestamp
-    # A person's name is for the reader: an import attributes nothing to anybody.
+    # For information only: an import does not attribute revisions to users.
     by: str | None = None
     agent: str | None = None
     session: str | None = None
-    # Only where they changed, and never those that were purged.
+    # Set only if this revision changed the content, and it was not purged.
     words: RevisionContent | None = None
     tags: list[str]
     private: bool
@@ -109,7 +107,7 @@ class MemoryRecord(BaseModel):
 
 
 class HistoryRecord(BaseModel):
-    """More of a history that is too long for its memory's line."""
+    """The continuation of a history that is too long for its memory's line."""
 
     memory: str
     # How many revisions came before these.

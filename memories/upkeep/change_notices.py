@@ -1,4 +1,4 @@
-"""Word to those who were served a memory that somebody else then corrected or deleted."""
+"""Notices to agents that a memory they were served has since been edited or deleted."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,7 +17,7 @@ from thyma.shared.text.display import counted, one_line, shorten
 
 MAX_LISTED = 8
 TEXT_WIDTH = 400
-# In place of the hash of what was served: the last that its reader may have heard is that it went.
+# Used as `served_hash` if the memory was deleted, so that a restore also causes a notice.
 _GONE = ""
 
 
@@ -34,12 +34,12 @@ def _live_hash(memory: Memory | None) -> str:
 
 
 def queue_change_notices(change: Change, changed: Iterable[tuple[Memory, Memory | None]]) -> None:
-    """Each memory as it was and as it is, which is None once it is erased."""
+    """Queue notices for recent readers. Each pair is (before, after); after is None if purged."""
     old_hashes = {
         old.pk: _live_hash(old) for old, new in changed if _live_hash(old) != _live_hash(new)
     }
     if not old_hashes or change.user_id is None:
-        return  # What a job removes is old, not wrong.
+        return  # A background job removes memories for being old, not for being wrong.
     sessionless = Q(session=None, served_at__gt=_idle_since())
     servings = Serving.objects.filter(_in_open_session() | sessionless, memory__in=old_hashes)
     if change.session_id:
@@ -65,13 +65,14 @@ def reader_key(agent: Agent | None, agent_name: str) -> str:
 def pending_change_notices(
     actor: Actor, agent: Agent | None, agent_name: str
 ) -> QuerySet[ChangeNotice]:
-    theirs = Q(reader=reader_key(agent, agent_name), created_at__gt=_idle_since())
-    # Somebody who may only look must not use up the word that is meant for the agent at work.
+    for_reader = Q(reader=reader_key(agent, agent_name), created_at__gt=_idle_since())
+    # A read-only caller must not consume the notices meant for the agent's session.
     if agent and actor.can_write:
-        theirs |= _in_open_session() & Q(session__agent=agent, session__key=actor.session_key)
-    # Nor must somebody who only borrows the agent's name.
-    unseen = hidden(actor, agent).filter(agent=agent).values("public_id")
-    return ChangeNotice.objects.filter(theirs, project=actor.project).exclude(memory_id__in=unseen)
+        for_reader |= _in_open_session() & Q(session__agent=agent, session__key=actor.session_key)
+    # Nor must a caller who uses the agent's name but cannot see its private memories.
+    hidden_ids = hidden(actor, agent).filter(agent=agent).values("public_id")
+    notices = ChangeNotice.objects.filter(for_reader, project=actor.project)
+    return notices.exclude(memory_id__in=hidden_ids)
 
 
 def expired_change_notices() -> QuerySet[ChangeNotice]:
@@ -82,33 +83,33 @@ def expired_change_notices() -> QuerySet[ChangeNotice]:
 def change_notice_lines(
     actor: Actor, agent: Agent | None, agent_name: str, *, deliver: bool
 ) -> tuple[list[str], list[Memory]]:
-    """The lines of the notice, and the memories whose new text they give."""
+    """The notice's lines, and the memories whose new text they quote. `deliver` dequeues them."""
     waiting = pending_change_notices(actor, agent, agent_name).select_related(
         "change__user", "change__agent"
     )
     if deliver:
         waiting = waiting.select_for_update(skip_locked=True, of=["self"])
     by_memory: dict[str, list[ChangeNotice]] = {}
-    for correction in waiting.order_by("id"):
-        by_memory.setdefault(correction.memory_id, []).append(correction)
+    for notice in waiting.order_by("id"):
+        by_memory.setdefault(notice.memory_id, []).append(notice)
 
     lines, quoted, done = list[str](), list[Memory](), list[int]()
-    for position, corrections in enumerate(by_memory.values()):
+    for position, notices in enumerate(by_memory.values()):
         if len(lines) == MAX_LISTED:
             more = counted(len(by_memory) - position, "more memory", "more memories")
             lines.append(f"  {more} that you were given changed too; the next notice has them.")
             break
-        done += [correction.pk for correction in corrections]
-        memory_id, author = corrections[0].memory_id, _author(corrections[-1].change)
-        memory = _as_it_stands(actor, agent, memory_id)
+        done += [notice.pk for notice in notices]
+        memory_id, author = notices[0].memory_id, _author(notices[-1].change)
+        memory = _current_version(actor, agent, memory_id)
         if memory is None:
             lines.append(
                 f"⚠ {memory_id}, which you were given, was deleted by {author}. "
-                f"Do not rely on it{_last_words(actor, agent, memory_id)}"
+                f"Do not rely on it{_deleted_excerpt(actor, agent, memory_id)}"
             )
-        elif memory.content_hash != (heard := corrections[0].served_hash):
+        elif memory.content_hash != (old_hash := notices[0].served_hash):
             successor = "" if memory.public_id == memory_id else f" (as {memory})"
-            event = "restored" if heard == _GONE else "corrected"
+            event = "restored" if old_hash == _GONE else "corrected"
             lines.append(
                 f"⚠ {memory_id}, which you were given, was {event} by {author}. "
                 f"It now reads{successor}: {_excerpt(memory)}"
@@ -124,14 +125,14 @@ def _author(change: Change) -> str:
     return one_line(str(author or "somebody"))
 
 
-def _as_it_stands(actor: Actor, agent: Agent | None, memory_id: str) -> Memory | None:
+def _current_version(actor: Actor, agent: Agent | None, memory_id: str) -> Memory | None:
     memory = visible(actor).filter(public_id=memory_id).first()
     while memory and memory.successor:
         memory = memory.successor
     return served_to(actor, agent).filter(pk=memory.pk).first() if memory else None
 
 
-def _last_words(actor: Actor, agent: Agent | None, memory_id: str) -> str:
+def _deleted_excerpt(actor: Actor, agent: Agent | None, memory_id: str) -> str:
     memory = served_to_with_trash(actor, agent).filter(public_id=memory_id).first()
     return f": {shorten(headline(memory), TEXT_WIDTH // 4)}" if memory else "."
 

@@ -1,4 +1,4 @@
-"""The job that follows each project's journal, comparing what was written and counting it."""
+"""The background job that checks new writes for duplicates and conflicts, and updates notices."""
 
 import time
 from collections.abc import Callable
@@ -23,15 +23,15 @@ from projects.models import Project
 
 COMPARED_TYPES = (MemoryType.SEMANTIC, MemoryType.PROCEDURAL)
 BATCH = 500
-# A small share of the job's interval, so that a bulk load's aftermath leaves the machine usable.
+# A small share of the job's interval, so that the machine stays usable after a bulk import.
 _SECONDS_COMPARING = 2
 _RECOUNT_EVERY = timedelta(hours=1)
-# After this long without its vector, a memory is compared by its words.
+# A memory that still has no embedding after this long is compared by its terms.
 _WAIT_FOR_VECTORS = timedelta(minutes=10)
 
 
 def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
-    """No write has to announce itself: a project is due while its journal is ahead."""
+    """Check each project that has unchecked changes, or has not been recounted for an hour."""
     latest = Change.objects.filter(project=OuterRef("pk")).order_by("-id").values("id")[:1]
     due = Project.objects.annotate(latest_change=Subquery(latest)).filter(
         Q(upkeep__checked_at=None)
@@ -39,7 +39,7 @@ def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
         | Q(upkeep__checked_change__lt=F("latest_change")),
         latest_change__isnull=False,
     )
-    # Not the shared copy: the worker gives the memory back when the run ends.
+    # Not the cached instance, so that the worker frees the RAM when the run ends.
     model = cache(_load_model)
     deadline = time.monotonic() + seconds_comparing
     failure = None
@@ -47,7 +47,7 @@ def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
     for project in due.order_by(F("upkeep__checked_at").asc(nulls_first=True), "-id"):
         try:
             check_store(project, model, deadline)
-        except Exception as error:  # One project's trouble must not hold up the others.
+        except Exception as error:  # One project's error must not block the others.
             failure = error
     if model.cache_info().currsize:
         model.cache_clear()
@@ -57,7 +57,7 @@ def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
 
 
 def check_store(project: Project, model: Callable[[], Embedder | None], deadline: float) -> None:
-    """Comparing stops at the deadline and resumes in the next run; counting never waits."""
+    """Comparing stops at the deadline and resumes in the next run. The recount always runs."""
     policy = policy_of(project)
     latest = project.changes.aggregate(latest=Max("id", default=0))["latest"]
     while time.monotonic() < deadline:
@@ -97,7 +97,7 @@ def _uncompared(policy: UpkeepPolicy) -> list[Revision]:
 
 
 def _ready(revisions: list[Revision]) -> list[Revision]:
-    """Those before the first whose vector is still on its way."""
+    """The revisions before the first one that is still waiting for its embedding."""
     if files := model_files.find_configured():
         lately = timezone.now() - _WAIT_FOR_VECTORS
         recent = [each.memory_id for each in revisions if each.change.created_at > lately]

@@ -1,4 +1,4 @@
-"""Carrying out a plan, or one decision from the review queue, as one change."""
+"""Applying a compaction plan, or one decision from the review queue, as one change."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -46,13 +46,13 @@ def apply_plan(actor: Actor, agent_name: str, plan: CompactionPlan) -> Compacted
         agent = journal.agent = access_own_agent(actor, agent_name)
         if name_key(plan.agent) != agent.key:
             raise Invalid(f"This plan is for the agent {quoted(plan.agent)}, not for {agent}.")
-        done = _Compaction(journal, plan.steps, agent).carry_out()
+        done = _Compaction(journal, plan.steps, agent).apply()
         recount(actor.project, agent, settling=NoticeKind.values)
     return done
 
 
 def dismiss_notices(actor: Actor, agent_name: str) -> Agent:
-    """There is nothing to do: the notices rest until the stores have grown."""
+    """Silence the agent's compaction notices until its stores have grown."""
     actor.require_write()
     agent = access_own_agent(actor, agent_name)
     recount(actor.project, agent, settling=NoticeKind.values)
@@ -64,7 +64,7 @@ def decide(actor: Actor, step: PlanStep) -> Compacted:
     actor.require_person("review memories")
     is_free = step.action in (Decision.KEEP, Decision.DELETE)
     with record(actor, Action.DELETE if is_free else Action.COMPACT) as journal:
-        done = _Compaction(journal, [step], None).carry_out()
+        done = _Compaction(journal, [step], None).apply()
         recount(actor.project)
     return done
 
@@ -83,15 +83,15 @@ class _Compaction:
         self._memories = visible(journal.actor).in_bulk(listed, field_name="public_id")
         self._pointed_at = pointed_at(journal.project)
 
-    def carry_out(self) -> Compacted:
+    def apply(self) -> Compacted:
         self._require_unchanged()
         listed: set[Memory] = set()
         for position, step in enumerate(self._steps):
-            with self._naming_the_step(position):
+            with self._errors_with_position(position):
                 memories = [self._source(source, listed) for source in step.memories]
-                self._take(step, memories)
-        going = {*self._deleted, *(old for _, olds in self._merges for old in olds)}
-        if lost := next((survivor for survivor, _ in self._merges if survivor in going), None):
+                self._add_step(step, memories)
+        removed = {*self._deleted, *(old for _, olds in self._merges for old in olds)}
+        if lost := next((survivor for survivor, _ in self._merges if survivor in removed), None):
             raise Invalid(f"One step rewrites into the words of {lost}, which another removes.")
         merge(self._journal, self._merges)
         for batch in in_batches([memory.pk for memory in self._deleted]):
@@ -100,14 +100,14 @@ class _Compaction:
         mark_kept(self._kept)
 
         done = self._done
-        done.kept = sorted(memory.public_id for memory in listed - going)
+        done.kept = sorted(memory.public_id for memory in listed - removed)
         done.replaced = {old.public_id: new.public_id for new, olds in self._merges for old in olds}
         done.deleted = [memory.public_id for memory in self._deleted]
         done.redacted, done.change = self._redactor.kinds, self._journal.change_id
         return done
 
     @contextmanager
-    def _naming_the_step(self, position: int) -> Iterator[None]:
+    def _errors_with_position(self, position: int) -> Iterator[None]:
         try:
             yield
         except Refusal as refusal:
@@ -124,7 +124,8 @@ class _Compaction:
             and _has_changed(memory, source, step)
         ]
         if changed:
-            more = f" and {len(changed) - _MAX_NAMED:,} more" * (len(changed) > _MAX_NAMED)
+            unnamed = len(changed) - _MAX_NAMED
+            more = f" and {unnamed:,} more" if unnamed > 0 else ""
             again = f"Run `thyma compact {self._agent}` again." if self._agent else "Look again."
             raise Conflict(
                 f"{', '.join(changed[:_MAX_NAMED])}{more} changed meanwhile, "
@@ -143,7 +144,7 @@ class _Compaction:
             raise Invalid(f"{memory} belongs to {memory.agent}; a plan covers one agent's own.")
         if memory in listed:
             raise Invalid(f"{memory} is listed twice. Give each memory one place.")
-        if source.text and _words_of(source.text) != _words_of(memory.text):
+        if source.text and _normalised(source.text) != _normalised(memory.text):
             raise Invalid(
                 f"The text of {memory} was edited, but it is there only to be read. "
                 "For new words, use the action rewrite, with `into`."
@@ -151,16 +152,16 @@ class _Compaction:
         listed.add(memory)
         return memory
 
-    def _take(self, step: PlanStep, memories: list[Memory]) -> None:
+    def _add_step(self, step: PlanStep, memories: list[Memory]) -> None:
         has_words = bool(step.into and any(step.into.words().given().values()))
         if has_words and step.action is not Decision.REWRITE:
             raise Invalid(f"`into` has words, but the action is {step.action}, not rewrite.")
         if step.action is Decision.KEEP:
             self._kept += _as_kept(step.problem, memories)
         elif step.action is Decision.DELETE:
-            if needed := next((each for each in memories if each.pk in self._pointed_at), None):
+            if target := next((each for each in memories if each.pk in self._pointed_at), None):
                 raise Conflict(
-                    f"A memory file points at {needed}, so it can be merged but not deleted.",
+                    f"A memory file points at {target}, so it can be merged but not deleted.",
                     code="pointed_at",
                 )
             self._deleted += memories
@@ -168,8 +169,8 @@ class _Compaction:
             choose = self._rewritten if step.action is Decision.REWRITE else _survivor
             survivor = choose(step, memories)
             olds = [memory for memory in memories if memory != survivor]
-            if secret := next((old for old in olds if old.private > survivor.private), None):
-                raise Invalid(f"{secret} is private, and {survivor} is not. Keep them apart.")
+            if private_one := next((old for old in olds if old.private > survivor.private), None):
+                raise Invalid(f"{private_one} is private, and {survivor} is not. Keep them apart.")
             self._merges.append((survivor, olds))
 
     def _rewritten(self, step: PlanStep, memories: list[Memory]) -> Memory:
@@ -189,28 +190,28 @@ class _Compaction:
         ((stored, outcome),) = store(self._journal, [new])
         if outcome is not Outcome.REINFORCED:
             self._done.created.append(stored.public_id)
-        # One object for each memory, or a later save would write stale fields back.
+        # Keep one instance per memory, or a later save would write stale fields back.
         known = self._memories.setdefault(stored.public_id, stored)
         if known is not stored:
             known.refresh_from_db()
         return known
 
 
-def _id_of(typed: str) -> str:
-    return ids.normalise_id(ids.MEMORY, typed)
+def _id_of(memory_id: str) -> str:
+    return ids.normalise_id(ids.MEMORY, memory_id)
 
 
-def _words_of(text: str) -> list[str]:
-    """An editor may respace or recompose a text that nobody meant to change."""
+def _normalised(text: str) -> list[str]:
+    """Ignore whitespace and Unicode normalisation, which a text editor may change."""
     return unicodedata.normalize("NFKC", text).split()
 
 
 def _has_changed(memory: Memory, source: Source, step: PlanStep) -> bool:
-    # Whoever wrote it again meanwhile holds it to be true, so it must not go unseen.
+    # A repeat since the plan was made confirms the memory, so it must not be removed unreviewed.
     survives = step.action is Decision.MERGE and memory.public_id == _id_of(step.survivor or "")
     was_repeated = source.times_written not in (None, memory.times_written)
-    goes = step.action is not Decision.KEEP and not survives
-    return not memory.is_live or memory.version != source.version or (goes and was_repeated)
+    is_removed = step.action is not Decision.KEEP and not survives
+    return not memory.is_live or memory.version != source.version or (is_removed and was_repeated)
 
 
 def _survivor(step: PlanStep, memories: list[Memory]) -> Memory:

@@ -1,4 +1,4 @@
-"""When an agent's store calls for attention, and when it has had enough of it."""
+"""Notices that an agent has too many memories of one type, or unresolved conflicts."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -19,9 +19,9 @@ from projects.locks import lock_until_commit
 from projects.models import Project
 from thyma.shared.text.display import counted
 
-# A notice that was dealt with returns only once its store has grown by this much.
+# A notice that was handled returns only once the store has grown by this factor.
 GROWTH = 1.25
-# An agent that has not finished writing its memories anew by then was probably cut short.
+# An agent that has not rewritten its memories this long after `wipe-type` was probably interrupted.
 REWRITING_TIME = timedelta(hours=1)
 
 _REWRITTEN = (NoticeKind.FACTS, NoticeKind.RULES)
@@ -34,7 +34,7 @@ def due_notices(project: Project) -> QuerySet[Notice]:
 
 
 def notices_for(actor: Actor, agent: Agent | None = None) -> list[Notice]:
-    """Those that are due, counting only what the caller can see."""
+    """The notices that are due, counting only memories that the caller can see."""
     due = due_notices(actor.project)
     agent_id = agent.pk if agent else actor.bound_agent_id
     notices = list(due.filter(agent=agent_id) if agent_id else due)
@@ -43,16 +43,16 @@ def notices_for(actor: Actor, agent: Agent | None = None) -> list[Notice]:
     return [notice for notice in notices if notice.count > 0]
 
 
-def hidden_count(unseen: QuerySet[Memory], agent: Agent, kind: str) -> int:
+def hidden_count(hidden_memories: QuerySet[Memory], agent: Agent, kind: str) -> int:
     """How much of a notice's count comes from memories that the caller may not read."""
-    own = unseen.filter(agent=agent, deleted_at=None)
+    own = hidden_memories.filter(agent=agent, deleted_at=None)
     if kind != NoticeKind.CONFLICTS:
         return own.filter(type=kind).count()
     return own_conflicts(agent.project).filter(Q(first__in=own) | Q(second__in=own)).count()
 
 
 def _sizes(project: Project, agent: Agent | None) -> Counter[tuple[int, str]]:
-    """By agent and kind. Conflicts arise among facts and rules, so those are their store."""
+    """Store sizes by agent and kind. For conflicts, the size is the number of facts and rules."""
     memories = (agent or project).memories.filter(deleted_at=None, type__in=NoticeKind.values)
     sizes: Counter[tuple[int, str]] = Counter()
     for agent_id, kind, size in memories.values_list("agent", "type").annotate(Count("pk")):
@@ -70,7 +70,7 @@ def recount(
     settling: Collection[str] = (),
     cleared_by: Change | None = None,
 ) -> None:
-    """Check stores against the thresholds. The kinds in `settling` have just been dealt with."""
+    """Check stores against the thresholds. The kinds in `settling` have just been handled."""
     lock_until_commit(f"notices of {project.pk}")
     policy = UpkeepPolicy.objects.filter(project=project).first() or UpkeepPolicy()
     thresholds: dict[str, int] = {
@@ -107,10 +107,10 @@ def recount(
 def clearing_out(
     journal: Journal, agent: Agent, memory_type: str | None, count: int
 ) -> Iterator[None]:
-    """Wraps a removal. Clearing out a type deals with its notice, even if nothing goes."""
+    """Wraps a bulk removal. Clearing a type settles its notice, even if nothing is removed."""
     settling = [memory_type] if memory_type else []
     if count and journal.action == Action.WIPE_TYPE and memory_type in _REWRITTEN:
-        # The manual recipe: until the agent has written them anew, the old size counts.
+        # Manual compaction (export, wipe-type, rewrite): keep the old size until the rewrite ends.
         settling.append(NoticeKind.CONFLICTS)
         recount(journal.project, agent, settling=settling, cleared_by=journal.change())
         settling = []
@@ -120,7 +120,7 @@ def clearing_out(
 
 @transaction.atomic
 def end_rewriting(project: Project, agent: Agent, *, is_closing: bool = False) -> list[str]:
-    """The agent has moved on, so what it wrote anew is the settled size. Says if that is little."""
+    """End a finished or overdue rewrite after `wipe-type`. Returns a warning if much is missing."""
     lock_until_commit(f"notices of {project.pk}")
     lines = []
     for change in Change.objects.filter(pk__in=agent.notices.values("cleared_by")).order_by("id"):
@@ -131,20 +131,20 @@ def end_rewriting(project: Project, agent: Agent, *, is_closing: bool = False) -
         notices = agent.notices.filter(cleared_by=change)
         if is_overdue and not change.undone_by_id:
             for notice in notices.exclude(kind=NoticeKind.CONFLICTS):
-                lines += _cut_short(agent, notice, change)
+                lines += _interrupted_warning(agent, notice, change)
         notices.update(cleared_by=None)
         recount(project, agent)
     return lines
 
 
-def _cut_short(agent: Agent, notice: Notice, change: Change) -> list[str]:
+def _interrupted_warning(agent: Agent, notice: Notice, change: Change) -> list[str]:
     left = agent.memories.filter(type=notice.kind, deleted_at=None).count()
     if left * 2 >= notice.settled_size or not change.revisions.exists():
         return []
     had = counted(notice.settled_size, _NOUNS[notice.kind])
     return [
         f"⚠ You had {had} before `wipe-type`, and have {left:,} now.",
-        f"  If you were cut short while writing them anew, run `thyma undo {change}`. "
+        f"  If you were interrupted while rewriting them, run `thyma undo {change}`. "
         "Otherwise do nothing.",
     ]
 
@@ -157,7 +157,7 @@ def headline(kind: str, count: int) -> str:
 
 
 def describe(agent: Agent, kind: str, count: int, *, is_pro: bool) -> list[str]:
-    """On Free nothing can be written back, so only pruning is advised."""
+    """The notice's lines. The Free plan cannot write memories, so it is only advised to prune."""
     if kind == NoticeKind.EPISODES:
         steps = [f"Run `thyma prune {agent} --older-than 90d` to trash the old ones."]
     elif not is_pro:

@@ -1,4 +1,4 @@
-"""Problems that were found, and those that somebody decided to live with."""
+"""Duplicates, conflicts and other problems that were found, and decisions to keep them."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,12 +13,12 @@ ProblemPair = tuple[str, Memory, Memory]
 
 
 def written_at(memory: Memory) -> tuple[datetime, int]:
-    """What makes one memory newer than another. Saying a thing again counts."""
+    """A sort key for recency. A repeat counts as a write."""
     return max(memory.updated_at, memory.reinforced_at), memory.pk
 
 
 def current_findings(project: Project) -> QuerySet[Finding]:
-    """Those whose memories are still live, still read the same, and have the same readers."""
+    """Findings whose memories are still live and unchanged, and have the same audience."""
     one_agent = Q(first__agent=F("second__agent"), first__private=F("second__private"))
     return project.findings.filter(
         one_agent | Q(first__private=False, second__private=False),
@@ -34,12 +34,12 @@ def open_findings(project: Project) -> QuerySet[Finding]:
 
 
 def own_conflicts(project: Project) -> QuerySet[Finding]:
-    """Those within one agent's memories, which that agent can settle by itself."""
+    """Conflicts within one agent's memories, which that agent can resolve by itself."""
     return open_findings(project).filter(problem=Problem.CONFLICT, first__agent=F("second__agent"))
 
 
 def kept_pairs(project: Project) -> set[frozenset[int]]:
-    """The keys of each pair, or single memory, that is to stay as it is."""
+    """The primary keys of each pair, or single memory, that somebody chose to keep."""
     kept = current_findings(project).exclude(kept_at=None)
     return set(map(frozenset, kept.values_list("first", "second")))
 

@@ -1,4 +1,4 @@
-"""Letting one memory stand for others, whose IDs then resolve to it."""
+"""Merging memories into a survivor, to which their IDs then resolve."""
 
 import shlex
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from thyma.shared.text.display import one_line
 
 Merge = tuple[Memory, Sequence[Memory]]
 
-_LONGEST_QUOTED_TEXT = 300
+_MAX_QUOTED_LENGTH = 300
 _WRITING_COMMANDS: dict[str, str] = {
     MemoryType.SEMANTIC: "learn",
     MemoryType.PROCEDURAL: "practice",
@@ -79,18 +79,18 @@ def replace_memory(actor: Actor, old_id: str, new_id: str) -> Replaced:
 
 
 def replacing_command(old: Memory, new: Memory) -> str | None:
-    """The command after which `new`, already stored, stands for `old`; None if it may not."""
+    """The command that replaces `old` with the stored `new`, or None if that is not allowed."""
     if why_not_replace(old, new) or is_irreplaceable(old):
         return None
     texts = [new.when, new.body] if new.type == MemoryType.PROCEDURAL else [new.body]
-    # Writing it again says most plainly what happens, but only a short, plain line can be retyped.
+    # Repeating the write is clearest, but works only for a short single line.
     if (
         new.type in _WRITING_COMMANDS
         and new.private == old.private
-        and all(len(text) <= _LONGEST_QUOTED_TEXT for text in texts)
+        and all(len(text) <= _MAX_QUOTED_LENGTH for text in texts)
         and all(text == one_line(text) and not text.startswith("-") for text in texts)
     ):
         words = ["--when", new.when, "--then", new.body] if len(texts) == 2 else texts
-        flags = ["--private"] * new.private + ["--replaces", old.public_id]
+        flags = [*(["--private"] if new.private else []), "--replaces", old.public_id]
         return shlex.join(["thyma", _WRITING_COMMANDS[new.type], new.agent.name, *words, *flags])
     return f"thyma replace {old} --with {new}"

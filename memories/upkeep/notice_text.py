@@ -1,4 +1,4 @@
-"""Upkeep's part of the notice that an agent gets before a task."""
+"""The change and compaction notices that an agent gets before a task."""
 
 from agents.models import Agent, WorkSession
 from memories.access import hidden
@@ -9,12 +9,12 @@ from projects.access import Actor
 from projects.plans import Plan, plan_of
 from projects.sql import rows
 
-_CORRECTED = "corrected"
-# Every briefing runs this, so it is written out. `corrections.tell` picks this session's word.
+_CHANGED = "changed"
+# Raw SQL, because every briefing runs it. `change_notice_lines` then filters by session.
 _PENDING = f"""
     SELECT kind, count, cleared_by_id IS NOT NULL FROM {Notice._meta.db_table}
     WHERE agent_id = %s AND (is_due OR cleared_by_id IS NOT NULL)
-    UNION ALL SELECT '{_CORRECTED}', 0, false WHERE EXISTS (
+    UNION ALL SELECT '{_CHANGED}', 0, false WHERE EXISTS (
         SELECT FROM {ChangeNotice._meta.db_table}
         LEFT JOIN {WorkSession._meta.db_table} session ON session.id = session_id
         WHERE project_id = %s AND (reader = %s OR session.agent_id = %s)
@@ -25,18 +25,19 @@ _PENDING = f"""
 def notice_lines(
     actor: Actor, agent: Agent | None, agent_name: str, *, deliver: bool = True, advise: bool = True
 ) -> list[str]:
-    """One query while all is well. Without `deliver`, nothing counts as told.
+    """The notices for an agent. It takes one query if there are none.
 
-    Without `advise`, only corrections, for a caller that has given the advice already.
+    Without `deliver`, they stay pending. Without `advise`, only change notices are returned, for a
+    caller that has already shown the compaction notices.
     """
     pending = _pending(actor, agent, agent_name)
     lines: list[str] = []
-    if any(kind == _CORRECTED for kind, _, _ in pending):
+    if any(kind == _CHANGED for kind, _, _ in pending):
         lines, quoted = change_notices.change_notice_lines(
             actor, agent, agent_name, deliver=deliver
         )
         if deliver and quoted:
-            # So that a second correction reaches the agent too.
+            # Log it as served, so that a further change also causes a notice.
             log_serving(actor, agent, agent_name, quoted, route="notice")
     # Every notice below advises a write.
     if agent is None or not (advise and actor.can_write):

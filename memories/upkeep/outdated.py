@@ -1,4 +1,4 @@
-"""Facts and rules that have probably had their day."""
+"""Finding facts and rules that are probably out of date."""
 
 import calendar
 import re
@@ -20,7 +20,7 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4})(?!\d)"
 # Both lists are also sent to Postgres, so they use no syntax that only Python knows.
 _ENDS = "until|till|through|thru|expires?|expiring|ends|deadline|due"
-_FOR_A_WHILE = (
+_TEMPORARY_WORDS = (
     "temporary(?! (?:file|director|folder|table|credential))|temporarily|for now|at the moment|"
     "for the time being|currently|right now|today|tomorrow|tonight|"
     "(?:this|next) (?:week|sprint|month)"
@@ -33,17 +33,17 @@ _DEADLINES = [
         rf"(?:{_DAY} (?:of )?)?{_MONTH},? {_YEAR}",
     )
 ]
-_TEMPORARY = re.compile(rf"\b(?:{_FOR_A_WHILE})\b", re.I)
+_TEMPORARY = re.compile(rf"\b(?:{_TEMPORARY_WORDS})\b", re.I)
 
 
 def outdated_among(memories: QuerySet[Memory]) -> Iterator[tuple[Memory, str]]:
-    """Each with the reason, oldest first."""
+    """Each outdated memory and the reason, oldest first."""
     now = timezone.now()
     served = Exists(Serving.objects.filter(memory=OuterRef("pk")))
     old = Q(updated_at__lt=now - UNUSED_FOR, reinforced_at__lt=now - UNUSED_FOR, pinned=False)
-    telling = rf"\m(?:{_ENDS}|{_FOR_A_WHILE})\M"
+    time_words = rf"\m(?:{_ENDS}|{_TEMPORARY_WORDS})\M"
     suspects = memories.annotate(is_unused=old & ~Q(served)).filter(
-        Q(is_unused=True) | Q(body__iregex=telling) | Q(when__iregex=telling)
+        Q(is_unused=True) | Q(body__iregex=time_words) | Q(when__iregex=time_words)
     )
     for memory in suspects.order_by("id"):
         days = (now - written_at(memory)[0]).days

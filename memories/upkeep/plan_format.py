@@ -31,8 +31,10 @@ class Decision(StrEnum):
 
 class Source(AcceptsExportLine):
     id: str
-    version: int = Field(description="The plan is refused if the memory has moved on")
-    times_written: int | None = Field(None, description="Or if one that would go was repeated")
+    version: int = Field(description="The plan is refused if the memory has changed since")
+    times_written: int | None = Field(
+        None, description="The plan is refused if a memory to be removed was repeated since"
+    )
     written: str | None = Field(None, description="A date, for reading only")
     text: str | None = Field(None, description="For reading only")
 
@@ -77,7 +79,7 @@ class CompactionPlan(BaseModel):
     agent: str
     help: list[str] = []
     steps: list[PlanStep] = Field(fail_fast=True)
-    steps_left_out: int = Field(0, description="The next plan has them")
+    steps_left_out: int = Field(0, description="Steps that did not fit; the next plan has them")
 
     @model_validator(mode="before")
     @classmethod

@@ -29,7 +29,7 @@ from projects.access import Actor
 from thyma.shared.text import terms
 from thyma.shared.text.limits import REQUEST_BYTES
 
-# The newest this many are looked into; each is compared with all of the agent's others.
+# Only this many of the newest are checked, each against all of the agent's other memories.
 MAX_COMPARED = 10_000
 MAX_EPISODES = 2_000
 LARGEST_GROUP = 20
@@ -91,16 +91,16 @@ def descriptiveness(memory: Memory) -> tuple[int, int, int]:
 
 
 def _merges(pairs: Iterable[Pair]) -> list[Proposal]:
-    """Groups around one memory. Likeness is not passed along a chain, where it would drift."""
+    """Group memories around one survivor each. Chains are not followed, as meaning drifts."""
     related: dict[str, dict[Memory, list[Memory]]] = defaultdict(lambda: defaultdict(list))
     for pair in pairs:
         related[pair.relation][pair.older].append(pair.newer)
         related[pair.relation][pair.newer].append(pair.older)
     conflicts, duplicates = related[Problem.CONFLICT], related[Problem.DUPLICATE]
-    corrections = sorted(filter(is_irreplaceable, {*conflicts, *duplicates}), key=written_at)
-    taken = set(corrections)
+    protected = sorted(filter(is_irreplaceable, {*conflicts, *duplicates}), key=written_at)
+    taken = set(protected)
 
-    def free(memories: Iterable[Memory]) -> list[Memory]:
+    def untaken(memories: Iterable[Memory]) -> list[Memory]:
         return [memory for memory in memories if memory not in taken][: LARGEST_GROUP // 2 - 1]
 
     def group(problem: Problem, why: str, survivor: Memory, members: list[Memory]) -> Proposal:
@@ -108,21 +108,21 @@ def _merges(pairs: Iterable[Pair]) -> list[Proposal]:
         return Proposal(problem, why, sorted(members, key=written_at), survivor)
 
     proposals = []
-    for correction in reversed(corrections):
-        rivals = free(conflicts.get(correction, []))
-        if others := [*rivals, *free(duplicates.get(correction, []))]:
-            problem = Problem.CONFLICT if rivals else Problem.DUPLICATE
+    for anchor in reversed(protected):
+        conflicting = untaken(conflicts.get(anchor, []))
+        if others := [*conflicting, *untaken(duplicates.get(anchor, []))]:
+            problem = Problem.CONFLICT if conflicting else Problem.DUPLICATE
             why = "The survivor is a user's correction, which stands until the user changes it."
-            proposals.append(group(problem, why, correction, [correction, *others]))
+            proposals.append(group(problem, why, anchor, [anchor, *others]))
     for newest in sorted(conflicts, key=written_at, reverse=True):
         older = [each for each in conflicts[newest] if written_at(each) < written_at(newest)]
-        if newest not in taken and (rivals := free(older)):
-            agreeing = [newest, *free(duplicates.get(newest, []))]
+        if newest not in taken and (conflicting := untaken(older)):
+            agreeing = [newest, *untaken(duplicates.get(newest, []))]
             why = "They seem to disagree. The survivor says what was written last."
             survivor = max(agreeing, key=descriptiveness)
-            proposals.append(group(Problem.CONFLICT, why, survivor, [*rivals, *agreeing]))
+            proposals.append(group(Problem.CONFLICT, why, survivor, [*conflicting, *agreeing]))
     for fullest in sorted(duplicates, key=descriptiveness, reverse=True):
-        if fullest not in taken and (repeats := free(duplicates[fullest])):
+        if fullest not in taken and (repeats := untaken(duplicates[fullest])):
             why = "They seem to say the same. The survivor is the most descriptive."
             proposals.append(group(Problem.DUPLICATE, why, fullest, [fullest, *repeats]))
     return proposals
@@ -135,7 +135,7 @@ def propose_outdated(memories: QuerySet[Memory], kept: Kept) -> Iterator[Proposa
 
 
 def propose_recurring(memories: QuerySet[Memory], kept: Kept) -> list[Proposal]:
-    """Episodes that keep happening to one agent, the most frequent first."""
+    """Clusters of similar episodes of one agent, the most frequent first."""
     spared = Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR)
     episodes = memories.filter(type=MemoryType.EPISODIC).exclude(spared)
     by_owner = defaultdict(list)

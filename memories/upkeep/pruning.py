@@ -21,12 +21,12 @@ from projects.plans import Plan, plan_of
 SECONDS_PER_RUN = 20
 
 
-def _in_turns(turns: list[Iterator[None]]) -> bool:
-    """Give each project a batch in turn. Returns whether time ran out first."""
+def _round_robin(jobs: list[Iterator[None]]) -> bool:
+    """Run one batch per project, round-robin. Returns True if time ran out with work left."""
     deadline = time.monotonic() + SECONDS_PER_RUN
-    while turns and time.monotonic() < deadline:
-        turns = [batches for batches in turns if next(batches, False) is None]
-    return bool(turns)
+    while jobs and time.monotonic() < deadline:
+        jobs = [batches for batches in jobs if next(batches, False) is None]
+    return bool(jobs)
 
 
 def prune_old_episodes() -> bool:
@@ -35,12 +35,12 @@ def prune_old_episodes() -> bool:
     )
     oldest = Subquery(episodes.order_by("reinforced_at").values("reinforced_at")[:1])
     projects = Project.objects.annotate(oldest=oldest).select_related("upkeep")
-    turns = []
+    jobs = []
     for project in projects.filter(oldest__isnull=False):
         days = getattr(project, "upkeep", UpkeepPolicy()).retention_days
         if days is not None and timezone.now() - project.oldest > timedelta(days=days):
-            turns.append(_prune_batches(project))
-    return _in_turns(turns)
+            jobs.append(_prune_batches(project))
+    return _round_robin(jobs)
 
 
 def _aged_out(project: Project) -> QuerySet[Memory]:
@@ -48,12 +48,12 @@ def _aged_out(project: Project) -> QuerySet[Memory]:
     if retention_days is None:
         return Memory.objects.none()
     cutoff = timezone.now() - timedelta(days=retention_days)
-    # An undo brings an episode back with its old age; it must not go again at the next run.
-    taken_back = Revision.objects.filter(
+    # An undo restores an episode with its old age, and the next run must not prune it again.
+    undone = Revision.objects.filter(
         memory=OuterRef("pk"), event=Event.UNDONE, change__created_at__gt=cutoff
     )
     episodes = project.memories.filter(
-        ~Exists(taken_back), type=MemoryType.EPISODIC, deleted_at=None, reinforced_at__lt=cutoff
+        ~Exists(undone), type=MemoryType.EPISODIC, deleted_at=None, reinforced_at__lt=cutoff
     )
     return episodes.exclude(Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR))
 
@@ -63,7 +63,7 @@ def _prune_batches(project: Project) -> Iterator[None]:
         return _aged_out(project).exclude(pk__in=pointed_at(project)).order_by("reinforced_at")
 
     while plan_of(project) is Plan.PRO and due().exists():
-        # A change for each batch: the project's writers wait only for that long.
+        # One change per batch, so that other writers are blocked only briefly.
         with record_job(project, Action.PRUNE) as journal:
             journal.trash(list(due()[:BATCH_SIZE]))
         yield
@@ -74,20 +74,20 @@ def empty_the_trash() -> bool:
     trash = Memory.objects.filter(project=OuterRef("pk"), deleted_at__isnull=False, successor=None)
     oldest = Subquery(trash.order_by("deleted_at").values("deleted_at")[:1])
     projects = Project.objects.annotate(oldest=oldest).prefetch_related("licences")
-    turns = []
+    jobs = []
     for project in projects.filter(oldest__isnull=False):
         if plan_of(project) is not Plan.PRO:
             paused = {"last_seen_free_at": now}
             UpkeepPolicy.objects.update_or_create(project=project, defaults=paused)
         elif now - project.oldest > timedelta(days=TRASH_DAYS):
             # Without the prefetched licences, so that each batch sees a downgrade.
-            turns.append(_expiry_batches(Project.objects.get(pk=project.pk)))
-    return _in_turns(turns)
+            jobs.append(_expiry_batches(Project.objects.get(pk=project.pk)))
+    return _round_robin(jobs)
 
 
 def _expired(project: Project) -> QuerySet[Memory]:
     cutoff = timezone.now() - timedelta(days=TRASH_DAYS)
-    # Back from Free, a project gets the whole period again: its trash was promised a pause.
+    # Expiry pauses on Free, so after an upgrade the trash gets the full period again.
     if (free_at := policy_of(project).last_seen_free_at) and free_at > cutoff:
         return Memory.objects.none()
     return project.memories.filter(deleted_at__lt=cutoff, successor=None)
@@ -111,18 +111,18 @@ def _expiry_batches(project: Project) -> Iterator[None]:
 
 
 def _erasable(project: Project, memory_ids: list[int]) -> set[int]:
-    """Erasing takes every copy along, so a memory waits for as long as any of them is needed."""
+    """Erasing also erases copies, so skip a memory while any of them is still needed."""
     needed = pointed_at(project)
 
-    def harms_nothing(roots: set[int]) -> bool:
-        doomed = purge_scope(roots).doomed
-        due = _expired(project).filter(pk__in=doomed).values_list("pk", flat=True)
-        return not doomed & needed and doomed <= with_predecessors(due)
+    def is_safe(roots: set[int]) -> bool:
+        erased_ids = purge_scope(roots).erased_ids
+        due = _expired(project).filter(pk__in=erased_ids).values_list("pk", flat=True)
+        return not erased_ids & needed and erased_ids <= with_predecessors(due)
 
-    def sift(roots: list[int]) -> set[int]:
-        if harms_nothing(set(roots)):
+    def safe_subset(roots: list[int]) -> set[int]:
+        if is_safe(set(roots)):
             return set(roots)
         half = len(roots) // 2
-        return sift(roots[:half]) | sift(roots[half:]) if half else set()
+        return safe_subset(roots[:half]) | safe_subset(roots[half:]) if half else set()
 
-    return sift([pk for pk in memory_ids if pk not in needed])
+    return safe_subset([pk for pk in memory_ids if pk not in needed])

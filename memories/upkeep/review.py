@@ -33,7 +33,7 @@ def open_counts(actor: Actor, agent: Agent | None = None) -> dict[str, int]:
 
 
 def quick_counts(actor: Actor) -> tuple[dict[str, int], bool]:
-    """The open counts among the newest findings, and whether older ones went uncounted."""
+    """Counts of the newest open findings, and whether older ones were left uncounted."""
     unresolved = _readable(actor, actor.project.findings.filter(kept_at=None)).order_by("-id")
     newest = list(unresolved.values_list("pk", flat=True)[: QUICKLY_COUNTED + 1])
     counts = _by_problem(_involving(None, actor).filter(pk__in=newest[:QUICKLY_COUNTED]))
@@ -58,8 +58,8 @@ def proposal_of(finding: Finding) -> Proposal:
     if finding.problem == Problem.UNCONFIRMED:
         why = "Thyma took this from a prompt, by rules that often misread. Was it meant to last?"
         return Proposal(Problem.UNCONFIRMED, why, memories)
-    if correction := next(filter(is_irreplaceable, reversed(memories)), None):
-        return Proposal(Problem(finding.problem), "", memories, correction)
+    if protected := next(filter(is_irreplaceable, reversed(memories)), None):
+        return Proposal(Problem(finding.problem), "", memories, protected)
     if finding.problem == Problem.CONFLICT:
         return Proposal(Problem.CONFLICT, "", memories, memories[-1])
     fullest = max(memories, key=planning.descriptiveness)
@@ -67,7 +67,7 @@ def proposal_of(finding: Finding) -> Proposal:
 
 
 def single_proposals(actor: Actor, agent: Agent | None, problem: Problem) -> list[Proposal]:
-    """Outdated entries and recurring episodes come with time, so they are found when asked for."""
+    """Outdated and recurring memories depend on the date, so they are computed on request."""
     memories = live(actor).select_related("agent")
     among = memories.filter(agent=agent) if agent else memories
     is_outdated = problem is Problem.OUTDATED
@@ -76,7 +76,7 @@ def single_proposals(actor: Actor, agent: Agent | None, problem: Problem) -> lis
 
 
 def reopen(actor: Actor, finding_id: int) -> None:
-    """Take back a decision to keep."""
+    """Reverse a decision to keep."""
     actor.require_person("review memories")
     finding = _readable(actor, actor.project.findings.filter(pk=finding_id)).first()
     if finding is None:

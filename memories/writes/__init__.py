@@ -1,0 +1,1 @@
+"""The operations that change memories. Each goes through `memories.journal`."""

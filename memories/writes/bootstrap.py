@@ -31,30 +31,30 @@ def bootstrap_agent(actor: Actor, name: str, source_name: str) -> Bootstrapped:
             raise Invalid(f"{agent} cannot be bootstrapped from itself. Name another agent.")
 
         own = agent.memories.filter(type__in=COPIED_TYPES)
-        known_words = set(
+        known_hashes = set(
             live(actor)
             .filter(agent=agent, type__in=COPIED_TYPES)
             .values_list("content_hash", flat=True)
         )
-        # A copy that was edited or replaced still counts: the original must not return beside it.
+        # An edited or replaced copy still counts, or its original would be copied again.
         kept_copies = own.exclude(original=None).exclude(deleted_at__isnull=False, successor=None)
         known_originals = _with_successors(set(kept_copies.values_list("original__pk", flat=True)))
 
-        offered = live(actor).filter(SHARED, agent=source, type__in=COPIED_TYPES)
-        # A correction reaches every agent as it is, and a copy would outlive its undoing.
-        offered = offered.exclude(source=CORRECTION)
+        candidates = live(actor).filter(SHARED, agent=source, type__in=COPIED_TYPES)
+        # Users' corrections already reach every agent, and a copy would survive an undo.
+        candidates = candidates.exclude(source=CORRECTION)
         copied = {str(memory_type): 0 for memory_type in COPIED_TYPES}
-        offered_ids = list(offered.order_by("id").values_list("pk", flat=True))
-        for originals in in_batches(offered_ids):
+        candidate_ids = list(candidates.order_by("id").values_list("pk", flat=True))
+        for originals in in_batches(candidate_ids):
             copies = [
                 _copy_of(original, agent.pk)
                 for original in originals
-                if original.pk not in known_originals and original.content_hash not in known_words
+                if original.pk not in known_originals and original.content_hash not in known_hashes
             ]
             journal.create(copies)
             for copy in copies:
                 copied[copy.type] += 1
-    already_known = len(offered_ids) - sum(copied.values())
+    already_known = len(candidate_ids) - sum(copied.values())
     return Bootstrapped(journal.change_id, agent.name, source.name, copied, already_known)
 
 
@@ -68,7 +68,7 @@ def _with_successors(memory_ids: set[int]) -> set[int]:
 
 
 def _copy_of(original: Memory, agent_id: int) -> Memory:
-    # The pin stays behind: the original's already reaches every briefing.
+    # The copy is not pinned: a pinned original already reaches every briefing.
     copy = Memory(
         project_id=original.project_id,
         agent_id=agent_id,

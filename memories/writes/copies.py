@@ -1,7 +1,8 @@
-"""A bootstrapped copy follows its original until it is edited.
+"""Keeping bootstrapped copies in step with their originals.
 
-It takes the original's corrections, goes to the trash when the original is deleted or made
-private, and comes back with it. Clearing out the original's agent leaves the copy in use.
+Until it is edited, a copy receives the original's edits, goes to the trash when the original is
+deleted or made private, and is restored with it. Pruning or wiping the original's agent leaves the
+copy live.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -18,7 +19,7 @@ _DELETED = (TrashReason.DELETED, TrashReason.DELETED_PRIVATE)
 
 
 def with_predecessors(memory_ids: Iterable[int]) -> set[int]:
-    """These memories, and all that they replaced, however long ago."""
+    """These primary keys, and those of every memory that they replaced, directly or not."""
     found: set[int] = set()
     generation = set(memory_ids)
     while generation := generation - found:
@@ -29,7 +30,7 @@ def with_predecessors(memory_ids: Iterable[int]) -> set[int]:
 
 
 def live_duplicate(memory: Memory) -> Memory | None:
-    """The other live memory that this one, as it now stands, would repeat."""
+    """Another live memory of the same agent that this one would duplicate if saved."""
     twins = Memory.objects.exclude(pk=memory.pk).filter(
         agent=memory.agent_id,
         type=memory.type,
@@ -52,7 +53,7 @@ def copies_in_use(actor: Actor, memory_ids: list[str]) -> list[str]:
 
 
 def update_copies(journal: Journal) -> list[Memory]:
-    """Bring copies in line with all that the change has saved. Returns those that it trashed."""
+    """Update the copies of every memory saved in this change. Returns the copies it trashed."""
     trashed: list[Memory] = []
     while altered := journal.take_altered():
         for copies in in_batches(_copies_affected_by(altered)):
@@ -61,7 +62,7 @@ def update_copies(journal: Journal) -> list[Memory]:
 
 
 def copies_deleted_with(memory_ids: Collection[int]) -> list[Memory]:
-    """Those that `update_copies` would trash if these memories were deleted."""
+    """The copies that `update_copies` would trash if these memories were deleted."""
     found = []
     for copies in in_batches(_copies_affected_by(memory_ids)):
         known = _with_ancestors(copies)
@@ -105,7 +106,7 @@ def _update_batch(
         if copy.is_live and not is_gone and copy.content_hash == root.content_hash:
             continue
         if altered.get(copy.pk) is Event.RESTORED:
-            # Somebody asked for these very words, so they are now the agent's own.
+            # It was restored explicitly, so it keeps its content and stops following.
             copy.follows_original = False
             edited.append(copy)
         elif not is_gone:
@@ -117,12 +118,12 @@ def _update_batch(
     journal.save(edited, Event.EDITED)
     journal.save(withdrawn, Event.DELETED)
     for copy, root in outdated:
-        _catch_up(journal, copy, root)
+        _update_from_original(journal, copy, root)
     return withdrawn
 
 
 def _set_private_in_trash(copy: Memory, is_private: bool) -> None:
-    """It was removed on its own, so it stays in the trash, and keeps the reason why."""
+    """Mirror the original's privacy on a copy that was trashed separately, keeping the reason."""
     if copy.trash_reason in _DELETED:
         copy.trash_reason = TrashReason.DELETED_PRIVATE if is_private else TrashReason.DELETED
     else:
@@ -131,7 +132,7 @@ def _set_private_in_trash(copy: Memory, is_private: bool) -> None:
 
 
 def _with_ancestors(copies: list[Memory]) -> dict[int, Memory]:
-    """By key: these, and all that their originals and successors lead to."""
+    """These copies and everything reachable through `original` and `successor`, by primary key."""
     known: dict[int, Memory] = {}
     wanted = {copy.pk for copy in copies}
     while wanted := wanted - known.keys():
@@ -142,7 +143,7 @@ def _with_ancestors(copies: list[Memory]) -> dict[int, Memory]:
 
 
 def _sources_of(copy: Memory, known: Mapping[int, Memory]) -> list[Memory]:
-    """What it follows today, then what that follows, and so on."""
+    """The chain of originals that the copy follows, each resolved to its latest successor."""
     sources: dict[int, Memory] = {}
     memory = copy
     while memory.original_id and _is_following(memory):
@@ -163,7 +164,7 @@ def _is_following(copy: Memory) -> bool:
     return copy.follows_original and not was_made_private
 
 
-def _catch_up(journal: Journal, copy: Memory, root: Memory) -> None:
+def _update_from_original(journal: Journal, copy: Memory, root: Memory) -> None:
     stale_content = copy.content
     copy.private = False
     copy.set_content(root.content)

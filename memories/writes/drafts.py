@@ -1,4 +1,4 @@
-"""What a caller wants stored, and the checks that make it fit to store."""
+"""A memory as the caller submits it, and its validation and redaction."""
 
 import re
 from collections.abc import Iterable
@@ -13,8 +13,8 @@ from thyma.shared.text import limits
 MAX_TAGS = 20
 TAG_LENGTH = 64
 TITLE_LENGTH = 300
-_MARK = re.compile(r"\[REDACTED:[a-z0-9-]{1,30}\]")
-# Text that is all short secrets grows about four times.
+_REDACTION_MARKER = re.compile(r"\[REDACTED:[a-z0-9-]{1,30}\]")
+# Redaction makes a text of only short secrets about four times longer.
 _MAX_GROWTH = 8
 
 REQUIRED_FIELDS = {
@@ -27,7 +27,7 @@ REQUIRED_FIELDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Words:
-    """The text fields as callers name them. None means not given."""
+    """The text fields, under their API names. None means not given."""
 
     text: str | None = None
     title: str | None = None
@@ -51,7 +51,8 @@ class Draft:
 
 def fields_of(memory_type: MemoryType) -> list[str]:
     # A note may also say when it applies.
-    return REQUIRED_FIELDS[memory_type] + ["when"] * (memory_type == MemoryType.NOTE)
+    optional = ["when"] if memory_type == MemoryType.NOTE else []
+    return REQUIRED_FIELDS[memory_type] + optional
 
 
 def words_of(memory_type: MemoryType, content: Content) -> Words:
@@ -65,10 +66,10 @@ def clean_content(memory_type: MemoryType, words: Words, redactor: Redactor) -> 
     rule = Content(when=given.get("when", ""), body=given.get("then", ""))
     if given.get("text") == rule.as_text(MemoryType.PROCEDURAL):
         del given["text"]  # An exported rule carries its joined text too.
-    if stray := [name for name in given if name not in fields_of(memory_type)]:
+    if unexpected := [name for name in given if name not in fields_of(memory_type)]:
         raise Invalid(
             f"A memory of type {memory_type} has {' and '.join(required)}, "
-            f"not {' or '.join(stray)}."
+            f"not {' or '.join(unexpected)}."
         )
     for name in required:
         check_not_blank(given.get(name, ""), name)
@@ -87,16 +88,16 @@ def clean_content(memory_type: MemoryType, words: Words, redactor: Redactor) -> 
 
 
 def _check_size(text: str, field: str, limit: int, advice: str) -> None:
-    """A mark may be longer than its secret, and what was stored must import and edit again."""
+    """Count each redaction marker as one byte, so that stored text can be edited or imported."""
     if (
         len(text) > limit * _MAX_GROWTH
-        or len(_MARK.sub("*", text).encode(errors="replace")) > limit
+        or len(_REDACTION_MARKER.sub("*", text).encode(errors="replace")) > limit
     ):
         check_size(text, field, limit, advice)
 
 
 def clean_tags(tags: Iterable[str], redactor: Redactor) -> list[str]:
-    # Counted first, since redacting a flood of them would take seconds.
+    # Check the count first, since redacting a huge list would take seconds.
     lines = {" ".join(tag.split()) for tag in tags} - {""}
     merge_tags(map(str.lower, lines))
     cleaned = {redactor.clean_line(tag, "A tag", TAG_LENGTH).lower()[:TAG_LENGTH] for tag in lines}

@@ -1,4 +1,4 @@
-"""Correcting one memory in place."""
+"""Editing, pinning and tagging memories in place."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -37,7 +37,7 @@ class Marked:
 
 
 def edit_memory(actor: Actor, memory_id: str, edit: Edit, *, version: int | None) -> Edited:
-    """`version` is the one that the caller read; None suits an edit that overwrites no words."""
+    """Refuses if the memory is no longer at `version`. Pass None to skip that check."""
     redactor = Redactor()
     with record(actor, Action.EDIT) as journal:
         memory = access_changeable_memory(actor, memory_id)
@@ -57,7 +57,7 @@ def edit_memory(actor: Actor, memory_id: str, edit: Edit, *, version: int | None
             require_no_duplicate(memory)
             if (memory.content_hash, memory.private) == (before.content_hash, before.private):
                 pinned = None if memory.pinned == before.pinned else memory.pinned
-                journal.action = _marking(pinned, retagged=memory.tags != before.tags)
+                journal.action = _metadata_action(pinned, retagged=memory.tags != before.tags)
             journal.save([memory], Event.EDITED)
             update_copies(journal)
     return Edited(journal.change_id, memory.public_id, redactor.kinds)
@@ -74,7 +74,7 @@ def mark_memories(
 ) -> Marked:
     """Pin, unpin or tag several memories as one change."""
     tags = clean_tags(tags, Redactor())
-    with record(actor, _marking(pinned, retagged=bool(tags))) as journal:
+    with record(actor, _metadata_action(pinned, retagged=bool(tags))) as journal:
         changed = []
         for memory in dict.fromkeys(access_changeable_memory(actor, each) for each in memory_ids):
             require_live(memory)
@@ -87,8 +87,8 @@ def mark_memories(
     return Marked(journal.change_id, [memory.public_id for memory in changed])
 
 
-def _marking(pinned: bool | None, *, retagged: bool) -> Action:
-    """What to call a change that leaves the words alone."""
+def _metadata_action(pinned: bool | None, *, retagged: bool) -> Action:
+    """The action to record for an edit that changes only the pin or the tags."""
     if pinned is None:
         return Action.TAG
     if retagged:
@@ -134,7 +134,7 @@ def require_live(memory: Memory) -> None:
 
 
 def require_no_duplicate(memory: Memory) -> None:
-    if twin := live_duplicate(memory):
+    if duplicate := live_duplicate(memory):
         raise Conflict(
-            f"{memory.agent} already has exactly this memory, as {twin}.", code="duplicate"
+            f"{memory.agent} already has exactly this memory, as {duplicate}.", code="duplicate"
         )

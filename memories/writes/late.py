@@ -1,4 +1,4 @@
-"""A write that waited on an offline machine must not undo what happened meanwhile."""
+"""Checks for writes that were queued offline, so that they cannot undo later changes."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -14,26 +14,26 @@ from projects.models import Project
 
 
 def backdate_replacement(replaced: list[Memory], written_at: datetime) -> None:
-    """Or the next write in the same queue would seem to come before it."""
+    """Date a replacement when it was written, or later writes in the queue would seem older."""
     Memory.objects.filter(pk__in=[each.pk for each in replaced]).update(deleted_at=written_at)
 
 
 def withdrawn_since(actor: Actor, memory: Memory, written_at: datetime) -> Memory | None:
-    """The memory that held these words, and was deleted, replaced or reworded after that time."""
+    """The memory that had this content but was deleted, replaced or edited after `written_at`."""
     readers = Q(agent=memory.agent, private=memory.private)
     if is_shared(memory):
         readers |= SHARED & Q(original=None)
-    alike = visible(actor).filter(readers, type=memory.type)
-    same_words = alike.filter(content_hash=memory.content_hash)
-    if same_words.filter(deleted_at=None).exists():
+    same_type = visible(actor).filter(readers, type=memory.type)
+    same_content = same_type.filter(content_hash=memory.content_hash)
+    if same_content.filter(deleted_at=None).exists():
         return None
-    wordings = Revision.objects.filter(
-        memory__in=alike.filter(updated_at__gt=written_at),
+    revisions = Revision.objects.filter(
+        memory__in=same_type.filter(updated_at__gt=written_at),
         state__content_hash=memory.content_hash,
     )
     return (
-        same_words.filter(deleted_at__gt=written_at).last()
-        or alike.filter(pk__in=wordings.values("memory")).last()
+        same_content.filter(deleted_at__gt=written_at).last()
+        or same_type.filter(pk__in=revisions.values("memory")).last()
     )
 
 
@@ -55,19 +55,19 @@ def refuse_if_purged_since(project: Project, identifier: str, written_at: dateti
 
 
 def refuse_if_hidden_since(memory: Memory, written_at: datetime) -> None:
-    """Refuse words that were purged after that time, or would be shared though now private."""
+    """Refuse content that was purged or made private after `written_at`."""
     refuse_if_purged_since(memory.project, memory.content_hash, written_at)
     if not memory.private and _was_made_private_since(memory, written_at):
         raise _withdrawn()
 
 
 def _was_made_private_since(memory: Memory, written_at: datetime) -> bool:
-    # Also those that the writer cannot see: only words that were once shared count.
-    alike = memory.project.memories.filter(type=memory.type)
+    # Includes memories hidden from the writer, which is safe: only once-shared content counts.
+    same_type = memory.project.memories.filter(type=memory.type)
     if memory.type == MemoryType.EPISODIC:
-        alike = alike.filter(agent=memory.agent)
+        same_type = same_type.filter(agent=memory.agent)
     when_shared = Revision.objects.filter(
-        memory__in=alike.filter(private=True),
+        memory__in=same_type.filter(private=True),
         state__private=False,
         state__content_hash=memory.content_hash,
     )
@@ -75,7 +75,7 @@ def _was_made_private_since(memory: Memory, written_at: datetime) -> bool:
         following = Revision.objects.filter(memory=memory_id, id__gt=last_shared).order_by("id")
         ended_at = following.values_list("change__created_at", flat=True).first()
         if ended_at and ended_at > written_at:
-            still_shared = alike.filter(private=False, content_hash=memory.content_hash)
+            still_shared = same_type.filter(private=False, content_hash=memory.content_hash)
             return not still_shared.filter(deleted_at=None).exists()
     return False
 

@@ -1,4 +1,4 @@
-"""Erasing a memory for good, with every copy of its words that Thyma made."""
+"""Erasing a memory permanently, with every copy of its content that Thyma made."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,15 +20,16 @@ from projects.access import Actor
 from projects.audit import record_event
 from thyma.shared.guard.corrections import Correction
 
-# Other memories are searched for the latest few wordings. A short one turns up by chance.
-_WORDINGS_SEARCHED = 5
-_SHORTEST_SEARCHED = 12
+# Other memories are searched for the last few versions of the text. Short texts would match by
+# chance.
+_VERSIONS_SEARCHED = 5
+_MIN_SEARCHED_LENGTH = 12
 
 
 @dataclass(frozen=True)
 class Purged:
     ids: list[str]
-    # Others that hold the text, now or in their history. They are not ours to erase unasked.
+    # Other memories that contain the text, now or in their history. They are reported, not erased.
     same_text: list[str]
     # The names of the memory files whose pointers this leaves dangling.
     files: list[str] = field(default_factory=list)
@@ -36,93 +37,103 @@ class Purged:
 
 @dataclass(frozen=True)
 class PurgeScope:
-    """All that erasing some memories takes along."""
+    """Everything affected by erasing some memories."""
 
-    # They, and what they replaced.
+    # The memories themselves, and all that they replaced.
     lineage: set[int]
-    # The hash of every wording that these have had.
-    words: set[str]
+    # Every content hash that those have had.
+    content_hashes: set[str]
     copies: set[int]
-    doomed: set[int]
+    erased_ids: set[int]
 
 
 def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purged:
     actor.require_person("purge")
     with record(actor, Action.PURGE) as journal:
         memory = access_memory(actor, memory_id)
-        reach = purge_scope({memory.pk})
-        erased = visible(actor).filter(pk__in=reach.doomed)
-        others = _others_holding(actor, reach)
+        scope = purge_scope({memory.pk})
+        erased = visible(actor).filter(pk__in=scope.erased_ids)
+        others = _others_containing(actor, scope)
         purged = Purged(
             ids=list(erased.order_by("id").values_list("public_id", flat=True)),
             same_text=list(others.order_by("id").values_list("public_id", flat=True)),
             files=files_pointing_at(memory),
         )
         if not dry_run:
-            record_purged(actor.project, _identifiers(reach))
-            erase(journal, reach)
+            record_purged(actor.project, _identifiers(scope))
+            erase(journal, scope)
             record_event(actor, actor.project, "memory.purge", memory.public_id, ids=purged.ids)
     return purged
 
 
-def _identifiers(reach: PurgeScope) -> Iterator[str]:
-    """What a write that still waits on another machine is recognised by."""
-    yield from reach.words
-    yield from Failure.objects.filter(memory__in=reach.doomed).values_list("key", flat=True)
-    for rule in Memory.objects.filter(pk__in=reach.doomed, source=CORRECTION):
+def _identifiers(scope: PurgeScope) -> Iterator[str]:
+    """The values that identify this content in a write still queued on another machine."""
+    yield from scope.content_hashes
+    yield from Failure.objects.filter(memory__in=scope.erased_ids).values_list("key", flat=True)
+    for rule in Memory.objects.filter(pk__in=scope.erased_ids, source=CORRECTION):
         if correction := Correction.read(rule.body, rule.tags):
             yield correction.summary.casefold()
 
 
-def _others_holding(actor: Actor, reach: PurgeScope) -> QuerySet[Memory]:
-    latest = _wordings(reach.lineage).order_by("-id").values_list("content__body", flat=True)
-    in_history, in_use = Q(state__content_hash__in=reach.words), Q(content_hash__in=reach.words)
-    for body in latest[:_WORDINGS_SEARCHED]:
-        if isinstance(body, str) and len(body) >= _SHORTEST_SEARCHED:
+def _others_containing(actor: Actor, scope: PurgeScope) -> QuerySet[Memory]:
+    latest = (
+        _content_revisions(scope.lineage).order_by("-id").values_list("content__body", flat=True)
+    )
+    in_history, in_use = (
+        Q(state__content_hash__in=scope.content_hashes),
+        Q(content_hash__in=scope.content_hashes),
+    )
+    for body in latest[:_VERSIONS_SEARCHED]:
+        if isinstance(body, str) and len(body) >= _MIN_SEARCHED_LENGTH:
             in_history |= Q(body__contains=body)
             in_use |= Q(body__contains=body)
     revisions = (
         visible_revisions(actor)
         .alias(body=Cast(KT("content__body"), TextField()))
         .filter(in_history, memory__project=actor.project, content__has_key="body")
-        .exclude(memory__in=reach.copies, state__content_hash__in=reach.words)
+        .exclude(memory__in=scope.copies, state__content_hash__in=scope.content_hashes)
     )
-    holding = in_use | Q(pk__in=revisions.values("memory"))
-    return visible(actor).filter(holding).exclude(pk__in=reach.doomed)
+    containing = in_use | Q(pk__in=revisions.values("memory"))
+    return visible(actor).filter(containing).exclude(pk__in=scope.erased_ids)
 
 
-def _wordings(memory_ids: set[int]) -> QuerySet[Revision]:
+def _content_revisions(memory_ids: set[int]) -> QuerySet[Revision]:
     return Revision.objects.filter(memory__in=memory_ids, content__isnull=False)
 
 
 def purge_scope(memory_ids: set[int]) -> PurgeScope:
     lineage = with_predecessors(memory_ids)
-    words = {state["content_hash"] for state in _wordings(lineage).values_list("state", flat=True)}
+    content_hashes = {
+        state["content_hash"]
+        for state in _content_revisions(lineage).values_list("state", flat=True)
+    }
     copies = _copies_of(lineage)
-    unedited = Memory.objects.filter(pk__in=copies, content_hash__in=words)
-    doomed = with_predecessors([*lineage, *unedited.values_list("pk", flat=True)])
-    return PurgeScope(lineage, words, copies, doomed)
+    unedited = Memory.objects.filter(pk__in=copies, content_hash__in=content_hashes)
+    erased_ids = with_predecessors([*lineage, *unedited.values_list("pk", flat=True)])
+    return PurgeScope(lineage, content_hashes, copies, erased_ids)
 
 
-def erase(journal: Journal, reach: PurgeScope) -> None:
-    erased = Memory.objects.filter(pk__in=reach.doomed)
+def erase(journal: Journal, scope: PurgeScope) -> None:
+    erased = Memory.objects.filter(pk__in=scope.erased_ids)
     in_use = erased.filter(deleted_at=None).only("content_hash", "deleted_at")
     queue_change_notices(journal.change(), ((memory, None) for memory in in_use))
-    # An edited copy is its agent's own work; only the words that it inherited go.
-    _wordings(reach.copies).filter(state__content_hash__in=reach.words).update(content={})
-    erase_excerpts(
-        journal.project, _wordings(reach.lineage).values_list("content__body", flat=True)
+    # An edited copy survives. Only the revisions that hold the original's content are blanked.
+    _content_revisions(scope.copies).filter(state__content_hash__in=scope.content_hashes).update(
+        content={}
     )
-    _hand_copies_to_successors(reach)
+    erase_excerpts(
+        journal.project, _content_revisions(scope.lineage).values_list("content__body", flat=True)
+    )
+    _repoint_copies(scope)
     erased.delete()
-    journal.count(list(reach.doomed))
+    journal.count(list(scope.erased_ids))
 
 
-def _hand_copies_to_successors(reach: PurgeScope) -> None:
-    """A copy that took the words of its original's successor goes on following that."""
-    replaced = Memory.objects.filter(pk__in=reach.doomed, successor__isnull=False)
+def _repoint_copies(scope: PurgeScope) -> None:
+    """Point the copies of an erased original at its successor, so that they keep following."""
+    replaced = Memory.objects.filter(pk__in=scope.erased_ids, successor__isnull=False)
     for key, successor in replaced.values_list("pk", "successor"):
-        if successor and successor not in reach.doomed:
+        if successor and successor not in scope.erased_ids:
             copies = Memory.objects.filter(original__in=with_predecessors([key]))
             copies.exclude(pk=successor).update(original=successor)
 

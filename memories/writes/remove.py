@@ -27,14 +27,14 @@ from thyma.shared.text.limits import QUERY_BYTES
 
 TRASH_DAYS = 30
 
-# What the routine clear-outs leave alone, by the reason that the reply gives.
+# What `prune` and `wipe-type` skip, keyed by the reason shown in the response.
 KEPT_BY_PRUNING = {
     "pinned": Q(pinned=True),
     "from users' corrections": Q(source=CORRECTION),
     "with a live failure warning": Q(pk__in=Failure.objects.warning().values("memory")),
     "recorded as a procedure": Q(source=PROCEDURE),
 }
-# No clear-out breaks a pointer, not even `wipe`.
+# Every bulk removal skips these, even `wipe`.
 POINTED_AT = "pointed at by a memory file"
 IN_OTHER_SESSION = "from another session that is still open"
 
@@ -46,7 +46,7 @@ class Removed:
     change: str | None
     ids: list[str]
     kept: dict[str, int] = field(default_factory=dict)
-    # The bootstrapped copies that went with them.
+    # The bootstrapped copies that were trashed with them.
     copies: list[str] = field(default_factory=list)
 
 
@@ -131,7 +131,7 @@ def _clear_out(
 
 
 def _written_in_other_open_session(actor: Actor, agent: Agent) -> Q:
-    """That session has not yet had its turn to learn from them."""
+    """Those sessions have not yet had the chance to turn their episodes into facts and rules."""
     others = agent.sessions.exclude(key=actor.session_key).filter(
         closed_at=None, last_active_at__gt=timezone.now() - SESSION_IDLE_LIMIT
     )
@@ -173,7 +173,7 @@ def restore_memories(actor: Actor, memory_ids: Sequence[str]) -> Restored:
                     f"{memory} is a copy of a memory that is now private.", code="private"
                 )
             require_no_duplicate(memory)
-            # Its age starts afresh, or the next pruning would take it again.
+            # Reset its age, or the next pruning would trash it again.
             memory.deleted_at, memory.reinforced_at = None, timezone.now()
             journal.save([memory], Event.RESTORED)
         update_copies(journal)

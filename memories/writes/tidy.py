@@ -1,4 +1,4 @@
-"""Taking in the entries that `tidy` moves out of a memory file."""
+"""Storing the entries that `tidy` moves out of a memory file."""
 
 import hashlib
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Entry:
 @dataclass(frozen=True)
 class Moved:
     change: str | None
-    # One for each entry, in order. None for one that would not read back exactly.
+    # One per entry, in order. None if the entry could not be stored unchanged.
     ids: list[str | None]
 
 
@@ -48,7 +48,7 @@ def move_entries(
     reword: bool = False,
     private: bool = False,
 ) -> Moved:
-    """With `reword`, an entry that the agent moved before takes the new title and trigger."""
+    """With `reword`, an entry that the agent moved before gets the new `title` and `when`."""
     require_allowed(actor, Action.TIDY)
     if len({entry.line for entry in entries}) < len(entries):
         raise Invalid("Two entries have the same line. Give each the line of its own pointer.")
@@ -80,7 +80,7 @@ def move_entries(
 
 
 def update_topic(actor: Actor, memory_id: str, text: str) -> bool:
-    """Give a note the present text of its topic file. An edit made in Thyma is never lost."""
+    """Update a note from its topic file, unless it was edited in Thyma. Returns whether it did."""
     with record(actor, Action.TIDY) as journal:
         memory = access_changeable_memory(actor, memory_id)
         unedited = memory.moved_from.filter(digest=_digest(memory.body)).first()
@@ -91,7 +91,7 @@ def update_topic(actor: Actor, memory_id: str, text: str) -> bool:
                 line=0, title=memory.title, when=memory.when, text=text, original=unedited.original
             )
         )
-        # A text that it once had comes from a checkout that is behind.
+        # A text that matches an earlier revision comes from an outdated checkout.
         if not content or Revision.objects.filter(memory=memory, content__body=text).exists():
             return False
         if not _reword(journal, memory, content):
@@ -101,9 +101,9 @@ def update_topic(actor: Actor, memory_id: str, text: str) -> bool:
 
 
 def make_private(actor: Actor, path: str) -> None:
-    """Withdraw from the team what this person moved out of a file that proves to be their own.
+    """Make private the notes that this user moved out of what turns out to be a personal file.
 
-    A note stays shared if a team's file has it too, or if somebody chose to share it.
+    A note stays shared if a shared file has it too, or if somebody explicitly shared it.
     """
     own_files = actor.project.files.filter(user=actor.user, private=True)
     entries = MovedEntry.objects.filter(memory__project=actor.project)
@@ -119,12 +119,13 @@ def make_private(actor: Actor, path: str) -> None:
     )
     if not published.exists():
         return
-    # Thyma's own change: it needs no plan, and no bare `undo` publishes the notes again.
+    # Recorded with no actor, so that it works on Free and a plain `undo` cannot share the notes
+    # again.
     with record_job(actor.project, Action.REPAIR) as journal:
         for memory in published.order_by("id"):
             memory.private = True
-            if memory.is_live and (twin := live_duplicate(memory)):
-                journal.replace(memory, twin)
+            if memory.is_live and (duplicate := live_duplicate(memory)):
+                journal.replace(memory, duplicate)
             else:
                 journal.save([memory], Event.EDITED)
 
@@ -134,7 +135,8 @@ def _digest(text: str) -> str:
 
 
 def _exact_content(entry: Entry) -> Content | None:
-    # The original is the note's own text, so it holds nothing that escapes the note's checks.
+    # The original must be part of the note's text, so that it cannot bypass redaction or size
+    # limits.
     if not entry.text.startswith(entry.original.replace("\r\n", "\n").replace("\r", "\n").strip()):
         raise Invalid(f"The original of line {entry.line} is not how its text begins.")
     redactor = Redactor()
@@ -146,7 +148,7 @@ def _exact_content(entry: Entry) -> Content | None:
 def _find_or_store(
     journal: Journal, contents: list[Content], reword: bool, private: bool
 ) -> dict[str, Memory]:
-    """A memory for each text. Whoever moved a shared text first owns it, in every worktree."""
+    """A memory for each text. A shared text belongs to whoever moved it first, in any worktree."""
     actor, agent = journal.actor, journal.agent
     wanted = {content.body: content for content in reversed(contents)}
     moved_before = MovedEntry.objects.filter(digest__in=[_digest(text) for text in wanted])

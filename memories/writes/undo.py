@@ -1,4 +1,4 @@
-"""Taking back a change, or all that one work session or token did."""
+"""Undoing one change, or everything that a work session or a token did."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ _POINTED_AT = "a memory file points at it; `thyma untidy FILE` puts its text bac
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """At most one of the first three. With none, the caller's latest change, as `agent`."""
+    """At most one of `change`, `session` and `token`. The default is the caller's last change."""
 
     change: str | None = None
     session: str | None = None
@@ -40,7 +40,7 @@ class Undone:
     change: str | None
     undone: list[str]
     ids: list[str]
-    # Memory ID to the reason why it was left as it is.
+    # Why each skipped memory was left unchanged, by ID.
     skipped: dict[str, str]
 
 
@@ -51,19 +51,19 @@ class _Progress:
 
 
 def undoable_changes(actor: Actor) -> QuerySet[Change]:
-    """People may take back any change to what they can see; a narrowed token, only its own."""
+    """A person can undo any change to memories they can see; a narrowed token, only its own."""
     changes = actor.project.changes.filter(part_of=None).order_by("-id")
     if not actor.is_person:
         return changes.filter(token=actor.token)
     is_hidden = Q(memory__in=hidden(actor))
-    doubtful = Revision.objects.filter(is_hidden).values("change").distinct()
-    by_change = Revision.objects.filter(change__in=doubtful).values("change")
+    touching_hidden = Revision.objects.filter(is_hidden).values("change").distinct()
+    by_change = Revision.objects.filter(change__in=touching_hidden).values("change")
     unseen = by_change.annotate(seen=Count("pk", filter=~is_hidden)).filter(seen=0)
     return changes.exclude(pk__in=unseen.values("change"))
 
 
 def find_change(actor: Actor, public_id: str) -> QuerySet[Change]:
-    """A part's ID, which a memory's history may show, leads to the whole change."""
+    """Find a change by ID. The ID of one part of an import resolves to the whole import."""
     named = Change.objects.filter(public_id=public_id)
     return undoable_changes(actor).filter(
         pk__in=named.values(key=Coalesce("part_of", "id", output_field=BigIntegerField()))
@@ -88,13 +88,13 @@ def undo(actor: Actor, target: Target, *, dry_run: bool = False) -> Undone:
 
 
 def _changes(actor: Actor, target: Target) -> list[Change]:
-    """The changes to take back, newest first."""
+    """The changes to undo, newest first."""
     if sum(each is not None for each in (target.change, target.session, target.token)) > 1:
         raise Invalid("Name one of a change, a session or a token, not several.")
     if target.change is not None:
-        return [_checked(_named_change(actor, target.change))]
-    standing = undoable_changes(actor).filter(undone_by=None).exclude(action=Action.UNDO)
-    reversible = standing.exclude(action=Action.PURGE)
+        return [_require_undoable(_named_change(actor, target.change))]
+    not_undone = undoable_changes(actor).filter(undone_by=None).exclude(action=Action.UNDO)
+    reversible = not_undone.exclude(action=Action.PURGE)
     if target.session is not None:
         changes = list(reversible.filter(session=access_session(actor, target.session)))
     elif target.token is not None:
@@ -102,8 +102,8 @@ def _changes(actor: Actor, target: Target) -> list[Change]:
             reversible.filter(token__public_id=ids.normalise_id(ids.TOKEN, target.token))
         )
     else:
-        own = standing.filter(_made_by(actor, target.agent), user=actor.user, token=actor.token)
-        changes = [_checked(change) for change in own[:1]]
+        own = not_undone.filter(_made_by(actor, target.agent), user=actor.user, token=actor.token)
+        changes = [_require_undoable(change) for change in own[:1]]
     if not changes:
         raise NotFound(
             "There is nothing to undo. `thyma changes` lists recent changes.",
@@ -113,7 +113,7 @@ def _changes(actor: Actor, target: Target) -> list[Change]:
 
 
 def _made_by(actor: Actor, agent_name: str | None) -> Q:
-    """A machine's coding tools share one token, so the token alone does not say whose it is."""
+    """Match on the agent or client too, since a machine's coding tools share one token."""
     if agent_name:
         return Q(agent=access_agent(actor, agent_name))
     same_client = Q(client=client_hash(actor))
@@ -131,7 +131,7 @@ def _named_change(actor: Actor, change_id: str) -> Change:
     )
 
 
-def _checked(change: Change) -> Change:
+def _require_undoable(change: Change) -> Change:
     if change.action == Action.PURGE:
         raise Conflict(
             f"{change} was a purge, which cannot be undone.",
@@ -149,35 +149,37 @@ def _checked(change: Change) -> Change:
 
 
 def _revert(journal: Journal, change: Change, progress: _Progress) -> bool:
-    """Whether the change now counts as undone: one that is wholly blocked can be tried again."""
+    """Returns False if every memory was skipped. Such a change can be undone again later."""
     revisions = change.all_revisions.order_by("memory")
-    # A withdrawn copy goes wherever its original does.
-    out_of_reach = hidden(journal.actor).exclude(trash_reason__in=WITHDRAWN)
-    is_partial = revisions.filter(memory__in=out_of_reach).exists()
-    within_reach = revisions.exclude(memory__in=out_of_reach)
-    touched = list(within_reach.values_list("memory", flat=True).distinct())
-    anything = not (touched or is_partial)
-    needed = pointed_at(journal.actor.project, unreplacing=set(touched))
-    # Removals first: they may free the words that another memory is about to get back.
+    # Withdrawn copies are hidden, but must be reverted along with their originals.
+    inaccessible = hidden(journal.actor).exclude(trash_reason__in=WITHDRAWN)
+    is_partial = revisions.filter(memory__in=inaccessible).exists()
+    accessible = revisions.exclude(memory__in=inaccessible)
+    touched = list(accessible.values_list("memory", flat=True).distinct())
+    any_reverted = not (touched or is_partial)
+    pointer_targets = pointed_at(journal.actor.project, unreplacing=set(touched))
+    # Removals first, since another memory may be about to get the same content back.
     others: list[int] = []
     for memories in in_batches(touched):
-        spans = _spans(change, memories)
-        others += [memory.pk for memory in memories if not spans[memory.pk].is_removal]
-        removals = [memory for memory in memories if spans[memory.pk].is_removal]
-        anything |= _revert_batch(journal, removals, spans, needed, progress)
+        transitions = _transitions(change, memories)
+        others += [memory.pk for memory in memories if not transitions[memory.pk].is_removal]
+        removals = [memory for memory in memories if transitions[memory.pk].is_removal]
+        any_reverted |= _revert_batch(journal, removals, transitions, pointer_targets, progress)
     for memories in in_batches(others):
-        anything |= _revert_batch(journal, memories, _spans(change, memories), needed, progress)
-    # The rest is left for somebody who can see it.
-    if anything and not is_partial:
+        any_reverted |= _revert_batch(
+            journal, memories, _transitions(change, memories), pointer_targets, progress
+        )
+    # After a partial undo the change stays open, for somebody who can see the other memories.
+    if any_reverted and not is_partial:
         Change.objects.filter(pk=change.pk).update(undone_by=journal.change())
-        # Undoing an undo makes the changes that it took back stand again.
+        # Undoing an undo puts the changes that it reverted back in effect.
         change.undid.update(undone_by=None)
-    return anything
+    return any_reverted
 
 
 @dataclass(frozen=True)
-class _Span:
-    """A memory's state on either side of one change. It has no `before` if the change made it."""
+class _Transition:
+    """A memory's state before and after one change. `before` is None if the change created it."""
 
     before: State | None
     after: State
@@ -187,7 +189,7 @@ class _Span:
         return self.before is None or self.before.deleted
 
 
-def _spans(change: Change, memories: Sequence[Memory]) -> dict[int, _Span]:
+def _transitions(change: Change, memories: Sequence[Memory]) -> dict[int, _Transition]:
     revisions = Revision.objects.filter(memory__in=memories).order_by("memory", "-id")
 
     def latest(among: QuerySet[Revision]) -> dict[int, State]:
@@ -196,30 +198,30 @@ def _spans(change: Change, memories: Sequence[Memory]) -> dict[int, _Span]:
 
     before = latest(revisions.filter(change__lt=change.pk))
     after = latest(revisions.filter(Q(change=change) | Q(change__part_of=change)))
-    return {pk: _Span(before.get(pk), state) for pk, state in after.items()}
+    return {pk: _Transition(before.get(pk), state) for pk, state in after.items()}
 
 
 def _revert_batch(
     journal: Journal,
     memories: Sequence[Memory],
-    spans: dict[int, _Span],
-    needed: set[int],
+    transitions: dict[int, _Transition],
+    pointer_targets: set[int],
     progress: _Progress,
 ) -> bool:
     ready = []
     successors = _successors_from(
-        before.successor_id for memory in memories if (before := spans[memory.pk].before)
+        before.successor_id for memory in memories if (before := transitions[memory.pk].before)
     )
     for memory in memories:
-        if reason := _roll_back(memory, spans[memory.pk], successors):
+        if reason := _roll_back(memory, transitions[memory.pk], successors):
             progress.skipped.setdefault(memory.public_id, reason)
-        elif memory.pk in needed and not (memory.is_live or memory.successor_id):
+        elif memory.pk in pointer_targets and not (memory.is_live or memory.successor_id):
             progress.skipped.setdefault(memory.public_id, _POINTED_AT)
         else:
             ready.append(memory)
 
-    rivals = with_same_content([memory for memory in ready if memory.is_live])
-    holders = {repeat_key(rival): rival.public_id for rival in rivals if rival.is_live}
+    duplicates = with_same_content([memory for memory in ready if memory.is_live])
+    holders = {repeat_key(rival): rival.public_id for rival in duplicates if rival.is_live}
     reverted = []
     for memory in ready:
         if memory.is_live:
@@ -249,28 +251,30 @@ def _leads_to(memory: Memory, start: int | None, successors: dict[int, int | Non
     return start is not None
 
 
-def _roll_back(memory: Memory, span: _Span, successors: dict[int, int | None]) -> str | None:
-    """Put the unsaved memory back as it was, or say why that cannot be done."""
-    if State.of(memory) != span.after:
+def _roll_back(
+    memory: Memory, transition: _Transition, successors: dict[int, int | None]
+) -> str | None:
+    """Revert the memory without saving it. Returns the reason if that is not possible."""
+    if State.of(memory) != transition.after:
         return "it has changed since"
-    if span.before is None:
+    if transition.before is None:
         memory.deleted_at = memory.deleted_at or timezone.now()
         memory.trash_reason = TrashReason.DELETED
         return None
-    successor_id = span.before.successor_id
+    successor_id = transition.before.successor_id
     if successor_id and successor_id not in successors:
         return "its successor was purged"
     if _leads_to(memory, successor_id, successors):
         return "it has since replaced the memory that would replace it"
-    if span.before.content_hash != memory.content_hash:
-        worded = memory.revisions.filter(
-            state__content_hash=span.before.content_hash, content__has_key="body"
+    if transition.before.content_hash != memory.content_hash:
+        with_body = memory.revisions.filter(
+            state__content_hash=transition.before.content_hash, content__has_key="body"
         )
-        words = worded.values_list("content", flat=True).first()
-        if not words:
+        content = with_body.values_list("content", flat=True).first()
+        if not content:
             return "its earlier text was purged"
-        memory.set_content(Content(**words))
-    span.before.apply_to(memory)
+        memory.set_content(Content(**content))
+    transition.before.apply_to(memory)
     if successor_id:
         successors[memory.pk] = successor_id
     return None

@@ -1,4 +1,4 @@
-"""Observing, learning, practising and noting: new memories, repeats and replacements."""
+"""Writing memories: new ones, repeats and replacements."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ class Outcome(StrEnum):
     CREATED = "created"
     REINFORCED = "reinforced"
     RESTORED = "restored"
-    # A late write of words that were deleted, replaced or reworded since. Nothing was stored.
+    # A queued write whose content has since been deleted, replaced or edited. Nothing was stored.
     OUTDATED = "outdated"
 
 
@@ -46,7 +46,7 @@ def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Wri
     redactor = Redactor()
     memories = []
     for position, draft in enumerate(drafts):
-        with _naming_the_draft(position, drafts):
+        with _errors_with_position(position, drafts):
             memories.append(_prepare(actor, draft, source, redactor))
 
     with change as journal:
@@ -59,7 +59,7 @@ def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Wri
         if any(draft.replaces for draft in drafts):
             stored = []
             for position, (draft, memory) in enumerate(zip(drafts, memories, strict=True)):
-                with _naming_the_draft(position, drafts):
+                with _errors_with_position(position, drafts):
                     stored.append(_store_replacing(journal, memory, draft.replaces))
         else:
             stored = store(journal, memories)
@@ -73,7 +73,7 @@ def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Wri
 
 
 def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str) -> Written:
-    """Store a draft that waited on an offline machine, as of when it was written."""
+    """Store a draft that was queued offline, dated when it was written."""
     change = record(actor, Action.WRITE)
     redactor = Redactor()
     memory = _prepare(actor, draft, source, redactor)
@@ -99,7 +99,7 @@ def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str)
 
 
 @contextmanager
-def _naming_the_draft(position: int, drafts: Sequence[Draft]) -> Iterator[None]:
+def _errors_with_position(position: int, drafts: Sequence[Draft]) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
@@ -134,23 +134,23 @@ def with_same_content(memories: Sequence[Memory]) -> list[Memory]:
     if not memories:
         return []
     agents, types, privacies, hashes, _ = map(set, zip(*map(repeat_key, memories), strict=True))
-    same_words = Memory.objects.filter(
+    same_content = Memory.objects.filter(
         agent__in=agents, type__in=types, private__in=privacies, content_hash__in=hashes
     )
     # A union, because live and trashed memories each have an index of their own.
-    in_trash = same_words.filter(deleted_at__isnull=False, successor=None)
-    return list(in_trash.union(same_words.filter(deleted_at=None), all=True))
+    in_trash = same_content.filter(deleted_at__isnull=False, successor=None)
+    return list(in_trash.union(same_content.filter(deleted_at=None), all=True))
 
 
-def _earlier_writings(memories: Sequence[Memory]) -> dict[RepeatKey, Memory]:
+def _existing_by_key(memories: Sequence[Memory]) -> dict[RepeatKey, Memory]:
     found = with_same_content(memories)
     # Live ones come last, and so win.
     return {repeat_key(memory): memory for memory in sorted(found, key=lambda m: m.is_live)}
 
 
 def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Outcome]]:
-    """Save unsaved memories. A repeat reinforces the earlier one, out of the trash if need be."""
-    known = _earlier_writings(memories)
+    """Save new memories. A repeat reinforces the existing memory, restoring it if it is trashed."""
+    known = _existing_by_key(memories)
     results = []
     first_outcomes: dict[RepeatKey, Outcome] = {}
     for memory in memories:
@@ -169,12 +169,12 @@ def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Ou
         first_outcomes.setdefault(key, outcome)
         results.append((kept, outcome))
 
-    def those(wanted: Outcome) -> list[Memory]:
+    def with_outcome(wanted: Outcome) -> list[Memory]:
         return [known[key] for key, outcome in first_outcomes.items() if outcome is wanted]
 
-    journal.create(those(Outcome.CREATED))
-    journal.save(those(Outcome.REINFORCED), Event.REPEATED)
-    journal.save(those(Outcome.RESTORED), Event.RESTORED)
+    journal.create(with_outcome(Outcome.CREATED))
+    journal.save(with_outcome(Outcome.REINFORCED), Event.REPEATED)
+    journal.save(with_outcome(Outcome.RESTORED), Event.RESTORED)
     return results
 
 
