@@ -25,7 +25,7 @@ LEFT_OUT = {
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},
     "logs and short-lived state": {
         "projects": "Throttle IdempotencyKey",
-        "memories": "Serving Correction PurgedDigest",
+        "memories": "Serving ChangeNotice PurgedDigest",
         "thyma_web": "JobRecord",
     },
 }
