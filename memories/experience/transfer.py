@@ -12,11 +12,8 @@ from pydantic import BaseModel, Field
 
 from agents.access import find_agent
 from memories.access import by_any_id
-from memories.experience.corrections import corrections_of
-from memories.experience.failures import failures_of
-from memories.experience.guard import advance_clock, set_mode, settings_of, warning_counts_of
-from memories.experience.procedures import clean_steps, procedures_of
-from memories.experience.schemas import CorrectionOut, FailureOut, FiringOut, ProcedureWithHistory
+from memories.experience.guard import advance_clock, set_mode, settings_of
+from memories.experience.procedures import clean_steps
 from memories.models import Failure, Memory, Procedure, ProcedureRun
 from memories.transfer.batch import Batch
 from memories.transfer.paging import each_of
@@ -26,11 +23,9 @@ from projects.errors import Conflict
 from projects.validation import clean_name
 from thyma.shared.guard.error_lines import error_line
 from thyma.shared.guard.modes import Mode
-from thyma.shared.json_type import Json
 from thyma.shared.procedures import Step
 from thyma.shared.text.personal_data import mask_personal_data
 
-LISTING_VERSION = 1
 Text = Annotated[str, Field(max_length=65536)]
 
 
@@ -99,25 +94,6 @@ def records(actor: Actor, memories: QuerySet[Memory]) -> Iterator[tuple[str, Bas
     for count in each_of(actor.project.warning_counts.all()):
         memory = count.name if count.memory_id else None
         yield "warning_count", WarningRecord.of(count, memory=memory, warning=count.kind)
-
-
-def listing(actor: Actor) -> Iterator[Json]:
-    """The lines that `thyma experience` prints: what is in effect now, with the API's fields."""
-
-    def line(kind: str, memory: str | None, shown: BaseModel | Json) -> Json:
-        fields = shown.model_dump(mode="json") if isinstance(shown, BaseModel) else shown
-        return {"version": LISTING_VERSION, "kind": kind, "memory": memory, **fields}
-
-    for rule, mode in settings_of(actor.project).modes.items():
-        yield line("setting", None, {"rule": rule, "mode": mode})
-    for memory, correction in corrections_of(actor):
-        yield line("correction", str(memory), CorrectionOut.of(memory, correction))
-    for each in procedures_of(actor):
-        yield line("procedure", str(each.memory), ProcedureWithHistory.with_runs(each, None))
-    for failure in each_of(failures_of(actor)):
-        yield line("failure", str(failure.memory), FailureOut.of(failure))
-    for count in warning_counts_of(actor):
-        yield line("warning", count.name if count.memory else None, FiringOut.of(count))
 
 
 def set_modes(batch: Batch, record: GuardRecord) -> None:

@@ -8,7 +8,7 @@ from ninja import Router
 from pydantic import BaseModel, BeforeValidator, Field
 
 from memories.experience import feed
-from memories.experience.transfer import listing
+from memories.experience.listing import listing
 from memories.schemas import MemoryOut
 from memories.transfer.agent_export import JSON_LINES
 from thyma.shared.text.display import terminal_safe_json
