@@ -39,7 +39,7 @@ def describe_error(path: Path, error: ThymaError) -> Outcome:
 
 
 def free_plan_warning() -> str:
-    return f"On the Free plan, tidy moves nothing. To see how to get Pro: {suggest('plan')}"
+    return f"On Free, tidy moves nothing. To see how to get Pro: {suggest('plan')}"
 
 
 def describe_check(
