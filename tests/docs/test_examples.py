@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from projects.models import User
 from tests.docs.pages import PAGES, README, blocks, examples
 from tests.support.clients import THYMA, ok
 
@@ -44,6 +45,7 @@ class Reader:
 
     def __init__(self, team, folder):
         self.api = team.owner
+        self.user = team.user
         self.repository = folder / "your-repository"
         (folder / "home" / ".claude").mkdir(parents=True)
         subprocess.run(["git", "init", "--quiet", self.repository], check=True)
@@ -81,6 +83,11 @@ def before_experience(reader):
     ok(reader.api.post("corrections", json={"wrong": "npm", "right": "bun", "agent": "lead"}))
 
 
+def before_getting_started(reader):
+    # Whoever runs `thyma up` is an admin, so the project that `thyma install` creates is on Pro.
+    User.objects.filter(pk=reader.user.pk).update(is_superuser=True)
+
+
 def before_import(reader):
     (reader.repository / "facts.csv").write_text("text,tags\nAcme Corp pays Net-30,billing\n")
     (reader.repository / "notes").mkdir()
@@ -103,6 +110,7 @@ def before_upkeep(reader):
 # What each page takes for granted.
 BEFORE = {
     "experience.md": before_experience,
+    "getting-started.md": before_getting_started,
     "import-export.md": before_import,
     "inbox.md": before_inbox,
     "upkeep.md": before_upkeep,
