@@ -1,4 +1,4 @@
-"""Choosing the server, token and project for a command, and remembering why."""
+"""Choosing a command's server, token and project, and recording where each choice came from."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ def header_value(text: str) -> str:
 
 @dataclass(frozen=True)
 class Target:
-    """Where a command is to go. It is known without asking any server."""
+    """A command's server and project, resolved without any network request."""
 
     folder: Path
     environment: Mapping[str, str]
@@ -36,7 +36,7 @@ class Target:
     source: str
     # The project's name or ID, and where that came from.
     named_project: tuple[str, str] | None
-    # Seconds to wait for each reply, for a caller that has something to fall back on.
+    # Seconds to wait for each reply. Set by callers that have an offline fallback.
     timeout: float | None = None
 
     def setting(self, name: str) -> str | None:
@@ -44,7 +44,7 @@ class Target:
 
     @property
     def project(self) -> str | None:
-        """None where only the server can tell."""
+        """None if only the server knows which project the token belongs to."""
         if self.named_project:
             return self.named_project[0]
         return None if self.setting("THYMA_TOKEN") else self.server.project
@@ -55,7 +55,7 @@ class Target:
 
     @cached_property
     def account(self) -> str:
-        """Stands for the server, and for any THYMA_TOKEN, in the names of local files."""
+        """A digest of the server and any THYMA_TOKEN, used in local file names."""
         server = config.LOCAL if self.server.is_local else self.server.url
         return key_of(server, self.setting("THYMA_TOKEN"))
 
@@ -81,7 +81,9 @@ class Connection(Api):
             )
         require_safe_channel(server, target.environment)
         super().__init__(
-            server.url, token, revive=_revive if server.is_local and autostart else None
+            server.url,
+            token,
+            restart=_restart_local_stack if server.is_local and autostart else None,
         )
         self.server = server
         self.source = target.source
@@ -132,7 +134,7 @@ def require_safe_channel(server: Server, environment: Mapping[str, str] = os.env
         )
 
 
-def _revive() -> bool:
+def _restart_local_stack() -> bool:
     from thyma.stack.lifecycle import restart_if_stopped
 
     return restart_if_stopped()
@@ -145,7 +147,7 @@ def locate(
     project: str | None = None,
     use_project_file: bool = True,
 ) -> Target:
-    """The daemon serves many folders and environments, so neither is taken from this process."""
+    """The folder and environment are arguments because the daemon serves many callers."""
     file = find_project_file(folder) if use_project_file else None
     server, source = _choose_server(file, environment)
     choices = (
@@ -158,10 +160,10 @@ def locate(
 
 
 def _choose_server(file: ProjectFile | None, environment: Mapping[str, str]) -> tuple[Server, str]:
-    if typed := setting("THYMA_URL", environment):
-        url = normalise_url(typed, "THYMA_URL")
+    if url_from_env := setting("THYMA_URL", environment):
+        url = normalise_url(url_from_env, "THYMA_URL")
         return config.server_at(url) or Server(url, token=""), "THYMA_URL"
-    # The file holds the address that its author uses, which a tunnel or a proxy may have changed.
+    # A pairing wins over the file's URL, which may differ here because of a tunnel or proxy.
     if file and (server := config.server_paired_for(file.project_id)):
         return server, str(file.path)
     if file and file.server:
@@ -169,7 +171,7 @@ def _choose_server(file: ProjectFile | None, environment: Mapping[str, str]) -> 
             url = normalise_url(file.server)
         except ThymaError as error:
             raise ThymaError(f"The server in {file.path}: {error.message}") from None
-        # A cloned repository can name any host, so naming one is not enough to be contacted.
+        # A cloned repository can name any host, so only a known server is contacted.
         if server := config.server_at(url):
             return server, str(file.path)
         raise ThymaError(
@@ -191,11 +193,11 @@ def _choose_server(file: ProjectFile | None, environment: Mapping[str, str]) -> 
 
 
 def _running_local_server(server: Server, autostart: bool) -> Server:
-    """While the stack is down its port is anybody's, so no token goes there."""
+    """While the stack is down another process may own its port, so no token is sent there."""
     from thyma.stack.status import is_running
 
     if is_running():
         return server
-    if autostart and _revive():
+    if autostart and _restart_local_stack():
         return config.local_server() or server
     raise Unreachable(f"Thyma is not running at {server.url}. Start it with `thyma up`.")

@@ -63,14 +63,14 @@ def segment(value: str) -> str:
 class Api:
     """It never follows redirects, so the token is sent only to the configured server."""
 
-    def __init__(self, url: str, token: str | None, *, revive: Callable[[], bool] | None = None):
+    def __init__(self, url: str, token: str | None, *, restart: Callable[[], bool] | None = None):
         self.url = url
         self.headers = {"User-Agent": f"thyma-cli/{__version__}"}
         if token:
             if not (token.isascii() and token.isprintable()):
                 raise ThymaError("That is not a Thyma token: it holds unexpected characters.")
             self.headers["Authorization"] = f"Bearer {token}"
-        self._restart = revive
+        self._restart = restart
         # Overrides READ_SECONDS and WRITE_SECONDS, for callers that have a fallback.
         self.timeout: float | None = None
 

@@ -35,7 +35,10 @@ def can_match_at(term: Sequence[str], words: Sequence[str], position: int) -> bo
 
 
 def uses(call: Call, words: list[str], term: Sequence[str]) -> bool:
-    """The term's flags anywhere, and its other words in order. `words` are the active ones."""
+    """Whether `words` have the term's flags anywhere and its other words in order.
+
+    `words` are the call's `active_words`.
+    """
     if not all(_has_flag(words, word) for word in term if word.startswith("-")):
         return False
     position = 0

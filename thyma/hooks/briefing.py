@@ -157,7 +157,7 @@ def _from_copy(call: HookCall, prompt: str) -> Json:
         call.session.agent,
         prompt,
         limit=LIMIT,
-        # In characters here, each of which may take three bytes.
+        # This budget counts characters, each of which may take three bytes.
         budget=BUDGET_BYTES // 3,
         floor=STRICT_FLOOR,
         known=call.session.known,

@@ -54,7 +54,7 @@ class Antigravity(Host):
         after = moment is Moment.AFTER_TOOL
         error = text(payload, "error")
         status = re.search(r"exit status (\d{1,9})", error)
-        # An empty `error` also follows a command that is still running, so it proves no success.
+        # `error` is also empty while a command is still running, so that does not mean success.
         code = int(status[1]) if status else 1 if error else None
         return Event(
             moment=moment,

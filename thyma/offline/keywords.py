@@ -52,7 +52,7 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
             candidates.append((matched, line))
 
     frequencies = Counter(term for matched, _ in candidates for term in matched)
-    # A word that no memory holds counts as a rare one, not as an infinitely rare one.
+    # A word that appears in no memory is weighted as if it appeared in one.
     weights = {term: math.log(1 + (total + 1) / max(frequencies[term], 1)) for term in wanted}
     total_weight = sum(weights.values())
     scored = [

@@ -83,7 +83,7 @@ def new_entry(
     agent: str | None = None,
     session: str | None = None,
 ) -> Entry:
-    """The body must be redacted before the entry is added."""
+    """The caller must redact `body` before it adds the entry to the spool."""
     session = target.setting("THYMA_SESSION") or session
     return Entry(
         id=ids.new_id(ID_PREFIX),

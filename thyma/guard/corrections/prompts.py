@@ -48,7 +48,7 @@ _SCOPE = re.compile(
     r"|(?:^|[,;:(-] ?|\band )(?:in|for|on|at|inside|within|under|when(?:ever)?|if|before|after|"
     r"during|with)\b"
 )
-# These leave an instruction as general as it is without them.
+# Words that do not narrow an instruction's scope.
 _FILLER = re.compile(
     r"(?i)\b(?:(?:in|for|on|across) (?:this|our|the) (?:whole |entire )?(?:repo|repository|project|"
     r"codebase|team)|from now on|going forward|every time|everywhere|anywhere|anymore|always|ever|"
@@ -120,7 +120,7 @@ def _is_unmistakable(instruction: Instruction, rest: dict[int, str], prose: Pros
     if not any(map(_has_more, rest.values())):
         return True
     words = " ".join(each.text for each in own)
-    # "We never run make clean, which is why it broke" may regret it.
+    # "We never run make clean, which is why it broke" may be a complaint and not a rule.
     if re.search(r"(?i)\bwe (?:never|always|don'?t)\b", words):
         return False
     # Beside a task, "use wget instead of curl" is about that task: a project may well use both.

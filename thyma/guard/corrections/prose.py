@@ -32,8 +32,8 @@ _INTRODUCES_QUOTE = re.compile(
     r"warning|comment|text|following|quote|translate|summari[sz]e|proofread|rewrite|reviewer|"
     r"add|append|write|put|(?:got|get|see|shows?) this)\b[^:.]{0,60}:(?:\s|$)"
 )
-# After these, the next lines are a list of rules. After any other colon they may be a quotation,
-# or hold only within what the line says.
+# These introduce a list of rules. After any other colon, the next lines may be a quotation, or may
+# apply only to what the introducing line describes.
 _INTRODUCES_RULES = re.compile(r"(?i)\W*(?:\w+ )?(?:rules?|conventions?|remember|notes?):")
 _ASKS_ABOUT_PASTE = re.compile(r"(?i)\b(?:this|these|say|mean)\b[^.]*\?$")
 # How a brief for another agent starts.
@@ -44,7 +44,7 @@ _QUOTED = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+")
 _DECORATION = re.compile("[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+|\\*\\*")
-# The dots of `git add .` and `./...` end no sentence. A look-alike stands in for them.
+# The dots in `git add .` and `./...` do not end a sentence, so a look-alike replaces them.
 _PATH_DOTS = re.compile(
     r"(?<=\./)\.{3}|(?:\b(?:add|checkout|restore|build|install|check|format)| -\w+) \.(?![\w/])"
 )

@@ -55,7 +55,7 @@ def lacks_program(words: Sequence[str], exit_code: int, output: str) -> bool:
 
 
 def _named_in(output: str, suspects: Sequence[Step]) -> Step | None:
-    """The one step whose own words the output repeats most."""
+    """The step whose distinctive words appear most in the output, or None if there is a tie."""
     output_words = set(re.findall(r"[\w./@-]*\w", output))
     output_words |= {word.rpartition("/")[2] for word in output_words}
     scores = []

@@ -139,7 +139,7 @@ class _Reader:
             self._assign(node.named_children[0], node.named_children[1:], scope)
 
     def _assign(self, name: Node, values: list[Node], scope: _Scope) -> None:
-        """A loop's values are kept as `{a,b}`, which names each of them."""
+        """A loop's values are stored as `{a,b}`, which `alternatives` expands again."""
         if len(scope.variables) < MAX_WORDS:
             words = [self._word(value, scope) for value in _abridged(values)]
             word = words[0] if len(words) == 1 else f"{{{','.join(words)}}}"
@@ -202,7 +202,7 @@ class _Reader:
     def _with_redirects(self, call: Call, redirects: list[Node], scope: _Scope) -> Call:
         for redirect in redirects:
             if redirect.type == "file_redirect":
-                # The grammar takes the arguments after a redirection for more destinations.
+                # The grammar parses arguments after a redirection as further destinations.
                 nodes = _abridged(redirect.children_by_field_name("destination"))
                 words = [self._word(each, scope) for each in nodes]
                 call.words += words[1:]

@@ -41,7 +41,7 @@ def _bash() -> Language:
 def _sanitised(source: bytes) -> bytes:
     """A copy of the same length that is safe to parse. Words are read from the original."""
     safe = re.sub(rb"(?<=\w)\\\n(?=\w)", b"__", source.translate(_AS_ASCII))
-    # The grammar takes what follows a bare `==` for a pattern, even after `echo`.
+    # The grammar parses what follows a bare `==` as a pattern, even after `echo`.
     safe = re.sub(rb"(?<=\s)==(?![^\s;&|])", b"!=", safe)
     if safe.count(b"|") > _MAX_PIPELINE_STAGES:
         stage = count(1)

@@ -51,7 +51,7 @@ _RIVAL_TOOLS = (
     ("curl", "wget"),
     ("kubectl", "oc"),
 )
-# Programs whose names mean nothing else in an instruction.
+# Programs whose names can be taken for a command when they appear in an instruction.
 _COMMANDS = (
     f"{_TOOLS} grep rg fd sed awk gawk mawk jq yq pytest jest vitest eslint prettier biome ruff "
     "flake8 pylint mypy pyright tsc rake rails alembic prisma aws gcloud az psql ssh rsync chmod "
