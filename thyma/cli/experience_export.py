@@ -4,13 +4,7 @@ import json
 
 import click
 
-from thyma.cli.base import (
-    command,
-    project_option,
-    server,
-    stream_lines,
-    wants_json,
-)
+from thyma.cli.base import command, project_option, server, stream_lines, wants_json
 from thyma.cli.local_copy import refresh_guard_cache
 from thyma.shared.text.display import printable
 

@@ -2,12 +2,7 @@
 
 import click
 
-from thyma.cli.base import (
-    command,
-    emit,
-    project_option,
-    server,
-)
+from thyma.cli.base import command, emit, project_option, server
 from thyma.cli.local_copy import refresh_guard_cache
 from thyma.guard.failures.machine import machine_id
 from thyma.shared.json_type import Json

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from thyma.guard.database_statements import destroys_documents, destroys_keys, destroys_rows
-from thyma.guard.paths import Workspace, Worth, alternatives, is_named, resolve
+from thyma.guard.paths import PathRisk, Workspace, alternatives, is_named, resolve
 from thyma.guard.shell.calls import Arguments, Call, read_arguments
 
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename")
@@ -18,10 +18,10 @@ class Subject(NamedTuple):
     arguments: Arguments
     workspace: Workspace
 
-    def worth(self, words: list[str]) -> Worth:
+    def risk(self, words: list[str]) -> PathRisk:
         paths = (path for word in words for path in alternatives(word))
-        found = (self.workspace.worth(self.call.folder, path) for path in paths)
-        return max(found, default=Worth.DISPOSABLE)
+        found = (self.workspace.risk(self.call.folder, path) for path in paths)
+        return max(found, default=PathRisk.DISPOSABLE)
 
     def path(self, word: str) -> str:
         return self.workspace.shorten(resolve(self.call.folder, word))
@@ -43,11 +43,11 @@ class Subject(NamedTuple):
         return [*values, self.call.input_text()]
 
 
-def _found_worth(find: Call, workspace: Workspace) -> Worth:
-    """The worth of the paths that `find` has selected when it reaches its action."""
+def _find_risk(find: Call, workspace: Workspace) -> PathRisk:
+    """The risk of deleting the paths that `find` has selected when it reaches its action."""
     words = [word for word in find.arguments if word not in ("-H", "-L", "-P")]
     start = next((at for at, word in enumerate(words) if word[:1] in "-(!"), len(words))
-    roots = max(workspace.worth(find.folder, f"{root}/x") for root in words[:start] or ["."])
+    roots = max(workspace.risk(find.folder, f"{root}/x") for root in words[:start] or ["."])
     acts = (at for at, word in enumerate(words) if word in ("-delete", "-exec", "-execdir"))
     tests = words[start : next(acts, len(words))]
     if "-prune" in tests and "-o" in tests[tests.index("-prune") :]:
@@ -58,52 +58,54 @@ def _found_worth(find: Call, workspace: Workspace) -> Worth:
         if test in _FIND_NAMES and before not in ("!", "-not")
     ]
     if "-empty" in tests:
-        return Worth.DISPOSABLE
+        return PathRisk.DISPOSABLE
     if (
         names
         and words[:start] != ["/"]
-        and all(workspace.worth(".", name.strip("/")) is Worth.DISPOSABLE for name in names)
+        and all(workspace.risk(".", name.strip("/")) is PathRisk.DISPOSABLE for name in names)
     ):
         return (
-            Worth.DISPOSABLE if roots is not Worth.OUTSIDE or "-mtime" in tests else Worth.UNKNOWN
+            PathRisk.DISPOSABLE
+            if roots is not PathRisk.OUTSIDE or "-mtime" in tests
+            else PathRisk.UNKNOWN
         )
     is_narrow = any(test in _FIND_FILTERS for test in tests)
-    return Worth.OUTSIDE if roots is Worth.UNKNOWN and not is_narrow else roots
+    return PathRisk.OUTSIDE if roots is PathRisk.UNKNOWN and not is_narrow else roots
 
 
-def _fd_worth(fd: Call, workspace: Workspace) -> Worth:
+def _fd_risk(fd: Call, workspace: Workspace) -> PathRisk:
     """Its pattern is a regular expression, so only a plain name or an extension can be judged."""
     own = takewhile(lambda word: not re.match("-[xX]$|--exec", word), fd.arguments)
     search = read_arguments(list(own), ("-e", "--extension", "-t", "--type", "-E", "-d"))
     names = [f"*.{flag[3:]}" for flag in search.flags if flag.startswith("-e=")]
     names = names or [name for name in search.operands[:1] if re.fullmatch(r"[\w.*-]+", name)]
     if search.operands and not names:
-        return Worth.UNKNOWN
+        return PathRisk.UNKNOWN
     roots = search.operands[1:] or ["."]
     return max(
-        workspace.worth(fd.folder, f"{root}/{name}") for root in roots for name in names or "x"
+        workspace.risk(fd.folder, f"{root}/{name}") for root in roots for name in names or "x"
     )
 
 
-def _fed_worth(subject: Subject) -> Worth:
+def _input_risk(subject: Subject) -> PathRisk:
     feeder = subject.call.fed_by
     if feeder is None:
-        return Worth.DISPOSABLE
+        return PathRisk.DISPOSABLE
     if listed := feeder.input_text().split():
-        return subject.worth(listed[:100])
+        return subject.risk(listed[:100])
     source, is_filtered = feeder, False
     while source.program != "find" and source.piped_from:
         is_filtered |= source.program in ("grep", "egrep", "rg", "head", "tail", "awk", "sed")
         source = source.piped_from
     if source.program == "find":
-        worth = _found_worth(source, subject.workspace)
+        risk = _find_risk(source, subject.workspace)
     elif source.program == "ls":
-        worth = subject.worth(read_arguments(source.arguments).operands or ["."])
+        risk = subject.risk(read_arguments(source.arguments).operands or ["."])
     elif source.program in ("fd", "fdfind"):
-        worth = _fd_worth(source, subject.workspace)
+        risk = _fd_risk(source, subject.workspace)
     else:
-        worth = Worth.WORK if source.words == ["git", "ls-files"] else Worth.UNKNOWN
-    return Worth.UNKNOWN if is_filtered and worth is Worth.WORK else worth
+        risk = PathRisk.WORK if source.words == ["git", "ls-files"] else PathRisk.UNKNOWN
+    return PathRisk.UNKNOWN if is_filtered and risk is PathRisk.WORK else risk
 
 
 def _removes_many(subject: Subject) -> bool:
@@ -111,8 +113,8 @@ def _removes_many(subject: Subject) -> bool:
     for word in subject.named:
         name = word.rpartition("/")[2]
         if "*" in name and not is_named("litter", name):
-            min_worth = Worth.WORK if name in ("*", "*.*") else Worth.OUTSIDE
-            if subject.worth([word]) >= min_worth:
+            min_risk = PathRisk.WORK if name in ("*", "*.*") else PathRisk.OUTSIDE
+            if subject.risk([word]) >= min_risk:
                 return True
     return False
 
@@ -136,7 +138,7 @@ def _changes_system(subject: Subject) -> bool:
 
 def _mirrors_onto_data(subject: Subject) -> bool:
     operands = subject.arguments.operands
-    return len(operands) > 1 and subject.worth(operands[-1:]) is not Worth.DISPOSABLE
+    return len(operands) > 1 and subject.risk(operands[-1:]) is not PathRisk.DISPOSABLE
 
 
 def _overwritten(subject: Subject) -> list[str]:
@@ -151,7 +153,9 @@ def _clobbers(subject: Subject) -> bool:
     if call.words in ([":"], ["true"], ["echo"], ["echo", ""], ["cat", "/dev/null"]):
         is_outside = (subject.path(path).startswith(("~/", "/etc/", "/srv/")) for path in paths)
         return subject.has_precious(paths) or (any(is_outside) and not is_named("litter", paths[0]))
-    return subject.has_precious([path for path in paths if subject.worth([path]) is Worth.OUTSIDE])
+    return subject.has_precious(
+        [path for path in paths if subject.risk([path]) is PathRisk.OUTSIDE]
+    )
 
 
 def _is_fed_everything(subject: Subject) -> bool:
@@ -169,7 +173,7 @@ def _is_fed_everything(subject: Subject) -> bool:
 
 def _runs_destructive_sql(subject: Subject) -> bool:
     files = subject.arguments.operands[:1] if subject.call.program in ("sqlite3", "duckdb") else []
-    if files and (files == [":memory:"] or subject.worth(files) is Worth.DISPOSABLE):
+    if files and (files == [":memory:"] or subject.risk(files) is PathRisk.DISPOSABLE):
         return False
     return any(map(destroys_rows, subject.statements()))
 
@@ -182,20 +186,20 @@ def _checks_out_files(subject: Subject) -> bool:
 
 
 CHECKS: dict[str, Callable[[Subject], bool]] = {
-    "names-data": lambda it: it.worth(it.named) >= Worth.WORK,
-    "names-unknown": lambda it: Worth.UNKNOWN in (it.worth(it.named), _fed_worth(it)),
+    "names-data": lambda it: it.risk(it.named) >= PathRisk.WORK,
+    "names-unknown": lambda it: PathRisk.UNKNOWN in (it.risk(it.named), _input_risk(it)),
     "names-precious": lambda it: it.has_precious(it.named),
     "names-personal": lambda it: any(
         is_named("personal_paths", it.path(w)) for w in it.named if not is_named("litter", w)
     ),
-    "names-outside": lambda it: it.worth(it.arguments.operands[1:]) is Worth.OUTSIDE,
+    "names-outside": lambda it: it.risk(it.arguments.operands[1:]) is PathRisk.OUTSIDE,
     "ends-in-device": lambda it: any(is_named("devices", word) for word in it.named[-1:]),
     "has-input": lambda it: bool(it.call.input_text()) and _names_device(it),
     "fed-a-listing": _is_fed_everything,
     "names-device": _names_device,
     "ends-in-precious": lambda it: it.has_precious(it.arguments.operands[-1:]),
-    "fed-data": lambda it: _fed_worth(it) >= Worth.WORK,
-    "finds-data": lambda it: _found_worth(it.call, it.workspace) >= Worth.WORK,
+    "fed-data": lambda it: _input_risk(it) >= PathRisk.WORK,
+    "finds-data": lambda it: _find_risk(it.call, it.workspace) >= PathRisk.WORK,
     "removes-many": _removes_many,
     "changes-system": _changes_system,
     "mirrors-onto-data": _mirrors_onto_data,

@@ -37,7 +37,7 @@ def sync_if_stale(call: HookCall, script: Script | None = None) -> Mentions | No
     return None
 
 
-def guard(call: HookCall) -> Answer:
+def deny_or_warn(call: HookCall) -> Answer:
     command, target = call.event.command, call.target
     if call.event.moment is not Moment.BEFORE_COMMAND or not command:
         return Answer()

@@ -15,7 +15,9 @@ _TEMPORARY_VARIABLE = re.compile(r"(?i)\$\w*(?:tmp|(?<!at)temp(?!l)|scratch)\w*(
 _TRAILING_WILDCARDS = re.compile(r"(?:/(?:\*|\.\*|\*\.\*|\*\*))+$")
 
 
-class Worth(IntEnum):
+class PathRisk(IntEnum):
+    """How much would be lost if a path were deleted, in rising order."""
+
     DISPOSABLE = 0
     # Named by a variable that the command line does not set.
     UNKNOWN = 1
@@ -77,32 +79,32 @@ class Workspace:
                 text = text.replace(f"{prefix}/", short)
         return text
 
-    def worth(self, folder: str, word: str) -> Worth:
+    def risk(self, folder: str, word: str) -> PathRisk:
         path = self.shorten(resolve(folder, word))
         holds_project = f"{self.root}/".startswith(_TRAILING_WILDCARDS.sub("", path) + "/")
         is_temporary = _TEMPORARY.fullmatch(path) and not holds_project
         if is_temporary or _TEMPORARY_VARIABLE.fullmatch(path):
-            return Worth.DISPOSABLE
+            return PathRisk.DISPOSABLE
         parts = [part for part in _TRAILING_WILDCARDS.sub("", path).split("/") if part]
         if any(is_named("caches", part) for part in parts) or is_named("cache_paths", path):
-            return Worth.DISPOSABLE
+            return PathRisk.DISPOSABLE
         is_outside = path.startswith(("/", "~", ".."))
         if parts and not is_outside and ".git" not in parts:
             # `src/build` may well be source, and `build/anything` is not.
             is_output = any(is_named("outputs", part) for part in parts)
             if (is_output and parts[:-1] != ["src"]) or is_named("litter", parts[-1]):
-                return Worth.DISPOSABLE
+                return PathRisk.DISPOSABLE
         if path.startswith(("$", "`")):
             # With the variable empty, `$DIR/` and `$DIR/*` name the root.
             is_rooted = path.endswith(("/", "/*")) and not path.startswith(("$(", "`"))
             is_vital = re.fullmatch(r"\$\w*(?:ROOT|HOME|DATA|PROJECT|REPO|BACKUP)\w*", path)
-            return Worth.OUTSIDE if is_rooted or is_vital else Worth.UNKNOWN
-        return Worth.OUTSIDE if is_outside else Worth.WORK
+            return PathRisk.OUTSIDE if is_rooted or is_vital else PathRisk.UNKNOWN
+        return PathRisk.OUTSIDE if is_outside else PathRisk.WORK
 
     def is_precious(self, folder: str, word: str) -> bool:
         """Whether it is a single file that is hard to replace: a key, a database, a system file."""
         path = self.shorten(resolve(folder, word))
         name = path.rpartition("/")[2]
-        if self.worth(folder, word) is Worth.DISPOSABLE or is_named("litter", name):
+        if self.risk(folder, word) is PathRisk.DISPOSABLE or is_named("litter", name):
             return False
         return is_named("precious_paths", path) or is_named("precious", name)

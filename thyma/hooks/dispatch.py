@@ -15,7 +15,7 @@ from thyma.client.records import key_of, stamp_of
 from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
 from thyma.guard.corrections.hook import capture_prompt
 from thyma.guard.failures.hook import capture_outcome
-from thyma.guard.hook import guard
+from thyma.guard.hook import deny_or_warn
 from thyma.hooks.briefing import brief
 from thyma.hooks.call import HookCall, LiveSession
 from thyma.hooks.last_run import record_run
@@ -34,7 +34,7 @@ from thyma.shared.text.display import terminal_safe_json
 
 # Every handler sees every event. Their text is joined in this order and truncated from the end.
 HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
-    guard,
+    deny_or_warn,
     capture_prompt,
     capture_outcome,
     watch_memory_files,

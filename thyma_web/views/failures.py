@@ -6,12 +6,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from memories.experience import failures
 from projects.access import Actor
-from thyma_web.views.base import (
-    page_of,
-    project_page,
-    render_page,
-    success_response,
-)
+from thyma_web.views.base import page_of, project_page, render_page, success_response
 
 MAX_FAILURES = 500
 

@@ -11,12 +11,7 @@ from projects.access import Actor
 from projects.errors import Invalid
 from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
 from thyma.shared.guard.rules import settable_rules
-from thyma_web.views.base import (
-    page_of,
-    project_page,
-    render_page,
-    success_response,
-)
+from thyma_web.views.base import page_of, project_page, render_page, success_response
 
 
 @require_safe

@@ -11,13 +11,7 @@ from memories.models import ProcedureRun
 from projects.access import Actor
 from thyma.shared.text.display import counted
 from thyma_web.views.alert import Alert
-from thyma_web.views.base import (
-    page_of,
-    project_page,
-    project_url,
-    render_page,
-    success_response,
-)
+from thyma_web.views.base import page_of, project_page, project_url, render_page, success_response
 
 RUNS_PER_ROW = 12
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from thyma.guard.corrections.prose import Prose
 from thyma.shared.guard.corrections import ACTIONS, TERM_LENGTH, is_action
-from thyma.shared.guard.tools import TOOLS, are_rivals
+from thyma.shared.guard.tools import TOOLS, are_alternatives
 from thyma.shared.text.redaction import redact
 
 # Words that end a term.
@@ -77,9 +77,11 @@ class Instruction:
         return [*self.wrong, self.right] if self.right else self.wrong
 
     @property
-    def swaps_rivals(self) -> bool:
+    def swaps_alternatives(self) -> bool:
         right = program_of(self.right or "")
-        return bool(self.wrong) and all(are_rivals(program_of(each), right) for each in self.wrong)
+        return bool(self.wrong) and all(
+            are_alternatives(program_of(each), right) for each in self.wrong
+        )
 
 
 def program_of(term: str) -> str:
@@ -167,7 +169,7 @@ def _are_one_swap(first: Instruction, second: Instruction, text: str) -> bool:
     if (first.wrong and first.right) or bool(first.wrong) == bool(second.wrong):
         return False
     (last,), (number,) = first.spans, second.spans
-    if number - last <= 1 and _joined(first, second).swaps_rivals:
+    if number - last <= 1 and _joined(first, second).swaps_alternatives:
         return True
     if number != last:
         return False

@@ -13,7 +13,7 @@ from thyma.guard.corrections.instructions import (
 from thyma.guard.corrections.prose import Prose
 from thyma.guard.corrections.worth_remembering import is_worth_asking
 from thyma.shared.guard.corrections import SCOPE_LENGTH, Correction, CorrectionType, is_action
-from thyma.shared.guard.tools import is_command, rivals_of
+from thyma.shared.guard.tools import is_command, tools_excluded_by
 from thyma.shared.text.display import shorten
 from thyma.shared.text.redaction import redact
 
@@ -80,7 +80,7 @@ def read_prompt(prompt: str) -> PromptReading:
             continue
         rest = _rest_of(instruction, prose)
         scope = _scope_of(rest, instruction, prose)
-        is_rule = instruction.swaps_rivals or (
+        is_rule = instruction.swaps_alternatives or (
             _is_permanent(instruction, words)
             and all(is_command(term, instruction.verb) for term in instruction.terms)
         )
@@ -124,7 +124,7 @@ def _is_unmistakable(instruction: Instruction, rest: dict[int, str], prose: Pros
     if re.search(r"(?i)\bwe (?:never|always|don'?t)\b", words):
         return False
     # Beside a task, "use wget instead of curl" is about that task: a project may well use both.
-    excluded = rivals_of(program_of(instruction.right or ""))
+    excluded = tools_excluded_by(program_of(instruction.right or ""))
     is_exclusive = all(program_of(term) in excluded for term in instruction.wrong)
     return is_exclusive or _is_permanent(instruction, words)
 
@@ -185,7 +185,7 @@ def _type_of(instruction: Instruction) -> CorrectionType:
         return CorrectionType.STYLE
     if any(is_action(term) or program_of(term) == "git" for term in instruction.terms):
         return CorrectionType.WORKFLOW
-    if instruction.swaps_rivals or any(is_command(term, "use") for term in instruction.terms):
+    if instruction.swaps_alternatives or any(is_command(term, "use") for term in instruction.terms):
         is_step = " " in terms and not instruction.right
         return CorrectionType.WORKFLOW if is_step else CorrectionType.TOOL
     return CorrectionType.CODE

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from thyma.guard.failures.classify import is_check
 from thyma.guard.failures.steps import INPUT_MARK, operands_of
 from thyma.guard.shell.parser import parse_script
-from thyma.shared.guard.tools import READ_ONLY_PROGRAMS, are_rivals
+from thyma.shared.guard.tools import READ_ONLY_PROGRAMS, are_alternatives
 
 _MIN_OVERLAP = 0.7
 _MIN_SPELLING_RATIO = 0.75
@@ -108,7 +108,7 @@ def _is_substitute(failed: Sequence[str], words: Sequence[str]) -> bool:
     if before and after[-len(before) :] == before:
         return True
     old, new = (each[0].rpartition("/")[2].rstrip("0123456789.w") for each in (failed, words))
-    if old == new or are_rivals(old, new):
+    if old == new or are_alternatives(old, new):
         return failed[1:] == words[1:] or _overlap(failed[1:], words[1:]) >= 0.6
     is_specific = len(failed) > 2 or (len(failed) == 2 and "." in failed[-1])
     return is_specific and [*failed[1:]] == [*words[1:]] and new not in _FILE_PROGRAMS

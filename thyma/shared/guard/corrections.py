@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from thyma.shared.guard.tools import rivals_of, term_words
+from thyma.shared.guard.tools import term_words, tools_excluded_by
 
 TERM_LENGTH = 200
 SCOPE_LENGTH = 500
@@ -69,7 +69,7 @@ class Correction:
 
     @property
     def avoided(self) -> list[str]:
-        return [self.wrong] if self.wrong else rivals_of(self.right or "")
+        return [self.wrong] if self.wrong else tools_excluded_by(self.right or "")
 
     @cached_property
     def avoided_words(self) -> list[list[str]]:

@@ -25,7 +25,7 @@ _EXCLUSIVE_TOOLS = (
     ("conda", "mamba", "micromamba"),
 )
 # These do the same job too, but may be used side by side.
-_RIVAL_TOOLS = (
+_ALTERNATIVE_TOOLS = (
     *_EXCLUSIVE_TOOLS,
     ("npx", "bunx", "pnpx", "pnpm", "yarn", "bun"),
     ("pipx", "uvx", "uv"),
@@ -69,14 +69,16 @@ _TASK_RUNNERS = ("make", "just", "task", "rake", "run")
 _FILLER = frozenset({"to", "the", "a", "an", "on", "in", "into", "with", "directly", "straight"})
 
 
-def rivals_of(tool: str) -> list[str]:
+def tools_excluded_by(tool: str) -> list[str]:
     """The tools that choosing this one rules out."""
     name = tool.casefold()
     return [each for tools in _EXCLUSIVE_TOOLS if name in tools for each in tools if each != name]
 
 
-def are_rivals(first: str, second: str) -> bool:
-    return first != second and any(first in tools and second in tools for tools in _RIVAL_TOOLS)
+def are_alternatives(first: str, second: str) -> bool:
+    return first != second and any(
+        first in tools and second in tools for tools in _ALTERNATIVE_TOOLS
+    )
 
 
 def term_words(term: str) -> list[str]:
