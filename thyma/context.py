@@ -27,7 +27,7 @@ def context_for(
     timeout = TIMEOUT_SECONDS if copy and copy.shared.synced_at else None
     try:
         api = connect(replace(target, timeout=timeout))
-        reply = api.read(api.project_path("context"), request)
+        reply = api.post_idempotent(api.project_path("context"), request)
         # Only after a reply: a daemon started in a sandbox without a network would be useless.
         watch(target, request["agent"].strip())
     except Unreachable as outage:

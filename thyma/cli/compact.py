@@ -94,7 +94,7 @@ def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> 
     elif dismiss:
         emit(api.post(f"{path}/dismiss"), "Dismissed until a store has grown by a quarter.")
     else:
-        _print_plan(api, api.read(f"{path}/plan", {}))
+        _print_plan(api, api.post_idempotent(f"{path}/plan", {}))
 
 
 def _read_plan(file: BinaryIO) -> Json:

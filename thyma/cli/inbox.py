@@ -110,7 +110,7 @@ def send(to: str, text: str, sender: str | None, intent: str | None, dry_run: bo
     api = server()
     body = {"to": to, "text": read_text(text), "from": sender, "intent": intent}
     if dry_run:
-        preview = api.read(api.project_path("messages", "preview"), body)
+        preview = api.post_idempotent(api.project_path("messages", "preview"), body)
         emit(preview, preview["summary"])
     else:
         _show_sent(api.post(api.project_path("messages"), body))

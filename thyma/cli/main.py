@@ -19,10 +19,10 @@ SECTIONS: dict[str, dict[str, str]] = {
         "edit": "write:edit",
     },
     "Recall": {
-        "context": "recall:context",
-        "recall": "recall:recall",
-        "open": "recall:open_memory",
-        "history": "recall:history",
+        "context": "retrieval:context",
+        "recall": "retrieval:recall",
+        "open": "retrieval:open_memory",
+        "history": "retrieval:history",
     },
     "Import and export": {
         "import": "transfer:import_files",

@@ -116,7 +116,9 @@ def _wait_for_approval(api: Api, started: Json) -> Json:
     while True:
         time.sleep(interval)
         try:
-            paired: Json = api.read("/pairings/token", {"device_code": started["device_code"]})
+            paired: Json = api.post_idempotent(
+                "/pairings/token", {"device_code": started["device_code"]}
+            )
         except Refused as refusal:
             if refusal.code == "slow_down":
                 interval += SLOW_DOWN_SECONDS

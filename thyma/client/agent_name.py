@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thyma.client.connection import Target
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.client.tool_session import enclosing_session
 from thyma.client.tool_token import load_grant
 from thyma.locks import locked
@@ -23,7 +23,7 @@ class AgentName(NamedTuple):
 
 
 def _file(worktree: Path) -> Path:
-    return home_dir() / "tools" / "agents" / f"{key_of(worktree)}.json"
+    return home_dir() / "tools" / "agents" / f"{short_digest(worktree)}.json"
 
 
 def configured_name(target: Target, host: str | None) -> AgentName | None:

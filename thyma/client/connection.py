@@ -12,7 +12,7 @@ from thyma.client import config
 from thyma.client.config import Server
 from thyma.client.http import Api, is_private_channel, normalise_url, segment
 from thyma.client.project_file import ProjectFile, find_project_file, worktree_of
-from thyma.client.records import key_of
+from thyma.client.records import short_digest
 from thyma.shared.errors import ThymaError, Unreachable
 
 DEFAULT_SOURCE = "this machine's default"
@@ -57,7 +57,7 @@ class Target:
     def account(self) -> str:
         """A digest of the server and any THYMA_TOKEN, used in local file names."""
         server = config.LOCAL if self.server.is_local else self.server.url
-        return key_of(server, self.setting("THYMA_TOKEN"))
+        return short_digest(server, self.setting("THYMA_TOKEN"))
 
     @cached_property
     def worktree(self) -> Path:

@@ -77,7 +77,7 @@ class Api:
     def get(self, path: str, **query: Any) -> Any:
         return self.request("GET", path, query=query)
 
-    def read(self, path: str, body: dict[str, Any]) -> Any:
+    def post_idempotent(self, path: str, body: dict[str, Any]) -> Any:
         """A POST that is safe to repeat: it has the read timeout and no Idempotency-Key."""
         return self._parse(self._send("POST", path, body, is_write=False))
 

@@ -11,7 +11,7 @@ from thyma.shared.home import write_private
 FORMAT_VERSION = 1
 
 
-def key_of(*parts: object) -> str:
+def short_digest(*parts: object) -> str:
     """A short digest of the parts, safe as a file name even if a part is a secret."""
     joined = "\0".join(map(str, parts)).encode(errors="surrogatepass")
     return hashlib.sha256(joined).hexdigest()[:24]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from thyma.client.connection import Target
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.shared.home import home_dir
 
 # The same idle time after which the server ends a work session.
@@ -51,7 +51,7 @@ def _root() -> Path:
 
 def session_file(worktree: Path, host: str, session_id: str) -> Path:
     """Its modification time is that of the session's last hook."""
-    return _root().joinpath(key_of(worktree), host, f"{key_of(session_id)}.json")
+    return _root().joinpath(short_digest(worktree), host, f"{short_digest(session_id)}.json")
 
 
 def load_session(path: Path) -> ToolSession | None:
@@ -74,12 +74,12 @@ def _newest(paths: list[Path]) -> ToolSession | None:
 
 
 def latest_session(worktree: Path, host: str) -> ToolSession | None:
-    return _newest(list((_root() / key_of(worktree) / host).glob("*.json")))
+    return _newest(list((_root() / short_digest(worktree) / host).glob("*.json")))
 
 
 def enclosing_session(target: Target) -> ToolSession | None:
     """The session of the connected coding tool whose shell runs this command, if there is one."""
-    folder = _root() / key_of(target.worktree)
+    folder = _root() / short_digest(target.worktree)
     if not folder.is_dir():
         return None
     from thyma.hosts import HOSTS

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from thyma.client.connection import Connection, Target
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.locks import locked
 from thyma.shared.errors import Unreachable
 from thyma.shared.home import home_dir
@@ -23,7 +23,7 @@ class Grant:
 
 
 def _file(target: Target) -> Path:
-    return home_dir() / "tools" / "tokens" / f"{key_of(target.account, target.project)}.json"
+    return home_dir() / "tools" / "tokens" / f"{short_digest(target.account, target.project)}.json"
 
 
 def load_grant(target: Target) -> Grant | None:
@@ -35,7 +35,7 @@ def load_grant(target: Target) -> Grant | None:
 
 def use_tool_token(api: Connection) -> None:
     """Switch to the tool token. A revoked one is not replaced until `delete_grant` is called."""
-    parent = key_of(api.headers["Authorization"])
+    parent = short_digest(api.headers["Authorization"])
     grant = load_grant(api.target)
     if grant is None or grant.parent != parent:
         grant = _grant_for(api, parent)
@@ -57,9 +57,9 @@ def _grant_for(api: Connection, parent: str) -> Grant:
 
 def token_digest(target: Target, *, by_tool: bool) -> str:
     """A digest of the token that a request would use, judging by local state only."""
-    parent = key_of(f"Bearer {target.token}")
+    parent = short_digest(f"Bearer {target.token}")
     grant = load_grant(target) if by_tool else None
-    return key_of(grant.token) if grant and grant.token and grant.parent == parent else parent
+    return short_digest(grant.token) if grant and grant.token and grant.parent == parent else parent
 
 
 def delete_grant(target: Target) -> None:

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from thyma import __version__
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.daemon import control, wire
 from thyma.hosts.settings import HOOK_PROGRAM, bin_folder
 
@@ -40,7 +40,7 @@ def _record_file() -> Path:
 
 def _build_digest() -> str:
     sources = (path.read_text() for path in sorted(_SOURCES.glob("relay.*")))
-    return key_of(__version__, sys.executable, wire.daemon_folder(), _SECONDS, *sources)
+    return short_digest(__version__, sys.executable, wire.daemon_folder(), _SECONDS, *sources)
 
 
 def installed_kind() -> str | None:

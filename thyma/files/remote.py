@@ -107,7 +107,9 @@ class Remote:
         path = self.api.project_path("files", "pointers")
         found: dict[str, Json] = {}
         for batch in _batches(dict.fromkeys(memory_ids)):
-            found |= self.api.read(path, {"ids": batch, "fingerprint": file_fingerprint})["targets"]
+            found |= self.api.post_idempotent(
+                path, {"ids": batch, "fingerprint": file_fingerprint}
+            )["targets"]
         return found
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.locks import locked
 from thyma.shared.errors import ThymaError
 from thyma.shared.home import home_dir
@@ -38,7 +38,7 @@ def _file(code: str) -> Path:
 
 
 def code_of(command: str, folder: Path) -> str:
-    return key_of(folder, command)[:CODE_LENGTH]
+    return short_digest(folder, command)[:CODE_LENGTH]
 
 
 def _read(code: str) -> Denial | None:
@@ -51,7 +51,7 @@ def _read(code: str) -> Denial | None:
 
 def denial_of(command: str, folder: Path) -> Denial | None:
     found = _read(code_of(command, folder))
-    return found if found and found.digest == key_of(folder, command) else None
+    return found if found and found.digest == short_digest(folder, command) else None
 
 
 def record_denial(command: str, folder: Path) -> str:
@@ -65,7 +65,9 @@ def record_denial(command: str, folder: Path) -> str:
             for old in _file(code).parent.glob("*.json"):
                 if time.time() - old.stat().st_mtime > DENIAL_SECONDS:
                     old.unlink(missing_ok=True)
-            write_record(_file(code), asdict(Denial(key_of(folder, command), shown, str(folder))))
+            write_record(
+                _file(code), asdict(Denial(short_digest(folder, command), shown, str(folder)))
+            )
     return code
 
 

@@ -75,4 +75,6 @@ def sync_guard_cache(api: Connection, script: Script | None = None) -> Mentions 
     if not programs:
         return None
     path = api.project_path("experience", "mentions")
-    return Mentions(reversed(api.read(path, {"programs": programs[:_MAX_PROGRAMS]})["memories"]))
+    return Mentions(
+        reversed(api.post_idempotent(path, {"programs": programs[:_MAX_PROGRAMS]})["memories"])
+    )

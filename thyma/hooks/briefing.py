@@ -140,7 +140,7 @@ def _from_server(call: HookCall, prompt: str) -> Json:
         "limit": LIMIT,
         "budget": BUDGET_BYTES,
     }
-    return dict(api.read(api.project_path("hooks", "briefing"), body))
+    return dict(api.post_idempotent(api.project_path("hooks", "briefing"), body))
 
 
 def _adopt_name(call: HookCall, current: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from thyma.client.caller import connect_as_tool
 from thyma.client.connection import Connection, Target
-from thyma.client.records import key_of
+from thyma.client.records import short_digest
 from thyma.client.tool_session import ToolSession
 from thyma.hooks.server_state import ServerState
 from thyma.hosts.base import Host
@@ -53,7 +53,7 @@ class HookCall:
 
     def if_unseen(self, text: str) -> list[str]:
         """Return [text] and mark it as seen, or [] if it is already in the agent's context."""
-        if not text or (digest := key_of(text)) in self.session.known:
+        if not text or (digest := short_digest(text)) in self.session.known:
             return []
         self.session.known.append(digest)
         return [text]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from thyma.client.agent_name import agent_name
 from thyma.client.connection import Target, locate
-from thyma.client.records import key_of, stamp_of
+from thyma.client.records import short_digest, stamp_of
 from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
 from thyma.guard.corrections.hook import capture_prompt
 from thyma.guard.failures.hook import capture_outcome
@@ -91,7 +91,7 @@ class Hooks:
         agent = agent_name(target, host.name).name
         path = session_file(target.worktree, host.name, event.session)
         # A digest, since the ID is written to disk and could be any text.
-        live = self._session(path, ToolSession(host.name, key_of(event.session), agent))
+        live = self._session(path, ToolSession(host.name, short_digest(event.session), agent))
         with live.lock:
             # Another process may have changed the file: hooks run in-process while the daemon is
             # stalled.

@@ -4,13 +4,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from thyma.client.records import key_of
+from thyma.client.records import short_digest
 from thyma.hosts.events import Moment
 from thyma.shared.home import home_dir
 
 
 def _file(worktree: Path, host: str, moment: Moment) -> Path:
-    return home_dir().joinpath("tools", "fired", f"{key_of(worktree)}.{host}.{moment}")
+    return home_dir().joinpath("tools", "fired", f"{short_digest(worktree)}.{host}.{moment}")
 
 
 def record_run(worktree: Path, host: str, moment: Moment) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.files.textfile import require_writable
 from thyma.hosts import HOSTS
 from thyma.hosts.base import Host, dig
@@ -56,7 +56,7 @@ class PreexistingConfig:
     """Settings and empty folders that predate the install, which uninstalling must leave."""
 
     def __init__(self, scope: Scope) -> None:
-        self._path = home_dir() / "tools" / "installs" / f"{key_of(scope.root)}.json"
+        self._path = home_dir() / "tools" / "installs" / f"{short_digest(scope.root)}.json"
         self._found = set(read_record(self._path).get("found", []))
 
     def record(self, file: FileDraft, setting: Setting) -> None:
@@ -87,7 +87,7 @@ class PreexistingConfig:
         return {keys for keys in prefixes if self._name(file, keys) in self._found}
 
     def _name(self, file: FileDraft, *what: object) -> str:
-        return key_of(file.path, json.dumps(what))
+        return short_digest(file.path, json.dumps(what))
 
     def save(self, *, is_needed: bool) -> None:
         if is_needed and self._found:

@@ -14,7 +14,7 @@ from typing import IO
 
 from thyma.client.connection import Connection, Target
 from thyma.client.http import Refused
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.shared.errors import Unreachable
 from thyma.shared.home import atomic_write, home_dir
 from thyma.shared.json_type import Json
@@ -39,7 +39,7 @@ class Feed:
 
     def __init__(self, folder: Path, agent: str | None) -> None:
         self.agent = agent
-        name = f"agent-{key_of(agent.casefold())}" if agent else "shared"
+        name = f"agent-{short_digest(agent.casefold())}" if agent else "shared"
         self.path = folder / f"{name}.jsonl"
         self._state = folder / f"{name}.json"
 
@@ -105,7 +105,7 @@ class LocalCopy:
 
     @classmethod
     def create(cls, target: Target, project: Json) -> "LocalCopy":
-        folder = _copies(target) / key_of(project["id"])
+        folder = _copies(target) / short_digest(project["id"])
         write_record(folder / "project.json", {"id": project["id"], "name": project["name"]})
         return cls(folder)
 

@@ -163,7 +163,7 @@ def _send_reports(api: Connection, batch: list[Entry], delivery: Delivery) -> No
 
     reports = [entry.report for entry in batch]
     # Their IDs make it safe to repeat, so it needs no Idempotency-Key.
-    reply = api.read(api.project_path("experience", "reports"), {"reports": reports})
+    reply = api.post_idempotent(api.project_path("experience", "reports"), {"reports": reports})
     delivery.changes |= reply["changes"]
     # The guard reads pending reports from the spool, so sync the copy before they are removed.
     with suppress(Refused):

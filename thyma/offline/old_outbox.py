@@ -4,14 +4,14 @@ import json
 from contextlib import suppress
 
 from thyma.client.connection import Target
-from thyma.client.records import key_of, read_record
+from thyma.client.records import read_record, short_digest
 from thyma.locks import locked
 from thyma.offline import spool
 from thyma.shared.home import home_dir
 
 
 def move_to_spool(target: Target) -> None:
-    path = home_dir() / "guard" / "outbox" / f"{key_of(target.account, target.project)}.jsonl"
+    path = home_dir() / "guard" / "outbox" / f"{short_digest(target.account, target.project)}.jsonl"
     if not path.exists():
         return
     with suppress(OSError), locked(path, timeout=1):

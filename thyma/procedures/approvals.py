@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.shared.home import home_dir
 from thyma.shared.procedures import Step, digest_of
 
 
 def _file(procedure_id: str, steps: list[Step]) -> Path:
-    return home_dir() / "guard" / "approved" / f"{key_of(procedure_id, digest_of(steps))}.json"
+    return (
+        home_dir() / "guard" / "approved" / f"{short_digest(procedure_id, digest_of(steps))}.json"
+    )
 
 
 def approve(procedure_id: str, steps: list[Step]) -> None:

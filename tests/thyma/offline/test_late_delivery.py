@@ -19,7 +19,7 @@ from tests.support.reporting import (
     report,
 )
 from tests.support.storage import tables_containing
-from thyma.client.records import key_of
+from thyma.client.records import short_digest
 
 NET_30, NET_45 = "Acme pays its invoices Net-30", "Acme pays its invoices Net-45"
 
@@ -222,7 +222,7 @@ def test_only_a_digest_of_a_write_id_is_stored(api):
 
 
 def test_release_1s_spool_and_outbox_are_delivered_once(alone, gate, api, team):
-    account, project = key_of(gate.url, None), team.project.public_id
+    account, project = short_digest(gate.url, None), team.project.public_id
     at = (datetime.now(UTC) - timedelta(days=2)).replace(microsecond=0)
     memories = [{"agent": "ops", "type": "semantic", "text": text} for text in ("Taken", "Not yet")]
     place = {"account": account, "server": gate.url, "project": project, "session": None}
@@ -235,7 +235,7 @@ def test_release_1s_spool_and_outbox_are_delivered_once(alone, gate, api, team):
     failure = {"version": 1, "at": at.isoformat(), "kind": "failure", "agent": "ci"}
     failure |= {"key": key("make"), "words": ["make"], "command": "make", "exit_code": 2}
     reports = [failure | {"sequence": 1766000000000000 + n, "output": "boom"} for n in range(3)]
-    outbox = alone.home / "guard" / "outbox" / f"{key_of(account, project)}.jsonl"
+    outbox = alone.home / "guard" / "outbox" / f"{short_digest(account, project)}.jsonl"
     outbox.parent.mkdir(parents=True)
     outbox.with_suffix(".json").write_text('{"version": 1, "sender": "0123abcd"}\n')
     for path, rows in ((outbox, reports), (alone.home / "spool.jsonl", entries)):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from thyma.client.records import key_of
+from thyma.client.records import short_digest
 from thyma.shared.home import home_dir
 
 FORMAT_VERSION = 1
@@ -28,7 +28,7 @@ class HistoryEntry(NamedTuple):
 
 
 def _folder(worktree: Path) -> Path:
-    return home_dir() / "guard" / "history" / key_of(worktree)
+    return home_dir() / "guard" / "history" / short_digest(worktree)
 
 
 class History:
@@ -37,7 +37,7 @@ class History:
 
     @classmethod
     def of(cls, worktree: Path, session_key: str) -> "History":
-        return cls(_folder(worktree) / f"{key_of(session_key)}.jsonl")
+        return cls(_folder(worktree) / f"{short_digest(session_key)}.jsonl")
 
     @classmethod
     def latest(cls, worktree: Path) -> "History | None":
@@ -56,11 +56,11 @@ class History:
             file.write(json.dumps({"version": FORMAT_VERSION, **entry._asdict()}) + "\n")
 
     def record_start(self, command: str, folder: Path) -> None:
-        self.add(HistoryEntry(time.time(), folder=str(folder), starting=key_of(command)))
+        self.add(HistoryEntry(time.time(), folder=str(folder), starting=short_digest(command)))
 
     def start_of(self, command: str) -> Path | None:
         """The folder where the command started. After a `cd`, tools may report where it ended."""
-        key = key_of(command)
+        key = short_digest(command)
         starts = [entry.folder for entry in self.read(recent=True) if entry.starting == key]
         return Path(starts[-1]) if starts else None
 

@@ -4,7 +4,7 @@ import re
 import time
 from contextlib import suppress
 
-from thyma.client.records import key_of
+from thyma.client.records import short_digest
 from thyma.guard.cache import guard_cache_for
 from thyma.guard.environment import guard_environment_at, sync_guard_cache
 from thyma.guard.failures.classify import failed_step, lacks_program
@@ -120,7 +120,7 @@ def _record_success(call: HookCall, succeeded: list[Step], command: str, history
             # After an edit, the edit is the likelier fix.
             is_edited = call.session.edited_at > failed_at
             fix = "" if is_edited else _preparation(failure, recent[position:], succeeded, command)
-            fix_key = key_of(fix)
+            fix_key = short_digest(fix)
         else:
             attempt = None if failure.fix else _other_attempt(failure, succeeded)
             fix, fix_key = (command, attempt.key) if attempt else ("", "")

@@ -2,7 +2,7 @@
 
 import secrets
 
-from thyma.client.records import key_of, read_record, write_record
+from thyma.client.records import read_record, short_digest, write_record
 from thyma.locks import locked
 from thyma.shared.home import home_dir
 
@@ -19,4 +19,4 @@ def machine_id() -> str:
 
 def local_key(machine: str, key: str) -> str:
     """A step's key on one machine, so that a success elsewhere does not retire the failure."""
-    return key_of(machine, key)
+    return short_digest(machine, key)

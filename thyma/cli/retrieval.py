@@ -1,4 +1,4 @@
-"""Commands that read memories."""
+"""Commands that read memories: `context`, `recall`, `open` and `history`."""
 
 import click
 
@@ -64,7 +64,7 @@ def recall(agent: str, query: str, **filters: object) -> None:
     """
     api = server()
     body = {"agent": agent, "query": read_text(query), **filters}
-    reply = api.read(api.project_path("recall"), body)
+    reply = api.post_idempotent(api.project_path("recall"), body)
     found = reply["memories"]
     lines = [memory_table(found, width=240) if found else "No memory matches."]
     if omitted := reply["omitted"]:
