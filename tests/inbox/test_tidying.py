@@ -113,7 +113,7 @@ def test_a_person_asks_the_coordinator_and_sees_it_done_without_a_reload(team, a
     page = browse(team.user, "inbox/")
     page.get_by_label("To", exact=True).fill("coordinator")
     page.get_by_label("Message", exact=True).fill(RELAY)
-    expect(page.locator("#understood")).to_contain_text("A request for impl_api to tidy")
+    expect(page.locator("#message-preview")).to_contain_text("A request for impl_api to tidy")
     page.get_by_role("button", name="Send").click()
     step = page.locator(".progress [aria-current]")
     expect(step).to_have_text("Open")

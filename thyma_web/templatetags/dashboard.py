@@ -64,7 +64,7 @@ def href(context: template.Context, name: str, *arguments: object, nested: bool 
 
 
 @register.simple_tag(takes_context=True)
-def gate(context: template.Context, title: str = "") -> SafeString:
+def disable_if_locked(context: template.Context, title: str = "") -> SafeString:
     """Attributes that disable a write control, with the reason, if the actor cannot write."""
     if locked := context["frame"].locked:
         return format_html('disabled title="{}"', locked)

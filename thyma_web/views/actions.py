@@ -112,7 +112,7 @@ def purge(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
         actor,
         "memories/purge.html",
         memory=memory,
-        doomed=memories.filter(public_id__in=purged.ids),
+        to_erase=memories.filter(public_id__in=purged.ids),
         files=purged.files,
-        spared=memories.filter(public_id__in=purged.same_text),
+        same_text=memories.filter(public_id__in=purged.same_text),
     )

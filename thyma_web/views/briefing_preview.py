@@ -70,7 +70,7 @@ def try_task(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_page(
         request,
         actor,
-        "memories/trial.html",
+        "memories/briefing_preview.html",
         status=status_of(form),
         form=form,
         briefing=briefing,

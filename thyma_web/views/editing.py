@@ -128,7 +128,7 @@ def _render_edit_conflict(
         status=FORM_INVALID,
         memory=memory,
         form=retry,
-        rival=revisions[0].change,
+        their_change=revisions[0].change,
         difference=difference(*(comparable(each, memory.type) for each in (memory.content, mine))),
     )
 

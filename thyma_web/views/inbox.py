@@ -201,10 +201,10 @@ def preview(request: HttpRequest, actor: Actor) -> HttpResponse:
             context["recipient"] = mailbox_of(actor.project, holder)
             if typed["text"].strip():
                 text = sending.clean_text(typed["text"], Redactor())
-                context["understood"] = interpret(actor, holder, text, typed["intent"])
+                context["interpretation"] = interpret(actor, holder, text, typed["intent"])
         except Refusal as refusal:
             context["problem"] = refusal.page_message
-    return render(request, "inbox/understood.html", context)
+    return render(request, "inbox/preview.html", context)
 
 
 @require_safe

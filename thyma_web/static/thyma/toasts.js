@@ -1,6 +1,6 @@
 // Toasts for confirmations and errors. An error stays until it is dismissed.
 const TOAST_MILLISECONDS = 10_000;
-const MAX_NEWS = 3;
+const MAX_CONFIRMATIONS = 3;
 const toasts = document.getElementById("toasts");
 
 export function showError(text, { offerSignIn = false } = {}) {
@@ -24,7 +24,7 @@ function expire(toast) {
 
 function tidy() {
   const confirmations = [...toasts.querySelectorAll(".toast:not(.error)")];
-  for (const toast of confirmations.slice(0, -MAX_NEWS)) toast.remove();
+  for (const toast of confirmations.slice(0, -MAX_CONFIRMATIONS)) toast.remove();
   for (const toast of confirmations.filter((each) => !each.dataset.timed)) {
     toast.dataset.timed = "yes";
     expire(toast);
