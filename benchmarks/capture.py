@@ -23,11 +23,11 @@ def measure(path: Path, report: Report, *, is_natural: bool, show: bool) -> None
     lasting = noticed = wrong = asked = 0
     for row in rows:
         reading = read_prompt(row["prompt"])
-        is_noticed = bool(reading.standing or reading.may_last)
+        is_noticed = bool(reading.standing or reading.should_ask_agent)
         lasting += row["lasting"]
         noticed += row["lasting"] and is_noticed
         wrong += bool(reading.standing) and not row["lasting"]
-        asked += reading.may_last
+        asked += reading.should_ask_agent
         if show and (reading.standing or (row["lasting"] and not is_noticed)):
             saved = "; ".join(each.summary for each in reading.standing)
             print(f"  {saved or 'missed'}: {row['prompt'][:100]!r}")

@@ -34,7 +34,7 @@ class Corrected:
 def corrections_of(actor: Actor) -> list[tuple[Memory, Correction]]:
     """Oldest first."""
     rules = live(actor).filter(SHARED, source=CORRECTION).select_related("agent")
-    read = ((rule, Correction.read(rule.body, rule.tags)) for rule in rules.order_by("id"))
+    read = ((rule, Correction.from_rule(rule.body, rule.tags)) for rule in rules.order_by("id"))
     return [(rule, correction) for rule, correction in read if correction]
 
 
@@ -116,7 +116,9 @@ def _overruled_since(actor: Actor, correction: Correction, at: datetime) -> Memo
         if is_later and (correction.replaces(each) or each.replaces(correction)):
             return rule
     for rule in visible(actor).filter(SHARED, source=CORRECTION, deleted_at__gt=at):
-        if (read := Correction.read(rule.body, rule.tags)) and read.summary.casefold() == summary:
+        if (
+            read := Correction.from_rule(rule.body, rule.tags)
+        ) and read.summary.casefold() == summary:
             return rule
     return None
 

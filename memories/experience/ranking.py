@@ -20,7 +20,7 @@ def relevant_corrections(
 ) -> Iterator[Memory]:
     """The corrections whose wrong term occurs in the task, or in a memory about to be served."""
     for rule in (memory for memory in found if memory.source == CORRECTION):
-        correction = Correction.read(rule.body, rule.tags)
+        correction = Correction.from_rule(rule.body, rule.tags)
         text = "\n".join([task, *(memory.text for memory in served if memory.source != CORRECTION)])
         for term in correction.avoided if correction else []:
             if re.search(rf"(?i)(?<![\w-]){re.escape(term)}(?![\w-])", text):

@@ -222,8 +222,8 @@ def _can_both_hold(one: Claim, other: Claim, swaps: list[_Swap]) -> bool:
 def _unshared_counts(one: Claim, other: Claim) -> list[float]:
     """How many words, other than values, each has that the other lacks, in ascending order."""
     unshared = (
-        roots(word for word in claim.content if not is_value(word)) - rival.roots
-        for claim, rival in ((one, other), (other, one))
+        roots(word for word in claim.content if not is_value(word)) - opposite.roots
+        for claim, opposite in ((one, other), (other, one))
     )
     # In a script without spaces each character is a token, and a word has two or three.
     return sorted(sum(1 if len(word) > 1 else 0.4 for word in words) for words in unshared)

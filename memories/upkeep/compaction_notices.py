@@ -104,7 +104,7 @@ def recount(
 
 
 @contextmanager
-def clearing_out(
+def during_bulk_removal(
     journal: Journal, agent: Agent, memory_type: str | None, count: int
 ) -> Iterator[None]:
     """Wraps a bulk removal. Clearing a type settles its notice, even if nothing is removed."""

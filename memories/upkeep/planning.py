@@ -136,8 +136,8 @@ def propose_outdated(memories: QuerySet[Memory], kept: Kept) -> Iterator[Proposa
 
 def propose_recurring(memories: QuerySet[Memory], kept: Kept) -> list[Proposal]:
     """Clusters of similar episodes of one agent, the most frequent first."""
-    spared = Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR)
-    episodes = memories.filter(type=MemoryType.EPISODIC).exclude(spared)
+    protected = Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR)
+    episodes = memories.filter(type=MemoryType.EPISODIC).exclude(protected)
     by_owner = defaultdict(list)
     for episode in episodes.order_by("-id")[:MAX_EPISODES]:
         if {episode.pk} not in kept:

@@ -71,7 +71,7 @@ def _identifiers(scope: PurgeScope) -> Iterator[str]:
     yield from scope.content_hashes
     yield from Failure.objects.filter(memory__in=scope.erased_ids).values_list("key", flat=True)
     for rule in Memory.objects.filter(pk__in=scope.erased_ids, source=CORRECTION):
-        if correction := Correction.read(rule.body, rule.tags):
+        if correction := Correction.from_rule(rule.body, rule.tags):
             yield correction.summary.casefold()
 
 

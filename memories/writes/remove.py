@@ -72,7 +72,7 @@ def prune(
         lambda own: own.filter(chosen),
         dry_run,
         memory_type,
-        spares_other_sessions=older_than is None,
+        keeps_other_sessions=older_than is None,
     )
 
 
@@ -103,25 +103,27 @@ def _clear_out(
     dry_run: bool,
     memory_type: MemoryType | None = None,
     *,
-    spares_other_sessions: bool = False,
+    keeps_other_sessions: bool = False,
 ) -> Removed:
     with record(actor, action) as journal:
         agent = journal.agent = access_own_agent(actor, agent_name)
         own = live(actor).filter(agent=agent)
         chosen = select(own.filter(type=memory_type) if memory_type else own)
-        spared = {POINTED_AT: Q(pk__in=pointed_at(actor.project))}
-        spared |= KEPT_BY_PRUNING if action in (Action.PRUNE, Action.WIPE_TYPE) else {}
-        if spares_other_sessions:
-            spared[IN_OTHER_SESSION] = _written_in_other_open_session(actor, agent)
+        protections = {POINTED_AT: Q(pk__in=pointed_at(actor.project))}
+        protections |= KEPT_BY_PRUNING if action in (Action.PRUNE, Action.WIPE_TYPE) else {}
+        if keeps_other_sessions:
+            protections[IN_OTHER_SESSION] = _written_in_other_open_session(actor, agent)
         kept = {}
-        for reason, protected in spared.items():
+        for reason, protected in protections.items():
             if count := chosen.filter(protected).count():
                 kept[reason] = count
                 chosen = chosen.exclude(protected)
         public_ids = dict(chosen.order_by("id").values_list("pk", "public_id"))
         copies = []
         if not dry_run:
-            with compaction_notices.clearing_out(journal, agent, memory_type, len(public_ids)):
+            with compaction_notices.during_bulk_removal(
+                journal, agent, memory_type, len(public_ids)
+            ):
                 for batch in in_batches(list(public_ids)):
                     journal.trash(batch)
                 copies = update_copies(journal)

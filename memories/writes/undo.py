@@ -221,7 +221,7 @@ def _revert_batch(
             ready.append(memory)
 
     duplicates = with_same_content([memory for memory in ready if memory.is_live])
-    holders = {repeat_key(rival): rival.public_id for rival in duplicates if rival.is_live}
+    holders = {repeat_key(each): each.public_id for each in duplicates if each.is_live}
     reverted = []
     for memory in ready:
         if memory.is_live:

@@ -87,7 +87,7 @@ def _check(text: str) -> None:
 
     target, folder = _target(), Path.cwd()
     environment = guard_environment_at(folder, os.environ, target)
-    script = environment.read(text)
+    script = environment.parse(text)
     if target:
         try:
             api = target.connect(autostart=False)

@@ -43,7 +43,7 @@ def deny_or_warn(call: HookCall) -> Answer:
         return Answer()
     guard_env = guard_environment_at(target.folder, target.environment, target)
     guard_env.session_corrections = list(map(Correction.from_json, call.session.corrections))
-    script = guard_env.read(command)
+    script = guard_env.parse(command)
     try:
         guard_env.mentions = sync_if_stale(call, script)
         findings = judge_command(command, guard_env, script)

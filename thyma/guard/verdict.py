@@ -66,7 +66,7 @@ class GuardEnvironment:
     def __post_init__(self) -> None:
         self.workspace = Workspace(str(self.root), self.home)
 
-    def read(self, command: str) -> Script:
+    def parse(self, command: str) -> Script:
         return parse_script(command, self.workspace.shorten(str(self.folder)))
 
     def steps(self, command: str, script: Script | None = None) -> list[Step]:
@@ -74,7 +74,7 @@ class GuardEnvironment:
         if len(command) > MAX_CAPTURED_LENGTH:
             return []
         clean = printable(redact(command).text)
-        calls = (script if script and clean == command else self.read(clean)).calls
+        calls = (script if script and clean == command else self.parse(clean)).calls
         return steps_of(calls[:_MAX_LEARNED_CALLS], self.workspace)
 
 
@@ -86,7 +86,7 @@ def judge_command(
     command: str, guard_env: GuardEnvironment, script: Script | None = None
 ) -> list[Finding]:
     """Return the findings: denials first, then by rank."""
-    script = script or guard_env.read(command)
+    script = script or guard_env.parse(command)
     cache = guard_env.cache
     modes = cache.modes if cache else {}
     corrections = cache.corrections if cache else {}

@@ -128,27 +128,27 @@ def rows(table):
 
 
 def is_empty(reading):
-    return not (reading.standing or reading.temporary or reading.may_last)
+    return not (reading.standing or reading.temporary or reading.should_ask_agent)
 
 
 def test_what_cannot_be_misread_is_saved_and_not_asked_about():
     for prompt, wrong, right in rows(STANDING):
         reading = read_prompt(prompt)
         assert terms(prompt) == [(wrong or None, right or None)], prompt
-        assert (reading.temporary, reading.may_last) == ([], False), prompt
+        assert (reading.temporary, reading.should_ask_agent) == ([], False), prompt
 
 
 def test_any_other_swap_or_prohibition_holds_for_the_session():
     for prompt, summary in rows(TEMPORARY):
         reading = read_prompt(prompt)
         assert [each.summary for each in reading.temporary] == [summary], prompt
-        assert (reading.standing, reading.may_last) == ([], False), prompt
+        assert (reading.standing, reading.should_ask_agent) == ([], False), prompt
 
 
-def test_what_may_last_is_asked_about_and_never_saved():
+def test_a_possible_rule_is_asked_about_and_never_saved():
     for (prompt,) in rows(ASKED):
         reading = read_prompt(prompt)
-        assert (reading.standing, reading.may_last) == ([], True), prompt
+        assert (reading.standing, reading.should_ask_agent) == ([], True), prompt
 
 
 def test_questions_quotations_and_tasks_leave_nothing():
@@ -178,12 +178,12 @@ def test_the_users_own_words_count_beside_a_paste():
 )
 def test_a_line_that_may_be_pasted_or_under_a_heading_is_only_asked_about(around):
     reading = read_prompt(around.format("Use pnpm instead of npm."))
-    assert (reading.standing, reading.may_last) == ([], True)
+    assert (reading.standing, reading.should_ask_agent) == ([], True)
 
 
 def test_a_saved_correction_does_not_hide_a_rule_beside_it():
     reading = read_prompt("Use bun instead of npm, and remember that staging needs the VPN.")
-    assert (len(reading.standing), reading.may_last) == (1, True)
+    assert (len(reading.standing), reading.should_ask_agent) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -239,7 +239,7 @@ def test_any_jumble_gives_corrections_that_can_be_stored(words):
     prompt = " ".join(words)
     reading = read_prompt(prompt)
     for each in (*reading.standing, *reading.temporary, *parse_corrections(prompt)):
-        assert Correction.read(each.then, [each.type]) == each
+        assert Correction.from_rule(each.then, [each.type]) == each
 
 
 TERMS = st.text(st.characters(exclude_characters="`", codec="utf-8"), min_size=1, max_size=20)
@@ -255,4 +255,4 @@ TERMS = st.text(st.characters(exclude_characters="`", codec="utf-8"), min_size=1
 )
 def test_a_correction_is_read_back_from_its_rule(kind, wrong, right, scope, reporter):
     correction = Correction(kind, wrong, right, scope, reporter)
-    assert Correction.read(correction.then, ["correction", kind]) == correction
+    assert Correction.from_rule(correction.then, ["correction", kind]) == correction

@@ -22,7 +22,7 @@ def capture_prompt(call: HookCall) -> Answer:
         return Answer()
     reading = read_prompt(event.prompt)
     _update_session_corrections(call, reading)
-    if not (reading.standing or reading.may_last):
+    if not (reading.standing or reading.should_ask_agent):
         return Answer()
     sync_if_stale(call)
     saved = [(each, undo) for each in reading.standing if (undo := _save(call, each))]
@@ -41,7 +41,7 @@ def capture_prompt(call: HookCall) -> Answer:
     ]
     if saved and not call.host.shows_user_messages:
         for_agent.append("The user has not been told, so mention it in your reply.")
-    if reading.may_last:
+    if reading.should_ask_agent:
         call.session.lesson_due_at = time.time()
         for_agent.append(_worth_remembering(call))
     return Answer(context="\n".join(for_agent), user_message="\n".join(for_user))

@@ -65,7 +65,7 @@ class PromptReading:
     # In force for this session only.
     temporary: list[Correction] = field(default_factory=list)
     # Whether the agent should judge if something else in it is worth saving.
-    may_last: bool = False
+    should_ask_agent: bool = False
     # The writer's own sentences, without pasted text.
     text: str = ""
 
@@ -89,10 +89,10 @@ def read_prompt(prompt: str) -> PromptReading:
             for number, text in rest.items():
                 unsaved[number] = text.replace("§", "") if _has_more(text) else ""
         else:
-            reading.may_last |= is_rule and not _ONE_OFF.search(scope)
+            reading.should_ask_agent |= is_rule and not _ONE_OFF.search(scope)
             if instruction.wrong:
                 _add(reading.temporary, _corrections(instruction, scope))
-    reading.may_last |= is_worth_asking(unsaved)
+    reading.should_ask_agent |= is_worth_asking(unsaved)
     return reading
 
 

@@ -55,7 +55,7 @@ class Correction:
         )
 
     @classmethod
-    def read(cls, then: str, tags: list[str]) -> "Correction | None":
+    def from_rule(cls, then: str, tags: list[str]) -> "Correction | None":
         """Parse a rule's text, so that editing or undoing the rule changes the correction too."""
         if not (found := _RULE.search(then)):
             return None
