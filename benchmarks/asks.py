@@ -19,7 +19,7 @@ def labelled(path: Path) -> Iterator[tuple[str, str]]:
             yield line, label
 
 
-def understood(text: str, label: str = PLAIN) -> str:
+def parsed_label(text: str, label: str = PLAIN) -> str:
     """Return the parser's label. A request to pass on is addressed to the coordinator."""
     ask = parse_intent(text, addressee="lead" if label.startswith("tidy ") else "impl_api")
     return f"{ask.intent} {ask.target or ask.topic}".strip() if ask else PLAIN
@@ -27,7 +27,7 @@ def understood(text: str, label: str = PLAIN) -> str:
 
 def main() -> None:
     for path in [Path(name) for name in sys.argv[1:]] or sorted(DATA.glob("*.txt")):
-        rows = [(text, label, understood(text, label)) for text, label in labelled(path)]
+        rows = [(text, label, parsed_label(text, label)) for text, label in labelled(path)]
         asks = [got == label for _, label, got in rows if label != PLAIN]
         plain = [got == label for _, label, got in rows if label == PLAIN]
         print(

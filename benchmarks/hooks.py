@@ -129,7 +129,7 @@ def measure_context(place: Workplace, stack: Stack, project: str, report: Report
 
 
 def measure_sync(place: Workplace, stack: Stack, project: str, report: Report) -> None:
-    def arrival(text: str) -> None:
+    def write_and_wait(text: str) -> None:
         stack.post(f"{project}/memories", agent="teammate", type="semantic", text=text)
         deadline = time.monotonic() + 60
         while time.monotonic() < deadline and not any(
@@ -137,7 +137,9 @@ def measure_sync(place: Workplace, stack: Stack, project: str, report: Report) -
         ):
             time.sleep(0.02)
 
-    slowest = max(milliseconds(lambda: arrival(f"News at {time.time()}")) for _ in range(4))
+    slowest = max(
+        milliseconds(lambda: write_and_wait(f"Written at {time.time()}")) for _ in range(4)
+    )
     report.at_most("A teammate's write reaches the copy, at worst", slowest / 1000, 5, "s")
     report.figure("The daemon's resident memory", place.daemon.memory_info().rss / 1e6, "MB")
 

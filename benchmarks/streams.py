@@ -31,7 +31,7 @@ class Streams:
 
     def __init__(self, stack: Stack, http: httpx.AsyncClient, project: str) -> None:
         self._stack, self._http, self._project = stack, http, project
-        self._arrivals: dict[str, asyncio.Queue[float]] = {}
+        self._event_times: dict[str, asyncio.Queue[float]] = {}
         self._readers: list[asyncio.Task[None]] = []
 
     async def open(self, agent: str) -> None:
@@ -42,13 +42,13 @@ class Streams:
         writer.write(f"{head}Authorization: {self._stack.authorization}\r\n\r\n".encode())
         if b" 200 " not in (status := await reader.readline()):
             sys.exit(f"A stream was refused: {status!r}")
-        arrivals = self._arrivals[agent] = asyncio.Queue()
+        event_times = self._event_times[agent] = asyncio.Queue()
 
         async def read() -> None:
             try:
                 async for line in reader:
                     if line == b"event: message\n":
-                        arrivals.put_nowait(time.perf_counter())
+                        event_times.put_nowait(time.perf_counter())
             finally:
                 writer.close()
 
@@ -59,7 +59,7 @@ class Streams:
         started = time.perf_counter()
         body = {"to": agent, "text": "The staging database is back", "from": "sender"}
         (await self._http.post(f"{self._project}/messages", json=body)).raise_for_status()
-        arrived = await asyncio.wait_for(self._arrivals[agent].get(), PATIENCE_SECONDS)
+        arrived = await asyncio.wait_for(self._event_times[agent].get(), PATIENCE_SECONDS)
         return (arrived - started) * 1000
 
 

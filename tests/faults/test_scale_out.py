@@ -142,7 +142,7 @@ def test_a_write_is_seen_everywhere_and_its_retry_elsewhere_acts_once(both):
     ]
 
 
-def test_a_stream_on_one_hears_what_the_other_is_sent(both):
+def test_a_stream_on_one_server_gets_a_message_sent_to_the_other(both):
     ok(both[0].post("agents", json={"name": "listener"}))
     with both[0].stream("GET", "inbox/stream", params={"agent": "listener"}) as stream:
         ok(both[1].post("messages", json={"to": "listener", "text": "Hello", "from": "ops"}))

@@ -52,7 +52,7 @@ def test_only_the_coordinator_passes_a_request_on(api):
     assert ok(api.get("requests")) == {"requests": []}
 
 
-def test_asking_twice_makes_one_request_and_every_asker_hears_the_outcome(team, api, impl):
+def test_asking_twice_makes_one_request_and_every_asker_gets_the_outcome(team, api, impl):
     askers = [api, team.member(), team.narrowed(agent="lead")]
     with ThreadPoolExecutor(6) as pool:
         sent = list(pool.map(lambda client: ask(client, "impl_api"), askers * 2))
@@ -66,9 +66,9 @@ def test_asking_twice_makes_one_request_and_every_asker_hears_the_outcome(team, 
     assert refusal(impl.post(path, json={"reason": " "})) == (422, "invalid")
     ok(impl.post(path, json={"reason": "A rebase is under way"}))
     for client in askers:
-        (news,) = inbox(client)["messages"]
-        assert (news["kind"], news["request"]["state"]) == ("outcome", "declined")
-        assert news["request"]["outcome"] == "A rebase is under way"
+        (message,) = inbox(client)["messages"]
+        assert (message["kind"], message["request"]["state"]) == ("outcome", "declined")
+        assert message["request"]["outcome"] == "A rebase is under way"
     assert refusal(impl.post(path, json={"reason": "Again"})) == (409, "request_closed")
     assert inbox(impl)["unread"] == 0
     assert ask(api, "impl_api")["request"]["id"] != sent[0]["request"]["id"]
@@ -84,8 +84,8 @@ def test_cancelling_tells_an_agent_only_if_it_knew(team, api, impl):
     seen = send(api, "lead", RELAY)
     read(impl)
     ok(api.post(f"requests/{seen['request']['id']}/cancel", json={}))
-    (news,) = inbox(impl)["messages"]
-    assert f"Cancelled by {team.user}" in news["text"]
+    (message,) = inbox(impl)["messages"]
+    assert f"Cancelled by {team.user}" in message["text"]
     assert inbox(api)["unread"] == 0
 
 

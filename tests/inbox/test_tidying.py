@@ -44,10 +44,10 @@ def test_only_that_agents_own_tidy_closes_its_request(team, api, impl):
 
     note = api.note("impl_api", "Race detector", "Run it twenty times")
     tidied(impl, memory_ids=[note["id"], "thyma-mem-2222222222"])
-    (news,) = inbox(api)["messages"]
-    assert news["text"] == "Done. impl_api moved entries into 1 memory."
-    assert [each["id"] for each in news["memories"]] == [note["id"]]
-    (file,) = news["request"]["files"]
+    (message,) = inbox(api)["messages"]
+    assert message["text"] == "Done. impl_api moved entries into 1 memory."
+    assert [each["id"] for each in message["memories"]] == [note["id"]]
+    (file,) = message["request"]["files"]
     assert (file["before"]["fullness"], file["after"]["fullness"]) == (0.95, 0.5)
     assert [inbox(impl)[key] for key in ("messages", "requests")] == [[], []]
 
@@ -97,16 +97,16 @@ def agent_cli(cli, impl):
     return cli
 
 
-def test_a_tidy_that_fails_fails_its_request_but_a_slip_does_not(api, agent_cli):
+def test_a_tidy_that_fails_fails_its_request_but_a_usage_error_does_not(api, agent_cli):
     sent = ask(api, "impl_api")
     (agent_cli.folder / "copy.txt").hardlink_to(agent_cli.folder / "AGENTS.md")
     agent_cli.fails("tidy", "AGNETS.md")
     assert request_of(api, sent)["state"] == "open"
 
     assert f"{sent['request']['id']} is marked as failed" in agent_cli.fails("tidy", "AGENTS.md")
-    (news,) = inbox(api)["messages"]
-    assert news["request"]["state"] == "failed"
-    assert "AGENTS.md has a hard link elsewhere" in news["request"]["outcome"]
+    (message,) = inbox(api)["messages"]
+    assert message["request"]["state"] == "failed"
+    assert "AGENTS.md has a hard link elsewhere" in message["request"]["outcome"]
 
 
 def test_a_person_asks_the_coordinator_and_sees_it_done_without_a_reload(team, agent_cli, browse):

@@ -86,7 +86,7 @@ class ClaudeCode(Client):
         return model | dict.fromkeys(off, "1") | {"MCP_TIMEOUT": str(PATIENCE_SECONDS * 1000)}
 
     def command(self, prompt, trusting):
-        allowed = ["--allowedTools", "Bash,Write,mcp__thyma"] * trusting
+        allowed = ["--allowedTools", "Bash,Write,mcp__thyma"] if trusting else []
         return [self.program, "-p", prompt, "--permission-mode", "default", *allowed]
 
     def write(self, name, text):
@@ -123,7 +123,7 @@ class Codex(Client):
 
     def command(self, prompt, trusting):
         program = MODULES / "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex"
-        sandbox = ["-s", "danger-full-access"] * trusting
+        sandbox = ["-s", "danger-full-access"] if trusting else []
         # The flag stands in for a person's approval with /hooks.
         return [program, "exec", *sandbox, "--dangerously-bypass-hook-trust", prompt]
 
@@ -181,7 +181,7 @@ class Gemini(Client):
 
     def command(self, prompt, trusting):
         program = [shutil.which("node"), MODULES / "@google/gemini-cli/bundle/gemini.js"]
-        mode = ["--approval-mode", "yolo"] * trusting
+        mode = ["--approval-mode", "yolo"] if trusting else []
         return [*program, "-m", "gemini-2.5-flash", *mode, "-p", prompt]
 
     def write(self, name, text):

@@ -83,9 +83,8 @@ class Handler(BaseHTTPRequestHandler):
             + f"data: {json.dumps(event)}\n\n"
             for event in protocol(call, call_id)
         ]
-        return self.reply(
-            "text/event-stream", "".join(events) + "data: [DONE]\n\n" * (protocol is chat)
-        )
+        end = "data: [DONE]\n\n" if protocol is chat else ""
+        return self.reply("text/event-stream", "".join(events) + end)
 
     def reply(self, content_type, text):
         self.send_response(200)

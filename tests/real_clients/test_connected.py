@@ -57,7 +57,7 @@ def test_a_rule_saved_under_claude_code_reaches_codex(connect):
     assert f"by writer] When: {RULE[0]}" in request
 
 
-def test_copilot_hears_once_though_it_also_runs_claude_codes_hooks(connect, api):
+def test_copilot_is_briefed_once_though_it_also_runs_claude_codes_hooks(connect, api):
     api.practice("lead", *RULE)
     connect("claude-code")
     (request,) = connect("copilot").run(PROMPT)
@@ -92,7 +92,7 @@ def test_default_permissions_and_sandbox(host, options, connect, api):
     client = connect(host, *options.split())
     allow = options != "--no-allow"
     # What the installer advises for Copilot, which reads no rules from a file.
-    client.extra_options = ["--allow-tool", "thyma"] * allow
+    client.extra_options = ["--allow-tool", "thyma"] if allow else []
     requests = client.run(
         PROMPT,
         client.shell("thyma learn ops 'Saved through the shell'"),

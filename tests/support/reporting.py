@@ -1,4 +1,4 @@
-"""Telling the server what a machine's hooks and replays would."""
+"""Sending the reports that a machine's hooks and replays would send."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta

@@ -36,7 +36,7 @@ def test_identifiers_symbols_and_other_scripts_find_their_memory(api, first, set
 
 
 @pytest.mark.parametrize("model", ["default", "none"])
-def test_recall_forgives_a_slip_of_the_finger(api, first, settings, model):
+def test_recall_corrects_a_typo(api, first, settings, model):
     if model == "none":
         settings.EMBEDDING_MODEL = "none"
     wanted = "Kubernetes evicts pods that exceed their quota"

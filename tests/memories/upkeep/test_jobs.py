@@ -32,7 +32,7 @@ def test_a_job_never_runs_twice_at_once():
     assert runs == ["first", "later"]
 
 
-def test_a_rare_job_rests_only_after_a_run_that_did_all_its_work(api):
+def test_an_infrequent_job_waits_its_interval_only_after_a_run_that_did_all_its_work(api):
     runs = []
 
     def offer(outcome):

@@ -150,7 +150,7 @@ def test_the_errors_own_line_and_whether_it_is_about_this_machine(output, line, 
     assert (error_line(output), error_line(line), is_local(1, line)) == (line, line, local)
 
 
-def test_the_telling_part_of_a_long_output():
+def test_the_error_is_found_in_a_long_output():
     noise = "".join(f"Compiling module {n}\n" for n in range(20_000))
     output = (
         f"{noise}\x1b[31merror\x1b[0m: linker `cc` not found\n{noise[:400]}\nmake: *** "

@@ -193,7 +193,7 @@ def test_a_sync_asks_only_for_the_agents_whose_memories_changed(mirror, api, mon
     assert {feed.agent for feed in LocalCopy.find(mirror.target).own_feeds()} == {"ops", "lead"}
 
 
-def test_a_damaged_copy_mends_itself_and_a_revoked_machine_loses_it(mirror, api):
+def test_a_damaged_copy_is_rebuilt_and_a_revoked_machine_loses_it(mirror, api):
     api.learn_all("lead", "abc")
     mirror.texts()
     shared = LocalCopy.find(mirror.target).shared.path
