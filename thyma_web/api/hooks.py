@@ -139,6 +139,6 @@ class SyncIdsOut(BaseModel):
 
 @router.get("/sync/ids", response=SyncIdsOut)
 def all_ids(request: HttpRequest, project: ProjectRef, agent: str | None = None) -> SyncIdsOut:
-    """Every ID that the copy should hold. Any other was erased."""
+    """The IDs of all memories that a local copy should hold. The client drops any others."""
     feed = sync.synced_memories(actor_of(request, project), agent)
     return SyncIdsOut(ids=list(feed.values_list("public_id", flat=True)))

@@ -62,7 +62,7 @@ def _plan_warning(actor: Actor) -> list[str]:
 
 
 def _why_empty(context: Context, budget: int) -> list[str]:
-    """An empty briefing must not pass for "nothing applies" when it has another cause."""
+    """A warning if the budget or a missing embedding model may be why the briefing is empty."""
     if context.served:
         return []
     if context.omitted:

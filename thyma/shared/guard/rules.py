@@ -70,7 +70,7 @@ def rules() -> dict[str, Rule]:
 
 
 def settable_rules() -> list[Rule]:
-    """The built-in rules, after the learned warnings, whose modes are set the same way."""
+    """Everything that has a mode: each kind of learned warning, then the built-in rules."""
     learned = (Rule(kind, (), what, "", "", mode=Mode.WARN) for kind, what in _LEARNED.items())
     return [*learned, *rules().values()]
 
