@@ -9,9 +9,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.wsgi import get_wsgi_application
 
 from thyma_web.asgi_types import Message, Receive, Send
-from thyma_web.middleware.chunked import content_length_middleware
 from thyma_web.middleware.long_polling import LongPollingMiddleware
 from thyma_web.middleware.mcp import mcp_middleware
+from thyma_web.middleware.slow_clients import download_middleware, upload_middleware
 from thyma_web.middleware.thread_limits import thread_limit_middleware
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
@@ -21,10 +21,11 @@ if not settings.HAS_SECRET_KEY:
 
 # Django's WSGI handler on a thread pool serves about four times as many requests as its ASGI one.
 _wsgi = cast(Any, get_wsgi_application())
-_django = thread_limit_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS)))
-_requests = content_length_middleware(mcp_middleware(LongPollingMiddleware(_django)))
+_threads = cast(Any, WSGIMiddleware(_wsgi, workers=settings.WEB_THREADS))
+_django = download_middleware(thread_limit_middleware(_threads))
+_requests = upload_middleware(mcp_middleware(LongPollingMiddleware(_django)))
 # /healthz has its own thread, so it answers even if all the others wait for the database.
-_health = content_length_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
+_health = upload_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:
