@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from thyma.client.project_file import repository_root
-from thyma.files.pointers import HINT_START, HINTS, MARKER, Pointer, pointers_in
+from thyma.files.pointers import HINT_START, MARKER, Pointer, is_hint, pointers_in
 from thyma.files.privacy import is_personal
 from thyma.files.textfile import NEWLINE, TextFile, split_lines
 
@@ -111,7 +111,7 @@ class Document:
         for n, line in enumerate(self.prose):
             if line.lstrip().startswith(HINT_START):
                 for last in range(n, n + _WRAPPED_LINES)[::-1]:
-                    if self.joined(n, last).replace(" > ", " ") in HINTS:
+                    if is_hint(self.joined(n, last).replace(" > ", " ")):
                         return range(n, min(last + 1, len(self.prose)))
         return None
 
@@ -185,7 +185,7 @@ def _depends_on(block: Block, previous: Block, lines: list[str]) -> bool:
     if {previous.kind, block.kind} & {"heading", "html", "rule"}:
         return False
     first, last = lines[block.start], lines[previous.end - 1]
-    if last.strip() in HINTS or pointers_in(last, 0):
+    if is_hint(last.strip()) or pointers_in(last, 0):
         return False
     if block.kind == "item":
         return previous.kind != "item" and first.startswith(("  ", "\t"))

@@ -82,20 +82,25 @@ def split_to_fit(move: Move, document: Document) -> list[Move]:
     return parts
 
 
+def _hint(document: Document) -> str:
+    return (HINT_WITH_COPIES if document.repository else HINT) + document.file.encoding.note
+
+
 def hint_lines(document: Document) -> list[str]:
     """The hint to add with a file's first pointer. Empty if the file already has it."""
     if document.hint() is not None:
         return []
     newline = usual_newline(document.file.text)
-    return [(HINT_WITH_COPIES if document.repository else HINT) + newline, newline]
+    return [_hint(document) + newline, newline]
 
 
 def hint_update(document: Document) -> list[Edit]:
-    """The edit that makes an existing hint mention `.thyma/rules`, if it should and does not."""
+    """The edit that makes an existing hint name `.thyma/rules` and the encoding, if it should."""
     at = document.hint()
-    if not (at and document.repository) or RULES_FOLDER in document.source(at.start, at.stop):
+    needed = document.file.encoding.note.split() + ([RULES_FOLDER] if document.repository else [])
+    if not at or all(each in document.source(at.start, at.stop) for each in needed):
         return []
-    return [Edit(at.start, at.stop, HINT_WITH_COPIES + line_end(document.lines[at.stop - 1]))]
+    return [Edit(at.start, at.stop, _hint(document) + line_end(document.lines[at.stop - 1]))]
 
 
 def render(document: Document, moves: Sequence[Move], ids: Sequence[str]) -> Rendering:

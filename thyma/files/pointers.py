@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from thyma.files.textfile import Encoding
+from thyma.files.textfile import ENCODING_NOTE, Encoding
 from thyma.shared.text import ids
 
 POINTER_LENGTH = 140
@@ -16,7 +16,6 @@ HINT = f"{HINT_START}, first read its rule: `thyma open ID`."
 RULES_FOLDER = ".thyma/rules"
 # For a file whose rules are also committed, for readers without Thyma.
 HINT_WITH_COPIES = f"{HINT.removesuffix('.')}, or the repository's `{RULES_FOLDER}/ID.md`."
-HINTS = (HINT, HINT_WITH_COPIES)
 
 # Looser than a real ID, so that a mistyped one is reported as dangling instead of overlooked.
 _ID = rf"{ids.MEMORY}(?!x+\b)[0-9a-z]{{6,20}}(?![0-9a-z])"
@@ -37,6 +36,10 @@ class Pointer:
     @property
     def first_line(self) -> int:
         return self.line - self.wraps
+
+
+def is_hint(text: str) -> bool:
+    return ENCODING_NOTE.sub("", text) in (HINT, HINT_WITH_COPIES)
 
 
 def pointers_in(line: str, number: int) -> list[Pointer]:
@@ -60,4 +63,5 @@ def pointer_line(marker: str, trigger: str, memory_id: str, encoding: Encoding) 
 def fingerprint(tidied: str) -> str:
     """A hash that shows whether a file is still as `tidy` left it. It ignores the memory IDs."""
     blanked = ANY_ID.sub(BLANK_ID, tidied).replace(HINT_WITH_COPIES, HINT)
+    blanked = ENCODING_NOTE.sub("", blanked)
     return hashlib.sha256(blanked.encode("utf-8", "surrogatepass")).hexdigest()

@@ -79,8 +79,7 @@ def preview_tidy(
         plan, warnings = apply_plan(document, choices, lines)
     if not (encoding or is_unicode(name := before.file.encoding.name)):
         warnings.append(
-            f"{path.name} is not UTF-8, so it was read as {name}. --encoding names another. "
-            f"To get the same bytes back, give `untidy` --encoding {name}."
+            f"{path.name} is not UTF-8, so it was read as {name}. --encoding names another."
         )
     return TidyResult(before, before, plan, [BLANK_ID] * len(plan.moves), [], warnings)
 
@@ -144,9 +143,10 @@ def _tidy_once(
     pointed = (pointer.id for pointer in done.after.pointers if pointer.is_whole_line)
     targets = remote.targets([*done.ids, *pointed], done.after.file.text)
     _require_read_back(done, targets)
+    done = with_current_hint(done, tool)
     if copies:
         changed, warnings = copies.update(targets)
-        done = replace(with_current_hint(done, tool), copied=changed)
+        done = replace(done, copied=changed)
         done.warnings.extend(warnings)
     entries = [(move.original(document), each) for move, each in zip(moves, done.ids, strict=True)]
     done.warnings.extend(_edit_topics(path, entries, with_backlink))

@@ -15,12 +15,15 @@ from pathlib import Path
 
 from thyma.shared.errors import ThymaError
 from thyma.shared.home import sync_to_disk
-from thyma.shared.text.decoding import detect_encoding
+from thyma.shared.text.decoding import detect_encoding, is_unicode
 from thyma.shared.text.limits import FILE_BYTES, describe_size
 
 # Not str.splitlines, which also splits at form feeds and U+2028, as Markdown does not.
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _STAGED = ".thyma-staged"
+# Ends the hint of a tidied file that is not Unicode, since too little may be left to detect from.
+ENCODING_NOTE = re.compile(r"(?:(?<=ID`\.)|(?<=ID\.md`\.)) Encoding: [\w-]{1,20}\.")
+_NOTED_ENCODING = re.compile(rb"ID(?:\.md)?`\.[\s>]+Encoding:[\s>]+([\w-]{1,20})\.")
 NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -50,6 +53,10 @@ class Encoding:
     def encode(self, text: str) -> bytes:
         """Encode without the BOM. An invalid byte in a UTF-8 file is written back unchanged."""
         return text.encode(self.name, "surrogateescape")
+
+    @property
+    def note(self) -> str:
+        return "" if is_unicode(self.name) else f" Encoding: {self.name}."
 
     def can_hold(self, text: str) -> bool:
         try:
@@ -92,7 +99,7 @@ def read_file(path: Path, encoding: str | None = None) -> TextFile:
 
 def decode(path: Path, data: bytes, encoding: str | None = None) -> TextFile:
     """Decode a file. Refuses one that could not be written back byte for byte."""
-    if name := encoding or detect_encoding(data):
+    if name := encoding or _noted_encoding(data) or detect_encoding(data):
         exact = _with_byte_order(name, data)
         errors = "surrogateescape" if exact.name == "utf-8" else "strict"
         with suppress(UnicodeError):
@@ -101,6 +108,20 @@ def decode(path: Path, data: bytes, encoding: str | None = None) -> TextFile:
                 return file
     cause = f"is not valid {encoding}" if encoding else "is binary, or in an unknown encoding"
     raise ThymaError(f"{path} {cause}. If it is text, save it as UTF-8.", code="not_text")
+
+
+def _noted_encoding(data: bytes) -> str | None:
+    """The encoding that `tidy` noted, unless the file has since been saved as UTF-8."""
+    is_utf8 = data.decode("utf-8", "ignore").encode() == data
+    if note := _NOTED_ENCODING.search(data):
+        name = None if is_utf8 and not data.isascii() else note[1].decode()
+    else:
+        # Release 1 noted nothing. It read every such file as cp1252, and gave it ASCII arrows.
+        is_legacy = not is_utf8 and b" -> thyma-mem-" in data and "→".encode() not in data
+        name = "cp1252" if is_legacy else None
+    with suppress(LookupError, UnicodeError):
+        return name if name and data.decode(name) else None
+    return None
 
 
 def _with_byte_order(name: str, data: bytes) -> Encoding:

@@ -198,5 +198,34 @@ def test_polish_is_stored_as_polish_and_comes_back_byte_for_byte(repo, cli, api,
     done = cli.run("tidy", "AGENTS.md", "--agent", "ops", *named)
     assert ("read as cp1250" in done.stderr) == (not named)
     assert api.texts("ops") == [rule]
-    cli.run("untidy", "AGENTS.md", "--encoding", "cp1250")
+    cli.run("untidy", "AGENTS.md")
     assert (repo / "AGENTS.md").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("encoding", "kept", "moved"),
+    [
+        ("cp1252", "", "Demandez à José, s'il vous plaît."),
+        ("cp1250", "Są", "Płatność należy wykonać w ciągu trzydziestu dni."),
+        ("cp1251", "Я", "Оплата производится в течение тридцати дней."),
+        ("shift_jis", "", "支払いは三十日以内に行ってください。"),
+    ],
+)
+def test_untidy_knows_the_encoding_when_too_little_is_left_to_detect_it(
+    repo, cli, encoding, kept, moved
+):
+    path, saved = repo / "AGENTS.md", f"# Rules {kept}\n\n{RACE_RULE} {moved}\n".encode(encoding)
+    path.write_bytes(saved)
+    cli.run("tidy", "AGENTS.md", "--agent", "ops")
+    assert moved.encode(encoding) not in path.read_bytes()
+    cli.run("untidy", "AGENTS.md")
+    assert path.read_bytes() == saved
+
+
+def test_a_tidied_file_that_was_converted_to_utf8_stays_utf8(repo, cli):
+    path, text = repo / "AGENTS.md", f"# Règles\n\n{RACE_RULE} Demandez à José.\n"
+    path.write_text(text, "cp1252")
+    cli.run("tidy", "AGENTS.md", "--agent", "ops")
+    path.write_text(path.read_text("cp1252"), "utf-8")
+    cli.run("untidy", "AGENTS.md")
+    assert path.read_text("utf-8") == text

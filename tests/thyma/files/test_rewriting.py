@@ -224,3 +224,13 @@ def test_a_better_trigger_for_an_entry_that_moved_before_keeps_its_id(rules, rem
 def test_a_bad_plan_is_refused_by_name(rules, change, cause):
     with pytest.raises(ThymaError, match=cause):
         preview_tidy(rules, None, choices(rules, **change))
+
+
+def test_a_file_that_the_first_release_read_as_cp1252_comes_back_byte_for_byte(tmp_path, remote):
+    intro = "Płatność należy wykonać w ciągu trzydziestu dni."
+    path, saved = tmp_path / "AGENTS.md", f"{intro}\n\n{RACE_RULE} {intro}\n".encode("cp1250")
+    path.write_bytes(saved)
+    tidy_file(path, remote, encoding="cp1252")
+    path.write_bytes(path.read_bytes().replace(b" Encoding: cp1252.", b""))
+    untidy_file(path, remote)
+    assert path.read_bytes() == saved
