@@ -1,9 +1,10 @@
 """The one visibility rule. Every read, count, copy and `similar` list starts from it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KT
 
 from agents.access import name_key
 from agents.models import Agent
@@ -50,7 +51,30 @@ class Audience(NamedTuple):
             rule &= Q(author=self.member_id) | Q(agent__in=own)
         return rule
 
+    def withheld_hashes(self) -> QuerySet[Revision, dict[str, Any]]:
+        """The hashes of text that was shared, and is now in a private memory of somebody else."""
+        private = Memory.objects.filter(project=self.project_id, private=True)
+        return Revision.objects.filter(
+            memory__in=private.exclude(self.may_read_if_private()),
+            state__private=False,
+            state__follows_original=False,
+        ).values(hash=KT("state__content_hash"))
+
     def visible(self) -> QuerySet[Memory]:
+        if self.sees_everything:
+            return self._readable()
+        # A replaced copy no longer follows its original, but still has its text.
+        return self._readable().filter(
+            Q(deleted_at=None)
+            | Q(successor=None)
+            | Q(original=None)
+            | ~Q(content_hash__in=self.withheld_hashes())
+        )
+
+    def live(self) -> QuerySet[Memory]:
+        return self._readable().filter(deleted_at=None)
+
+    def _readable(self) -> QuerySet[Memory]:
         memories = Memory.objects.filter(project=self.project_id)
         if self.sees_everything:
             return memories
@@ -65,7 +89,7 @@ class Audience(NamedTuple):
         return self.visible().filter(_shared_or_own(self.agent_id))
 
     def served(self) -> QuerySet[Memory]:
-        return self.served_with_trash().filter(deleted_at=None)
+        return self.live().filter(_shared_or_own(self.agent_id))
 
 
 def audience_of(actor: Actor, agent: Agent | None) -> Audience:
@@ -95,17 +119,25 @@ def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
 
 
 def visible_revisions(actor: Actor) -> QuerySet[Revision]:
-    """Making a memory shared does not reveal the revisions from when it was private."""
+    """Making a memory shared does not reveal the revisions from when it was private.
+
+    Nor does an edited copy reveal the text that it had from an original that is now private.
+    """
     audience = audience_of(actor, None)
     memories = audience.visible().filter(pk=OuterRef("memory"))
     if audience.sees_everything:
         return Revision.objects.filter(Exists(memories))
     in_full = Exists(memories.filter(audience.may_read_if_private()))
-    return Revision.objects.filter(Exists(memories), Q(state__private=False) | in_full)
+    own_text = Exists(memories.filter(Q(original=None) | Q(content_hash=OuterRef("hash"))))
+    return Revision.objects.alias(hash=KT("state__content_hash")).filter(
+        Exists(memories),
+        Q(state__private=False) | in_full,
+        own_text | ~Q(hash__in=audience.withheld_hashes()),
+    )
 
 
 def live(actor: Actor) -> QuerySet[Memory]:
-    return visible(actor).filter(deleted_at=None)
+    return audience_of(actor, None).live()
 
 
 def trashed(actor: Actor) -> QuerySet[Memory]:

@@ -109,3 +109,33 @@ def test_copies_follow_an_undone_edit_and_outlast_the_purge_of_a_predecessor(api
     ok(api.post(f"memories/{fact['id']}/purge", json={}))
     api.edit(successor, text="four")
     assert api.texts("eu") == ["four"]
+
+
+@pytest.mark.parametrize("reader_kind", ["member", "narrowed"])
+def test_changed_copies_do_not_reveal_the_text_of_a_private_original(
+    team, api, original, reader_kind
+):
+    reader = team.member() if reader_kind == "member" else team.narrowed(agent="eu")
+    edited, replaced, follower = (api.export(agent)[0]["id"] for agent in ("asia", "eu", "us"))
+    api.learn("eu", "Acme Europe pays by card", replaces=replaced)
+    paths = [f"memories/{each}/history" for each in (edited, replaced, follower)]
+
+    def revealing(client):
+        return [path for path in paths if FACT in client.get(path).text]
+
+    assert revealing(reader) == paths
+    api.edit(original, private=True)
+    assert revealing(reader) == []
+    assert FACT not in reader.get("export").text
+    assert "Acme Asia prepays" in reader.get(paths[0]).text
+    assert revealing(api) == paths
+    api.edit(original, private=False)
+    assert revealing(reader) == paths
+
+
+def test_undoing_the_edit_of_a_copy_does_not_bring_back_private_text(team, api, original):
+    member, copy = team.member(), api.export("eu")[0]
+    change = member.edit(copy, text="Acme Europe pays by card")["change"]
+    api.edit(original, private=True)
+    member.undo(change=change)
+    assert FACT not in member.get(f"memories/{copy['id']}").text
