@@ -41,6 +41,10 @@ class Outline:
             heading.has_content = True
 
     @property
+    def lines(self) -> list[int]:
+        return [heading.line for heading in self._open]
+
+    @property
     def tags(self) -> list[str]:
         return [shorten(heading.text, _TAG_WIDTH) for heading in self._open[-1:] if heading.text]
 

@@ -11,6 +11,7 @@ from thyma.shared.text.display import listed, shorten
 from thyma.shared.text.limits import NOTE_BYTES
 from thyma.shared.transfer.fields import text_fields
 from thyma.shared.transfer.headings import Heading, Outline
+from thyma.shared.transfer.private_tags import PrivateLines, is_tag
 from thyma.shared.transfer.records import Items, Problem, Record, Remark
 
 BULLET = re.compile(r"(?:[-*+•◦‣]|\d{1,6}[.)])(?:[ \t\xa0]++(?:\[[ xX]\][ \t]+)?|$)")
@@ -44,18 +45,24 @@ def read_text(lines: Iterator[str]) -> Items:
 
     A label such as `Never:` prefixes each line up to the next blank.
     """
-    label = ""
-    texts = ("" if _RULER.fullmatch(text) else text for text in map(str.strip, lines))
-    for number, (text, following) in enumerate(pairwise(chain(texts, [""])), 1):
+    label, label_line, private = "", 0, PrivateLines()
+    texts = (
+        (number, "" if _RULER.fullmatch(text) else text)
+        for number, text in enumerate(map(str.strip, private.watch(lines)), 1)
+        if not is_tag(text)
+    )
+    for (number, text), (_, following) in pairwise(chain(texts, [(0, "")])):
         if not text:
-            label = ""
+            label, label_line = "", 0
         elif _is_label(text) and following and not _is_label(following):
-            label = text
-        elif label:
-            bare = text_fields(None, text)
-            yield Record(number, _with_lead_ins(bare, [label]) | {"former_words": [bare]})
+            label, label_line = text, number
         else:
-            yield Record(number, text_fields(None, text))
+            fields = text_fields(None, text)
+            if label:
+                fields = _with_lead_ins(fields, [label]) | {"former_words": [fields]}
+            if private.numbers & {number, label_line}:
+                fields["private"] = True
+            yield Record(number, fields)
 
 
 @dataclass
@@ -166,6 +173,8 @@ class _Page:
         self.block: _Block | None = None
         self._outline = Outline(title)
         self._fragments: list[int] = []
+        self.private = PrivateLines()
+        self._private_lead_ins: set[str] = set()
 
     def start_block(self, line: int, indent: int, marker: str) -> Items:
         previous, lead_ins, is_item = self.block, [], bool(marker)
@@ -173,6 +182,8 @@ class _Page:
             lead_ins = previous.lead_ins if is_item else []
         elif previous and (lead_in := previous.lead_in(before_item=is_item)):
             lead_ins = [*previous.lead_ins[-2:], lead_in]
+            if previous.line in self.private.numbers:
+                self._private_lead_ins.add(lead_in)
             if lead_in == " ".join(previous.lines).strip():
                 self.block = None
         elif previous and is_item:
@@ -223,6 +234,9 @@ class _Page:
         # Lets the server recognise a memory that an earlier release imported without its headings.
         former = [_with_lead_ins(bare, lead_ins[-1:]), bare] if lead_ins else [bare]
         more = {} if words == bare else {"former_words": former}
+        sources = {line, *self._outline.lines}
+        if sources & self.private.numbers or self._private_lead_ins.intersection(lead_ins):
+            words = words | {"private": True}
         return Record(line, words | {"tags": self._outline.tags} | more)
 
 
@@ -234,8 +248,10 @@ def read_markdown(lines: Iterator[str], head: str) -> Items:
     if skipped:
         yield Remark(f"Its front matter was not read{', except for its name' if name else ''}.")
     page, closer, after_blank = _Page(name[1].strip("\"' ") if name else ""), "", True
-    for number, raw in enumerate(lines, 1):
+    for number, raw in enumerate(page.private.watch(lines), 1):
         block, line = page.block, raw.rstrip()
+        if is_tag(line) and not closer:
+            line = ""
         text = line.lstrip()
         indent = len(line[: len(line) - len(text)].expandtabs(4))
         if number <= skipped:

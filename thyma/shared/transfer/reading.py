@@ -13,6 +13,7 @@ from thyma.shared.transfer.fields import TEXT_NAMES
 from thyma.shared.transfer.json_records import JsonReader
 from thyma.shared.transfer.lines import bounded_lines
 from thyma.shared.transfer.old_exports import with_headings
+from thyma.shared.transfer.private_tags import private_if_tagged
 from thyma.shared.transfer.records import BadFile, Items, Remark
 from thyma.shared.transfer.rows import Options
 from thyma.shared.transfer.unpacking import open_text
@@ -78,7 +79,9 @@ class FileReader:
         if self._text.remark:
             yield Remark(self._text.remark)
         with _errors_as_bad_file():
-            yield from self._read()
+            for item in self._read():
+                # Thyma's own export says exactly which memories are private.
+                yield item if self.format == "thyma" else private_if_tagged(item)
 
     def _read(self) -> Items:
         head, lines = self._text.head, bounded_lines(self._text.stream)

@@ -299,3 +299,40 @@ def test_a_mangled_file_gives_records_problems_or_a_refusal(sample, edits, force
     with suppress(BadFile):
         for item in read(text, name, format=forced):
             assert isinstance(item, Remark) or 1 <= item.line <= len(text.splitlines()) + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.md", "- open 1\n- Sam is <private>secret 1</private>\n- open 2\n"),
+        ("a.md", "- open 1\n<private>\n- secret 1\n\nsecret 2\n</private>\n- open 2\n"),
+        ("a.md", "open 1\n\n<PRIVATE>secret 1\n\nsecret 2\n\nsecret 3</PRIVATE>\n\nopen 2\n"),
+        ("a.md", "- open 1\n\n<private>\n\n## secret\n</private>\n- pay\n## B\n- open 2\n"),
+        ("a.md", "<private>\n- secret\n\nsecret list:\n</private>\n- pay\n# B\n- open\n"),
+        ("a.md", "- open 1 uses `<private>`\n- open 2\n\n<private>\n- secret, never closed\n"),
+        ("a.txt", "open 1\n<private>\nsecret 1\nsecret 2\n</private>\nopen 2\n"),
+        ("a.csv", "text,tags\nopen 1,\n<private>secret</private>,\nopen 2,\n"),
+        (
+            "claude-mem.json",
+            json.dumps(
+                [
+                    {"narrative": text, "facts": "[]"}
+                    for text in ("open 1", "<private>secret</private>", "open 2")
+                ]
+            ),
+        ),
+    ],
+)
+def test_text_between_private_tags_is_private_and_the_rest_is_shared(name, content):
+    memories = fields(content, name)
+    assert any(memory.get("private") for memory in memories)
+    for memory in memories:
+        assert bool(memory.get("private")) == ("secret" in json.dumps(memory)), memory
+    assert sum("open" in memory["text"] for memory in memories) == content.count("open")
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.txt"])
+def test_private_tags_do_not_separate_a_list_from_its_label(name):
+    content = "Never:\n- guess\n<private>\n- call Sam\n</private>\n- rush\n"
+    found = [(each["text"][:6], "private" in each) for each in fields(content, name)]
+    assert found == [("Never:", False), ("Never:", True), ("Never:", False)]
