@@ -75,6 +75,18 @@ def single_proposals(actor: Actor, agent: Agent | None, problem: Problem) -> lis
     return list(propose(among, findings.kept_pairs(actor.project)))
 
 
+def ask_to_confirm(actor: Actor, memory_id: str) -> None:
+    """Ask about a correction that a hook of release 1 captured."""
+    rule = live(actor).get(public_id=memory_id)
+    actor.project.findings.get_or_create(
+        first=rule,
+        second=rule,
+        first_hash=rule.content_hash,
+        second_hash=rule.content_hash,
+        defaults={"problem": Problem.UNCONFIRMED},
+    )
+
+
 def reopen(actor: Actor, finding_id: int) -> None:
     """Reverse a decision to keep."""
     actor.require_person("review memories")

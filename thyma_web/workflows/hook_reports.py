@@ -14,6 +14,7 @@ from inbox.delivery import changing_inbox, mailbox_of, post_message
 from memories.experience import failures, guard, procedures
 from memories.experience.corrections import correct
 from memories.models import Procedure
+from memories.upkeep.review import ask_to_confirm
 from projects.access import Actor
 from projects.errors import Invalid, Refusal
 from projects.idempotency import receipt_of, run_once_ever
@@ -24,6 +25,8 @@ Key = Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
 Machine = Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")]
 Text = Annotated[str, Field(max_length=8000)]
 Name = Annotated[str, Field(max_length=200)]
+
+_RELEASE_1_ID = re.compile(r"(.+):([0-9]{1,19})")
 
 
 class _Report(BaseModel):
@@ -110,7 +113,7 @@ def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -
         write_id = report.write_id or f"{sender}:{report.sequence}"
         if _was_processed_by_release_1(actor, write_id):
             continue
-        apply = partial(_apply, actor, report, min(report.at, timezone.now()))
+        apply = partial(_apply, actor, report, write_id, min(report.at, timezone.now()))
         try:
             # One transaction per report, so that the project's other writers wait for at most one.
             change, _ = run_once_ever(actor.project, f"report:{actor.user.pk}:{write_id}", apply)
@@ -124,16 +127,19 @@ def process_reports(actor: Actor, reports: Sequence[Report], sender: str = "") -
 
 def _was_processed_by_release_1(actor: Actor, write_id: str) -> bool:
     """Release 1 stored only each sender's highest sequence number, now migrated to a receipt."""
-    numbered = re.fullmatch(r"(.+):([0-9]{1,19})", write_id)
+    numbered = _RELEASE_1_ID.fullmatch(write_id)
     highest = numbered and receipt_of(actor.project, f"sender:{actor.user.pk}:{numbered[1]}")
     return bool(numbered and isinstance(highest, int) and int(numbered[2]) <= highest)
 
 
-def _apply(actor: Actor, report: Report, at: datetime) -> str:
+def _apply(actor: Actor, report: Report, write_id: str, at: datetime) -> str:
     """Returns a correction's change, so that the hook can say how to undo it."""
     if isinstance(report, CorrectionReport):
         typed = Correction(report.type, report.wrong, report.right)
-        return correct(actor, report.agent or guard.TEAM_AGENT, typed, written_at=at).change or ""
+        done = correct(actor, report.agent or guard.TEAM_AGENT, typed, written_at=at)
+        if done.is_new and _RELEASE_1_ID.fullmatch(write_id):
+            ask_to_confirm(actor, done.id)
+        return done.change or ""
     with guard.locked(actor.project):
         _record(actor, report, at)
     return ""

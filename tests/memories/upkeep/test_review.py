@@ -129,3 +129,14 @@ def test_review_asks_once_about_each_correction_that_the_first_release_captured(
     web.act("review/keep", **fields(meant))
     assert cards(web) == []
     assert corrections(api) == [("pip", "uv"), ("npm", "bun")]
+
+
+def test_review_asks_about_a_correction_that_the_first_release_had_queued(api, web):
+    report = {"kind": "correction", "type": "tool-preference", "agent": "ops"}
+    reports = [
+        report | {"write_id": write_id, "at": "2026-01-01T00:00Z", "wrong": wrong, "right": right}
+        for write_id, wrong, right in [("0123abcd:1", "pip", "uv"), ("thyma-spl-1", "npm", "bun")]
+    ]
+    ok(api.post("experience/reports", json={"reports": reports}))
+    (card,) = cards(web)
+    assert "`uv` instead of `pip`" in words(card)
