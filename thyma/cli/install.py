@@ -80,6 +80,7 @@ def install(
     if agent is not None and (problem := name_problem(agent := agent.strip())):
         raise ThymaError(f"That is not a valid agent name. {problem}", code="invalid_name")
     hosts = [HOSTS[name] for name in dict.fromkeys(names)] or hosts_on_this_machine(scope)
+    hosts = hosts or [host for host in HOSTS.values() if host.is_installed(scope)]
     if not hosts:
         raise ThymaError(f"No coding tool was found. Name one: {', '.join(HOSTS)}.", code="no_host")
     lacking_rules = [host for host in hosts if _lacks_allow_rules(host, scope)]

@@ -242,6 +242,13 @@ def test_adding_then_removing_restores_any_document(document, value, indent, wit
         assert jsonc.parse(jsonc.remove(added, (key,))) == rest | {"new": value}
 
 
+def test_a_bare_install_updates_a_tool_that_had_to_be_named(laptop):
+    laptop("install", "opencode", "claude-code")
+    shutil.rmtree(laptop.folder / ".claude/skills/thyma")
+    assert "opencode is connected" in laptop("install")
+    assert (laptop.folder / ".claude/skills/thyma/SKILL.md").exists()
+
+
 def test_one_command_finds_the_tools_makes_the_project_and_says_what_is_left(laptop, api, tmp_path):
     (laptop.folder / ".thyma/project.toml").unlink()
     assert "No coding tool was found" in laptop.fails("install")
