@@ -51,7 +51,7 @@ class Audience(NamedTuple):
             rule &= Q(author=self.member_id) | Q(agent__in=own)
         return rule
 
-    def withheld_hashes(self) -> QuerySet[Revision, dict[str, Any]]:
+    def withheld_hashes(self) -> QuerySet[Revision, Any]:
         """The hashes of text that was shared, and is now in a private memory of somebody else."""
         private = Memory.objects.filter(project=self.project_id, private=True)
         return Revision.objects.filter(
