@@ -24,7 +24,7 @@ from inbox.models import (
 from projects.access import Actor
 from projects.errors import Conflict, Forbidden, ProRequired
 from projects.models import Project
-from projects.plans import require_pro
+from projects.plans.entitlements import require_pro
 from projects.validation import Redactor, check_not_blank, check_size
 from thyma.shared.text.limits import MESSAGE_BYTES
 

@@ -19,10 +19,10 @@ from memories.experience.protection import check_change
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import TrashReason
 from memories.upkeep.change_notices import queue_change_notices
-from projects import plans
 from projects.access import Actor
 from projects.locks import lock_until_commit
 from projects.models import Project
+from projects.plans import entitlements
 
 BATCH_SIZE = 1000
 
@@ -250,7 +250,7 @@ class Journal:
 def require_allowed(actor: Actor, action: Action) -> None:
     actor.require_write()
     if action not in FREE_ACTIONS:
-        plans.require_pro(actor.project, "Creating or editing a memory")
+        entitlements.require_pro(actor.project, "Creating or editing a memory")
 
 
 def record(actor: Actor, action: Action) -> AbstractContextManager[Journal]:

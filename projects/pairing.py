@@ -8,12 +8,12 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from projects import plans
 from projects.access import Actor, Caller
 from projects.audit import record_event
 from projects.errors import NotFound, ProRequired, Refusal
 from projects.locks import lock_until_commit
 from projects.models import Machine, Membership, Pairing, Role
+from projects.plans import entitlements
 from projects.throttle import count_attempt
 from projects.tokens import IssuedToken, create_token, hash_secret
 from projects.validation import NAME_LENGTH, Redactor, check_not_blank
@@ -54,9 +54,11 @@ def start_pairing(machine: str, wanted_project: str, address: str) -> Started:
     check_not_blank(machine, "The machine's name")
     machine = redactor.clean_line(printable(machine), "The machine's name", NAME_LENGTH)
     wanted_project = redactor.clean_line(wanted_project, "The project", NAME_LENGTH)
-    if next(plans.projects_on_pro(), None) is None:
+    if next(entitlements.projects_on_pro(), None) is None:
         # Nobody could approve the code.
-        raise ProRequired(f"{plans.needs_pro_message(FEATURE_NAME)} {plans.HOW_TO_GET_PRO}")
+        raise ProRequired(
+            f"{entitlements.needs_pro_message(FEATURE_NAME)} {entitlements.HOW_TO_GET_PRO}"
+        )
 
     now, device_code = timezone.now(), secrets.token_urlsafe(32)
     with transaction.atomic():
@@ -110,7 +112,7 @@ def find_pairing(caller: Caller, user_code: str) -> Pairing:
 
 def require_may_pair(actor: Actor) -> None:
     actor.require_person("pair a machine")
-    plans.require_pro(actor.project, FEATURE_NAME)
+    entitlements.require_pro(actor.project, FEATURE_NAME)
 
 
 @transaction.atomic
@@ -172,7 +174,7 @@ def _issue(pairing: Pairing, membership: Membership) -> IssuedToken | str:
         return "access_denied"
     if membership.role == Role.VIEWER or not membership.user.is_active:
         return "access_denied"
-    plans.require_pro(membership.project, FEATURE_NAME)
+    entitlements.require_pro(membership.project, FEATURE_NAME)
     approver = Caller(user=membership.user, token=token)
     issued = create_token(approver, name=pairing.machine, project=membership.project, personal=True)
     Machine.objects.create(token=issued.token, address=pairing.address)

@@ -12,7 +12,7 @@ import django_stubs_ext
 import environ
 
 from projects.db_timeouts import ConnectionWithTimeouts
-from projects.forges.addresses import DEFAULT_FORGES, parse_forges
+from projects.plans.forges.addresses import DEFAULT_FORGES, parse_forges
 from thyma.shared.text import limits
 from thyma_web import environment as env
 from thyma_web.operations.broker import broker_url

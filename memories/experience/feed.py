@@ -16,7 +16,7 @@ from memories.experience.schemas import CorrectionOut, FailureOut, ProcedureOut
 from memories.journal import newest_change_id
 from memories.models import Memory, MemoryType
 from projects.access import Actor
-from projects.plans import Plan, plan_of
+from projects.plans.entitlements import Plan, plan_of
 
 PAGE_FAILURES = 1000
 _MAX_MENTIONS = 500

@@ -6,7 +6,7 @@ from memories.models import ChangeNotice, Notice, NoticeKind
 from memories.serving import log_serving
 from memories.upkeep import change_notices, compaction_notices
 from projects.access import Actor
-from projects.plans import Plan, plan_of
+from projects.plans.entitlements import Plan, plan_of
 from projects.sql import rows
 
 _CHANGED = "changed"

@@ -16,7 +16,7 @@ from memories.writes.purge import erase, purge_scope
 from memories.writes.remove import KEPT_BY_PRUNING, TRASH_DAYS
 from projects.audit import record_event
 from projects.models import Project
-from projects.plans import Plan, plan_of
+from projects.plans.entitlements import Plan, plan_of
 
 SECONDS_PER_RUN = 20
 

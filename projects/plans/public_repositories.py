@@ -8,11 +8,11 @@ from django.utils import timezone
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Invalid
-from projects.forges.addresses import Repository, parse_repository
-from projects.forges.eligibility import PROJECT_FILE, eligibility_problem
-from projects.forges.http import ForgeUnavailable
 from projects.models import Licence, LicenceSource, PlanRequest
-from projects.plans import GRACE_PERIOD
+from projects.plans.entitlements import GRACE_PERIOD
+from projects.plans.forges.addresses import Repository, parse_repository
+from projects.plans.forges.eligibility import PROJECT_FILE, eligibility_problem
+from projects.plans.forges.http import ForgeUnavailable
 from projects.plans.licences import (
     changing_plan,
     close_request,

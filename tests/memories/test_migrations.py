@@ -9,7 +9,7 @@ from tests.thyma.stack.test_external import new_database
 MANAGE = ROOT / "manage.py"
 
 STORE_THEN_MIGRATE = """
-from tests.test_repairs import store_then_migrate
+from tests.memories.test_migrations import store_then_migrate
 store_then_migrate()
 """
 

@@ -2,8 +2,8 @@ import pytest
 from django.test import override_settings
 
 from projects.access import Caller
-from projects.forges.addresses import parse_forges
 from projects.models import Licence
+from projects.plans.forges.addresses import parse_forges
 from projects.tokens import create_token
 from tests.projects.plans.forge import StandInForge
 from tests.support.clients import new_user

@@ -16,7 +16,7 @@ from django.utils.html import format_html
 from projects import administration
 from projects.errors import Invalid
 from projects.models import Licence, PlanPolicy, PlanRequest, Project
-from projects.plans import day, plan_status_of
+from projects.plans.entitlements import day, plan_status_of
 from projects.plans.requests import MESSAGE_LENGTH
 from thyma.shared.text.display import age, counted
 from thyma_web.admin.base import Admin, caller_of

@@ -16,7 +16,7 @@ from projects import tokens
 from projects.access import Actor, Caller, access_project, actor_for, memberships_of
 from projects.errors import Conflict, Invalid
 from projects.models import Token
-from projects.plans import Plan, plan_status_of
+from projects.plans.entitlements import Plan, plan_status_of
 from projects.validation import clean_duration
 from projects.writes import create_project
 from thyma import __version__

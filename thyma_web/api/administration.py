@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 from projects import administration
 from projects.errors import Invalid
 from projects.models import PlanPolicy, Project
-from projects.plans import Plan
+from projects.plans.entitlements import Plan
 from thyma_web.api.auth import ProjectRef, caller_of
 from thyma_web.api.idempotency import do_once
 from thyma_web.api.parsing import Input

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 
 from projects.access import Actor
 from projects.models import Licence, PlanRequest
-from projects.plans import Plan, PlanStatus, plan_status_of, public_repositories, requests
+from projects.plans import public_repositories, requests
+from projects.plans.entitlements import Plan, PlanStatus, plan_status_of
 from projects.plans.licences import repository_licence
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.idempotency import do_once

@@ -12,8 +12,8 @@ from memories.upkeep import compaction_notices, policy
 from memories.upkeep.compacting import Compacted
 from memories.upkeep.merging import Replaced, replace_memory
 from memories.upkeep.plan_format import CompactionPlan
-from projects import plans
 from projects.access import Actor
+from projects.plans import entitlements
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.memories import ChangedOut
@@ -97,7 +97,7 @@ def _describe(actor: Actor) -> UpkeepOut:
     due = compaction_notices.notices_for(actor)
     return UpkeepOut(
         **asdict(policy.thresholds_of(actor.project)),
-        paused=plans.plan_of(actor.project) is not plans.Plan.PRO,
+        paused=entitlements.plan_of(actor.project) is not entitlements.Plan.PRO,
         notices=[UpkeepNoticeOut(agent=n.agent.name, kind=n.kind, count=n.count) for n in due],
         jobs=[
             JobOut(

@@ -31,7 +31,7 @@ from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
 from projects.models import Project
 from projects.outages import explain_outage
-from projects.plans import PlanStatus, plan_status_of
+from projects.plans.entitlements import PlanStatus, plan_status_of
 from projects.validation import check_storable
 from thyma_web.middleware.thread_limits import claim_thread
 from thyma_web.views.errors import is_htmx, refusal_response, show_error

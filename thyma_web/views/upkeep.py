@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from memories.upkeep import policy
 from memories.writes.remove import TRASH_DAYS
 from projects.access import Actor
-from projects.plans import Plan, plan_of
+from projects.plans.entitlements import Plan, plan_of
 from thyma_web.operations import jobs
 from thyma_web.views.base import (
     project_page,

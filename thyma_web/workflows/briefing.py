@@ -8,7 +8,7 @@ from memories.context import Context, ContextRequest, choose_context
 from memories.serving import log_serving
 from memories.upkeep import notice_text
 from projects.access import Actor
-from projects.plans import plan_status_of
+from projects.plans.entitlements import plan_status_of
 from thyma.shared.text.display import counted
 
 

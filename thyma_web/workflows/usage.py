@@ -10,7 +10,7 @@ from django.db.models import Count, Max, QuerySet, prefetch_related_objects
 from agents.models import Agent
 from memories.models import Memory
 from projects.models import Membership, PlanRequest, Project, Role
-from projects.plans import PlanStatus, plan_status_of
+from projects.plans.entitlements import PlanStatus, plan_status_of
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from projects.errors import ProRequired
-from projects.plans import projects_on_pro, require_pro
+from projects.plans.entitlements import projects_on_pro, require_pro
 from tests.support.clients import ok
 from tests.thyma_web.api.routes import FACT
 

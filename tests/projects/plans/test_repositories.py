@@ -8,8 +8,8 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from projects.forges import eligibility
-from projects.forges.addresses import DEFAULT_FORGES, parse_forges, parse_repository
+from projects.plans.forges import eligibility
+from projects.plans.forges.addresses import DEFAULT_FORGES, parse_forges, parse_repository
 from projects.plans.public_repositories import check_due_repositories
 from tests.projects.plans.forge import StandInForge
 from tests.support.clients import ok, refusal, wait_for

@@ -70,7 +70,7 @@ def test_before_any_up_nothing_is_started_or_created(home):
 
 def test_the_suites_own_services_vanish_when_it_is_killed():
     script = (
-        "from tests.services import running_services\n"
+        "from tests.support.services import running_services\n"
         "with running_services() as services: input(services.redis_url + '\\n')"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

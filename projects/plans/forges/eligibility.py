@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from projects.forges.addresses import Forge, Repository
-from projects.forges.http import ForgeUnavailable, Reply, fetch, new_client
+from projects.plans.forges.addresses import Forge, Repository
+from projects.plans.forges.http import ForgeUnavailable, Reply, fetch, new_client
 from thyma.shared.text.decoding import decode_text
 
 PROJECT_FILE = ".thyma/project.toml"

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx2
 
-from projects.forges.addresses import Forge
+from projects.plans.forges.addresses import Forge
 from thyma import __version__
 
 MAX_REPLY_BYTES = 256 * 1024
