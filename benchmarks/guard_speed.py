@@ -28,7 +28,7 @@ _OPENINGS = (
 # Straight into the tables, since embedding 10,000 episodes would take most of the time.
 _SEED = """
 import json, sys
-from memories.experience.guard import tick
+from memories.experience.guard import advance_clock
 from memories.models import Failure, Memory
 from projects.models import Project
 project = Project.objects.get(public_id={project!r})
@@ -42,7 +42,7 @@ Failure.objects.bulk_create(
     Failure(project=project, memory=memory, content_hash=row["key"], sequence=number, **row)
     for number, (memory, row) in enumerate(zip(episodes, rows), 1)
 )
-tick(project)
+advance_clock(project)
 type(project.guard).objects.filter(project=project).update(clock=len(rows))
 """
 
