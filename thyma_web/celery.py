@@ -6,7 +6,7 @@ from typing import Any
 from celery import Celery, Task, signals
 from django.db import close_old_connections
 
-from thyma_web.operations.schedule import JOB_INTERVALS_IN_SECONDS
+from thyma_web.operations.schedule import SCHEDULE
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "thyma_web.settings")
 
@@ -55,5 +55,5 @@ app.conf.beat_schedule = {
         "kwargs": {"only_if_due": seconds > MAX_BEAT_INTERVAL},
         "options": {"expires": min(seconds, MAX_BEAT_INTERVAL)},
     }
-    for task, seconds in JOB_INTERVALS_IN_SECONDS.items()
+    for task, (seconds, _) in SCHEDULE.items()
 }

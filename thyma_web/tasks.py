@@ -5,5 +5,4 @@ from thyma_web.operations import expiry
 
 @shared_task
 def delete_expired_rows() -> bool:
-    """Delete old logs, retry keys and sign-ins."""
     return expiry.delete_expired()

@@ -1,18 +1,16 @@
 """Runs periodic jobs one at a time, records their last run, and detects a stalled Celery."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from projects.db_timeouts import LONG_WORK_SECONDS, db_timeout
 from projects.locks import lock_if_free
 from thyma.shared.text.display import age, counted
 from thyma_web.models import JobRecord
-from thyma_web.operations.schedule import JOB_INTERVALS_IN_SECONDS
+from thyma_web.operations.schedule import SCHEDULE
 
 # Several times the shortest interval, and longer than any one run.
 STALLED_AFTER = timedelta(seconds=90)
@@ -60,26 +58,21 @@ def run(task: str, work: Callable[[], object], *, only_if_due: bool) -> None:
         except Exception as error:
             _update_record(task, finished_at=timezone.now(), error=type(error).__name__)
             raise
-        delay = timedelta(seconds=0 if unfinished else JOB_INTERVALS_IN_SECONDS[task])
+        delay = timedelta(seconds=0 if unfinished else SCHEDULE[task].seconds)
         _update_record(task, finished_at=timezone.now(), due_at=now + delay, error="")
 
 
 def all_jobs() -> list[Job]:
     records = JobRecord.objects.in_bulk()
     return [
-        Job(_label(task), timedelta(seconds=seconds), records.get(task, JobRecord(task=task)))
-        for task, seconds in JOB_INTERVALS_IN_SECONDS.items()
+        Job(label, timedelta(seconds=seconds), records.get(task, JobRecord(task=task)))
+        for task, (seconds, label) in SCHEDULE.items()
     ]
-
-
-def _label(task: str) -> str:
-    described = inspect.getdoc(import_string(task).run) or task
-    return described.splitlines()[0].removesuffix(".")
 
 
 def warnings() -> list[str]:
     """Warnings about failed jobs and a stalled beat or worker. Neither affects reads or writes."""
-    records = list(JobRecord.objects.filter(task__in=JOB_INTERVALS_IN_SECONDS).order_by("task"))
+    records = list(JobRecord.objects.filter(task__in=SCHEDULE).order_by("task"))
     found = [
         f"The job {record.task} failed with {record.error}. The worker's log has the cause."
         for record in records
