@@ -102,7 +102,7 @@ def older_postgres(folder):
     data = folder / "data16"
     data.mkdir()
     if account:
-        account.take_over(data)
+        account.chown(data)
     initdb = [prefix / "bin/initdb", "--no-sync", "-U", "thyma", "-E", "UTF8", data]
     subprocess.run(initdb, check=True, capture_output=True, cwd="/", env={}, **user)
     command = [prefix / "bin/postgres", "-D", data, "-k", data, "-h", "", "-F"]
