@@ -98,10 +98,7 @@ def _add(text: str) -> None:
     refresh_guard_cache(api.target)
     # An agent's shell may hold the user's own token, so the token does not show who is calling.
     origin = {"reported": True} if enclosing_session(api.target) else {}
-    bodies = [
-        {"type": each.type, "wrong": each.wrong, "right": each.right, "scope": each.scope}
-        for each in found
-    ]
+    bodies = [each.to_json() for each in found]
     rows = [body | api.post(api.project_path("corrections"), body | origin) for body in bodies]
     refresh_guard_cache(api.target)
     lines = [

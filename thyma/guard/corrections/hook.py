@@ -79,10 +79,7 @@ def _update_session_corrections(call: HookCall, reading: PromptReading) -> None:
 
 
 def _remember_for_session(call: HookCall, corrections: list[Correction]) -> None:
-    rows = [
-        {"type": each.type, "wrong": each.wrong, "right": each.right, "scope": each.scope}
-        for each in corrections
-    ]
+    rows = [each.to_json() for each in corrections]
     call.session.corrections = [*call.session.corrections, *rows][-2 * MAX_PER_PROMPT :]
 
 

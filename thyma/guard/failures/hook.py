@@ -36,21 +36,21 @@ _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd)\b")
 
 def capture_outcome(call: HookCall) -> Answer:
     event = call.event
-    if call.is_duplicate or event.moment not in (Moment.BEFORE_COMMAND, Moment.AFTER_TOOL):
+    if call.is_duplicate:
         return Answer()
-    history = History.of(call.target.worktree, call.session.key)
-    if event.moment is Moment.BEFORE_COMMAND:
-        if _CHANGES_FOLDER.search(event.command):
-            history.record_start(event.command, call.target.folder)
-    elif event.written:
+    if event.moment is Moment.BEFORE_COMMAND and _CHANGES_FOLDER.search(event.command):
+        history = History.of(call.target.worktree, call.session.key)
+        history.record_start(event.command, call.target.folder)
+    elif event.moment is Moment.AFTER_TOOL and event.written:
         call.session.edited_at = time.time()
-    elif event.command and event.exit_code is not None:
-        _record_outcome(call, event.exit_code, history)
+    elif event.moment is Moment.AFTER_TOOL and event.command and event.exit_code is not None:
+        _record_outcome(call, event.exit_code)
     return Answer()
 
 
-def _record_outcome(call: HookCall, exit_code: int, history: History) -> None:
+def _record_outcome(call: HookCall, exit_code: int) -> None:
     target, cache = call.target, guard_cache_for(call.target)
+    history = History.of(target.worktree, call.session.key)
     folder = history.start_of(call.event.command) or target.folder
     guard_env = guard_environment_at(folder, target.environment, target)
     if not (steps := guard_env.steps(call.event.command)):

@@ -54,6 +54,10 @@ class Correction:
             kind, row["wrong"], row["right"], row.get("scope", ""), row.get("reported_by", "")
         )
 
+    def to_json(self) -> dict[str, Any]:
+        """Without `reported_by`, which only the server sets."""
+        return {"type": self.type, "wrong": self.wrong, "right": self.right, "scope": self.scope}
+
     @classmethod
     def from_rule(cls, then: str, tags: list[str]) -> "Correction | None":
         """Parse a rule's text, so that editing or undoing the rule changes the correction too."""
