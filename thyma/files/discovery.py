@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 from thyma.client.project_file import main_checkout, repository_root
+from thyma.repository.git import git
 
 _NAMES = (
     "AGENTS.md",
@@ -72,16 +72,6 @@ def names_of(path: Path) -> list[Path]:
     same = [name for name in nearby if name.is_file() and name.samefile(path)]
     target = path.resolve()
     return list(dict.fromkeys([path, *same, *([target] if path.is_symlink() else [])]))
-
-
-def git(folder: Path, *arguments: str) -> str:
-    """Git's output, or "" if the command fails or git is missing."""
-    command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=10, stdin=subprocess.DEVNULL)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return os.fsdecode(done.stdout).rstrip("\n") if done.returncode == 0 else ""
 
 
 def is_tracked(path: Path) -> bool:

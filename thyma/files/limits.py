@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from thyma.client.project_file import repository_root
-from thyma.files.discovery import codex_home, folders_down_to, git, is_memory_file, names_of
+from thyma.files.discovery import codex_home, folders_down_to, is_memory_file, names_of
 from thyma.files.document import Document
 from thyma.files.textfile import Encoding
+from thyma.repository.git import git
 from thyma.shared.text.limits import FILE_NEARLY_FULL, KIB
 
 Unit = Literal["lines", "characters", "bytes"]

@@ -7,13 +7,13 @@ from pathlib import Path
 from thyma.client.project_file import RELATIVE_PATH, repository_root
 from thyma.files.discovery import (
     find_memory_files,
-    git,
     is_memory_file,
     is_tracked,
     names_of,
     tool_folders,
 )
 from thyma.files.textfile import read_file
+from thyma.repository.git import git
 from thyma.shared.errors import ThymaError
 
 _PERSONAL_NAME = re.compile(r"[.-](?:local|override)(?:[./]|$)", re.IGNORECASE)

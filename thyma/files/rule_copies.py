@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from thyma.client.project_file import repository_root
-from thyma.files.discovery import git, is_memory_file
+from thyma.files.discovery import is_memory_file
 from thyma.files.document import as_note, parse
 from thyma.files.pointers import ANY_ID, BLANK_ID, RULES_FOLDER
 from thyma.files.privacy import is_ignored
 from thyma.files.restoring import Original, Target, in_place_of
 from thyma.files.textfile import NEWLINE, read_file
+from thyma.repository.git import git
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
 from thyma.shared.text import ids

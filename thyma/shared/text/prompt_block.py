@@ -25,10 +25,12 @@ class Entry:
     # None if the reading agent wrote it.
     author: str | None
     pinned: bool
+    # What else the reader should know of it, such as that a file it cites is gone.
+    marks: Sequence[str] = ()
 
     def line(self, width: int) -> str:
-        marks = (self.author and f"by {self.author}", self.pinned and "pinned")
-        label = ", ".join([self.id, age(self.updated_at), *(mark for mark in marks if mark)])
+        marks = (self.author and f"by {self.author}", self.pinned and "pinned", *self.marks)
+        label = ", ".join([self.id, age(self.updated_at), *(one_line(m) for m in marks if m)])
         # One line that starts with our label: stored text can never open a heading or an entry.
         if len(self.headline) <= width:
             return f"- [{label}] {self.headline}"

@@ -1,0 +1,1 @@
+"""What Thyma knows of the checkout: paths, staleness, branches and seeding."""
