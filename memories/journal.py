@@ -44,8 +44,10 @@ _CLEAR_OUTS = {Action.PRUNE, Action.WIPE, Action.WIPE_TYPE}
 _CHANGEABLE_FIELDS = [
     *("title", "when", "body", "content_hash", "tags", "private", "pinned", "times_written"),
     *("deleted_at", "successor", "follows_original", "version", "updated_at", "reinforced_at"),
-    "trash_reason",
+    *("trash_reason", "cues", "paths"),
 ]
+# A repeat that adds to one of these makes a new version.
+_MERGED_FIELDS = ["tags", "cues", "paths", "pinned"]
 
 
 class Event(StrEnum):
@@ -75,6 +77,8 @@ class State:
     times_written: int
     reinforced_at: str = field(compare=False)
     trash_reason: str = field(default="", compare=False)
+    cues: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, memory: Memory) -> "State":
@@ -89,10 +93,13 @@ class State:
             times_written=memory.times_written,
             reinforced_at=memory.reinforced_at.isoformat(),
             trash_reason=memory.trash_reason,
+            cues=list(memory.cues),
+            paths=list(memory.paths),
         )
 
     def apply_to(self, memory: Memory) -> None:
         memory.tags, memory.private, memory.pinned = self.tags, self.private, self.pinned
+        memory.cues, memory.paths = self.cues, self.paths
         memory.deleted_at = (memory.deleted_at or timezone.now()) if self.deleted else None
         memory.successor_id, memory.trash_reason = self.successor_id, self.trash_reason
         memory.follows_original = self.follows_original
@@ -166,7 +173,7 @@ class Journal:
         """Save modified memories. They must have been loaded inside this change."""
         if not memories:
             return
-        stored = Memory.objects.only("content_hash", "tags", "pinned", "deleted_at").in_bulk(
+        stored = Memory.objects.only("content_hash", "deleted_at", *_MERGED_FIELDS).in_bulk(
             [memory.pk for memory in memories]
         )
         reworded, to_index, to_unindex = set(), [], []
@@ -185,15 +192,15 @@ class Journal:
             if memory.content_hash != old.content_hash:
                 reworded.add(memory.pk)
                 memory.updated_at = timezone.now()
+            changed = {
+                name for name in _MERGED_FIELDS if getattr(memory, name) != getattr(old, name)
+            }
             # A plain repeat keeps the version, so it does not conflict with an edit in progress.
-            if event is not Event.REPEATED or (memory.tags, memory.pinned) != (
-                old.tags,
-                old.pinned,
-            ):
+            if event is not Event.REPEATED or changed:
                 memory.version += 1
             if not memory.is_live:
                 to_unindex.append(memory.pk)
-            elif memory.pk in reworded or memory.tags != old.tags or not old.is_live:
+            elif memory.pk in reworded or changed & {"tags", "cues"} or not old.is_live:
                 to_index.append(memory)
         # An upsert, because `bulk_update` builds a CASE per field and row, which is far slower.
         Memory.objects.bulk_create(

@@ -18,6 +18,8 @@ class MemoryOut(BaseModel):
     when: str | None
     then: str | None
     tags: list[str]
+    cues: list[str]
+    paths: list[str]
     private: bool
     pinned: bool
     status: Literal["live", "trashed", "replaced"]
@@ -45,6 +47,8 @@ class MemoryOut(BaseModel):
                 "when": memory.when or None,
                 "then": memory.body if memory.type == MemoryType.PROCEDURAL else None,
                 "tags": memory.tags,
+                "cues": memory.cues,
+                "paths": memory.paths,
                 "private": memory.private,
                 "pinned": memory.pinned,
                 "status": "live" if memory.is_live else removed,

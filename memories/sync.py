@@ -34,6 +34,8 @@ class CopiedMemory:
     title: str | None
     when: str | None
     tags: list[str]
+    cues: list[str]
+    paths: list[str]
     pinned: bool
     source: str
     updated_at: datetime
@@ -65,7 +67,8 @@ def _head(actor: Actor) -> str:
 
 def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
-    rows = memories.order_by("id").values_list(*words, "tags", "pinned", "source", "updated_at")
+    others = ("tags", "cues", "paths", "pinned", "source", "updated_at")
+    rows = memories.order_by("id").values_list(*words, *others)
     return [
         CopiedMemory(
             key,

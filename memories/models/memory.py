@@ -77,6 +77,10 @@ class Memory(models.Model):
     body = models.TextField()
     content_hash = models.CharField(max_length=64)
     tags = ArrayField(models.CharField(max_length=64), default=list)
+    # Example tasks for which it will be needed. They are searched, and never served.
+    cues = ArrayField(models.TextField(), default=list, db_default=[])
+    # Globs of the files that it is about, relative to the repository's root.
+    paths = ArrayField(models.TextField(), default=list, db_default=[])
     private = models.BooleanField(default=False)
     pinned = models.BooleanField(default=False)
     times_written = models.IntegerField(default=1)

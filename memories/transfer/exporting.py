@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from agents.models import WorkSession
 from memories.access import visible, visible_revisions
 from memories.experience import transfer
+from memories.journal import State
 from memories.models import Memory, MovedEntry, Revision, UpkeepPolicy
 from memories.queries import with_relations
 from memories.schemas import MemoryOut
@@ -101,7 +102,8 @@ def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str,
 
 def _revision_record(revision: Revision) -> Json:
     change = revision.change
-    kept = ("tags", "private", "pinned", "deleted", "times_written")
+    state = State(**revision.state)
+    kept = ("tags", "cues", "paths", "private", "pinned", "deleted", "times_written")
     names: dict[str, Any] = {"by": change.user, "agent": change.agent, "session": change.session}
     return {
         "event": revision.event,
@@ -110,7 +112,7 @@ def _revision_record(revision: Revision) -> Json:
         "at": change.created_at.isoformat(),
         **{name: str(row) if row else None for name, row in names.items()},
         "words": revision.content or None,
-        **{name: revision.state[name] for name in kept},
+        **{name: getattr(state, name) for name in kept},
     }
 
 

@@ -9,7 +9,7 @@ from memories.models import Change, Memory, MemoryType, Revision
 from memories.models.memory import Content
 from memories.transfer.batch import Batch
 from memories.transfer.schemas import HistoryRecord, RevisionContent, RevisionRecord
-from memories.writes.drafts import clean_content, clean_tags, words_of
+from memories.writes.drafts import clean_content, clean_cues, clean_paths, clean_tags, words_of
 
 
 def clean_history(batch: Batch, memory_type: str, history: Sequence[RevisionRecord]) -> None:
@@ -17,6 +17,8 @@ def clean_history(batch: Batch, memory_type: str, history: Sequence[RevisionReco
     kind = MemoryType(memory_type)
     for past in history:
         past.tags = clean_tags(past.tags, batch.redactor)
+        past.cues = clean_cues(past.cues, batch.redactor)
+        past.paths = clean_paths(past.paths, batch.redactor)
         if past.words:
             words = words_of(kind, Content(**past.words.model_dump()))
             past.words = RevisionContent(**asdict(clean_content(kind, words, batch.redactor)))

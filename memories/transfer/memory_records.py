@@ -15,7 +15,7 @@ from memories.transfer.batch import Batch, PlannedMemory
 from memories.transfer.history import add_histories, clean_history
 from memories.transfer.schemas import MemoryRecord
 from memories.writes.copies import update_copies
-from memories.writes.drafts import Words, clean_content, clean_tags
+from memories.writes.drafts import Words, clean_content, clean_cues, clean_paths, clean_tags
 from memories.writes.write import RepeatKey, repeat_key, with_same_content
 from projects.errors import Invalid
 from projects.validation import check_storable
@@ -25,7 +25,7 @@ from thyma.shared.text.redaction import redact_id
 # The fields that a narrowed token may set. It cannot supply an ID, a history or a source.
 _PLAIN_FIELDS = {
     *("agent", "type", "text", "title", "when", "then", "tags", "private", "pinned", "status"),
-    *("created_at", "updated_at"),
+    *("cues", "paths", "created_at", "updated_at"),
 }
 _CLOCK_DRIFT = timedelta(minutes=5)
 
@@ -50,6 +50,8 @@ def prepare(
     words = Words(text=record.text, title=record.title, when=record.when, then=record.then)
     content = clean_content(record.type, words, batch.redactor)
     tags = clean_tags(record.tags, batch.redactor)
+    cues = clean_cues(record.cues, batch.redactor)
+    paths = clean_paths(record.paths, batch.redactor)
     check_storable(record.id or "", "id")
     clean_history(batch, record.type, record.history)
     now = timezone.now()
@@ -67,6 +69,8 @@ def prepare(
         agent=batch.agent(name),
         author=batch.actor.user,
         tags=tags,
+        cues=cues,
+        paths=paths,
         created_at=created_at,
         updated_at=updated_at,
         reinforced_at=reinforced_at,

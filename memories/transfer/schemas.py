@@ -75,6 +75,8 @@ class RevisionRecord(BaseModel):
     # Set only if this revision changed the content, and it was not purged.
     words: RevisionContent | None = None
     tags: list[str]
+    cues: list[str] = []
+    paths: list[str] = []
     private: bool
     pinned: bool
     deleted: bool
@@ -90,6 +92,8 @@ class MemoryRecord(BaseModel):
     when: str | None = None
     then: str | None = None
     tags: list[str] = []
+    cues: list[str] = []
+    paths: list[str] = []
     private: bool = False
     pinned: bool = False
     status: Literal["live", "trashed", "replaced"] = "live"

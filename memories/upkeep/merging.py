@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from memories.access import access_changeable_memory, access_memory, is_shared
 from memories.experience.protection import is_irreplaceable
-from memories.journal import BATCH_SIZE, Event, Journal, record
+from memories.journal import BATCH_SIZE, Event, Journal, State, record
 from memories.models import Action, Memory, MemoryType
 from memories.writes.copies import update_copies
-from memories.writes.drafts import MAX_TAGS
+from memories.writes.drafts import MAX_TAGS, merge_cues, merge_paths
 from memories.writes.edit import require_live
 from projects.access import Actor
 from projects.errors import Invalid
@@ -47,18 +47,20 @@ def why_not_replace(old: Memory, new: Memory) -> str:
 
 
 def merge(journal: Journal, merges: Sequence[Merge]) -> None:
-    """Each survivor takes over the pins and tags of the memories that it replaces."""
+    """Each survivor takes over the pins, tags, cues and paths of the memories that it replaces."""
     now, replaced, enriched = timezone.now(), list[Memory](), {}
     for survivor, olds in merges:
-        before = (survivor.tags, survivor.pinned)
+        before = State.of(survivor)
         for old in olds:
             if reason := why_not_replace(old, survivor):
                 raise Invalid(reason)
             survivor.pinned |= old.pinned
             survivor.tags = sorted([*dict.fromkeys([*survivor.tags, *old.tags])][:MAX_TAGS])
+            survivor.cues = merge_cues(survivor.cues, old.cues)
+            survivor.paths = merge_paths(survivor.paths, old.paths)
             old.deleted_at, old.successor = now, survivor
         replaced += olds
-        if (survivor.tags, survivor.pinned) != before:
+        if State.of(survivor) != before:
             enriched[survivor.pk] = survivor
     journal.save(list(enriched.values()), Event.EDITED)
     for start in range(0, len(replaced), BATCH_SIZE):

@@ -75,6 +75,8 @@ def _copy_of(original: Memory, agent_id: int) -> Memory:
         type=original.type,
         source="bootstrap",
         tags=original.tags,
+        cues=original.cues,
+        paths=original.paths,
         original=original,
         follows_original=True,
         updated_at=original.updated_at,

@@ -1,13 +1,14 @@
 """A memory as the caller submits it, and its validation and redaction."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from memories.models import MemoryType
 from memories.models.memory import Content
 from projects.errors import Invalid, TooLarge
-from projects.validation import Redactor, check_not_blank, check_size
+from projects.validation import Redactor, check_not_blank, check_size, is_blank, quoted
 from thyma.shared.text import limits
 
 MAX_TAGS = 20
@@ -16,6 +17,7 @@ TITLE_LENGTH = 300
 _REDACTION_MARKER = re.compile(r"\[REDACTED:[a-z0-9-]{1,30}\]")
 # Redaction makes a text of only short secrets about four times longer.
 _MAX_GROWTH = 8
+_OUTSIDE_REPOSITORY = re.compile(r"^(/|~/|[A-Za-z]:[/\\])|(^|/)\.\.(/|$)")
 
 REQUIRED_FIELDS = {
     MemoryType.EPISODIC: ["text"],
@@ -44,6 +46,8 @@ class Draft:
     type: MemoryType
     words: Words
     tags: list[str] = field(default_factory=list)
+    cues: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
     private: bool = False
     pinned: bool = False
     replaces: str | None = None
@@ -109,3 +113,38 @@ def merge_tags(*groups: Iterable[str]) -> list[str]:
     if len(tags) > MAX_TAGS:
         raise TooLarge(f"That makes {len(tags):,} tags; the limit for a memory is {MAX_TAGS}.")
     return tags
+
+
+def clean_cues(cues: Sequence[str], redactor: Redactor) -> list[str]:
+    _check_count(cues, "cues", limits.MAX_CUES)
+    cleaned = (redactor.clean_line(cue, "A cue", limits.CUE_LENGTH) for cue in cues)
+    return merge_cues([cue for cue in cleaned if not is_blank(cue)])
+
+
+def merge_cues(*groups: Iterable[str]) -> list[str]:
+    """Past the limit the earliest are kept, since those are the author's own."""
+    distinct: dict[str, str] = {}
+    for cue in chain(*groups):
+        distinct.setdefault(cue.casefold(), cue)
+    return list(distinct.values())[: limits.MAX_CUES]
+
+
+def clean_paths(paths: Sequence[str], redactor: Redactor) -> list[str]:
+    _check_count(paths, "paths", limits.MAX_PATHS)
+    cleaned = [redactor.clean_line(path, "A path", limits.PATH_LENGTH) for path in paths]
+    for path in cleaned:
+        if _OUTSIDE_REPOSITORY.search(path):
+            raise Invalid(
+                f"The path {quoted(path)} must be relative to the repository's root, "
+                "as in 'src/billing/**'."
+            )
+    return merge_paths(path.removeprefix("./") for path in cleaned)
+
+
+def merge_paths(*groups: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, chain(*groups))))[: limits.MAX_PATHS]
+
+
+def _check_count(values: Sequence[str], name: str, limit: int) -> None:
+    if len(values) > limit:
+        raise TooLarge(f"That makes {len(values):,} {name}; the limit for a memory is {limit}.")

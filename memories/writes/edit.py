@@ -7,7 +7,15 @@ from memories.access import access_changeable_memory, audience_of
 from memories.journal import Event, State, record
 from memories.models import Action, Memory, MemoryType
 from memories.writes.copies import live_duplicate, update_copies
-from memories.writes.drafts import Words, clean_content, clean_tags, merge_tags, words_of
+from memories.writes.drafts import (
+    Words,
+    clean_content,
+    clean_cues,
+    clean_paths,
+    clean_tags,
+    merge_tags,
+    words_of,
+)
 from projects.access import Actor
 from projects.errors import Conflict, Forbidden
 from projects.validation import Redactor
@@ -19,6 +27,8 @@ class Edit:
 
     words: Words = field(default_factory=Words)
     tags: list[str] | None = None
+    cues: list[str] | None = None
+    paths: list[str] | None = None
     private: bool | None = None
     pinned: bool | None = None
 
@@ -55,7 +65,7 @@ def edit_memory(actor: Actor, memory_id: str, edit: Edit, *, version: int | None
             if memory.private and not before.private:
                 _require_may_make_private(actor, memory)
             require_no_duplicate(memory)
-            if (memory.content_hash, memory.private) == (before.content_hash, before.private):
+            if State.of(memory) == replace(before, tags=memory.tags, pinned=memory.pinned):
                 pinned = None if memory.pinned == before.pinned else memory.pinned
                 journal.action = _metadata_action(pinned, retagged=memory.tags != before.tags)
             journal.save([memory], Event.EDITED)
@@ -105,6 +115,10 @@ def _apply(edit: Edit, memory: Memory, redactor: Redactor) -> None:
         memory.set_content(content)
     if edit.tags is not None:
         memory.tags = clean_tags(edit.tags, redactor)
+    if edit.cues is not None:
+        memory.cues = clean_cues(edit.cues, redactor)
+    if edit.paths is not None:
+        memory.paths = clean_paths(edit.paths, redactor)
     if edit.private is not None:
         memory.private = edit.private
     if edit.pinned is not None:

@@ -13,7 +13,16 @@ from memories.access import access_memory, is_shared
 from memories.journal import Event, Journal, record
 from memories.models import Action, Memory
 from memories.writes.copies import update_copies
-from memories.writes.drafts import Draft, clean_content, clean_tags, merge_tags
+from memories.writes.drafts import (
+    Draft,
+    clean_content,
+    clean_cues,
+    clean_paths,
+    clean_tags,
+    merge_cues,
+    merge_paths,
+    merge_tags,
+)
 from memories.writes.late import backdate_replacement, refuse_if_hidden_since, withdrawn_since
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
@@ -117,6 +126,8 @@ def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Mem
         type=draft.type,
         source=source,
         tags=clean_tags(draft.tags, redactor),
+        cues=clean_cues(draft.cues, redactor),
+        paths=clean_paths(draft.paths, redactor),
         private=draft.private,
         pinned=draft.pinned,
     )
@@ -165,6 +176,8 @@ def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Ou
             )
             kept.times_written += 1
             kept.tags = merge_tags(kept.tags, memory.tags)
+            kept.cues = merge_cues(kept.cues, memory.cues)
+            kept.paths = merge_paths(kept.paths, memory.paths)
             kept.pinned |= memory.pinned
         first_outcomes.setdefault(key, outcome)
         results.append((kept, outcome))
@@ -188,6 +201,8 @@ def _store_replacing(
         memory.private, memory.author_id = True, old.author_id
     memory.pinned |= old.pinned
     memory.tags = memory.tags or old.tags
+    memory.cues = memory.cues or old.cues
+    memory.paths = memory.paths or old.paths
     if old.agent_id != memory.agent_id and not is_shared(old):
         raise Invalid(f"{old} is not shared, so only {old.agent} can replace it.")
     if old.agent_id != memory.agent_id and not is_shared(memory):

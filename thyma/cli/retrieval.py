@@ -82,7 +82,8 @@ def _details(memory: Json) -> str:
         *(flag for flag in ("pinned", "private") if memory[flag]),
         *(f"#{tag}" for tag in memory["tags"]),
     ]
-    return " · ".join(facts)
+    lists = [f"{name}: {value}" for name in ("path", "cue") for value in memory.get(f"{name}s", [])]
+    return "\n".join([" · ".join(facts), *lists])
 
 
 def _full_text(memory: Json) -> str:

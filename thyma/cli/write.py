@@ -35,10 +35,26 @@ _RELATIONS = {"duplicate": "Likely duplicate of", "conflict": "May conflict with
 _tag_option = click.option(
     "--tag", "--tags", "tags", multiple=True, metavar="TAG", help="Repeat it, or use commas."
 )
+_cue_option = click.option(
+    "--cue",
+    "cues",
+    multiple=True,
+    metavar="TEXT",
+    help="An example task that will need it. Give two or three.",
+)
+_path_option = click.option(
+    "--path",
+    "paths",
+    multiple=True,
+    metavar="GLOB",
+    help="Show it at these files, relative to the repository's root. Repeat it for more.",
+)
 
 
 def _memory_options(callback: Callback) -> Callback:
     options = (
+        _cue_option,
+        _path_option,
         _tag_option,
         click.option(
             "--private", is_flag=True, help="Keep it from other agents and members, owners aside."
@@ -57,6 +73,7 @@ def _split(tags: tuple[str, ...]) -> list[str]:
 
 def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -> None:
     body = {"agent": agent, "type": memory_type, "tags": _split(tags), **fields}
+    body |= {name: list(fields[name]) for name in ("cues", "paths")}
     if memory_type == "note":
         api = server()
         memory = api.post(api.project_path("memories"), body)
@@ -76,6 +93,9 @@ def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -
         lines.append(f"{relation} {other['id']} (by {other['agent']}): {summary(other)}")
         if other["command"]:
             lines.append(f"  To replace it: {suggest(*shlex.split(other['command'])[1:])}")
+    if memory["hint"]:
+        adding = suggest("edit", memory["id"], "--cue", "TASK", "--cue", "TASK")
+        lines.append(f"When will it be needed? Give two or three example tasks: {adding}")
     emit(memory, "\n".join(lines))
 
 
@@ -89,7 +109,7 @@ def learn(agent: str, text: str, **options: Any) -> None:
 
     \b
     Examples:
-      thyma learn billing-agent "Acme Corp payment terms are Net-30" --tag acme
+      thyma learn billing-agent "Acme Corp payment terms are Net-30" --cue "invoice Acme"
       thyma learn billing-agent "Acme Corp payment terms are Net-45" --replaces ID
     """
     _write(agent, "semantic", text=read_text(text), **options)
@@ -152,6 +172,8 @@ def note(agent: str, text: str, **options: Any) -> None:
 @click.option("--title", help="A note's new title.")
 @click.option("--when", help="A rule's or note's new situation.")
 @click.option("--then", help="A rule's new action.")
+@_cue_option
+@_path_option
 @_tag_option
 @click.option("--pin/--unpin", "pinned", default=None, help="Put it in every briefing, or not.")
 @click.option(
@@ -164,7 +186,8 @@ def edit(
     """Correct a memory in place, keeping its ID and its history.
 
     With nothing but the ID, it opens $EDITOR. The edit is refused if the memory changed
-    meanwhile; --if-version takes the version that `thyma open` showed. --tag sets all the tags.
+    meanwhile; --if-version takes the version that `thyma open` showed.
+    --cue, --path and --tag each replace the whole list; an empty value clears it.
 
     \b
     Examples:
@@ -176,7 +199,7 @@ def edit(
     path = api.project_path("memories", memory_id)
     current = api.get(path)
     body_field = "then" if current["type"] == "procedural" else "text"
-    changes = {name: value for name, value in fields.items() if value is not None}
+    changes = {name: value for name, value in fields.items() if value not in (None, ())}
     changes |= {name: read_text(changes[name]) for name in ("when", "then") if name in changes}
     if tags:
         changes["tags"] = _split(tags)

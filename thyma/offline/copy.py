@@ -21,13 +21,16 @@ from thyma.shared.json_type import Json
 
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
+# Left out when empty. A copy that an earlier release wrote has neither.
+_OPTIONAL_FIELDS = ("cues", "paths")
 _LINE_START = b'{"id": "'
 # After one of these errors, this machine may no longer keep the project's data.
 _ACCESS_LOST = ("invalid_token", "token_revoked", "token_expired", "project_not_found")
 
 
 def line_of(memory: Json) -> bytes:
-    return json.dumps({name: memory[name] for name in _FIELDS}, ensure_ascii=False).encode() + b"\n"
+    names = [*_FIELDS, *filter(memory.get, _OPTIONAL_FIELDS)]
+    return json.dumps({name: memory[name] for name in names}, ensure_ascii=False).encode() + b"\n"
 
 
 def id_of(line: bytes) -> str:

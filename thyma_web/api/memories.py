@@ -26,6 +26,9 @@ from thyma_web.api.parsing import Input, Limit, batch_of_at_most
 router = Router(tags=["memories"])
 
 MAX_PREDECESSORS = 1000
+_ASK_FOR_CUES = (
+    "It has no cues. Write it again with `cues`: two or three example tasks that will need it."
+)
 
 
 class WordsIn(Input):
@@ -42,6 +45,8 @@ class MemoryIn(WordsIn, AcceptsExportLine):
     agent: str
     type: MemoryType
     tags: list[str] = []
+    cues: list[str] = Field([], description="Example tasks for which it will be needed")
+    paths: list[str] = Field([], description="Globs, relative to the repository's root")
     private: bool = False
     pinned: bool = False
     replaces: str | None = Field(None, description="The ID of the memory that this one corrects")
@@ -52,6 +57,8 @@ class MemoryIn(WordsIn, AcceptsExportLine):
             type=self.type,
             words=self.words(),
             tags=self.tags,
+            cues=self.cues,
+            paths=self.paths,
             private=self.private,
             pinned=self.pinned,
             replaces=self.replaces,
@@ -74,6 +81,7 @@ class ChangedOut(MemoryOut):
 class WrittenOut(ChangedOut):
     outcome: Outcome
     similar: list[SimilarOut]
+    hint: str | None = Field(description="Asks for cues if the memory has none")
 
 
 def _source(request: HttpRequest) -> str:
@@ -122,6 +130,7 @@ def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> Wr
         redacted=written.redacted,
         outcome=written.outcomes[0],
         similar=similar,
+        hint=None if memory.cues else _ASK_FOR_CUES,
     )
 
 
@@ -150,6 +159,8 @@ class EditIn(WordsIn):
         None, description="The version you read; required to change the text"
     )
     tags: list[str] | None = None
+    cues: list[str] | None = None
+    paths: list[str] | None = None
     private: bool | None = None
     pinned: bool | None = None
 
@@ -160,7 +171,9 @@ def edit(request: HttpRequest, project: ProjectRef, memory_id: str, body: EditIn
     actor = actor_of(request, project)
     if body.version is None and body.words().given():
         raise Invalid("version is missing. Send the version of the memory that you read.")
-    changes = Edit(words=body.words(), tags=body.tags, private=body.private, pinned=body.pinned)
+    changes = Edit(
+        words=body.words(), **body.model_dump(exclude={"version", *WordsIn.model_fields})
+    )
     edited = once(
         request, Edited, lambda: edit_memory(actor, memory_id, changes, version=body.version)
     )
@@ -178,6 +191,8 @@ class RevisionOut(BaseModel):
     text: str | None = Field(description="Null if the text was purged")
     title: str | None
     tags: list[str]
+    cues: list[str]
+    paths: list[str]
     private: bool
     pinned: bool
 
@@ -215,6 +230,8 @@ def history(
                 text=content.as_text(memory.type) if content else None,
                 title=(content.title or None) if content else None,
                 tags=entry.state.tags,
+                cues=entry.state.cues,
+                paths=entry.state.paths,
                 private=entry.state.private,
                 pinned=entry.state.pinned,
             )

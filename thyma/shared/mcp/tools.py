@@ -99,18 +99,32 @@ class Open(Tool):
 
     def run(self, client: Client) -> Json:
         return _only(
-            client.open(self.id), *_LISTED_FIELDS, "when", "tags", "status", "copy", "notice"
+            client.open(self.id),
+            *_LISTED_FIELDS,
+            "when",
+            "tags",
+            "paths",
+            "status",
+            "copy",
+            "notice",
         )
 
 
 class _Write(Tool):
     memory_type: ClassVar[str]
+    cues: list[str] = Field(
+        [],
+        description="Always give 2 or 3 tasks that will need it, "
+        "as typed by someone who does not know it yet",
+    )
+    paths: list[str] = Field([], description="Globs of the files that it is about")
     tags: list[str] = []
     replaces: str | None = Field(None, description="The ID of a memory that this one corrects")
 
     def run(self, client: Client) -> Json:
         reply = client.write(self.body(client) | {"type": self.memory_type})
-        return _only(reply, "id", "outcome", "agent", "text", "similar", "redacted", "message")
+        shown = ("id", "outcome", "agent", "text", "similar", "redacted", "message", "hint")
+        return _only(reply, *shown)
 
 
 class Learn(_Write):

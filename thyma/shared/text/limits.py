@@ -9,6 +9,10 @@ REQUEST_BYTES = 4 * KIB * KIB
 FILE_BYTES = 4 * KIB * KIB
 BATCH_MEMORIES = 1000
 IMPORT_BATCH = 500
+MAX_CUES = 12
+CUE_LENGTH = 300
+MAX_PATHS = 50
+PATH_LENGTH = 300
 # A memory file above this share of its limit is nearly full.
 FILE_NEARLY_FULL = 0.8
 # A memory file's report lists at most this many unloaded entries.

@@ -23,6 +23,8 @@ _NAMES = {
     "type": ("type", "memorytype"),
     "agent": ("agent", "agentname", "agentid"),
     "tags": ("tags", "tag", "categories", "category", "labels"),
+    "cues": ("cues", "cue"),
+    "paths": ("paths", "globs"),
     "private": ("private",),
     "pinned": ("pinned", "pin"),
     "id": ("id", "memoryid", "uuid"),
@@ -82,6 +84,9 @@ def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Jso
         memory["tags"].append(kind)  # Another store's own kind, such as "preference".
     memory["tags"] = [normalize("NFC", tag) for tag in memory["tags"]]
     memory |= text_fields(memory_type, **fields)
+    for name in given.keys() & {"cues", "paths"}:
+        # Not split at commas, which a sentence or a glob may hold.
+        memory[name] = _list_from(given[name], name, separators=r"[;|\n]")
     for name in given.keys() & {"private", "pinned"}:
         memory[name] = read_flag(given[name], name)
     for name in given.keys() & {"created_at", "updated_at"}:
@@ -110,11 +115,16 @@ def text_fields(
 
 
 def tags_from(value: object) -> list[str]:
+    parts = _list_from(value, "tags", separators="[,;|]")
+    return [tag for part in parts if (tag := part.strip("[]'\" "))]
+
+
+def _list_from(value: object, name: str, *, separators: str) -> list[str]:
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
             value = loads(value)
-    parts = value if isinstance(value, list) else re.split("[,;|]", _text(value, "tags"))
-    return [tag for part in parts if (tag := _text(part, "A tag").strip("[]'\" "))]
+    parts = value if isinstance(value, list) else re.split(separators, _text(value, name))
+    return [text for part in parts if (text := _text(part, f"A {name.removesuffix('s')}"))]
 
 
 def _text(value: object, name: str) -> str:

@@ -1,5 +1,6 @@
 """Writing a project's export as Markdown, with a folder for each agent."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from textwrap import indent
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories, one_line, printable
 
+JSON_DETAILS = ("cues", "paths")
 _LISTS = {"semantic": "facts", "procedural": "rules", "episodic": "episodes"}
 
 
@@ -42,7 +44,15 @@ def _folder_name(agent: str) -> str:
 def _details(memory: Json) -> str:
     marks = [name for name in ("pinned", "private") if memory[name]]
     tags = [f"#{one_line(tag).replace('--', '-')}" for tag in memory["tags"]]
-    return " ".join([memory["id"], memory["created_at"][:10], *marks, *tags])
+    return " ".join([memory["id"], memory["created_at"][:10], *marks, *_as_json(memory), *tags])
+
+
+def _as_json(memory: Json) -> list[str]:
+    """Free text, escaped so that it ends neither the object nor the comment."""
+    fields = {name: memory[name] for name in JSON_DETAILS if memory.get(name)}
+    inner = json.dumps(fields)[1:-1]
+    escaped = inner.replace("}", r"\u007d").replace("--", r"-\u002d")
+    return [f"{{{escaped}}}"] if fields else []
 
 
 def _append(folder: Path, agent: str, name: str, entry: str) -> None:

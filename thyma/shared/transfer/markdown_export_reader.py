@@ -1,17 +1,19 @@
 """Reading a Markdown export back, with its types, dates, tags and privacy."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from thyma.shared.json_type import Json
 from thyma.shared.text.limits import NOTE_BYTES
 from thyma.shared.transfer.fields import text_fields, type_named
+from thyma.shared.transfer.markdown_export import JSON_DETAILS
 from thyma.shared.transfer.records import Items, Problem, Record
 
 _DETAILS = re.compile(
     r"^ *<!-- thyma-mem-\w+ (?P<date>\d{4}-\d\d-\d\d)(?P<pinned> pinned)?(?P<private> private)?"
-    r"(?P<tags> #.*)? -->[ \t]*$",
+    r"(?P<json> \{[^}\n]*\})?(?P<tags> #.*)? -->[ \t]*$",
     re.MULTILINE,
 )
 # Any title matches: if a user has edited it, private items must still be read as private.
@@ -28,15 +30,12 @@ def is_exported(head: str) -> bool:
 def read_exported(lines: Iterator[str], head: str) -> Items:
     if _is_note(head):
         for line, entry in _entries(lines, first=1, marker=None):
-            yield _too_long(line) if entry is None else Record(line, _note(entry))
+            yield _record(line, entry, _note)
     elif title := _list_title(head):
         first = head.count("\n", 0, head.index(title[0])) + 2
+        agent = {"agent": title[2]} if title[2] else {}
         for line, entry in _entries(islice(lines, first - 1, None), first=first, marker="- "):
-            if entry is None:
-                yield _too_long(line)
-            else:
-                agent = {"agent": title[2]} if title[2] else {}
-                yield Record(line, _item(entry, type_named(title[1] or "")) | agent)
+            yield _record(line, entry, lambda text: _item(text, type_named(title[1] or "")) | agent)
 
 
 def _list_title(head: str) -> re.Match[str] | None:
@@ -64,8 +63,13 @@ def _entries(
         yield start, "".join(buffer) if size <= _MAX_CHARACTERS else None
 
 
-def _too_long(line: int) -> Problem:
-    return Problem(line, "It is too long for a memory.")
+def _record(line: int, entry: str | None, read: Callable[[str], Json]) -> Record | Problem:
+    if entry is None:
+        return Problem(line, "It is too long for a memory.")
+    try:
+        return Record(line, read(entry))
+    except (json.JSONDecodeError, RecursionError):
+        return Problem(line, "The JSON in its comment is not valid.")
 
 
 def _note(page: str) -> Json:
@@ -85,7 +89,8 @@ def _item(entry: str, memory_type: str | None) -> Json:
 def _metadata(details: re.Match[str] | None) -> Json:
     if details is None:
         return {}
-    return {
+    more = json.loads(details["json"] or "{}")
+    return {name: more[name] for name in JSON_DETAILS if name in more} | {
         "created_at": f"{details['date']}T00:00:00+00:00",
         "pinned": bool(details["pinned"]),
         "private": bool(details["private"]),
