@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.clients import ok, refusal
+from tests.support.clients import ok
 
 CUES = ["bill Acme for March", "why is Acme's invoice -- the {big} one -- overdue? #2 –"]
 PATHS = ["billing/**/*.{py,sql}", "docs/invoices.md"]
@@ -70,7 +70,7 @@ def test_cues_are_redacted_and_never_served(api):
 def test_bad_values_are_refused(api, fields, cause):
     body = {"agent": "billing", "type": "semantic", "text": FACT, **fields}
     assert cause in api.post("memories", json=body).text
-    assert refusal(api.get("agents/billing"))[0] == 404
+    assert api.recall("billing", FACT) == []
 
 
 @pytest.mark.parametrize("form", ["agent", "project", "markdown", "csv"])
@@ -88,7 +88,7 @@ def test_they_survive_export_and_import(cli, api, new_team, tmp_path, form):
         file = file.with_suffix(".csv")
         file.write_text(f'text,tags,cues,paths\n{FACT},acme,"{"|".join(CUES)}","{";".join(PATHS)}"')
     other = new_team()
-    variables = {"THYMA_TOKEN": other.api.token, "THYMA_PROJECT": other.api.project_id}
+    variables = {"THYMA_TOKEN": other.owner.token, "THYMA_PROJECT": other.owner.project_id}
     cli("import", str(file), "--agent", "billing", **variables)
-    [imported] = other.api.export("billing")
+    [imported] = other.owner.export("billing")
     assert (*lists(imported), imported["tags"]) == (CUES, PATHS, ["acme"])
