@@ -14,7 +14,7 @@ from projects.models import User
 from projects.validation import quoted
 from thyma.shared.text.mail import describe_work
 
-REQUEST_INTENTS = (Intent.TIDY, Intent.COMPACT)
+REQUEST_INTENTS = (Intent.TIDY, Intent.COMPACT, Intent.CUES)
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Interpretation:
     intent: Intent
     # One sentence for the sender.
     summary: str
-    # The agent that a tidy or compact request is for.
+    # The agent that a request is for.
     agent: Agent | None = None
     topic: str = ""
     memory_ids: tuple[str, ...] = ()
@@ -37,7 +37,9 @@ def interpret(
     plain = f"A plain message for {recipient}."
     agent = recipient if isinstance(recipient, Agent) else None
     if intent in REQUEST_INTENTS and agent is None:
-        raise Invalid(f"{recipient} is a person. Only an agent can be asked to {intent}.")
+        raise Invalid(
+            f"{recipient} is a person. Only an agent can be asked to {describe_work(intent)}."
+        )
     if intent == Intent.MESSAGE or not (agent or intent):
         return Interpretation(Intent.MESSAGE, plain)
 

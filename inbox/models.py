@@ -25,6 +25,7 @@ def new_request_id() -> str:
 class RequestKind(models.TextChoices):
     TIDY = "tidy"
     COMPACT = "compact"
+    CUES = "cues"
 
 
 class RequestState(models.TextChoices):
@@ -42,6 +43,7 @@ class Intent(models.TextChoices):
     MESSAGE = "message"
     TIDY = "tidy"
     COMPACT = "compact"
+    CUES = "cues"
     FIND = "find"
     OPEN = "open"
 

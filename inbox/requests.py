@@ -31,6 +31,7 @@ from thyma.shared.text.limits import MESSAGE_BYTES
 _FEATURE_NAMES = {
     RequestKind.TIDY: "Tidying a memory file",
     RequestKind.COMPACT: "Compacting memories",
+    RequestKind.CUES: "Adding cues",
 }
 
 

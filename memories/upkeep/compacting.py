@@ -18,7 +18,7 @@ from memories.upkeep.merging import Merge, merge
 from memories.upkeep.plan_format import CompactionPlan, Decision, PlanStep, Source
 from memories.upkeep.planning import LARGEST_GROUP
 from memories.writes.copies import update_copies
-from memories.writes.drafts import clean_content
+from memories.writes.drafts import clean_content, clean_cues
 from memories.writes.write import Outcome, store
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, Refusal
@@ -184,6 +184,7 @@ class _Compaction:
                 (m.author_id for m in memories if m.private), self._journal.actor.user.pk
             ),
             source="compact",
+            cues=clean_cues(step.into.cues, self._redactor),
             private=any(memory.private for memory in memories),
         )
         new.set_content(clean_content(step.into.memory_type(), step.into.words(), self._redactor))

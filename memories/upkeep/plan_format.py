@@ -15,7 +15,8 @@ HELP = [
     "Each step's `action` says what becomes of its `memories`. Change it where you disagree.",
     "merge: the memory that `survivor` names stays, and replaces the others.",
     'rewrite: `into` replaces them all: {"type": "semantic", "text": "..."} '
-    'or {"type": "procedural", "when": "...", "then": "..."}.',
+    'or {"type": "procedural", "when": "...", "then": "..."}. '
+    "Add `cues`: two or three example tasks that will need it.",
     "delete: they go to the trash.",
     "keep: they stay, and are not brought up again.",
     "A memory that no step lists stays as it is. To add one, give its `id` and `version`.",
@@ -57,6 +58,7 @@ class Rewrite(BaseModel):
     title: str | None = None
     when: str | None = None
     then: str | None = None
+    cues: list[str] = Field([], description="It also takes over those of what it replaces")
 
     def words(self) -> Words:
         return Words(text=self.text, title=self.title, when=self.when, then=self.then)

@@ -1,7 +1,7 @@
 """Storing the entries that `tidy` moves out of a memory file."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -13,7 +13,7 @@ from memories.journal import Event, Journal, record, record_job, require_allowed
 from memories.models import Action, Memory, MemoryType, MovedEntry, Revision
 from memories.models.memory import Content
 from memories.writes.copies import live_duplicate
-from memories.writes.drafts import Words, clean_content
+from memories.writes.drafts import Words, clean_content, clean_cues, merge_cues
 from memories.writes.write import store
 from projects.access import Actor
 from projects.errors import Invalid
@@ -29,6 +29,7 @@ class Entry:
     when: str
     text: str
     original: str
+    cues: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,12 @@ def move_entries(
         raise Invalid("Two entries have the same line. Give each the line of its own pointer.")
     path = Redactor().clean(path, "path")
     contents = {entry: content for entry in entries if (content := _exact_content(entry))}
+    cues = {entry.text: clean_cues(entry.cues, Redactor()) for entry in contents}
     if private:
         make_private(actor, path)
     with record(actor, Action.TIDY) as journal:
         journal.agent = ensure_agent(actor, agent_name)
-        memories = _find_or_store(journal, list(contents.values()), reword, private)
+        memories = _find_or_store(journal, list(contents.values()), cues, reword, private)
         MovedEntry.objects.bulk_create(
             (
                 MovedEntry(
@@ -146,7 +148,11 @@ def _exact_content(entry: Entry) -> Content | None:
 
 
 def _find_or_store(
-    journal: Journal, contents: list[Content], reword: bool, private: bool
+    journal: Journal,
+    contents: list[Content],
+    cues: Mapping[str, list[str]],
+    reword: bool,
+    private: bool,
 ) -> dict[str, Memory]:
     """A memory for each text. A shared text belongs to whoever moved it first, in any worktree."""
     actor, agent = journal.actor, journal.agent
@@ -158,12 +164,15 @@ def _find_or_store(
     if reword:
         for memory in found.values():
             if agent and memory.agent_id == agent.pk:
-                _reword(journal, memory, wanted[memory.body])
+                merged = merge_cues(memory.cues, cues[memory.body])
+                has_new_cues, memory.cues = merged != memory.cues, merged
+                if not _reword(journal, memory, wanted[memory.body]) and has_new_cues:
+                    journal.save([memory], Event.EDITED)
     new = []
     for text in dict.fromkeys(content.body for content in contents):
         if text not in found:
             memory = Memory(project=actor.project, agent=agent, type=MemoryType.NOTE, source=SOURCE)
-            memory.private = private
+            memory.private, memory.cues = private, cues[text]
             memory.set_content(wanted[text])
             new.append(memory)
     return found | {memory.body: memory for memory, _ in store(journal, new)}
@@ -172,8 +181,10 @@ def _find_or_store(
 def _reword(journal: Journal, memory: Memory, content: Content) -> bool:
     if memory.content == content:
         return False
+    before = memory.content
     memory.set_content(content)
     if live_duplicate(memory):
+        memory.set_content(before)
         return False
     journal.save([memory], Event.EDITED)
     return True

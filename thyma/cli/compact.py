@@ -20,13 +20,11 @@ from thyma.cli.base import (
 from thyma.cli.describe import summary, undo_hint, warn_of_secrets
 from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import dry_run_option
+from thyma.cli.plan_files import read_plan
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.client.connection import Connection
-from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
-from thyma.shared.text.decoding import decode_text, parse_edited_json
 from thyma.shared.text.display import count_memories, counted, terminal_safe_json
-from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 
 _PROBLEMS = {
     "conflict": ("conflict", "conflicts"),
@@ -34,8 +32,6 @@ _PROBLEMS = {
     "outdated": ("likely outdated entry", "likely outdated entries"),
     "recurring": ("recurring episode", "recurring episodes"),
 }
-# The request limit, with room for indentation and for two bytes per character.
-_MAX_FILE_BYTES = 4 * REQUEST_BYTES
 _MAX_STEPS_SHOWN = 30
 _MAX_MEMORIES_SHOWN = 6
 _MAX_OUTCOMES_SHOWN = 50
@@ -84,7 +80,7 @@ def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> 
         raise click.UsageError("Give --apply or --dismiss, not both.")
     if dry_run and not plan:
         raise click.UsageError("--dry-run goes with --apply. Without it, no memory changes anyway.")
-    body = _read_plan(plan) if plan else None
+    body = read_plan(plan) if plan else None
     api = server()
     path = api.project_path("agents", agent, "compaction")
     if body is not None:
@@ -95,20 +91,6 @@ def compact(agent: str, plan: BinaryIO | None, dismiss: bool, dry_run: bool) -> 
         emit(api.post(f"{path}/dismiss"), "Dismissed until a store has grown by a quarter.")
     else:
         _print_plan(api, api.post_idempotent(f"{path}/plan", {}))
-
-
-def _read_plan(file: BinaryIO) -> Json:
-    raw = file.read(_MAX_FILE_BYTES + 1)
-    if len(raw) > _MAX_FILE_BYTES:
-        limit = describe_size(REQUEST_BYTES)
-        raise ThymaError(f"The plan is over the limit of {limit}.", code="too_large")
-    try:
-        plan = parse_edited_json(decode_text(raw))
-    except ValueError as error:
-        raise ThymaError(f"Cannot read the plan as JSON: {error}.", code="invalid") from None
-    if not isinstance(plan, dict):
-        raise ThymaError("The plan must be one JSON object.", code="invalid")
-    return plan
 
 
 def _print_plan(api: Connection, plan: Json) -> None:

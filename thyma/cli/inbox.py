@@ -23,7 +23,7 @@ from_option = click.option(
 as_option = click.option(
     "--as",
     "intent",
-    type=click.Choice(["message", "tidy", "compact", "find", "open"]),
+    type=click.Choice(["message", "tidy", "compact", "cues", "find", "open"]),
     help="Set the intent, instead of detecting it.",
 )
 
@@ -153,10 +153,10 @@ def reply(
 @project_option
 @command
 @click.argument("agent")
-@click.argument("kind", type=click.Choice(["tidy", "compact"]))
+@click.argument("kind", type=click.Choice(["tidy", "compact", "cues"]))
 @from_option
 def ask(agent: str, kind: str, sender: str | None) -> None:
-    """Ask an agent to tidy its memory file, or compact its memories.
+    """Ask an agent to tidy its memory file, compact its memories, or give them cues.
 
     The request is tracked until the work is reported. Asking twice makes one request.
 

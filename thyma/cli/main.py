@@ -46,6 +46,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
     "Upkeep": {
         "compact": "compact:compact",
+        "cues": "cues:cues",
         "replace": "compact:replace",
         "upkeep": "upkeep:upkeep",
     },

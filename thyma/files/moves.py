@@ -31,6 +31,7 @@ class Move:
     title: str
     # A linked topic file, whose text is stored in the memory too.
     topic: Topic | None = None
+    cues: tuple[str, ...] = ()
 
     def original(self, document: Document) -> str:
         return document.source(self.start, self.end)

@@ -27,8 +27,9 @@ _INSTRUCTIONS = (
     f"them, add others, or set one to null. A trigger is one line of at most {TRIGGER_LENGTH} "
     'characters that says when the rule applies, such as "Before merging scheduler changes". '
     "To put several neighbouring entries behind one pointer, set the first one's `through` to the "
-    "last one's key. Leave rules that apply to every task. Entries without a trigger may be "
-    "dropped from the plan, and only key, trigger, title and through are read. "
+    "last one's key. Give each entry that moves two or three `cues`: example tasks that will need "
+    "it. Leave rules that apply to every task. Entries without a trigger may be dropped from the "
+    "plan, and only key, trigger, title, cues and through are read. "
     "Then run `thyma tidy FILE --agent NAME --apply PLAN`."
 )
 
@@ -43,6 +44,7 @@ class Choice:
     through: str
     trigger: str
     title: str
+    cues: tuple[str, ...]
 
 
 def write_plan(plan: Plan, sizes: dict[str, Any], path: str) -> dict[str, Any]:
@@ -63,6 +65,7 @@ def write_plan(plan: Plan, sizes: dict[str, Any], path: str) -> dict[str, Any]:
                     "caution": entry.caution.name.lower() if entry.caution else None,
                     "trigger": move.trigger if move else None,
                     "title": move.title if move else None,
+                    "cues": [],
                     "through": last if last != key else None,
                 }
             )
@@ -98,7 +101,11 @@ def _choice(number: int, entry: object) -> Choice:
             f"The trigger of {key} holds a memory ID, a comment or an @import. "
             "Leave it out, or put an @word in backticks."
         )
-    return Choice(key, through or key, trigger, title or shorten(trigger, TITLE_LENGTH))
+    cues = fields.get("cues") or []
+    if not isinstance(cues, list) or not all(isinstance(cue, str) for cue in cues):
+        raise BadPlan(f"The `cues` of {key} must be a list of texts.")
+    title = title or shorten(trigger, TITLE_LENGTH)
+    return Choice(key, through or key, trigger, title, tuple(cues))
 
 
 def apply_plan(
@@ -137,7 +144,9 @@ def _move(document: Document, choice: Choice, span: list[Entry]) -> Move:
         raise BadPlan(f"The `through` of {choice.key} comes before it in the file.")
     if span[-1].block.kind == "heading":
         raise BadPlan(f"{choice.through} is a heading. Set `through` to its section's last entry.")
-    move = Move(span[0].block.start, span[-1].block.end, choice.trigger, choice.title)
+    move = Move(
+        span[0].block.start, span[-1].block.end, choice.trigger, choice.title, cues=choice.cues
+    )
     if not document.file.encoding.can_hold(choice.trigger):
         raise BadPlan(f"The file's encoding cannot hold the trigger of {choice.key}.")
     if (excess := len(move.pointer(document, BLANK_ID).rstrip()) - POINTER_LENGTH) > 0:

@@ -142,7 +142,8 @@ def _location(path: Path) -> str:
 
 def _entry(document: Document, move: Move, line: int) -> Json:
     text, original = move.note(document), move.original(document)
-    entry = {"line": line + 1, "title": move.title, "when": move.trigger, "text": text}
+    entry: Json = {"line": line + 1, "title": move.title, "when": move.trigger, "text": text}
+    entry["cues"] = move.cues
     return entry if original == text else entry | {"original": original}
 
 

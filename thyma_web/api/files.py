@@ -31,6 +31,7 @@ class EntryIn(Input):
     title: str
     when: str
     text: str
+    cues: tuple[str, ...] = ()
     original: str | None = Field(None, description="Its exact characters, where `text` differs")
 
 

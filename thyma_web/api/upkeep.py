@@ -1,4 +1,4 @@
-"""Compaction, replacing one memory with another, and the project's upkeep settings."""
+"""Compaction, missing cues, replacing one memory with another, and the upkeep settings."""
 
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from memories.access import access_memory
 from memories.upkeep import compaction_notices, policy
 from memories.upkeep.compacting import Compacted
+from memories.upkeep.cues import CueBatch, CuesAdded
 from memories.upkeep.merging import Replaced, replace_memory
 from memories.upkeep.plan_format import CompactionPlan
 from projects.access import Actor
@@ -19,7 +20,7 @@ from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.memories import ChangedOut
 from thyma_web.api.parsing import Input
 from thyma_web.operations import jobs
-from thyma_web.workflows import compaction
+from thyma_web.workflows import compaction, cues
 
 router = Router(tags=["upkeep"])
 
@@ -52,6 +53,19 @@ def dismiss(request: HttpRequest, project: ProjectRef, agent: str) -> DismissedO
     """Dismiss the agent's compaction notices until its store has grown by a quarter."""
     actor = actor_of(request, project)
     return DismissedOut(agent=once(request, str, lambda: compaction.dismiss(actor, agent).name))
+
+
+@router.post("/agents/{agent}/cues/batch", response=CueBatch)
+def cue_batch(request: HttpRequest, project: ProjectRef, agent: str) -> CueBatch:
+    """The agent's next memories that have no cues. If none is left, the request for them closes."""
+    return cues.next_batch(actor_of(request, project), agent)
+
+
+@router.post("/agents/{agent}/cues/apply", response=CuesAdded)
+def add_cues(request: HttpRequest, project: ProjectRef, agent: str, body: CueBatch) -> CuesAdded:
+    """Add a batch's cues as one change."""
+    actor = actor_of(request, project)
+    return once(request, CuesAdded, lambda: cues.apply(actor, agent, body))
 
 
 class ReplaceIn(Input):

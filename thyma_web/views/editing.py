@@ -63,6 +63,8 @@ def new_memory(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
                 type=memory_type,
                 words=form.typed_words(memory_type),
                 tags=form.typed_tags(),
+                cues=form.cleaned_data["cues"],
+                paths=form.cleaned_data["paths"],
                 private=form.cleaned_data["private"],
                 pinned=form.cleaned_data["pinned"],
             )
@@ -84,6 +86,8 @@ def edit(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
         wanted = Edit(
             words=form.changed_words(),
             tags=form.changed_tags(),
+            cues=form.cleaned_data["cues"],
+            paths=form.cleaned_data["paths"],
             private=form.cleaned_data["private"],
             pinned=form.cleaned_data["pinned"],
         )

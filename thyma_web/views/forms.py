@@ -6,6 +6,7 @@ from django import forms
 from django.http import HttpRequest, QueryDict
 
 from memories.history import HistoryEntry
+from memories.lists import apply_difference
 from memories.models import Memory, MemoryType
 from memories.writes.drafts import REQUIRED_FIELDS, Words, fields_of, words_of
 
@@ -36,11 +37,27 @@ class TextField(forms.CharField):
         return _unix_lines(super().to_python(value) or "")
 
 
+class LinesField(forms.Field):
+    """A list of texts, one on each line."""
+
+    def __init__(self, *, placeholder: str, **options: Any) -> None:
+        widget = forms.Textarea({"rows": 2, "placeholder": placeholder})
+        super().__init__(required=False, widget=widget, **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> list[str]:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
 class MemoryForm(forms.Form):
     title = forms.CharField(required=False)
     when = TextField()
     then = TextField()
     text = TextField()
+    cues = LinesField(placeholder="Two or three example tasks that will need it, one on each line")
+    paths = LinesField(placeholder="Files to show it at, one glob on each line: src/billing/**")
     tags = forms.CharField(
         required=False, widget=forms.TextInput({"placeholder": "Separated by commas"})
     )
@@ -74,7 +91,8 @@ class EditMemoryForm(MemoryForm):
         self.type = MemoryType(memory.type)
         self.stored = words_of(self.type, memory.content).given()
         flags = {"pinned": memory.pinned, "private": memory.private, "version": memory.version}
-        initial = self.stored | flags | {"tags": ", ".join(memory.tags)}
+        lists = {"tags": ", ".join(memory.tags), "cues": memory.cues, "paths": memory.paths}
+        initial = self.stored | flags | lists
         super().__init__(data, initial=initial, auto_id=f"{memory.public_id}-%s")
 
     def clean(self) -> None:
@@ -96,7 +114,12 @@ class EditMemoryForm(MemoryForm):
     def moved_onto(self, memory: Memory, opened: HistoryEntry | None) -> "EditMemoryForm":
         """A form with the edits made since revision `opened`, applied to the current memory."""
         data = QueryDict(mutable=True)
-        data.update({name: str(value) for name, value in self.cleaned_data.items()})
+        data.update(
+            {
+                name: str(self.fields[name].prepare_value(value))
+                for name, value in self.cleaned_data.items()
+            }
+        )
         data["version"] = str(memory.version)
         if opened and opened.content:
             was = vars(opened.state) | words_of(self.type, opened.content).given()
@@ -104,9 +127,11 @@ class EditMemoryForm(MemoryForm):
             for name in (*self.stored, "pinned", "private"):
                 if data[name] == _unix_lines(str(was[name])):
                     data[name] = str(now[name])
-            had, typed = split_tags(", ".join(opened.state.tags)), self.typed_tags()
-            kept = [tag for tag in memory.tags if tag in typed or tag not in had]
-            data["tags"] = ", ".join(kept + [tag for tag in typed if tag not in had + kept])
+            had = split_tags(", ".join(opened.state.tags))
+            data["tags"] = ", ".join(apply_difference(memory.tags, had, self.typed_tags()))
+            for name in ("cues", "paths"):
+                lines = apply_difference(now[name], was[name], self.cleaned_data[name])
+                data[name] = "\n".join(lines)
         return EditMemoryForm(data, memory)
 
 

@@ -37,6 +37,7 @@ SEND_AS = [
     (Intent.MESSAGE, "A plain message"),
     (Intent.TIDY, "A request to tidy"),
     (Intent.COMPACT, "A request to compact"),
+    (Intent.CUES, "A request for cues"),
     (Intent.FIND, "A search of memories"),
     (Intent.OPEN, "A memory to open"),
 ]

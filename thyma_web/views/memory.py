@@ -39,6 +39,9 @@ def _remarks(before: HistoryEntry, after: HistoryEntry) -> list[str]:
     was, now = before.state, after.state
     remarks = [f"tagged {tag}" for tag in now.tags if tag not in was.tags]
     remarks += [f"untagged {tag}" for tag in was.tags if tag not in now.tags]
+    for noun, old, new in (("cue", was.cues, now.cues), ("path", was.paths, now.paths)):
+        remarks += [f"added the {noun} “{each}”" for each in new if each not in old]
+        remarks += [f"removed the {noun} “{each}”" for each in old if each not in new]
     if was.pinned != now.pinned:
         remarks.append("pinned" if now.pinned else "unpinned")
     if was.private != now.private:

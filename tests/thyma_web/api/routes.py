@@ -105,6 +105,8 @@ ROUTES = {
     f"POST {AGENT}/compaction/plan": read(open_to_other_agents=False),
     f"POST {AGENT}/compaction/apply": Route(EMPTY_PLAN, needs_pro=True),
     f"POST {AGENT}/compaction/dismiss": Route(),
+    f"POST {AGENT}/cues/batch": read(open_to_other_agents=False),
+    f"POST {AGENT}/cues/apply": Route({"memories": []}, needs_pro=True),
     f"POST {MEMORY}/replace": Route(
         lambda scene: {"successor": scene["successor_id"]}, needs_pro=True
     ),

@@ -7,8 +7,16 @@ from thyma.shared.text.display import counted, listed, shorten, since
 from thyma.shared.text.limits import describe_size
 
 # A request carries only its kind. The command that does the work is chosen here.
-_WORK = {"tidy": "tidy {} memory file", "compact": "compact {} memories"}
-_COMMANDS = {"tidy": "thyma tidy --agent {}", "compact": "thyma compact {}"}
+_WORK = {
+    "tidy": "tidy {} memory file",
+    "compact": "compact {} memories",
+    "cues": "give {} memories cues",
+}
+_COMMANDS = {
+    "tidy": "thyma tidy --agent {}",
+    "compact": "thyma compact {}",
+    "cues": "thyma cues {}",
+}
 _OUTCOME_LABELS = {"declined": "Reason", "failed": "Error"}
 
 
