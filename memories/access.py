@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.fields.json import KT
+from django.db.models.functions import Now
 
 from agents.access import name_key
 from agents.models import Agent
@@ -16,6 +17,8 @@ from projects.validation import quoted
 from thyma.shared.text import ids
 
 SHARED = Q(private=False) & ~Q(type=MemoryType.EPISODIC)
+# By the database's clock, since the SQL of a search's scope is cached.
+_UNEXPIRED = Q(expires_at=None) | Q(expires_at__gt=Now())
 
 
 def _shared_or_own(agent_id: int | None) -> Q:
@@ -32,10 +35,26 @@ class Audience(NamedTuple):
     member_id: int | None
     # The key of the agent that a member's token claims to be.
     agent_key: str
+    # The `user_id` of the request, and whether its token can act for no other.
+    end_user: str
+    is_bound_to_end_user: bool
+    sees_all_end_users: bool
 
     @property
     def sees_everything(self) -> bool:
-        return not (self.bound_agent_id or self.member_id)
+        """Whether it reads every private memory within its reach."""
+        return not (self.bound_agent_id or self.member_id or self.is_bound_to_end_user)
+
+    def in_reach(self, through: str = "") -> Q:
+        """The project's own memories, and those of the request's end user.
+
+        `through` is the path from another model to its memory, such as "memory__".
+        """
+        if self.sees_all_end_users:
+            return Q()
+        if self.end_user:
+            return Q((f"{through}end_user__in", ["", self.end_user]))
+        return Q((f"{through}end_user", ""))
 
     def may_read_if_private(self) -> Q:
         """A private memory is readable by its agent, its author and the project's owners."""
@@ -43,6 +62,8 @@ class Audience(NamedTuple):
         rule = ~Q(trash_reason__in=WITHDRAWN)
         if self.bound_agent_id:
             rule &= Q(agent=self.bound_agent_id)
+        if self.is_bound_to_end_user:
+            rule &= Q(end_user=self.end_user)
         if self.member_id:
             # Anybody can claim an agent's name, so the claim counts only for the member who added
             # it.
@@ -72,10 +93,14 @@ class Audience(NamedTuple):
         )
 
     def live(self) -> QuerySet[Memory]:
-        return self._readable().filter(deleted_at=None)
+        return self._readable().filter(_UNEXPIRED, deleted_at=None)
 
     def _readable(self) -> QuerySet[Memory]:
-        memories = Memory.objects.filter(project=self.project_id)
+        memories = Memory.objects.filter(self.in_reach(), project=self.project_id)
+        if self.is_bound_to_end_user:
+            # An agent's episodes and the project's trash may well be about other end users.
+            in_use = SHARED & _UNEXPIRED & Q(deleted_at=None)
+            memories = memories.filter(in_use | Q(end_user=self.end_user))
         if self.sees_everything:
             return memories
         memories = memories.filter(Q(private=False) | self.may_read_if_private())
@@ -86,10 +111,14 @@ class Audience(NamedTuple):
         )
 
     def served_with_trash(self) -> QuerySet[Memory]:
-        return self.visible().filter(_shared_or_own(self.agent_id))
+        return self.visible().filter(self._for_agent())
 
     def served(self) -> QuerySet[Memory]:
-        return self.live().filter(_shared_or_own(self.agent_id))
+        return self.live().filter(self._for_agent())
+
+    def _for_agent(self) -> Q:
+        rule = _shared_or_own(self.agent_id)
+        return rule & Q(end_user="") if self.sees_all_end_users else rule
 
 
 def audience_of(actor: Actor, agent: Agent | None) -> Audience:
@@ -102,6 +131,9 @@ def audience_of(actor: Actor, agent: Agent | None) -> Audience:
         agent_id=agent.pk if agent else None,
         member_id=None if actor.is_owner else actor.user.pk,
         agent_key=agent_key,
+        end_user=actor.end_user,
+        is_bound_to_end_user=bool(actor.bound_end_user),
+        sees_all_end_users=actor.sees_all_end_users,
     )
 
 
@@ -111,11 +143,24 @@ def visible(actor: Actor) -> QuerySet[Memory]:
 
 
 def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
-    """The private memories that the caller may not read, for excluding rows that refer to them."""
+    """The private memories that the caller may not read, for excluding rows that refer to them.
+
+    Other end users' memories are too many to exclude one by one: filter with `in_reach` as well.
+    """
     audience = audience_of(actor, agent)
     if audience.sees_everything:
         return Memory.objects.none()
     return actor.project.memories.filter(private=True).exclude(audience.may_read_if_private())
+
+
+def in_reach(actor: Actor, through: str = "") -> Q:
+    return audience_of(actor, None).in_reach(through)
+
+
+def of_other_end_users(actor: Actor) -> QuerySet[Memory]:
+    if actor.sees_all_end_users:
+        return Memory.objects.none()
+    return actor.project.memories.exclude(end_user="").exclude(end_user=actor.end_user)
 
 
 def visible_revisions(actor: Actor) -> QuerySet[Revision]:
@@ -125,6 +170,8 @@ def visible_revisions(actor: Actor) -> QuerySet[Revision]:
     """
     audience = audience_of(actor, None)
     memories = audience.visible().filter(pk=OuterRef("memory"))
+    if audience.is_bound_to_end_user:
+        memories = memories.filter(end_user=audience.end_user)
     if audience.sees_everything:
         return Revision.objects.filter(Exists(memories))
     in_full = Exists(memories.filter(audience.may_read_if_private()))
@@ -140,8 +187,14 @@ def live(actor: Actor) -> QuerySet[Memory]:
     return audience_of(actor, None).live()
 
 
+def listed(actor: Actor) -> QuerySet[Memory]:
+    """What lists and bulk removals cover: one end user's live memories, or the project's own."""
+    return live(actor).filter(end_user=actor.end_user)
+
+
 def trashed(actor: Actor) -> QuerySet[Memory]:
-    return visible(actor).filter(deleted_at__isnull=False, successor=None)
+    trash = visible(actor).filter(deleted_at__isnull=False, successor=None)
+    return trash if actor.sees_all_end_users else trash.filter(end_user=actor.end_user)
 
 
 def served_to_with_trash(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
@@ -209,6 +262,7 @@ def resolve_memory(actor: Actor, memory_id: str) -> Memory:
 
 def access_changeable_memory(actor: Actor, memory_id: str) -> Memory:
     memory = access_memory(actor, memory_id)
+    actor.require_may_change(memory.end_user)
     if actor.bound_agent_id not in (None, memory.agent_id):
         raise Forbidden(
             f"{memory} belongs to {memory.agent}. "

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents.access import find_own_agent
 from agents.models import WorkSession
-from memories.access import hidden, live, visible
+from memories.access import hidden, in_reach, live, of_other_end_users, visible
 from memories.models import Change, Memory, MemoryType, Revision
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
@@ -32,7 +32,8 @@ _LESSONS = """
         SELECT memory_id FROM memories_revision
         WHERE change_id = ANY(ARRAY(SELECT id FROM memories_change WHERE session_id = session.id))
         AND event = ANY(%s) AND memory_id <> ALL(%s::bigint[]) AND session.agent_id = (
-            SELECT agent_id FROM memories_memory WHERE id = memory_id AND deleted_at IS NULL
+            SELECT agent_id FROM memories_memory
+            WHERE id = memory_id AND deleted_at IS NULL AND end_user = ''
         )
         LIMIT %s
     ) FROM agents_worksession session WHERE id = ANY(%s)
@@ -74,11 +75,11 @@ def with_sample_memory(
     actor: Actor, changes: QuerySet[Change]
 ) -> list[tuple[Change, Memory | None]]:
     """Pair each change with one memory it touched, and reduce `memory_count` to visible ones."""
-    touched = Revision.objects.filter(change=OuterRef("pk")).exclude(memory__in=hidden(actor))
-    one = Subquery(touched.values("memory")[:1])
+    touched = Revision.objects.filter(in_reach(actor, "memory__"), change=OuterRef("pk"))
+    one = Subquery(touched.exclude(memory__in=hidden(actor)).values("memory")[:1])
     listed = list(changes.select_related("user", "agent").annotate(sample=one))
     hidden_rows = (
-        Revision.objects.filter(memory__in=hidden(actor))
+        Revision.objects.filter(memory__in=hidden(actor) | of_other_end_users(actor))
         .annotate(whole=Coalesce("change__part_of", "change", output_field=BigIntegerField()))
         .filter(whole__in=[change.pk for change in listed])
     )

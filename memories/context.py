@@ -13,6 +13,7 @@ from memories.access import served_to
 from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
 from memories.prompt_block import PromptBlock, build_prompt_block, headline
+from memories.queries import with_tags
 from memories.recall import LOOKAHEAD, Found, check_query, rank_for_reader
 from projects.access import Actor
 from projects.validation import is_blank
@@ -29,6 +30,8 @@ class ContextRequest:
     from_hook: bool = False
     # IDs of memories that the agent already has. They use up the limit, but are not repeated.
     known: Collection[str] = ()
+    # Only memories with this tag, pinned ones included.
+    tag: str | None = None
 
 
 class Verdict(StrEnum):
@@ -58,6 +61,8 @@ class Context:
 def choose_context(actor: Actor, request: ContextRequest) -> Context:
     agent = find_own_agent(actor, request.agent_name)
     scope = search.scope_served_to(actor, agent)
+    if request.tag is not None:
+        scope = search.Scope(actor.project.pk, with_tags(scope.among, [request.tag]))
     hits = []
     if not (request.from_hook and is_blank(request.task)):
         check_query(request.task, "task")
@@ -152,7 +157,8 @@ def _render(
     """The handoff, if the task asks for one, and as many of the memories as fit the budget."""
     budget = request.budget
     while True:
-        handoff = handoff_for(actor, agent, request.task, budget)
+        # A handoff is the team's own, and may be about other end users.
+        handoff = "" if actor.end_user else handoff_for(actor, agent, request.task, budget)
         block = build_prompt_block(
             memories,
             reader_id=agent.pk if agent else None,

@@ -31,6 +31,7 @@ FREE_ACTIONS = {
     Action.DELETE,
     Action.FORGET,
     Action.PRUNE,
+    Action.EXPIRE,
     Action.WIPE,
     Action.WIPE_TYPE,
     Action.RESTORE,
@@ -44,10 +45,10 @@ _CLEAR_OUTS = {Action.PRUNE, Action.WIPE, Action.WIPE_TYPE}
 _CHANGEABLE_FIELDS = [
     *("title", "when", "body", "content_hash", "tags", "private", "pinned", "times_written"),
     *("deleted_at", "successor", "follows_original", "version", "updated_at", "reinforced_at"),
-    *("trash_reason", "cues", "paths"),
+    *("trash_reason", "cues", "paths", "expires_at"),
 ]
 # A repeat that adds to one of these makes a new version.
-_MERGED_FIELDS = ["tags", "cues", "paths", "pinned"]
+_MERGED_FIELDS = ["tags", "cues", "paths", "pinned", "expires_at"]
 
 
 class Event(StrEnum):
@@ -79,6 +80,7 @@ class State:
     trash_reason: str = field(default="", compare=False)
     cues: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
+    expires_at: str | None = None
 
     @classmethod
     def of(cls, memory: Memory) -> "State":
@@ -95,11 +97,13 @@ class State:
             trash_reason=memory.trash_reason,
             cues=list(memory.cues),
             paths=list(memory.paths),
+            expires_at=memory.expires_at.isoformat() if memory.expires_at else None,
         )
 
     def apply_to(self, memory: Memory) -> None:
         memory.tags, memory.private, memory.pinned = self.tags, self.private, self.pinned
         memory.cues, memory.paths = self.cues, self.paths
+        memory.expires_at = datetime.fromisoformat(self.expires_at) if self.expires_at else None
         memory.deleted_at = (memory.deleted_at or timezone.now()) if self.deleted else None
         memory.successor_id, memory.trash_reason = self.successor_id, self.trash_reason
         memory.follows_original = self.follows_original
@@ -240,6 +244,8 @@ class Journal:
             Change.objects.filter(pk=self._change.pk).update(memory_count=len(self._touched))
 
     def _add_revisions(self, memories: Sequence[Memory], event: Event, reworded: set[int]) -> None:
+        for memory in memories if self._actor else ():
+            self.actor.require_may_change(memory.end_user)
         self.count([memory.pk for memory in memories])
         Revision.objects.bulk_create(
             Revision(

@@ -4,19 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
-from agents.files import FileReport, delete_report, save_report
 from agents.models import FilePointer, MemoryFile
 from memories.access import by_any_id, live, visible
 from memories.models import Memory, MovedEntry
 from memories.writes.copies import with_predecessors
-from memories.writes.tidy import make_private
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.models import Project
-from projects.validation import Redactor
 
 
 @dataclass(frozen=True)
@@ -124,28 +120,3 @@ def pointers_of(actor: Actor, file: MemoryFile, limit: int) -> list[tuple[int, M
         for memory_id, line in lines.items()
         if memory_id in targets and targets[memory_id].is_live
     ]
-
-
-@transaction.atomic
-def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
-    """Store the report, and stop protecting the memories that the file no longer needs."""
-    if report.private:
-        actor.require_write()
-        make_private(actor, Redactor().clean(report.path, "path"))
-    file = save_report(actor, report)
-    entries = MovedEntry.objects.filter(memory__in=visible(actor), is_pointed_at=True)
-    if report.event == "untidy":
-        entries.filter(memory__public_id__in=report.memory_ids).update(is_pointed_at=False)
-    # A tracked file has other branches and clones, whose pointers this report cannot see.
-    if file and not report.tracked:
-        entries.filter(path=file.path).update(is_pointed_at=False)
-    return file
-
-
-@transaction.atomic
-def forget_file(actor: Actor, file_id: int) -> MemoryFile:
-    """Delete the report of a file or machine that is gone. A new report recreates it."""
-    file = delete_report(actor, file_id)
-    entries = MovedEntry.objects.filter(memory__project=actor.project, path=file.path)
-    entries.update(is_pointed_at=False)
-    return file

@@ -23,12 +23,14 @@ from django.utils import timezone
 from agents.models import SESSION_IDLE_LIMIT, Agent, WorkSession
 from agents.sessions import sessions_of
 from memories import search
-from memories.access import hidden, live, visible
+from memories.access import hidden, in_reach, live, served_to, visible
 from memories.journal import BATCH_SIZE, Event
 from memories.models import Memory, MemoryType, Revision
 from memories.similarity.on_write import similar
-from projects.access import Actor
+from memories.writes.drafts import TAG_LENGTH
+from projects.access import Actor, for_end_user
 from projects.errors import NotFound
+from projects.validation import check_not_blank
 
 Row = TypeVar("Row")
 
@@ -61,6 +63,17 @@ def _size_in_bytes() -> Expression:
 
 def text_bytes(memories: QuerySet[Memory]) -> int:
     return int(memories.aggregate(size=Sum(_size_in_bytes(), default=0))["size"])
+
+
+def with_tags(memories: QuerySet[Memory], tags: Sequence[str]) -> QuerySet[Memory]:
+    """Those that have all of the tags, however they are typed."""
+    wanted = [" ".join(tag.split()).lower() for tag in tags]
+    for tag in wanted:
+        check_not_blank(tag, "tag")
+    # The query would cut a longer tag to the column's length, and then match.
+    if any(len(tag) > TAG_LENGTH for tag in wanted):
+        return memories.none()
+    return memories.filter(tags__contains=wanted) if wanted else memories
 
 
 def with_relations(memories: QuerySet[Memory]) -> QuerySet[Memory]:
@@ -121,10 +134,16 @@ def replaced_by(actor: Actor, memory: Memory) -> QuerySet[Memory]:
 
 
 def similar_to(actor: Actor, memory: Memory) -> list[tuple[Memory, str]]:
-    """Likely duplicates and conflicts, among what the memory's own agent may see."""
+    """Likely duplicates and conflicts, among what the memory's own agent may see.
+
+    An end user's memory is compared only with that end user's.
+    """
     if not memory.is_live:
         return []
-    return list(similar(memory, search.scope_served_to(actor, memory.agent)))
+    if not memory.end_user:
+        return list(similar(memory, search.scope_served_to(actor, memory.agent)))
+    served = served_to(for_end_user(actor, memory.end_user), memory.agent)
+    return similar(memory, search.Scope(actor.project.pk, served.filter(end_user=memory.end_user)))
 
 
 def learned_in(actor: Actor, session: WorkSession) -> QuerySet[Memory]:
@@ -146,6 +165,7 @@ def latest_session(actor: Actor, agent: Agent) -> WorkSession:
 
 def learned_counts(actor: Actor, agent: Agent, sessions: Iterable[WorkSession]) -> dict[int, int]:
     written = Revision.objects.filter(
+        in_reach(actor, "memory__"),
         change__session__in=sessions,
         event__in=LEARNING_EVENTS,
         memory__agent=agent,

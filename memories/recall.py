@@ -8,7 +8,7 @@ from agents.models import Agent
 from memories import search
 from memories.access import served_to
 from memories.models import Memory, MemoryType
-from memories.queries import take_page
+from memories.queries import take_page, with_tags
 from memories.serving import log_serving
 from projects.access import Actor
 from projects.validation import check_not_blank, check_size
@@ -64,6 +64,7 @@ def recall(
     memory_type: MemoryType | None = None,
     tag: str | None = None,
     own: bool = False,
+    only_user: bool = False,
 ) -> Recalled:
     agent = find_own_agent(actor, agent_name)
     check_query(query, "query")
@@ -71,7 +72,9 @@ def recall(
     if memory_type:
         among = among.filter(type=memory_type)
     if tag:
-        among = among.filter(tags__contains=[tag.lower()])
+        among = with_tags(among, [tag])
+    if only_user:
+        among = among.filter(end_user=actor.end_user)
     if own:
         if agent is None:
             return Recalled([])

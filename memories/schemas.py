@@ -3,15 +3,16 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from memories.models import Memory, MemoryType
-from thyma.shared.transfer.records import EXPORT_VERSION
+from thyma.shared.transfer.records import EXPORT_VERSION, export_version
 
 
 class MemoryOut(BaseModel):
     id: str
     agent: str
+    user_id: str | None = Field(description="The end user whose it is; null for the project's own")
     type: MemoryType
     text: str = Field(description="For a rule, its `when` and `then` joined")
     title: str | None
@@ -32,15 +33,18 @@ class MemoryOut(BaseModel):
     created_at: datetime
     updated_at: datetime
     reinforced_at: datetime
+    expires_at: datetime | None
     deleted_at: datetime | None
 
     @classmethod
     def of(cls, memory: Memory, **more: object) -> Self:
         removed = "replaced" if memory.successor else "trashed"
+        deleted_at = memory.deleted_at or (memory.expires_at if memory.is_expired else None)
         return cls.model_validate(
             {
                 "id": memory.public_id,
                 "agent": memory.agent.name,
+                "user_id": memory.end_user or None,
                 "type": memory.type,
                 "text": memory.text,
                 "title": memory.title or None,
@@ -51,7 +55,7 @@ class MemoryOut(BaseModel):
                 "paths": memory.paths,
                 "private": memory.private,
                 "pinned": memory.pinned,
-                "status": "live" if memory.is_live else removed,
+                "status": removed if deleted_at else "live",
                 "version": memory.version,
                 "times_written": memory.times_written,
                 "source": memory.source,
@@ -61,7 +65,8 @@ class MemoryOut(BaseModel):
                 "created_at": memory.created_at,
                 "updated_at": memory.updated_at,
                 "reinforced_at": memory.reinforced_at,
-                "deleted_at": memory.deleted_at,
+                "expires_at": memory.expires_at,
+                "deleted_at": deleted_at,
                 **more,
             }
         )
@@ -70,3 +75,8 @@ class MemoryOut(BaseModel):
 class ExportedMemory(MemoryOut):
     # On every line, so that a filtered or concatenated export still says what it is.
     thyma_export: int = EXPORT_VERSION
+
+    @model_validator(mode="after")
+    def _set_version(self) -> Self:
+        self.thyma_export = export_version(vars(self))
+        return self

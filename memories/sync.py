@@ -39,6 +39,7 @@ class CopiedMemory:
     pinned: bool
     source: str
     updated_at: datetime
+    expires_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def _head(actor: Actor) -> str:
 
 def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
-    others = ("tags", "cues", "paths", "pinned", "source", "updated_at")
+    others = ("tags", "cues", "paths", "pinned", "source", "updated_at", "expires_at")
     rows = memories.order_by("id").values_list(*words, *others)
     return [
         CopiedMemory(

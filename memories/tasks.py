@@ -25,5 +25,10 @@ def prune_old_episodes() -> bool:
 
 
 @shared_task
+def trash_expired_memories() -> bool:
+    return pruning.trash_expired_memories()
+
+
+@shared_task
 def empty_the_trash() -> bool:
     return pruning.empty_the_trash()

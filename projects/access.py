@@ -1,12 +1,12 @@
 """Callers and their permissions. Every API route, view and task checks access through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Q, QuerySet
 
 from projects.errors import Conflict, Forbidden, NotFound
 from projects.models import Membership, Project, Role, Token, User
-from projects.validation import quoted
+from projects.validation import check_user_id, quoted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,10 @@ class Caller:
         return self.token.project_id if self.token else None
 
     @property
+    def bound_end_user(self) -> str:
+        return self.token.end_user if self.token else ""
+
+    @property
     def can_write(self) -> bool:
         return not (self.token and self.token.read_only)
 
@@ -51,6 +55,10 @@ class Actor(Caller):
 
     project: Project
     role: Role
+    # The `user_id` that the request is for. Without one, it reaches no end user's memories.
+    end_user: str = ""
+    # Set only by `across_end_users`.
+    sees_all_end_users: bool = False
 
     @property
     def can_write(self) -> bool:
@@ -72,6 +80,13 @@ class Actor(Caller):
         self.require_person(action)
         if not self.is_owner:
             raise Forbidden(f"Only an owner of {self.project.name} can {action}.")
+
+    def require_may_change(self, end_user: str) -> None:
+        if self.end_user not in ("", end_user):
+            raise Forbidden(
+                "A request for an end user can change only that end user's memories.",
+                code="wrong_end_user",
+            )
 
 
 def memberships_of(caller: Caller) -> QuerySet[Membership]:
@@ -116,4 +131,23 @@ def actor_for(caller: Caller, membership: Membership) -> Actor:
         session_key=caller.session_key,
         project=membership.project,
         role=Role(membership.role),
+        end_user=caller.bound_end_user,
     )
+
+
+def for_end_user(actor: Actor, user_id: str | None) -> Actor:
+    """The same actor, acting for the end user that a request names, if it names one."""
+    if user_id is None:
+        return actor
+    check_user_id(user_id)
+    if actor.end_user not in ("", user_id):
+        raise Forbidden("This token or request is for another user_id.", code="wrong_end_user")
+    return replace(actor, end_user=user_id, sees_all_end_users=False)
+
+
+def across_end_users(actor: Actor) -> Actor:
+    """The same actor, who sees every end user's memories unless it acts for one of them.
+
+    It is for managing memories. What an agent is served is not affected.
+    """
+    return replace(actor, sees_all_end_users=not actor.end_user)

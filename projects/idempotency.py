@@ -1,8 +1,8 @@
 """Idempotent writes: a write's receipt is stored in the same transaction as its effect.
 
 The caller identifies the write with an `Idempotency-Key`, which is scoped to one token and expires,
-or with a `write_id`, which is scoped to a project and is permanent. Either may contain a secret, so
-only its digest is stored.
+or with a `write_id`, which is scoped to a project and its end user, and is permanent. Either may
+contain a secret, so only its digest is stored.
 """
 
 import hashlib
@@ -50,9 +50,12 @@ def run_once(caller: Caller, key: str, request: bytes, act: Callable[[], Any]) -
     return row.receipt
 
 
-def run_once_ever(project: Project, write_id: str, act: Callable[[], Any]) -> tuple[Any, bool]:
+def run_once_ever(
+    project: Project, write_id: str, act: Callable[[], Any], *, end_user: str = ""
+) -> tuple[Any, bool]:
     """Run `act` unless this write_id was used before. Returns the receipt, and whether it ran."""
-    row, is_first = _run(f"{project.pk}:{write_id}", act, project=project)
+    scope = f"{project.pk}/{_digest(end_user)}" if end_user else project.pk
+    row, is_first = _run(f"{scope}:{write_id}", act, project=project)
     return row.receipt, is_first
 
 

@@ -5,6 +5,7 @@ from django.db.models.functions import Lower
 from django.utils import timezone
 
 from thyma.shared.text import ids
+from thyma.shared.text.user_ids import MAX_USER_ID_LENGTH
 
 
 def new_project_id() -> str:
@@ -134,7 +135,11 @@ class Token(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="tokens")
     agent = models.ForeignKey("agents.Agent", models.CASCADE, null=True, related_name="tokens")
+    # The only `user_id` that it may act for.
+    end_user = models.CharField(max_length=MAX_USER_ID_LENGTH, default="", db_default="")
     read_only = models.BooleanField(default=False)
+    # Lets an application's token erase an end user's memories, which otherwise takes a person.
+    may_erase = models.BooleanField(default=False, db_default=False)
     # Only a person's own token may purge, administer or speak as that person.
     personal = models.BooleanField(default=False)
     # Projects in which this account-wide token was revoked. A new invitation does not restore it.

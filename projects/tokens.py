@@ -13,9 +13,9 @@ from django.utils import timezone
 
 from projects.access import Actor, Caller, memberships_of
 from projects.audit import record_event
-from projects.errors import Forbidden, NotFound, Unauthenticated
+from projects.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from projects.models import AccountLink, Invitation, Project, Role, Token
-from projects.validation import Redactor, quoted
+from projects.validation import Redactor, check_user_id, quoted
 from thyma.shared.text import ids
 
 SECRET_PREFIX = "thyma_"
@@ -58,7 +58,9 @@ def create_token(
     name: str = "",
     project: Project | None = None,
     agent_id: int | None = None,
+    end_user: str | None = None,
     read_only: bool = False,
+    may_erase: bool = False,
     lifetime: timedelta | None = None,
     personal: bool = False,
     readmitted_to: Project | None = None,
@@ -68,6 +70,10 @@ def create_token(
     A token limited to a project, to an agent or to reading is not personal unless `personal` is
     set. `readmitted_to` is a project whose invitation the caller has just accepted.
     """
+    if end_user is not None:
+        check_user_id(end_user)
+    if (end_user or may_erase) and project is None:
+        raise Invalid("An end user belongs to a project. Name the project too.")
     alphabet = string.ascii_letters + string.digits
     secret = SECRET_PREFIX + "".join(secrets.choice(alphabet) for _ in range(SECRET_LENGTH))
     token = Token(
@@ -76,7 +82,9 @@ def create_token(
         user=caller.user,
         project=project,
         agent_id=agent_id,
+        end_user=end_user or "",
         read_only=read_only,
+        may_erase=may_erase,
         personal=caller.is_person and (personal or not (project or agent_id or read_only)),
         parent=caller.token,
         expires_at=timezone.now() + lifetime if lifetime is not None else None,
@@ -111,6 +119,13 @@ def _restrict_to_parent(token: Token, parent: Token) -> None:
         raise Forbidden("This token is for one project. Name that project for the new one too.")
     if parent.agent_id not in (None, token.agent_id):
         raise Forbidden("This token is for one agent. Name that agent for the new one too.")
+    if parent.end_user not in ("", token.end_user):
+        raise Forbidden(
+            "This token is for one user_id. Name that user_id for the new one too.",
+            code="wrong_end_user",
+        )
+    if token.may_erase and not (parent.personal or parent.may_erase):
+        raise Forbidden("This token may not erase, so it cannot create one that may.")
     if parent.expires_at:
         token.expires_at = min(parent.expires_at, token.expires_at or parent.expires_at)
     token.excluded_project_ids = list(parent.excluded_project_ids)

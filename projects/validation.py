@@ -11,6 +11,7 @@ from thyma.shared.text.limits import describe_size
 from thyma.shared.text.names import NAME_LENGTH as NAME_LENGTH
 from thyma.shared.text.names import name_problem
 from thyma.shared.text.redaction import redact
+from thyma.shared.text.user_ids import user_id_problem
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -54,6 +55,11 @@ def clean_name(typed: str, kind: str, *, spaces: bool = False) -> str:
     if redact(name).kinds:
         raise Invalid(f"That {kind} name looks like a secret. Choose another.", code="invalid_name")
     return name
+
+
+def check_user_id(user_id: str) -> None:
+    if problem := user_id_problem(user_id):
+        raise Invalid(f"That is not a valid user_id. {problem}", code="invalid_user_id")
 
 
 def clean_duration(typed: str, field: str) -> timedelta:

@@ -25,6 +25,7 @@ class Action(models.TextChoices):
     DELETE = "delete"
     FORGET = "forget"
     PRUNE = "prune"
+    EXPIRE = "expire"
     WIPE = "wipe"
     WIPE_TYPE = "wipe-type"
     RESTORE = "restore"

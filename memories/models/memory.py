@@ -11,6 +11,7 @@ from django.utils import timezone
 from agents.models import Agent, WorkSession
 from projects.models import Project, User
 from thyma.shared.text import ids
+from thyma.shared.text.user_ids import MAX_USER_ID_LENGTH
 
 LIVE = Q(deleted_at=None)
 # What `memories.access` reads to decide whether a member may see a memory.
@@ -69,6 +70,8 @@ class Memory(models.Model):
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="memories", db_index=False)
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="+")
     author = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
+    # The `user_id` of the end user whose it is, or "" for the project's own. It never changes.
+    end_user = models.CharField(max_length=MAX_USER_ID_LENGTH, default="", db_default="")
     type = models.CharField(max_length=16, choices=MemoryType)
     source = models.CharField(max_length=32)
 
@@ -84,6 +87,7 @@ class Memory(models.Model):
     private = models.BooleanField(default=False)
     pinned = models.BooleanField(default=False)
     times_written = models.IntegerField(default=1)
+    expires_at = models.DateTimeField(null=True)
 
     # Set on trashed memories, and on replaced ones, which also have a successor.
     deleted_at = models.DateTimeField(null=True)
@@ -111,6 +115,7 @@ class Memory(models.Model):
                     default=0,
                     output_field=models.BigIntegerField(),
                 ),
+                "end_user",
                 condition=LIVE,
                 name="a_repeat_adds_no_row",
             )
@@ -120,20 +125,20 @@ class Memory(models.Model):
             models.Index(fields=["agent", "created_at", "id"], name="memory_by_agent"),
             # These two allow index-only scans for counts, lists and the activity chart.
             models.Index(
-                fields=["project", "agent", "type"],
-                include=_PRIVACY_FIELDS,
+                fields=["project", "end_user", "agent", "type"],
+                include=["expires_at", *_PRIVACY_FIELDS],
                 condition=LIVE,
                 name="memory_counted",
             ),
             models.Index(
-                fields=["project", "created_at", "id"],
-                include=["agent", "type", *_PRIVACY_FIELDS],
+                fields=["project", "end_user", "created_at", "id"],
+                include=["agent", "type", "expires_at", *_PRIVACY_FIELDS],
                 condition=LIVE,
                 name="memory_listed",
             ),
             models.Index(
                 fields=["agent", "deleted_at", "id"],
-                include=["project", *_PRIVACY_FIELDS],
+                include=["project", "end_user", *_PRIVACY_FIELDS],
                 condition=~LIVE & Q(successor=None),
                 name="memory_in_trash",
             ),
@@ -144,7 +149,19 @@ class Memory(models.Model):
             ),
             models.Index(fields=["project"], condition=Q(private=True), name="memory_private"),
             GinIndex(fields=["tags"], condition=LIVE, name="memory_by_tag"),
-            models.Index(fields=["project"], condition=LIVE & Q(pinned=True), name="memory_pinned"),
+            models.Index(
+                fields=["project", "end_user"],
+                condition=LIVE & Q(pinned=True),
+                name="memory_pinned",
+            ),
+            models.Index(
+                fields=["project", "end_user"], condition=~Q(end_user=""), name="memory_by_end_user"
+            ),
+            models.Index(
+                fields=["expires_at"],
+                condition=LIVE & Q(expires_at__isnull=False),
+                name="memory_expiring",
+            ),
             models.Index(fields=["agent", "content_hash"], condition=~LIVE, name="memory_removed"),
             models.Index(
                 fields=["project", "reinforced_at"],
@@ -176,3 +193,8 @@ class Memory(models.Model):
     @property
     def is_live(self) -> bool:
         return self.deleted_at is None
+
+    @property
+    def is_expired(self) -> bool:
+        """It may still be live, since the job that trashes it runs a little later."""
+        return self.expires_at is not None and self.expires_at <= timezone.now()

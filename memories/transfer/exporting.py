@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from pydantic import BaseModel
 
@@ -19,18 +20,21 @@ from memories.schemas import MemoryOut
 from memories.transfer import schemas
 from memories.transfer.agent_export import in_chunks
 from memories.transfer.paging import each_of, pages_of
-from projects.access import Actor
+from projects.access import Actor, across_end_users
 from projects.errors import Forbidden
 from thyma import __version__
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import terminal_safe_json
-from thyma.shared.transfer.records import EXPORT_VERSION
+from thyma.shared.transfer.records import export_version
 
 # Small enough for a line to fit in one request, even at four bytes per character.
 _HISTORY_CHARACTERS = 200_000
 
 
 def export_project(actor: Actor) -> Iterator[str]:
+    """For an end user, only that end user's memories. A person gets every end user's too."""
+    if actor.is_person:
+        actor = across_end_users(actor)
     if actor.bound_agent_id:
         raise Forbidden(
             "An agent's token cannot export the whole project. `thyma export AGENT` gives its own.",
@@ -58,12 +62,15 @@ def _lines(actor: Actor) -> Iterator[str]:
 
 def _line(kind: str, record: BaseModel | Json) -> str:
     fields = record.model_dump(mode="json") if isinstance(record, BaseModel) else record
-    line = {"thyma_export": EXPORT_VERSION, "kind": kind, **fields}
+    line = {"thyma_export": export_version(fields), "kind": kind, **fields}
     return terminal_safe_json(json.dumps(line, ensure_ascii=False, separators=(",", ":"))) + "\n"
 
 
 def _records(actor: Actor) -> Iterator[tuple[str, BaseModel | Json]]:
     project, memories = actor.project, visible(actor)
+    if actor.end_user:
+        yield from _memories_and_replacements(actor, memories.filter(end_user=actor.end_user))
+        return
     for policy in UpkeepPolicy.objects.filter(project=project):
         yield "upkeep", schemas.UpkeepRecord.of(policy)
     for agent in each_of(project.agents.all()):
@@ -75,14 +82,20 @@ def _records(actor: Actor) -> Iterator[tuple[str, BaseModel | Json]]:
             "session",
             schemas.SessionRecord.of(session, id=str(session), agent=session.agent.name),
         )
-    for batch in pages_of(with_relations(memories)):
-        yield from _memory_records(actor, batch)
-    for memory in each_of(memories.filter(successor__in=memories).select_related("successor")):
-        yield "replacement", {"memory": str(memory), "successor": str(memory.successor)}
+    yield from _memories_and_replacements(actor, memories)
     for entry in each_of(MovedEntry.objects.filter(memory__in=memories).select_related("memory")):
         moved = schemas.MovedRecord.of(entry, memory=str(entry.memory), line_in_file=entry.line)
         yield "moved_entry", moved
     yield from transfer.records(actor, memories)
+
+
+def _memories_and_replacements(
+    actor: Actor, memories: QuerySet[Memory]
+) -> Iterator[tuple[str, Json]]:
+    for batch in pages_of(with_relations(memories)):
+        yield from _memory_records(actor, batch)
+    for memory in each_of(memories.filter(successor__in=memories).select_related("successor")):
+        yield "replacement", {"memory": str(memory), "successor": str(memory.successor)}
 
 
 def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str, Json]]:
@@ -103,7 +116,7 @@ def _memory_records(actor: Actor, memories: list[Memory]) -> Iterator[tuple[str,
 def _revision_record(revision: Revision) -> Json:
     change = revision.change
     state = State(**revision.state)
-    kept = ("tags", "cues", "paths", "private", "pinned", "deleted", "times_written")
+    kept = ("tags", "cues", "paths", "private", "pinned", "deleted", "times_written", "expires_at")
     names: dict[str, Any] = {"by": change.user, "agent": change.agent, "session": change.session}
     return {
         "event": revision.event,

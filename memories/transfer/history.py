@@ -51,7 +51,7 @@ def add_histories(
                 state,
                 content_hash=Content(**words).hash if words else state.content_hash,
                 reinforced_at=past.at.isoformat(),
-                **past.model_dump(include=set(vars(state))),
+                **past.model_dump(mode="json", include=set(vars(state))),
             )
             revisions.append(
                 Revision(

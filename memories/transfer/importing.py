@@ -13,7 +13,7 @@ from memories.models import Action, Change
 from memories.schemas import MemoryOut
 from memories.transfer import history, legacy_imports, memory_records, project_records, schemas
 from memories.transfer.batch import Batch, Imported
-from projects.access import Actor
+from projects.access import Actor, across_end_users
 from projects.errors import Conflict, Invalid, NotFound
 from projects.validation import quoted
 from thyma.shared.json_type import Json
@@ -50,6 +50,7 @@ def import_records(
     dry_run: bool = False,
 ) -> Imported:
     """Import one batch. `agent` overrides the agents that the records name."""
+    actor = across_end_users(actor)  # Each record names its own.
     change = record(actor, Action.IMPORT)
     numbered = [(_line_of(fields, place), fields) for place, fields in enumerate(records, 1)]
     with transaction.atomic():
@@ -116,6 +117,8 @@ def _import_others(batch: Batch, records: list[tuple[int, Json]]) -> None:
             kind = str(fields["kind"])
             if kind not in _OTHER_KINDS:
                 raise Invalid(f"This server knows no record of kind {quoted(kind)}. Upgrade it.")
+            if batch.actor.end_user and kind not in ("history", "replacement"):
+                raise Invalid(f"A record of kind {quoted(kind)} cannot be one end user's.")
             schema, store = _OTHER_KINDS[kind]
             checked = _validated(schema, fields)
             # A dry run has stored no memory for this record to refer to.

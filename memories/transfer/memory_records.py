@@ -17,6 +17,7 @@ from memories.transfer.schemas import MemoryRecord
 from memories.writes.copies import update_copies
 from memories.writes.drafts import Words, clean_content, clean_cues, clean_paths, clean_tags
 from memories.writes.write import RepeatKey, repeat_key, with_same_content
+from projects.access import for_end_user
 from projects.errors import Invalid
 from projects.validation import check_storable
 from thyma.shared.text import ids
@@ -25,7 +26,7 @@ from thyma.shared.text.redaction import redact_id
 # The fields that a narrowed token may set. It cannot supply an ID, a history or a source.
 _PLAIN_FIELDS = {
     *("agent", "type", "text", "title", "when", "then", "tags", "private", "pinned", "status"),
-    *("cues", "paths", "created_at", "updated_at"),
+    *("cues", "paths", "created_at", "updated_at", "user_id", "expires_at"),
 }
 _CLOCK_DRIFT = timedelta(minutes=5)
 
@@ -47,6 +48,7 @@ def prepare(
         record = MemoryRecord(**record.model_dump(include=_PLAIN_FIELDS))
     if not (name := agent_name or record.agent):
         raise Invalid("It names no agent. Choose one with --agent.")
+    end_user = for_end_user(batch.actor, record.user_id).end_user
     words = Words(text=record.text, title=record.title, when=record.when, then=record.then)
     content = clean_content(record.type, words, batch.redactor)
     tags = clean_tags(record.tags, batch.redactor)
@@ -68,6 +70,8 @@ def prepare(
         project=batch.project,
         agent=batch.agent(name),
         author=batch.actor.user,
+        end_user=end_user,
+        expires_at=record.expires_at,
         tags=tags,
         cues=cues,
         paths=paths,
@@ -79,12 +83,15 @@ def prepare(
         **record.model_dump(include={"type", "private", "pinned", "version", "times_written"}),
     )
     memory.set_content(content)
+    if memory.is_live and memory.is_expired:
+        memory.deleted_at = now
     thyma_id = record.id.lower() if record.id and ids.MEMORY_ID.fullmatch(record.id) else None
     return IncomingMemory(line, record, memory, thyma_id, origin_key(memory, content))
 
 
 def origin_key(memory: Memory, content: Content) -> str:
     identity = f"{memory.agent.key} {memory.type} {memory.private} {content.hash}"
+    identity += f" {memory.end_user}" if memory.end_user else ""
     return hashlib.sha256(identity.encode()).hexdigest()
 
 
@@ -130,6 +137,8 @@ def _classify(
         existing = by_id.get(incoming.thyma_id or "")
         if existing and is_agent_chosen and existing.agent_id != memory.agent_id:
             existing = None  # A copy for another agent.
+        if existing and existing.end_user != memory.end_user:
+            existing = None
         if existing is None and not (incoming.thyma_id and not memory.is_live):
             existing = live_by_key.get(repeat)
         if existing is None and not incoming.thyma_id:
@@ -147,6 +156,7 @@ def _classify(
         elif existing.pk and memory.is_live and not (existing.is_live or existing.successor_id):
             holder = live_by_key.setdefault(repeat_key(existing), existing)
             if holder.pk == existing.pk:
+                existing.expires_at = memory.expires_at
                 restored[existing.pk] = existing
     return new, list(restored.values())
 
@@ -183,7 +193,11 @@ def _link_copies(batch: Batch, copies: Sequence[IncomingMemory]) -> None:
     for copy in copies:
         original = originals.get(str(copy.record.copy_of))
         # Requiring the original to be older than its copy rules out cycles.
-        if original and original.pk < copy.memory.pk:
+        if (
+            original
+            and original.pk < copy.memory.pk
+            and not (original.end_user or copy.memory.end_user)
+        ):
             copy.memory.original = original
     Memory.objects.bulk_update([each.memory for each in copies], ["original"])
 

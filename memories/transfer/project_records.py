@@ -68,6 +68,8 @@ def link_successor(batch: Batch, record: schemas.ReplacementRecord) -> None:
     successor = by_any_id(batch.actor, [record.successor]).get(record.successor)
     if successor is None:
         raise Invalid(f"Its successor, {quoted(record.successor)}, was not imported.")
+    if successor.end_user != memory.end_user:
+        raise Invalid(f"{memory} and its successor do not have the same user_id.")
     if successor.pk in with_predecessors([memory.pk]):
         raise Invalid(f"{memory} cannot be replaced by what it replaced itself.")
     closing = memory.revisions.latest("id")

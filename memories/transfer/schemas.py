@@ -81,11 +81,13 @@ class RevisionRecord(BaseModel):
     pinned: bool
     deleted: bool
     times_written: Count
+    expires_at: Timestamp | None = None
 
 
 class MemoryRecord(BaseModel):
     id: Annotated[str, Field(max_length=200)] | None = None
     agent: str | None = None
+    user_id: str | None = None
     type: MemoryType = MemoryType.SEMANTIC
     text: str | None = None
     title: str | None = None
@@ -106,6 +108,7 @@ class MemoryRecord(BaseModel):
     created_at: Timestamp | None = None
     updated_at: Timestamp | None = None
     reinforced_at: Timestamp | None = None
+    expires_at: Timestamp | None = None
     deleted_at: Timestamp | None = None
     history: list[RevisionRecord] = []
 

@@ -42,6 +42,8 @@ def queue_change_notices(change: Change, changed: Iterable[tuple[Memory, Memory 
         return  # A background job removes memories for being old, not for being wrong.
     sessionless = Q(session=None, served_at__gt=_idle_since())
     servings = Serving.objects.filter(_in_open_session() | sessionless, memory__in=old_hashes)
+    # One session serves many end users, so a notice could reach the wrong one.
+    servings = servings.filter(memory__end_user="")
     if change.session_id:
         servings = servings.exclude(agent=change.agent_id)
     served = servings.values_list("session", "agent_name", "memory", "memory__public_id")

@@ -81,7 +81,9 @@ def _load_model() -> Embedder | None:
 
 
 def _compared(project_id: int) -> QuerySet[Memory]:
-    return Memory.objects.filter(project=project_id, deleted_at=None, type__in=COMPARED_TYPES)
+    return Memory.objects.filter(
+        project=project_id, end_user="", deleted_at=None, type__in=COMPARED_TYPES
+    )
 
 
 def _uncompared(policy: UpkeepPolicy) -> list[Revision]:
@@ -90,6 +92,7 @@ def _uncompared(policy: UpkeepPolicy) -> list[Revision]:
         change__gt=policy.checked_change,
         pk__gt=policy.compared_revision,
         memory__type__in=COMPARED_TYPES,
+        memory__end_user="",
         memory__deleted_at=None,
     )
     revisions = revisions.exclude(event=Event.REPEATED).select_related("memory", "change")

@@ -45,7 +45,7 @@ def notices_for(actor: Actor, agent: Agent | None = None) -> list[Notice]:
 
 def hidden_count(hidden_memories: QuerySet[Memory], agent: Agent, kind: str) -> int:
     """How much of a notice's count comes from memories that the caller may not read."""
-    own = hidden_memories.filter(agent=agent, deleted_at=None)
+    own = hidden_memories.filter(agent=agent, end_user="", deleted_at=None)
     if kind != NoticeKind.CONFLICTS:
         return own.filter(type=kind).count()
     return own_conflicts(agent.project).filter(Q(first__in=own) | Q(second__in=own)).count()
@@ -53,7 +53,9 @@ def hidden_count(hidden_memories: QuerySet[Memory], agent: Agent, kind: str) -> 
 
 def _sizes(project: Project, agent: Agent | None) -> Counter[tuple[int, str]]:
     """Store sizes by agent and kind. For conflicts, the size is the number of facts and rules."""
-    memories = (agent or project).memories.filter(deleted_at=None, type__in=NoticeKind.values)
+    memories = (agent or project).memories.filter(
+        end_user="", deleted_at=None, type__in=NoticeKind.values
+    )
     sizes: Counter[tuple[int, str]] = Counter()
     for agent_id, kind, size in memories.values_list("agent", "type").annotate(Count("pk")):
         sizes[agent_id, kind] = size
@@ -125,7 +127,8 @@ def end_rewriting(project: Project, agent: Agent, *, is_closing: bool = False) -
     lines = []
     for change in Change.objects.filter(pk__in=agent.notices.values("cleared_by")).order_by("id"):
         is_overdue = timezone.now() - change.created_at > REWRITING_TIME
-        has_written = agent.changes.filter(pk__gt=change.pk, action=Action.WRITE).exists()
+        later = agent.changes.filter(pk__gt=change.pk, action=Action.WRITE)
+        has_written = later.filter(revisions__memory__end_user="").exists()
         if not (is_closing or is_overdue or has_written or change.undone_by_id):
             continue
         notices = agent.notices.filter(cleared_by=change)
@@ -138,7 +141,7 @@ def end_rewriting(project: Project, agent: Agent, *, is_closing: bool = False) -
 
 
 def _interrupted_warning(agent: Agent, notice: Notice, change: Change) -> list[str]:
-    left = agent.memories.filter(type=notice.kind, deleted_at=None).count()
+    left = agent.memories.filter(type=notice.kind, end_user="", deleted_at=None).count()
     if left * 2 >= notice.settled_size or not change.revisions.exists():
         return []
     had = counted(notice.settled_size, _NOUNS[notice.kind])

@@ -13,6 +13,7 @@ from memories.models import Action, Memory, MemoryType
 from memories.writes.copies import update_copies
 from memories.writes.drafts import MAX_TAGS, merge_cues, merge_paths
 from memories.writes.edit import require_live
+from memories.writes.expiry import require_may_expire
 from projects.access import Actor
 from projects.errors import Invalid
 from thyma.shared.text.display import one_line
@@ -35,6 +36,8 @@ class Replaced:
 
 def why_not_replace(old: Memory, new: Memory) -> str:
     """Whoever could read the old memory must be able to follow its ID to the new one."""
+    if old.end_user != new.end_user:
+        return f"{old} and {new} do not have the same user_id."
     if is_shared(old) and not is_shared(new):
         return f"The team shares {old}, so an episode or private memory cannot replace it."
     if old.agent_id != new.agent_id and not is_shared(old):
@@ -75,6 +78,8 @@ def replace_memory(actor: Actor, old_id: str, new_id: str) -> Replaced:
         if old.successor != new:
             require_live(old)
             require_live(new)
+            if new.expires_at:
+                require_may_expire(old)
             merge(journal, [(new, [old])])
             update_copies(journal)
     return Replaced(journal.change_id, new.public_id)
@@ -89,10 +94,12 @@ def replacing_command(old: Memory, new: Memory) -> str | None:
     if (
         new.type in _WRITING_COMMANDS
         and new.private == old.private
+        and not (new.end_user or new.expires_at)
         and all(len(text) <= _MAX_QUOTED_LENGTH for text in texts)
         and all(text == one_line(text) and not text.startswith("-") for text in texts)
     ):
         words = ["--when", new.when, "--then", new.body] if len(texts) == 2 else texts
         flags = [*(["--private"] if new.private else []), "--replaces", old.public_id]
         return shlex.join(["thyma", _WRITING_COMMANDS[new.type], new.agent.name, *words, *flags])
-    return f"thyma replace {old} --with {new}"
+    whose = [f"--user-id={new.end_user}"] if new.end_user else []
+    return shlex.join(["thyma", "replace", str(old), "--with", str(new), *whose])

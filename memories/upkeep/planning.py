@@ -61,7 +61,8 @@ class Proposal:
 
 
 def make_plan(actor: Actor, agent: Agent) -> CompactionPlan:
-    own = live(actor).filter(agent=agent)
+    # What expires goes by itself, and as a survivor it would take lasting memories with it.
+    own = live(actor).filter(agent=agent, expires_at=None)
     kept = kept_pairs(actor.project)
     compared = own.filter(type__in=COMPARED_TYPES)
     pairs = find_pairs(list(compared.order_by("-id")[:MAX_COMPARED]), compared, embedder.current())

@@ -1,4 +1,7 @@
-"""The jobs that trash old episodes and empty the trash. Both pause on Free."""
+"""The jobs that trash old episodes and expired memories, and empty the trash.
+
+Only expiry, which the writer asked for, goes on while a project is on Free.
+"""
 
 import time
 from collections.abc import Iterator
@@ -11,7 +14,7 @@ from memories.journal import BATCH_SIZE, Event, record_job
 from memories.models import Action, Memory, MemoryType, Revision, UpkeepPolicy
 from memories.pointers import pointed_at
 from memories.upkeep.policy import policy_of
-from memories.writes.copies import with_predecessors
+from memories.writes.copies import update_copies, with_predecessors
 from memories.writes.purge import erase, purge_scope
 from memories.writes.remove import KEPT_BY_PRUNING, TRASH_DAYS
 from projects.audit import record_event
@@ -66,6 +69,23 @@ def _prune_batches(project: Project) -> Iterator[None]:
         # One change per batch, so that other writers are blocked only briefly.
         with record_job(project, Action.PRUNE) as journal:
             journal.trash(list(due()[:BATCH_SIZE]))
+        yield
+
+
+def trash_expired_memories() -> bool:
+    projects = Project.objects.filter(pk__in=_past_expiry().values("project"))
+    return _round_robin([_trash_expired(project) for project in projects])
+
+
+def _past_expiry() -> QuerySet[Memory]:
+    return Memory.objects.filter(deleted_at=None, expires_at__lte=timezone.now())
+
+
+def _trash_expired(project: Project) -> Iterator[None]:
+    while (due := _past_expiry().filter(project=project)).exists():
+        with record_job(project, Action.EXPIRE) as journal:
+            journal.trash(list(due.order_by("expires_at")[:BATCH_SIZE]))
+            update_copies(journal)
         yield
 
 

@@ -33,6 +33,7 @@ def live_duplicate(memory: Memory) -> Memory | None:
     """Another live memory of the same agent that this one would duplicate if saved."""
     twins = Memory.objects.exclude(pk=memory.pk).filter(
         agent=memory.agent_id,
+        end_user=memory.end_user,
         type=memory.type,
         private=memory.private,
         content_hash=memory.content_hash,
@@ -43,7 +44,7 @@ def live_duplicate(memory: Memory) -> Memory | None:
 
 def copies_in_use(actor: Actor, memory_ids: list[str]) -> list[str]:
     """The IDs of the live, unedited copies of these memories."""
-    originals = visible(actor).filter(public_id__in=memory_ids, follows_original=False)
+    originals = visible(actor).filter(public_id__in=memory_ids, follows_original=False, end_user="")
     copies = live(actor).filter(
         follows_original=True, content_hash__in=originals.values("content_hash")
     )
@@ -103,7 +104,8 @@ def _update_batch(
                 edited.append(copy)
             continue
         is_gone = is_private or any(each.trash_reason in _DELETED for each in sources)
-        if copy.is_live and not is_gone and copy.content_hash == root.content_hash:
+        is_current = (copy.content_hash, copy.expires_at) == (root.content_hash, root.expires_at)
+        if copy.is_live and not is_gone and is_current:
             continue
         if altered.get(copy.pk) is Event.RESTORED:
             # It was restored explicitly, so it keeps its content and stops following.
@@ -173,5 +175,5 @@ def _update_from_original(journal: Journal, copy: Memory, root: Memory) -> None:
         journal.replace(copy, successor)
     else:
         event = Event.EDITED if copy.is_live else Event.RETURNED
-        copy.deleted_at = None
+        copy.deleted_at, copy.expires_at = None, root.expires_at
         journal.save([copy], event)

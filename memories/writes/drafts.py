@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import chain
 
 from memories.models import MemoryType
@@ -51,6 +52,8 @@ class Draft:
     private: bool = False
     pinned: bool = False
     replaces: str | None = None
+    user_id: str | None = None
+    expires_at: datetime | None = None
 
 
 def fields_of(memory_type: MemoryType) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from memories.access import access_changeable_memory, audience_of
 from memories.journal import Event, State, record
@@ -16,6 +17,7 @@ from memories.writes.drafts import (
     merge_tags,
     words_of,
 )
+from memories.writes.expiry import clean_expiry, require_may_expire
 from projects.access import Actor
 from projects.errors import Conflict, Forbidden
 from projects.validation import Redactor
@@ -31,6 +33,8 @@ class Edit:
     paths: list[str] | None = None
     private: bool | None = None
     pinned: bool | None = None
+    expires_at: datetime | None = None
+    never_expires: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,10 @@ def _apply(edit: Edit, memory: Memory, redactor: Redactor) -> None:
         memory.private = edit.private
     if edit.pinned is not None:
         memory.pinned = edit.pinned
+    if (edit.expires_at or edit.never_expires) and edit.expires_at != memory.expires_at:
+        if edit.expires_at:
+            require_may_expire(memory)
+        memory.expires_at, memory.follows_original = clean_expiry(edit.expires_at), False
 
 
 def require_not_replaced(memory: Memory) -> None:
@@ -138,7 +146,7 @@ def require_not_replaced(memory: Memory) -> None:
 
 def require_live(memory: Memory) -> None:
     require_not_replaced(memory)
-    if not memory.is_live:
+    if not memory.is_live or memory.is_expired:
         raise Conflict(
             f"{memory} is in the trash.",
             advice=f"Bring it back with `thyma restore {memory}`.",

@@ -23,7 +23,7 @@ def withdrawn_since(actor: Actor, memory: Memory, written_at: datetime) -> Memor
     readers = Q(agent=memory.agent, private=memory.private)
     if is_shared(memory):
         readers |= SHARED & Q(original=None)
-    same_type = visible(actor).filter(readers, type=memory.type)
+    same_type = visible(actor).filter(readers, type=memory.type, end_user=memory.end_user)
     same_content = same_type.filter(content_hash=memory.content_hash)
     if same_content.filter(deleted_at=None).exists():
         return None
@@ -41,8 +41,17 @@ def _digest(project: Project, identifier: str) -> str:
     return salted_hmac(f"purged in {project.pk}", identifier, algorithm="sha256").hexdigest()
 
 
+def content_identifier(end_user: str, content_hash: str) -> str:
+    """Purging one end user's words must not refuse the same words from another."""
+    return f"{content_hash} of {end_user}" if end_user else content_hash
+
+
+def end_user_identifier(end_user: str) -> str:
+    return f"everything of {end_user}"
+
+
 def record_purged(project: Project, identifiers: Iterable[str]) -> None:
-    """An identifier is a content hash, a failure's key or a correction's summary."""
+    """An identifier stands for content or an end user, or is a failure's key or a correction."""
     PurgedDigest.objects.bulk_create(
         PurgedDigest(project=project, digest=_digest(project, each)) for each in set(identifiers)
     )
@@ -56,14 +65,17 @@ def refuse_if_purged_since(project: Project, identifier: str, written_at: dateti
 
 def refuse_if_hidden_since(memory: Memory, written_at: datetime) -> None:
     """Refuse content that was purged or made private after `written_at`."""
-    refuse_if_purged_since(memory.project, memory.content_hash, written_at)
+    content = content_identifier(memory.end_user, memory.content_hash)
+    refuse_if_purged_since(memory.project, content, written_at)
+    if memory.end_user:
+        refuse_if_purged_since(memory.project, end_user_identifier(memory.end_user), written_at)
     if not memory.private and _was_made_private_since(memory, written_at):
         raise _withdrawn()
 
 
 def _was_made_private_since(memory: Memory, written_at: datetime) -> bool:
     # Includes memories hidden from the writer, which is safe: only once-shared content counts.
-    same_type = memory.project.memories.filter(type=memory.type)
+    same_type = memory.project.memories.filter(type=memory.type, end_user=memory.end_user)
     if memory.type == MemoryType.EPISODIC:
         same_type = same_type.filter(agent=memory.agent)
     when_shared = Revision.objects.filter(

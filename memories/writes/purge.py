@@ -15,7 +15,7 @@ from memories.models import Action, Failure, Memory, Revision
 from memories.pointers import files_pointing_at
 from memories.upkeep.change_notices import queue_change_notices
 from memories.writes.copies import with_predecessors
-from memories.writes.late import record_purged
+from memories.writes.late import content_identifier, record_purged
 from projects.access import Actor
 from projects.audit import record_event
 from thyma.shared.guard.corrections import Correction
@@ -51,6 +51,7 @@ def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purg
     actor.require_person("purge")
     with record(actor, Action.PURGE) as journal:
         memory = access_memory(actor, memory_id)
+        actor.require_may_change(memory.end_user)
         scope = purge_scope({memory.pk})
         erased = visible(actor).filter(pk__in=scope.erased_ids)
         others = _others_containing(actor, scope)
@@ -60,15 +61,15 @@ def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purg
             files=files_pointing_at(memory),
         )
         if not dry_run:
-            record_purged(actor.project, _identifiers(scope))
+            record_purged(actor.project, _identifiers(scope, memory.end_user))
             erase(journal, scope)
             record_event(actor, actor.project, "memory.purge", memory.public_id, ids=purged.ids)
     return purged
 
 
-def _identifiers(scope: PurgeScope) -> Iterator[str]:
+def _identifiers(scope: PurgeScope, end_user: str) -> Iterator[str]:
     """The values that identify this content in a write still queued on another machine."""
-    yield from scope.content_hashes
+    yield from (content_identifier(end_user, each) for each in scope.content_hashes)
     yield from Failure.objects.filter(memory__in=scope.erased_ids).values_list("key", flat=True)
     for rule in Memory.objects.filter(pk__in=scope.erased_ids, source=CORRECTION):
         if correction := Correction.from_rule(rule.body, rule.tags):

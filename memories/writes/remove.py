@@ -1,6 +1,7 @@
 """Moving memories to the trash, and back."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -10,7 +11,7 @@ from django.utils import timezone
 from agents.access import access_own_agent
 from agents.models import SESSION_IDLE_LIMIT, Agent
 from memories import search
-from memories.access import access_changeable_memory, live
+from memories.access import access_changeable_memory, listed
 from memories.experience.models import CORRECTION, PROCEDURE
 from memories.journal import Event, in_batches, record
 from memories.models import Action, Failure, Memory, MemoryType, Revision
@@ -107,7 +108,7 @@ def _clear_out(
 ) -> Removed:
     with record(actor, action) as journal:
         agent = journal.agent = access_own_agent(actor, agent_name)
-        own = live(actor).filter(agent=agent)
+        own = listed(actor).filter(agent=agent)
         chosen = select(own.filter(type=memory_type) if memory_type else own)
         protections = {POINTED_AT: Q(pk__in=pointed_at(actor.project))}
         protections |= KEPT_BY_PRUNING if action in (Action.PRUNE, Action.WIPE_TYPE) else {}
@@ -121,9 +122,10 @@ def _clear_out(
         public_ids = dict(chosen.order_by("id").values_list("pk", "public_id"))
         copies = []
         if not dry_run:
-            with compaction_notices.during_bulk_removal(
+            counting = compaction_notices.during_bulk_removal(
                 journal, agent, memory_type, len(public_ids)
-            ):
+            )
+            with nullcontext() if actor.end_user else counting:
                 for batch in in_batches(list(public_ids)):
                     journal.trash(batch)
                 copies = update_copies(journal)
@@ -168,7 +170,7 @@ def restore_memories(actor: Actor, memory_ids: Sequence[str]) -> Restored:
         memories = _named(actor, memory_ids)
         for memory in memories:
             require_not_replaced(memory)
-            if memory.is_live:
+            if memory.is_live and not memory.is_expired:
                 raise Conflict(f"{memory} is not in the trash.", code="not_in_trash")
             if memory.private and memory.trash_reason in WITHDRAWN:
                 raise Conflict(
@@ -177,6 +179,8 @@ def restore_memories(actor: Actor, memory_ids: Sequence[str]) -> Restored:
             require_no_duplicate(memory)
             # Reset its age, or the next pruning would trash it again.
             memory.deleted_at, memory.reinforced_at = None, timezone.now()
+            if memory.is_expired:
+                memory.expires_at = None
             journal.save([memory], Event.RESTORED)
         update_copies(journal)
     return Restored(journal.change_id, [memory.public_id for memory in memories])

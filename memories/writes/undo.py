@@ -4,20 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import BigIntegerField, Count, Q, QuerySet
+from django.db.models import BigIntegerField, Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from agents.access import access_agent, name_key
 from agents.sessions import access_session
-from memories.access import hidden
+from memories.access import hidden, of_other_end_users
 from memories.journal import Event, Journal, State, client_hash, in_batches, record
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import WITHDRAWN, Content, TrashReason
 from memories.pointers import pointed_at
 from memories.writes.copies import update_copies
 from memories.writes.write import repeat_key, with_same_content
-from projects.access import Actor
+from projects.access import Actor, across_end_users
 from projects.errors import Conflict, Invalid, NotFound
 from projects.validation import quoted
 from thyma.shared.text import ids
@@ -53,6 +53,14 @@ class _Progress:
 def undoable_changes(actor: Actor) -> QuerySet[Change]:
     """A person can undo any change to memories they can see; a narrowed token, only its own."""
     changes = actor.project.changes.filter(part_of=None).order_by("-id")
+    touched = Revision.objects.filter(change=OuterRef("pk"))
+    of_end_user = Exists(
+        touched.filter(memory__project=actor.project, memory__end_user=actor.end_user)
+    )
+    if actor.end_user:
+        changes = changes.filter(of_end_user)
+    elif of_other_end_users(actor).exists():
+        changes = changes.filter(of_end_user | ~Exists(touched))
     if not actor.is_person:
         return changes.filter(token=actor.token)
     is_hidden = Q(memory__in=hidden(actor))
@@ -71,6 +79,8 @@ def find_change(actor: Actor, public_id: str) -> QuerySet[Change]:
 
 
 def undo(actor: Actor, target: Target, *, dry_run: bool = False) -> Undone:
+    # Or a plain `undo` after a write for an end user would take back some earlier change.
+    actor = across_end_users(actor)
     with transaction.atomic():
         with record(actor, Action.UNDO) as journal:
             progress = _Progress()
@@ -138,6 +148,12 @@ def _require_undoable(change: Change) -> Change:
             advice="To undo an earlier change, name it: `thyma changes` lists them.",
             code="not_undoable",
         )
+    if change.action == Action.EXPIRE:
+        raise Conflict(
+            f"{change} trashed memories that had expired, and they would expire again.",
+            advice="`thyma restore ID` brings one back, without its expiry.",
+            code="not_undoable",
+        )
     if change.undone_by:
         raise Conflict(
             f"{change} was already undone.",
@@ -153,8 +169,9 @@ def _revert(journal: Journal, change: Change, progress: _Progress) -> bool:
     revisions = change.all_revisions.order_by("memory")
     # Withdrawn copies are hidden, but must be reverted along with their originals.
     inaccessible = hidden(journal.actor).exclude(trash_reason__in=WITHDRAWN)
-    is_partial = revisions.filter(memory__in=inaccessible).exists()
-    accessible = revisions.exclude(memory__in=inaccessible)
+    of_others = ~Q(memory__end_user=journal.actor.end_user) if journal.actor.end_user else Q()
+    is_partial = revisions.filter(Q(memory__in=inaccessible) | of_others).exists()
+    accessible = revisions.exclude(Q(memory__in=inaccessible) | of_others)
     touched = list(accessible.values_list("memory", flat=True).distinct())
     any_reverted = not (touched or is_partial)
     pointer_targets = pointed_at(journal.actor.project, unreplacing=set(touched))

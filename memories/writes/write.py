@@ -23,12 +23,13 @@ from memories.writes.drafts import (
     merge_paths,
     merge_tags,
 )
+from memories.writes.expiry import clean_expiry, later_expiry, require_may_expire
 from memories.writes.late import backdate_replacement, refuse_if_hidden_since, withdrawn_since
-from projects.access import Actor
+from projects.access import Actor, for_end_user
 from projects.errors import Conflict, Invalid, Refusal
 from projects.validation import Redactor, clean_name
 
-RepeatKey = tuple[int, str, bool, str, int | None]
+RepeatKey = tuple[int, str, bool, str, int | None, str]
 
 
 class Outcome(StrEnum):
@@ -85,8 +86,9 @@ def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str)
     """Store a draft that was queued offline, dated when it was written."""
     change = record(actor, Action.WRITE)
     redactor = Redactor()
-    memory = _prepare(actor, draft, source, redactor)
     written_at = min(written_at, timezone.now())
+    actor = for_end_user(actor, draft.user_id)
+    memory = _prepare(actor, draft, source, redactor, written_at)
     memory.created_at = memory.updated_at = memory.reinforced_at = written_at
     with change as journal:
         memory.agent = journal.agent = ensure_agent(actor, draft.agent)
@@ -118,11 +120,14 @@ def _errors_with_position(position: int, drafts: Sequence[Draft]) -> Iterator[No
         raise
 
 
-def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Memory:
+def _prepare(
+    actor: Actor, draft: Draft, source: str, redactor: Redactor, written_at: datetime | None = None
+) -> Memory:
     clean_name(draft.agent, "agent")
     memory = Memory(
         project=actor.project,
         author=actor.user,
+        end_user=for_end_user(actor, draft.user_id).end_user,
         type=draft.type,
         source=source,
         tags=clean_tags(draft.tags, redactor),
@@ -130,6 +135,7 @@ def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Mem
         paths=clean_paths(draft.paths, redactor),
         private=draft.private,
         pinned=draft.pinned,
+        expires_at=clean_expiry(draft.expires_at, after=written_at),
     )
     memory.set_content(clean_content(draft.type, draft.words, redactor))
     return memory
@@ -137,17 +143,26 @@ def _prepare(actor: Actor, draft: Draft, source: str, redactor: Redactor) -> Mem
 
 def repeat_key(memory: Memory) -> RepeatKey:
     author_id = memory.author_id if memory.private else None
-    return (memory.agent_id, memory.type, memory.private, memory.content_hash, author_id)
+    return (
+        memory.agent_id,
+        memory.type,
+        memory.private,
+        memory.content_hash,
+        author_id,
+        memory.end_user,
+    )
 
 
 def with_same_content(memories: Sequence[Memory]) -> list[Memory]:
     """Every live or trashed memory with the repeat key of one of these, and perhaps a few more."""
     if not memories:
         return []
-    agents, types, privacies, hashes, _ = map(set, zip(*map(repeat_key, memories), strict=True))
+    agents, types, privacies, hashes, _, end_users = map(
+        set, zip(*map(repeat_key, memories), strict=True)
+    )
     same_content = Memory.objects.filter(
         agent__in=agents, type__in=types, private__in=privacies, content_hash__in=hashes
-    )
+    ).filter(end_user__in=end_users)
     # A union, because live and trashed memories each have an index of their own.
     in_trash = same_content.filter(deleted_at__isnull=False, successor=None)
     return list(in_trash.union(same_content.filter(deleted_at=None), all=True))
@@ -169,7 +184,12 @@ def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Ou
         kept = known.setdefault(key, memory)
         outcome = Outcome.CREATED
         if kept is not memory:
-            outcome = Outcome.REINFORCED if kept.is_live else Outcome.RESTORED
+            in_use = kept.is_live and not kept.is_expired
+            outcome = Outcome.REINFORCED if in_use else Outcome.RESTORED
+            # A repeat never shortens the life of a memory that is in use.
+            kept.expires_at = (
+                later_expiry(kept.expires_at, memory.expires_at) if in_use else memory.expires_at
+            )
             kept.deleted_at, kept.reinforced_at = (
                 None,
                 max(kept.reinforced_at, memory.reinforced_at),
@@ -196,7 +216,11 @@ def _store_replacing(
 ) -> tuple[Memory, Outcome]:
     if not replaces:
         return store(journal, [memory])[0]
-    old = access_memory(journal.actor, replaces)
+    actor = for_end_user(journal.actor, memory.end_user or None)
+    old = access_memory(actor, replaces)
+    actor.require_may_change(old.end_user)
+    if memory.expires_at:
+        require_may_expire(old)
     if old.private:
         memory.private, memory.author_id = True, old.author_id
     memory.pinned |= old.pinned

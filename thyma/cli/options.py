@@ -1,11 +1,14 @@
 """Options that several commands take."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+from thyma.cli.base import Callback
 from thyma.cli.describe import KINDS
 from thyma.shared.text.durations import parse_duration
+from thyma.shared.text.user_ids import user_id_problem
 
 
 class MemoryTypeChoice(click.Choice[str]):
@@ -43,3 +46,15 @@ def check_duration(ctx: click.Context, param: click.Parameter, value: str | None
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
     return value
+
+
+def _check_user_id(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    if value is not None and (problem := user_id_problem(value)):
+        raise click.BadParameter(problem)
+    return value
+
+
+def user_id_option(help: str, *, required: bool = False) -> Callable[[Callback], Callback]:
+    return click.option(
+        "--user-id", metavar="ID", required=required, callback=_check_user_id, help=help
+    )

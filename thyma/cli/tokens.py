@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import click
 
 from thyma.cli.base import command, echo_err, emit, table, wants_json
-from thyma.cli.options import check_duration
+from thyma.cli.options import check_duration, user_id_option
 from thyma.client.caller import connect
 from thyma.client.http import segment
 from thyma.shared.errors import ThymaError
@@ -19,7 +19,9 @@ def scope_text(token: Json) -> str:
     limits = [
         f"project {token['project']}" if token["project"] else "all projects",
         *([f"agent {token['agent']}"] if token["agent"] else []),
+        *([f"end user {token['user_id']}"] if token["user_id"] else []),
         *(["read-only"] if token["read_only"] else []),
+        *(["may erase"] if token["may_erase"] else []),
     ]
     return ", ".join(limits)
 
@@ -36,16 +38,24 @@ def _state(token: Json) -> str:
 @command("create")
 @click.option("--project", metavar="NAME", help="Only for this project.")
 @click.option("--agent", metavar="NAME", help="Only as this agent, in this folder's project.")
+@user_id_option("Only for this end user, in this folder's project.")
 @click.option("--read-only", is_flag=True, help="Only for reading.")
+@click.option("--may-erase", is_flag=True, help="Let it erase this project's end users for good.")
 @click.option("--name", help="What it is for.")
 @click.option("--expires", metavar="AGE", callback=check_duration, help="As in 90d or 12h.")
 def create(
-    project: str | None, agent: str | None, read_only: bool, name: str | None, expires: str | None
+    project: str | None,
+    agent: str | None,
+    user_id: str | None,
+    read_only: bool,
+    may_erase: bool,
+    name: str | None,
+    expires: str | None,
 ) -> None:
     """Create a token. Its secret is shown once.
 
-    A narrowed token (--project, --agent or --read-only) cannot purge or administer. No token is
-    wider than the one that made it, or outlives it.
+    A narrowed token (--project, --agent, --user-id or --read-only) cannot purge or administer.
+    No token is wider than the one that made it, or outlives it.
 
     \b
     Examples:
@@ -56,8 +66,10 @@ def create(
     issued = api.post(
         "/tokens",
         {
-            "project": project if agent is None else api.project[0],
+            "project": api.project[0] if agent is not None or user_id or may_erase else project,
             "agent": agent,
+            "user_id": user_id,
+            "may_erase": may_erase,
             "read_only": read_only,
             "name": name,
             "expires_in": expires,

@@ -20,7 +20,7 @@ from projects.plans.entitlements import Plan, plan_status_of
 from projects.validation import clean_duration
 from projects.writes import create_project
 from thyma import __version__
-from thyma_web.api.auth import ProjectRef, actor_of, caller_of
+from thyma_web.api.auth import ProjectRef, actor_of, caller_of, end_user_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input
 from thyma_web.operations import jobs
@@ -42,7 +42,8 @@ def status(request: HttpRequest) -> StatusOut:
     return StatusOut(
         version=__version__,
         user=caller.user.username,
-        search=asdict(search.status(project_ids)),
+        # Its counts include other end users' memories.
+        search=asdict(search.status([] if caller.bound_end_user else project_ids)),
         warnings=jobs.warnings(),
     )
 
@@ -89,7 +90,7 @@ def add_project(request: HttpRequest, body: ProjectIn) -> ProjectOut:
 
 @router.get("/projects/{project}", response=ProjectOut)
 def show_project(request: HttpRequest, project: ProjectRef) -> ProjectOut:
-    return ProjectOut.of(actor_of(request, project))
+    return ProjectOut.of(end_user_actor(request, project, None))
 
 
 class TokenOut(BaseModel):
@@ -99,7 +100,9 @@ class TokenOut(BaseModel):
     project: str | None
     project_id: str | None
     agent: str | None
+    user_id: str | None = Field(description="The only end user that it may act for")
     read_only: bool
+    may_erase: bool
     personal: bool = Field(description="May purge, administer and speak as its person")
     created_at: datetime
     last_used_at: datetime | None
@@ -115,7 +118,9 @@ class TokenOut(BaseModel):
             project=token.project.name if token.project else None,
             project_id=token.project.public_id if token.project else None,
             agent=token.agent.name if token.agent else None,
+            user_id=token.end_user or None,
             read_only=token.read_only,
+            may_erase=token.may_erase,
             personal=token.personal,
             created_at=token.created_at,
             last_used_at=token.last_used_at,
@@ -146,7 +151,9 @@ class TokenIn(Input):
     name: str = ""
     project: str | None = None
     agent: str | None = None
+    user_id: str | None = Field(None, description="Only for this end user")
     read_only: bool = False
+    may_erase: bool = Field(False, description="May erase an end user's memories for good")
     expires_in: str | None = Field(None, examples=["90d"])
 
 
@@ -167,7 +174,9 @@ def _issue(caller: Caller, body: TokenIn) -> tokens.IssuedToken:
         name=body.name,
         project=actor.project if actor else None,
         agent_id=agent.pk if agent else None,
+        end_user=body.user_id,
         read_only=body.read_only,
+        may_erase=body.may_erase,
         lifetime=None if body.expires_in is None else clean_duration(body.expires_in, "The expiry"),
     )
 

@@ -12,7 +12,7 @@ from agents import sessions, writes
 from agents.access import access_agent
 from agents.models import Agent, WorkSession
 from memories import queries
-from memories.access import live, trashed
+from memories.access import listed, live, trashed
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
 from memories.transfer.agent_export import JSON_LINES, export_lines
@@ -20,7 +20,7 @@ from memories.upkeep import compaction_notices
 from memories.writes.bootstrap import Bootstrapped, bootstrap_agent
 from projects.access import Actor
 from projects.errors import NotFound
-from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.auth import ProjectRef, actor_of, end_user_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
 
@@ -68,8 +68,8 @@ def list_agents(request: HttpRequest, project: ProjectRef, archived: bool = Fals
     actor = actor_of(request, project)
     agents = actor.project.agents.order_by("key")
     counts = queries.counts_by_agent(live(actor))
-    listed = agents if archived else agents.filter(archived_at=None)
-    return AgentsOut(agents=[AgentOut.of(agent, counts[agent.pk]) for agent in listed])
+    shown = agents if archived else agents.filter(archived_at=None)
+    return AgentsOut(agents=[AgentOut.of(agent, counts[agent.pk]) for agent in shown])
 
 
 class AgentIn(Input):
@@ -122,10 +122,12 @@ class StatsOut(BaseModel):
 
 
 @router.get("/agents/{agent}/stats", response=StatsOut)
-def stats(request: HttpRequest, project: ProjectRef, agent: str) -> StatsOut:
-    actor = actor_of(request, project)
+def stats(
+    request: HttpRequest, project: ProjectRef, agent: str, user_id: str | None = None
+) -> StatsOut:
+    actor = end_user_actor(request, project, user_id)
     owner = access_agent(actor, agent)
-    own = live(actor).filter(agent=owner)
+    own = listed(actor).filter(agent=owner)
     return StatsOut(
         agent=owner.name,
         counts=queries.counts_by_agent(own)[owner.pk],
@@ -137,11 +139,17 @@ def stats(request: HttpRequest, project: ProjectRef, agent: str) -> StatsOut:
 
 @router.get("/agents/{agent}/export")
 def export(
-    request: HttpRequest, project: ProjectRef, agent: str, type: MemoryType | None = None
+    request: HttpRequest,
+    project: ProjectRef,
+    agent: str,
+    type: MemoryType | None = None,
+    tag: str | None = None,
+    user_id: str | None = None,
 ) -> StreamingHttpResponse:
     """The agent's own memories as JSON Lines, oldest first."""
-    actor = actor_of(request, project)
-    own = live(actor).filter(agent=access_agent(actor, agent))
+    actor = end_user_actor(request, project, user_id)
+    own = listed(actor).filter(agent=access_agent(actor, agent))
+    own = queries.with_tags(own, [] if tag is None else [tag])
     lines = export_lines(own.filter(type=type) if type else own)
     return StreamingHttpResponse(lines, content_type=JSON_LINES)
 
@@ -222,9 +230,9 @@ def list_sessions(
     """Newest first."""
     actor = actor_of(request, project)
     owner = access_agent(actor, agent)
-    listed = list(sessions.sessions_of(actor, owner)[:limit])
-    counts = queries.learned_counts(actor, owner, listed)
-    return SessionsOut(sessions=[SessionOut.of(each, counts.get(each.pk, 0)) for each in listed])
+    latest = list(sessions.sessions_of(actor, owner)[:limit])
+    counts = queries.learned_counts(actor, owner, latest)
+    return SessionsOut(sessions=[SessionOut.of(each, counts.get(each.pk, 0)) for each in latest])
 
 
 class ResumedOut(SessionOut):

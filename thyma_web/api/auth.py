@@ -11,8 +11,8 @@ from pydantic import Field
 
 from agents.access import acting_agent
 from memories.experience import guard
-from projects.access import Actor, Caller, access_project
-from projects.errors import Unauthenticated
+from projects.access import Actor, Caller, access_project, across_end_users, for_end_user
+from projects.errors import Forbidden, Unauthenticated
 from projects.throttle import client_address, count_attempt
 from projects.tokens import authenticate
 from projects.validation import check_storable
@@ -61,11 +61,28 @@ def caller_of(request: HttpRequest) -> Caller:
 
 
 def actor_of(request: HttpRequest, project: str) -> Actor:
+    """The actor of a route that takes no `user_id`, and so is closed to an end user's token."""
+    actor = end_user_actor(request, project, None)
+    if actor.end_user:
+        raise Forbidden(
+            "This token is for one end user. It can only use the routes that take a user_id.",
+            code="wrong_end_user",
+        )
+    return actor
+
+
+def managing_actor(request: HttpRequest, project: str, user_id: str | None) -> Actor:
+    """The actor of a route that names a memory. A person need not say whose it is."""
+    actor = end_user_actor(request, project, user_id)
+    return across_end_users(actor) if actor.is_person else actor
+
+
+def end_user_actor(request: HttpRequest, project: str, user_id: str | None) -> Actor:
     actor = access_project(caller_of(request), project)
     # A queued request runs again, so skip routes that have just created the project.
     if request.resolver_match and "project" in request.resolver_match.kwargs:
         claim_thread(request, actor.project.pk)
-    return actor
+    return for_end_user(actor, user_id)
 
 
 def author_name(actor: Actor, typed: str | None) -> str:

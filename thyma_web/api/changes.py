@@ -21,7 +21,7 @@ from projects.access import Actor
 from projects.errors import Invalid
 from projects.validation import clean_duration
 from thyma.shared.text.display import shorten
-from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.memories import router as memory_router
 from thyma_web.api.parsing import Input, Limit
@@ -35,6 +35,10 @@ MAX_LISTED = 200
 
 class DryRunIn(Input):
     dry_run: bool = False
+
+
+class SelectionIn(DryRunIn):
+    user_id: str | None = Field(None, description="This end user's memories, not the project's own")
 
 
 class AffectedOut(BaseModel):
@@ -57,9 +61,8 @@ class RemovedOut(AffectedOut):
 
 
 def _remove(
-    request: HttpRequest, project: str, dry_run: bool, act: Callable[[Actor], remove.Removed]
+    request: HttpRequest, actor: Actor, dry_run: bool, act: Callable[[Actor], remove.Removed]
 ) -> RemovedOut:
-    actor = actor_of(request, project)
     removed = once(request, remove.Removed, lambda: act(actor))
     affected = _affected(actor, removed.change, removed.ids, dry_run)
     gone = set(removed.copies)
@@ -69,7 +72,7 @@ def _remove(
     )
 
 
-class PruneIn(DryRunIn):
+class PruneIn(SelectionIn):
     older_than: str | None = Field(None, examples=["90d"])
     type: MemoryType | None = Field(None, description="Episodic unless given")
 
@@ -89,7 +92,7 @@ def prune(request: HttpRequest, project: ProjectRef, agent: str, body: PruneIn) 
     kind = body.type or MemoryType.EPISODIC
     return _remove(
         request,
-        project,
+        end_user_actor(request, project, body.user_id),
         body.dry_run,
         lambda actor: remove.prune(
             actor, agent, older_than=age, memory_type=kind, dry_run=body.dry_run
@@ -97,7 +100,7 @@ def prune(request: HttpRequest, project: ProjectRef, agent: str, body: PruneIn) 
     )
 
 
-class WipeTypeIn(DryRunIn):
+class WipeTypeIn(SelectionIn):
     type: MemoryType
 
 
@@ -108,24 +111,24 @@ def wipe_type(
     """Trash the agent's memories of one type. Pins stay."""
     return _remove(
         request,
-        project,
+        end_user_actor(request, project, body.user_id),
         body.dry_run,
         lambda actor: remove.wipe_type(actor, agent, body.type, dry_run=body.dry_run),
     )
 
 
 @router.post("/agents/{agent}/wipe", response=RemovedOut)
-def wipe(request: HttpRequest, project: ProjectRef, agent: str, body: DryRunIn) -> RemovedOut:
+def wipe(request: HttpRequest, project: ProjectRef, agent: str, body: SelectionIn) -> RemovedOut:
     """Trash all of the agent's memories."""
     return _remove(
         request,
-        project,
+        end_user_actor(request, project, body.user_id),
         body.dry_run,
         lambda actor: remove.wipe(actor, agent, dry_run=body.dry_run),
     )
 
 
-class ForgetIn(DryRunIn):
+class ForgetIn(SelectionIn):
     query: str
 
 
@@ -134,7 +137,7 @@ def forget(request: HttpRequest, project: ProjectRef, agent: str, body: ForgetIn
     """Trash the agent's memories that contain every keyword of the query."""
     return _remove(
         request,
-        project,
+        end_user_actor(request, project, body.user_id),
         body.dry_run,
         lambda actor: remove.forget(actor, agent, body.query, dry_run=body.dry_run),
     )
@@ -148,28 +151,37 @@ def delete(
     memory_id: str,
     dry_run: bool = False,
     force: bool = False,
+    user_id: str | None = None,
 ) -> RemovedOut:
     """Move one memory to the trash. One that a memory file points at needs `force`."""
     return _remove(
         request,
-        project,
+        managing_actor(request, project, user_id),
         dry_run,
         lambda actor: remove.delete_memories(actor, [memory_id], dry_run=dry_run, force=force),
     )
 
 
 @router.post("/memories/{memory_id}/restore", response=AffectedOut)
-def restore(request: HttpRequest, project: ProjectRef, memory_id: str) -> AffectedOut:
-    """Bring one memory back from the trash."""
-    actor = actor_of(request, project)
+def restore(
+    request: HttpRequest, project: ProjectRef, memory_id: str, user_id: str | None = None
+) -> AffectedOut:
+    """Bring one memory back from the trash. One that had expired no longer expires."""
+    actor = managing_actor(request, project, user_id)
     restored = once(request, remove.Restored, lambda: remove.restore_memories(actor, [memory_id]))
     return _affected(actor, restored.change, restored.ids, dry_run=False)
 
 
 @router.post("/memories/{memory_id}/purge", response=Purged)
-def purge(request: HttpRequest, project: ProjectRef, memory_id: str, body: DryRunIn) -> Purged:
+def purge(
+    request: HttpRequest,
+    project: ProjectRef,
+    memory_id: str,
+    body: DryRunIn,
+    user_id: str | None = None,
+) -> Purged:
     """Permanently erase a memory with its revisions, the memories it replaced, and its copies."""
-    actor = actor_of(request, project)
+    actor = managing_actor(request, project, user_id)
     return once(request, Purged, lambda: purge_memory(actor, memory_id, dry_run=body.dry_run))
 
 
@@ -185,15 +197,16 @@ def trash(
     agent: str,
     limit: Limit = 50,
     offset: Annotated[int, Interval(ge=0, le=2**31)] = 0,
+    user_id: str | None = None,
 ) -> TrashOut:
     """Most recently deleted first. A page ends at 2 MiB of text."""
-    actor = actor_of(request, project)
+    actor = end_user_actor(request, project, user_id)
     own = trashed(actor).filter(agent=access_agent(actor, agent))
     listed = queries.first_page(own.order_by("-deleted_at", "-id")[offset : offset + limit])
     return TrashOut(count=own.count(), memories=[MemoryOut.of(memory) for memory in listed])
 
 
-class UndoIn(DryRunIn):
+class UndoIn(SelectionIn):
     change: str | None = None
     session: str | None = Field(None, description="Undo all changes of this work session")
     token: str | None = Field(None, description="Undo all changes made with the token of this ID")
@@ -208,7 +221,7 @@ class UndoneOut(AffectedOut):
 @router.post("/undo", response=UndoneOut)
 def take_back(request: HttpRequest, project: ProjectRef, body: UndoIn) -> UndoneOut:
     """Undo changes. With an empty body, undo the caller's latest change."""
-    actor = actor_of(request, project)
+    actor = managing_actor(request, project, body.user_id)
     target = undo.Target(
         change=body.change, session=body.session, token=body.token, agent=body.agent
     )
@@ -250,9 +263,11 @@ class ChangesOut(BaseModel):
 
 
 @router.get("/changes", response=ChangesOut)
-def list_changes(request: HttpRequest, project: ProjectRef, limit: Limit = 20) -> ChangesOut:
+def list_changes(
+    request: HttpRequest, project: ProjectRef, limit: Limit = 20, user_id: str | None = None
+) -> ChangesOut:
     """Newest first. A narrowed token sees its own."""
-    actor = actor_of(request, project)
+    actor = end_user_actor(request, project, user_id)
     journal = undo.undoable_changes(actor).select_related("token", "session", "undone_by")
     listed = activity.with_sample_memory(actor, journal[:limit])
     return ChangesOut(changes=[ChangeOut.of(*each) for each in listed])

@@ -7,9 +7,9 @@ from typing import Any, TypeVar, cast
 from django.http import HttpRequest
 from pydantic import TypeAdapter
 
+from projects.access import Actor
 from projects.errors import Conflict
 from projects.idempotency import run_once, run_once_ever
-from projects.models import Project
 from thyma_web.api.auth import caller_of
 
 Receipt = TypeVar("Receipt")
@@ -31,14 +31,17 @@ def once(request: HttpRequest, kind: type[Receipt], act: Callable[[], Receipt]) 
 
 
 def unless_written(
-    project: Project, write_id: str | None, kind: type[Receipt], act: Callable[[], Receipt]
+    actor: Actor, write_id: str | None, kind: type[Receipt], act: Callable[[], Receipt]
 ) -> Receipt:
     """Run a write, or reject it if this write_id was ever used before."""
     if not write_id:
         return act()
     adapter = _adapter(kind)
     stored, is_first = run_once_ever(
-        project, write_id, lambda: adapter.dump_python(act(), mode="json")
+        actor.project,
+        write_id,
+        lambda: adapter.dump_python(act(), mode="json"),
+        end_user=actor.end_user,
     )
     if not is_first:
         raise Conflict(

@@ -3,12 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
+from annotated_types import Interval
 from django.http import HttpRequest
-from ninja import Router
+from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, Field
 
+from agents.access import find_agent
 from memories import queries
-from memories.access import access_memory, resolve_memory
+from memories.access import access_memory, listed, resolve_memory
 from memories.history import history_page
 from memories.models import MemoryType
 from memories.schemas import MemoryOut
@@ -19,7 +21,7 @@ from memories.writes.edit import Edit, Edited, edit_memory
 from memories.writes.write import Outcome, Written, write_late, write_memories
 from projects.errors import Invalid
 from thyma.shared.text.limits import BATCH_MEMORIES
-from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor
 from thyma_web.api.idempotency import once, unless_written
 from thyma_web.api.parsing import Input, Limit, batch_of_at_most
 
@@ -50,6 +52,8 @@ class MemoryIn(WordsIn, AcceptsExportLine):
     private: bool = False
     pinned: bool = False
     replaces: str | None = Field(None, description="The ID of the memory that this one corrects")
+    user_id: str | None = Field(None, description="Serve it only to requests for this end user")
+    expires_at: AwareDatetime | None = Field(None, description="When it stops being served")
 
     def draft(self) -> Draft:
         return Draft(
@@ -62,6 +66,8 @@ class MemoryIn(WordsIn, AcceptsExportLine):
             private=self.private,
             pinned=self.pinned,
             replaces=self.replaces,
+            user_id=self.user_id,
+            expires_at=self.expires_at,
         )
 
 
@@ -103,16 +109,14 @@ class WriteIn(MemoryIn):
 @router.post("/memories", response=WrittenOut)
 def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> WrittenOut:
     """Store a memory. Repeating one reinforces it and adds no row."""
-    actor = actor_of(request, project)
+    actor = end_user_actor(request, project, body.user_id)
 
     def write() -> Written:
         if body.written_at:
             return write_late(actor, body.draft(), body.written_at, source=_source(request))
         return write_memories(actor, [body.draft()], source=_source(request))
 
-    written = once(
-        request, Written, lambda: unless_written(actor.project, body.write_id, Written, write)
-    )
+    written = once(request, Written, lambda: unless_written(actor, body.write_id, Written, write))
     memory = access_memory(actor, written.ids[0])
     similar = [
         {
@@ -134,6 +138,34 @@ def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> Wr
     )
 
 
+class ListedOut(BaseModel):
+    count: int
+    memories: list[MemoryOut]
+
+
+@router.get("/memories", response=ListedOut)
+def list_memories(
+    request: HttpRequest,
+    project: ProjectRef,
+    user_id: str | None = None,
+    agent: str | None = None,
+    type: MemoryType | None = None,
+    tag: Query[list[str] | None] = None,
+    limit: Limit = 50,
+    offset: Annotated[int, Interval(ge=0, le=2**31)] = 0,
+) -> ListedOut:
+    """One end user's live memories, or else the project's own. Newest first, up to 2 MiB."""
+    actor = end_user_actor(request, project, user_id)
+    memories = queries.with_tags(listed(actor), tag or [])
+    if agent is not None:
+        owner = find_agent(actor, agent)
+        memories = memories.filter(agent=owner) if owner else memories.none()
+    if type:
+        memories = memories.filter(type=type)
+    page = queries.first_page(memories.order_by("-created_at", "-id")[offset : offset + limit])
+    return ListedOut(count=memories.count(), memories=[MemoryOut.of(each) for each in page])
+
+
 class BatchIn(Input):
     memories: Annotated[
         list[MemoryIn], Field(fail_fast=True), batch_of_at_most(BATCH_MEMORIES, "memories")
@@ -143,15 +175,17 @@ class BatchIn(Input):
 @router.post("/memories/batch", response=Written)
 def write_batch(request: HttpRequest, project: ProjectRef, body: BatchIn) -> Written:
     """Store up to 1,000 memories as one change: all of them, or none."""
-    actor = actor_of(request, project)
+    actor = end_user_actor(request, project, None)
     drafts = [memory.draft() for memory in body.memories]
     return once(request, Written, lambda: write_memories(actor, drafts, source=_source(request)))
 
 
 @router.get("/memories/{memory_id}", response=MemoryOut)
-def open_memory(request: HttpRequest, project: ProjectRef, memory_id: str) -> MemoryOut:
+def open_memory(
+    request: HttpRequest, project: ProjectRef, memory_id: str, user_id: str | None = None
+) -> MemoryOut:
     """Read a memory. The ID of a replaced memory returns its successor."""
-    return MemoryOut.of(resolve_memory(actor_of(request, project), memory_id))
+    return MemoryOut.of(resolve_memory(managing_actor(request, project, user_id), memory_id))
 
 
 class EditIn(WordsIn):
@@ -163,16 +197,25 @@ class EditIn(WordsIn):
     paths: list[str] | None = None
     private: bool | None = None
     pinned: bool | None = None
+    expires_at: AwareDatetime | None = Field(None, description="Send null to remove the expiry")
 
 
 @router.patch("/memories/{memory_id}", response=ChangedOut)
-def edit(request: HttpRequest, project: ProjectRef, memory_id: str, body: EditIn) -> ChangedOut:
+def edit(
+    request: HttpRequest,
+    project: ProjectRef,
+    memory_id: str,
+    body: EditIn,
+    user_id: str | None = None,
+) -> ChangedOut:
     """Change the fields that are given. Refused if the memory changed meanwhile."""
-    actor = actor_of(request, project)
+    actor = managing_actor(request, project, user_id)
     if body.version is None and body.words().given():
         raise Invalid("version is missing. Send the version of the memory that you read.")
     changes = Edit(
-        words=body.words(), **body.model_dump(exclude={"version", *WordsIn.model_fields})
+        words=body.words(),
+        never_expires="expires_at" in body.model_fields_set and body.expires_at is None,
+        **body.model_dump(exclude={"version", *WordsIn.model_fields}),
     )
     edited = once(
         request, Edited, lambda: edit_memory(actor, memory_id, changes, version=body.version)
@@ -195,6 +238,7 @@ class RevisionOut(BaseModel):
     paths: list[str]
     private: bool
     pinned: bool
+    expires_at: datetime | None
 
 
 class HistoryOut(BaseModel):
@@ -211,9 +255,10 @@ def history(
     memory_id: str,
     limit: Limit = 50,
     before: int | None = None,
+    user_id: str | None = None,
 ) -> HistoryOut:
     """The latest revisions of exactly this memory, oldest first. A page ends at 2 MiB of text."""
-    actor = actor_of(request, project)
+    actor = managing_actor(request, project, user_id)
     memory = access_memory(actor, memory_id)
     page = history_page(actor, memory, limit=limit, before=before)
     revisions = []
@@ -234,6 +279,7 @@ def history(
                 paths=entry.state.paths,
                 private=entry.state.private,
                 pinned=entry.state.pinned,
+                expires_at=entry.state.expires_at,
             )
         )
     replaced = queries.replaced_by(actor, memory).values_list("public_id", flat=True)

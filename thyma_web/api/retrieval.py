@@ -10,7 +10,7 @@ from memories.models import MemoryType
 from memories.queries import load_relations
 from memories.schemas import MemoryOut
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
-from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.auth import ProjectRef, end_user_actor
 from thyma_web.api.parsing import Input
 from thyma_web.workflows.briefing import deliver_briefing
 
@@ -20,6 +20,8 @@ router = Router(tags=["recall"])
 class ContextIn(Input):
     agent: str
     task: str
+    user_id: str | None = Field(None, description="Serve this end user's memories too")
+    tag: str | None = Field(None, description="Only memories with this tag")
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=50, description="Pinned memories are extra")
     budget: int = Field(
         DEFAULT_BUDGET, ge=1, le=1_000_000, description="Characters of prompt_block"
@@ -38,9 +40,9 @@ class ContextOut(BaseModel):
 @router.post("/context", response=ContextOut)
 def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> ContextOut:
     """The few memories that matter for a task, or none. An unknown agent is no error."""
-    actor = actor_of(request, project)
+    actor = end_user_actor(request, project, body.user_id)
     asked = ContextRequest(
-        agent_name=body.agent, task=body.task, limit=body.limit, budget=body.budget
+        agent_name=body.agent, task=body.task, limit=body.limit, budget=body.budget, tag=body.tag
     )
     briefing = deliver_briefing(actor, asked)
     served = briefing.context.served
@@ -57,6 +59,8 @@ def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> Conte
 class RecallIn(Input):
     agent: str
     query: str
+    user_id: str | None = Field(None, description="Search this end user's memories too")
+    only_user: bool = Field(False, description="With a user_id, leave out the project's own")
     limit: int = Field(10, ge=1, le=1000)
     type: MemoryType | None = None
     tag: str | None = None
@@ -79,13 +83,14 @@ class RecallOut(BaseModel):
 def search(request: HttpRequest, project: ProjectRef, body: RecallIn) -> RecallOut:
     """Search what an agent may see, best first."""
     recalled = recall.recall(
-        actor_of(request, project),
+        end_user_actor(request, project, body.user_id),
         body.agent,
         body.query,
         limit=body.limit,
         memory_type=body.type,
         tag=body.tag,
         own=body.own,
+        only_user=body.only_user,
     )
     load_relations([each.memory for each in recalled.found])
     return RecallOut(

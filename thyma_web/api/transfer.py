@@ -11,7 +11,7 @@ from memories.transfer.batch import Imported
 from memories.transfer.exporting import export_project
 from memories.transfer.importing import import_records
 from thyma.shared.text.limits import IMPORT_BATCH
-from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.auth import ProjectRef, end_user_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, batch_of_at_most
 
@@ -23,6 +23,7 @@ class ImportIn(Input):
         description="Up to 500, in the shape of an export's lines. A problem quotes its `line`"
     )
     agent: str | None = Field(default=None, description="In place of those that the records name")
+    user_id: str | None = Field(default=None, description="The end user whose records they are")
     part_of: str | None = Field(default=None, description="The `change` of the first batch")
     dry_run: bool = False
 
@@ -30,15 +31,17 @@ class ImportIn(Input):
 @router.post("/imports", response=Imported)
 def import_batch(request: HttpRequest, project: ProjectRef, body: ImportIn) -> Imported:
     """Store the records that are valid and new, and list the invalid ones."""
-    actor = actor_of(request, project)
-    options = body.model_dump(exclude={"records"})
+    actor = end_user_actor(request, project, body.user_id)
+    options = body.model_dump(exclude={"records", "user_id"})
     if body.dry_run:  # Its reply holds memory text, which a receipt must not.
         return import_records(actor, body.records, **options)
     return once(request, Imported, lambda: import_records(actor, body.records, **options))
 
 
 @router.get("/export")
-def export_all(request: HttpRequest, project: ProjectRef) -> StreamingHttpResponse:
-    """The whole project at one moment, as JSON Lines. The last has the kind `end`."""
-    lines = export_project(actor_of(request, project))
+def export_all(
+    request: HttpRequest, project: ProjectRef, user_id: str | None = None
+) -> StreamingHttpResponse:
+    """The whole project, or one end user's part, at one moment. The last line's kind is `end`."""
+    lines = export_project(end_user_actor(request, project, user_id))
     return StreamingHttpResponse(lines, content_type=JSON_LINES)

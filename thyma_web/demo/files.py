@@ -1,7 +1,7 @@
 """The demo's memory files: one nearly full, one truncated, and one with no limit."""
 
 from agents.files import FileReport, Unloaded, Usage
-from memories.pointers import report_file
+from memories.writes.file_reports import report_file
 from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
 from thyma_web.demo.history import as_agent

@@ -20,6 +20,7 @@ SCHEDULE = {
         10, "Look for duplicates, conflicts and full stores"
     ),
     "memories.tasks.prune_old_episodes": ScheduledJob(30, "Move old episodes to the trash"),
+    "memories.tasks.trash_expired_memories": ScheduledJob(30, "Move expired memories to the trash"),
     "memories.tasks.empty_the_trash": ScheduledJob(
         3600, "Erase what has been in the trash for 30 days"
     ),

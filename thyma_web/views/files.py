@@ -14,6 +14,7 @@ from agents.access import access_agent
 from agents.files import STALE_AFTER, Sizes, files_of, recent_files
 from agents.models import Agent, MemoryFile
 from memories import pointers
+from memories.writes.file_reports import forget_file
 from projects.access import Actor
 from thyma.shared.text.display import counted
 from thyma.shared.text.limits import FILE_NEARLY_FULL
@@ -121,7 +122,7 @@ def agent_files(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
 @require_POST
 @project_page
 def forget(request: HttpRequest, actor: Actor, file_id: int) -> HttpResponse:
-    file = pointers.forget_file(actor, file_id)
+    file = forget_file(actor, file_id)
     return success_response(
         request, f"Forgot {file.name} on {file.machine}. Its next report brings it back."
     )

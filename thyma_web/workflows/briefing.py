@@ -33,8 +33,9 @@ def deliver_briefing(actor: Actor, request: ContextRequest, *, advise: bool = Tr
     """
     context = choose_context(actor, request)
     agent, name = context.agent, request.agent_name
-    upkeep = notice_text.notice_lines(actor, agent, name, advise=advise)
-    mail = notice_lines(actor, agent)
+    # Notices and mail are for the team's own sessions, not for an end user's conversation.
+    upkeep = [] if actor.end_user else notice_text.notice_lines(actor, agent, name, advise=advise)
+    mail = [] if actor.end_user else notice_lines(actor, agent)
     log_serving(
         actor, agent, name, context.served, route="hook" if request.from_hook else "context"
     )

@@ -14,8 +14,8 @@ from inbox.delivery import changing_inbox
 from inbox.models import Request, RequestKind, RequestState
 from inbox.schemas import FileSize, TidiedFile
 from inbox.sending import ask
-from memories import pointers
 from memories.access import live
+from memories.writes import file_reports
 from projects.access import Actor
 from thyma.shared.text.display import counted, listed
 from thyma.shared.text.limits import FILE_NEARLY_FULL
@@ -46,7 +46,7 @@ def ask_agents_with_full_files(actor: Actor) -> list[Agent]:
 @transaction.atomic
 def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
     """Store the report. One from a tidy also closes the reporting agent's request."""
-    file = pointers.report_file(actor, report)
+    file = file_reports.report_file(actor, report)
     if file is None or report.event != "tidy" or report.before is None:
         return file
     agent = find_agent(actor, report.agent) if report.agent else acting_agent(actor)

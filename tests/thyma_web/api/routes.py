@@ -74,6 +74,8 @@ ROUTES = {
     f"DELETE {PROJECT}/plan/repository": Route(),
     f"GET {PROJECT}": read(),
     f"POST {PROJECT}/memories": Route(FACT, needs_pro=True),
+    f"GET {PROJECT}/memories": read(),
+    f"POST {PROJECT}/end-users/erase": Route({"user_id": "c-17"}),
     f"POST {PROJECT}/memories/batch": Route({"memories": [FACT]}, needs_pro=True),
     f"POST {PROJECT}/context": read({"agent": "ops", "task": "x"}, open_to_other_agents=False),
     f"POST {PROJECT}/recall": read({"agent": "ops", "query": "x"}, open_to_other_agents=False),

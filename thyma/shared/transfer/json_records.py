@@ -9,6 +9,7 @@ from thyma.shared.transfer import json_values, mem0, other_stores, status
 from thyma.shared.transfer.fields import tags_from, text_fields
 from thyma.shared.transfer.records import (
     EXPORT_VERSION,
+    SCOPED_EXPORT_VERSION,
     BadFile,
     BadRecord,
     Items,
@@ -139,12 +140,12 @@ class JsonReader:
 
     def _thyma_items(self, line: int, row: Json) -> Items:
         version = row["thyma_export"]
-        if version != EXPORT_VERSION:
-            if isinstance(version, int) and version > EXPORT_VERSION:
+        if version not in (EXPORT_VERSION, SCOPED_EXPORT_VERSION):
+            if isinstance(version, int) and version > SCOPED_EXPORT_VERSION:
                 raise BadFile(
                     f"A newer Thyma wrote this export (format {version}). Upgrade this one."
                 )
-            raise BadRecord(f"thyma_export must be {EXPORT_VERSION}.")
+            raise BadRecord(f"thyma_export must be {EXPORT_VERSION} or {SCOPED_EXPORT_VERSION}.")
         if row.get("kind") == "project":
             self._in_project = 0
         elif row.get("kind") == "end":

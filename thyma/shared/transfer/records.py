@@ -7,6 +7,13 @@ from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
 
 EXPORT_VERSION = 1
+# For a record with one of these fields. Thyma 0.1 would ignore them, and serve it to everybody.
+SCOPED_EXPORT_VERSION = 2
+_SCOPE_FIELDS = ("user_id",)
+
+
+def export_version(record: Json) -> int:
+    return SCOPED_EXPORT_VERSION if any(map(record.get, _SCOPE_FIELDS)) else EXPORT_VERSION
 
 
 @dataclass(frozen=True)
