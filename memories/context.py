@@ -15,6 +15,7 @@ from memories.models import Memory
 from memories.prompt_block import PromptBlock, build_prompt_block, headline
 from memories.queries import with_tags
 from memories.recall import LOOKAHEAD, Found, check_query, rank_for_reader
+from memories.search.similar_tasks import is_like
 from projects.access import Actor
 from projects.validation import is_blank
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
@@ -37,6 +38,7 @@ class ContextRequest:
 class Verdict(StrEnum):
     SERVED = "served"
     WEAK = "weak"
+    IRRELEVANT = "irrelevant"
     REPEAT = "repeat"
     OVER_LIMIT = "over_limit"
     OVER_BUDGET = "over_budget"
@@ -69,7 +71,7 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
         hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
 
-    verdicts = _assign_verdicts(candidates, request.limit, agent)
+    verdicts = _assign_verdicts(candidates, request, agent)
     verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in request.known}
     wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
     left_out = unloaded_pins + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
@@ -123,7 +125,7 @@ def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
 
 
 def _assign_verdicts(
-    candidates: Sequence[Found], limit: int, reader: Agent | None
+    candidates: Sequence[Found], request: ContextRequest, reader: Agent | None
 ) -> dict[Memory, Verdict]:
     verdicts = {found.memory: Verdict.WEAK for found in candidates}
     same_text: dict[str, list[Memory]] = {}
@@ -131,13 +133,22 @@ def _assign_verdicts(
         if found.memory.pinned or (found.hit and found.hit.relevant):
             same_text.setdefault(headline(found.memory).casefold(), []).append(found.memory)
 
-    slots = limit
+    slots = request.limit
     for memories in same_text.values():
+        if _was_called_irrelevant(memories, request.task):
+            verdicts |= dict.fromkeys(memories, Verdict.IRRELEVANT)
+            continue
         verdicts |= dict.fromkeys(memories, Verdict.REPEAT)
         best = max(memories, key=lambda m: (m.pinned, m.agent == reader, not m.follows_original))
         verdicts[best] = Verdict.SERVED if best.pinned or slots > 0 else Verdict.OVER_LIMIT
         slots -= not best.pinned
     return verdicts
+
+
+def _was_called_irrelevant(twins: Sequence[Memory], task: str) -> bool:
+    if any(memory.pinned for memory in twins):
+        return False
+    return any(is_like(task, other) for memory in twins for other in memory.irrelevant_for)
 
 
 def _interleave(memories: Sequence[Memory]) -> list[Memory]:

@@ -45,7 +45,7 @@ _CLEAR_OUTS = {Action.PRUNE, Action.WIPE, Action.WIPE_TYPE}
 _CHANGEABLE_FIELDS = [
     *("title", "when", "body", "content_hash", "tags", "private", "pinned", "times_written"),
     *("deleted_at", "successor", "follows_original", "version", "updated_at", "reinforced_at"),
-    *("trash_reason", "cues", "paths", "expires_at"),
+    *("trash_reason", "cues", "paths", "expires_at", "irrelevant_for", "disputes"),
 ]
 # A repeat that adds to one of these makes a new version.
 _MERGED_FIELDS = ["tags", "cues", "paths", "pinned", "expires_at"]
@@ -62,6 +62,11 @@ class Event(StrEnum):
     RETURNED = "returned"
     UNDONE = "undone"
     IMPORTED = "imported"
+    RATED = "rated"
+
+
+# These keep the version if they add nothing, so that they do not conflict with an edit in progress.
+_MINOR_EVENTS = (Event.REPEATED, Event.RATED)
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class State:
     cues: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     expires_at: str | None = None
+    irrelevant_for: list[str] = field(default_factory=list)
+    disputes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, memory: Memory) -> "State":
@@ -97,12 +104,15 @@ class State:
             trash_reason=memory.trash_reason,
             cues=list(memory.cues),
             paths=list(memory.paths),
+            irrelevant_for=list(memory.irrelevant_for),
+            disputes=list(memory.disputes),
             expires_at=memory.expires_at.isoformat() if memory.expires_at else None,
         )
 
     def apply_to(self, memory: Memory) -> None:
         memory.tags, memory.private, memory.pinned = self.tags, self.private, self.pinned
         memory.cues, memory.paths = self.cues, self.paths
+        memory.irrelevant_for, memory.disputes = self.irrelevant_for, self.disputes
         memory.expires_at = datetime.fromisoformat(self.expires_at) if self.expires_at else None
         memory.deleted_at = (memory.deleted_at or timezone.now()) if self.deleted else None
         memory.successor_id, memory.trash_reason = self.successor_id, self.trash_reason
@@ -185,7 +195,7 @@ class Journal:
             old = stored[memory.pk]
             if memory.is_live or memory.successor_id:
                 memory.trash_reason = ""
-            if event is not Event.REPEATED:
+            if event not in _MINOR_EVENTS:
                 self._altered[memory.pk] = event
             check_change(
                 memory,
@@ -196,11 +206,12 @@ class Journal:
             if memory.content_hash != old.content_hash:
                 reworded.add(memory.pk)
                 memory.updated_at = timezone.now()
+                if event is not Event.UNDONE:
+                    memory.disputes = []
             changed = {
                 name for name in _MERGED_FIELDS if getattr(memory, name) != getattr(old, name)
             }
-            # A plain repeat keeps the version, so it does not conflict with an edit in progress.
-            if event is not Event.REPEATED or changed:
+            if event not in _MINOR_EVENTS or changed:
                 memory.version += 1
             if not memory.is_live:
                 to_unindex.append(memory.pk)
@@ -229,7 +240,7 @@ class Journal:
         self.save([memory], Event.REPLACED)
 
     def take_altered(self) -> dict[int, Event]:
-        """The events saved since the last call, by primary key. Repeats are left out."""
+        """The events saved since the last call, by primary key. Minor ones are left out."""
         altered, self._altered = self._altered, {}
         return altered
 

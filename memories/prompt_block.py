@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memories.models import Memory
+from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import Entry, fit, headline_of
 
 
@@ -28,6 +29,7 @@ def build_prompt_block(
             updated_at=memory.updated_at,
             author=None if memory.agent_id == reader_id else memory.agent.name,
             pinned=memory.pinned,
+            marks=[DISPUTED] if memory.disputes else [],
         )
         for memory in wanted
     ]

@@ -21,6 +21,9 @@ class MemoryOut(BaseModel):
     tags: list[str]
     cues: list[str]
     paths: list[str]
+    irrelevant_for: list[str] = Field(description="It is not served for tasks like these")
+    disputed: bool
+    disputes: list[str] = Field(description="Who called it wrong, and during which task")
     private: bool
     pinned: bool
     status: Literal["live", "trashed", "replaced"]
@@ -53,6 +56,9 @@ class MemoryOut(BaseModel):
                 "tags": memory.tags,
                 "cues": memory.cues,
                 "paths": memory.paths,
+                "irrelevant_for": memory.irrelevant_for,
+                "disputed": bool(memory.disputes),
+                "disputes": memory.disputes,
                 "private": memory.private,
                 "pinned": memory.pinned,
                 "status": removed if deleted_at else "live",

@@ -40,6 +40,8 @@ class CopiedMemory:
     source: str
     updated_at: datetime
     expires_at: datetime | None
+    irrelevant_for: list[str]
+    disputes: list[str]
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def _head(actor: Actor) -> str:
 def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
     others = ("tags", "cues", "paths", "pinned", "source", "updated_at", "expires_at")
-    rows = memories.order_by("id").values_list(*words, *others)
+    rows = memories.order_by("id").values_list(*words, *others, "irrelevant_for", "disputes")
     return [
         CopiedMemory(
             key,

@@ -35,6 +35,10 @@ class Action(models.TextChoices):
     CAPTURE = "capture"
     RECORD = "record"
     REPAIR = "repair"
+    HELPED = "helped"
+    IRRELEVANT = "irrelevant"
+    WRONG = "wrong"
+    CONFIRM = "confirm"
 
 
 class Change(models.Model):

@@ -14,6 +14,7 @@ from thyma.shared.text import ids
 from thyma.shared.text.user_ids import MAX_USER_ID_LENGTH
 
 LIVE = Q(deleted_at=None)
+DISPUTED = ~Q(disputes=[])
 # What `memories.access` reads to decide whether a member may see a memory.
 _PRIVACY_FIELDS = ["private", "author", "trash_reason"]
 
@@ -84,6 +85,9 @@ class Memory(models.Model):
     cues = ArrayField(models.TextField(), default=list, db_default=[])
     # Globs of the files that it is about, relative to the repository's root.
     paths = ArrayField(models.TextField(), default=list, db_default=[])
+    # From feedback: tasks that it is not served for, and who called it wrong, with their task.
+    irrelevant_for = ArrayField(models.TextField(), default=list, db_default=[])
+    disputes = ArrayField(models.TextField(), default=list, db_default=[])
     private = models.BooleanField(default=False)
     pinned = models.BooleanField(default=False)
     times_written = models.IntegerField(default=1)
@@ -162,6 +166,7 @@ class Memory(models.Model):
                 condition=LIVE & Q(expires_at__isnull=False),
                 name="memory_expiring",
             ),
+            models.Index(fields=["project"], condition=LIVE & DISPUTED, name="memory_disputed"),
             models.Index(fields=["agent", "content_hash"], condition=~LIVE, name="memory_removed"),
             models.Index(
                 fields=["project", "reinforced_at"],

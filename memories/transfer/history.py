@@ -36,7 +36,7 @@ def add_histories(
     changes: dict[object, Change] = {}
     revisions = []
     for memory, history in histories:
-        state = replace(State.of(memory), successor_id=None)
+        state = replace(State.of(memory), successor_id=None, irrelevant_for=[], disputes=[])
         for past in history:
             change = Change(
                 project=batch.project,

@@ -75,6 +75,8 @@ def prepare(
         tags=tags,
         cues=cues,
         paths=paths,
+        irrelevant_for=clean_cues(record.irrelevant_for, batch.redactor),
+        disputes=clean_cues(record.disputes, batch.redactor),
         created_at=created_at,
         updated_at=updated_at,
         reinforced_at=reinforced_at,

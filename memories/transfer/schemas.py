@@ -96,6 +96,8 @@ class MemoryRecord(BaseModel):
     tags: list[str] = []
     cues: list[str] = []
     paths: list[str] = []
+    irrelevant_for: list[str] = []
+    disputes: list[str] = []
     private: bool = False
     pinned: bool = False
     status: Literal["live", "trashed", "replaced"] = "live"

@@ -5,7 +5,8 @@ from django.db.models import Count, Q, QuerySet
 from agents.models import Agent
 from memories.access import hidden, live
 from memories.experience.protection import is_irreplaceable
-from memories.models import Finding, Problem
+from memories.models import Finding, Memory, Problem
+from memories.models.memory import DISPUTED
 from memories.upkeep import findings, planning
 from memories.upkeep.compaction_notices import recount
 from memories.upkeep.planning import Proposal
@@ -43,6 +44,11 @@ def quick_counts(actor: Actor) -> tuple[dict[str, int], bool]:
 
 def _by_problem(found: QuerySet[Finding]) -> dict[str, int]:
     return dict(found.values_list("problem").annotate(Count("pk")))
+
+
+def disputed(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
+    memories = live(actor).filter(DISPUTED).select_related("agent").order_by("-id")
+    return memories.filter(agent=agent) if agent else memories
 
 
 def open_pairs(actor: Actor, agent: Agent | None, problem: Problem) -> QuerySet[Finding]:

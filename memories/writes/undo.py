@@ -1,7 +1,7 @@
 """Undoing one change, or everything that a work session or a token did."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import BigIntegerField, Count, Exists, OuterRef, Q, QuerySet
@@ -12,6 +12,7 @@ from agents.access import access_agent, name_key
 from agents.sessions import access_session
 from memories.access import hidden, of_other_end_users
 from memories.journal import Event, Journal, State, client_hash, in_batches, record
+from memories.lists import apply_difference
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import WITHDRAWN, Content, TrashReason
 from memories.pointers import pointed_at
@@ -23,6 +24,8 @@ from projects.validation import quoted
 from thyma.shared.text import ids
 
 _POINTED_AT = "a memory file points at it; `thyma untidy FILE` puts its text back"
+# Any reader's feedback adds to these, which must not stand in the way of undoing other changes.
+_FEEDBACK_LISTS = ("cues", "irrelevant_for", "disputes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -272,7 +275,9 @@ def _roll_back(
     memory: Memory, transition: _Transition, successors: dict[int, int | None]
 ) -> str | None:
     """Revert the memory without saving it. Returns the reason if that is not possible."""
-    if State.of(memory) != transition.after:
+    now = State.of(memory)
+    lists = {name: getattr(now, name) for name in _FEEDBACK_LISTS}
+    if now != replace(transition.after, **lists):
         return "it has changed since"
     if transition.before is None:
         memory.deleted_at = memory.deleted_at or timezone.now()
@@ -291,7 +296,10 @@ def _roll_back(
         if not content:
             return "its earlier text was purged"
         memory.set_content(Content(**content))
-    transition.before.apply_to(memory)
+    for name, current in lists.items():
+        made, earlier = getattr(transition.after, name), getattr(transition.before, name)
+        lists[name] = apply_difference(current, made, earlier)
+    replace(transition.before, **lists).apply_to(memory)
     if successor_id:
         successors[memory.pk] = successor_id
     return None

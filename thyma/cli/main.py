@@ -23,6 +23,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "recall": "retrieval:recall",
         "open": "retrieval:open_memory",
         "history": "retrieval:history",
+        "feedback": "feedback:feedback",
     },
     "Import and export": {
         "import": "transfer:import_files",

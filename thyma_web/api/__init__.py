@@ -12,6 +12,7 @@ from thyma_web.api import (
     dashboard,
     end_users,
     failures,
+    feedback,
     files,
     guard,
     guard_sync,
@@ -51,7 +52,7 @@ api.add_router("", dashboard.router)
 api.add_router("/projects/{project}", inbox.router)
 api.add_router("/projects/{project}", hooks.router)
 api.add_router("/projects/{project}", transfer.router)
-for area in (memories, retrieval, agents, changes, end_users, files, upkeep):
+for area in (memories, retrieval, agents, changes, end_users, feedback, files, upkeep):
     api.add_router("/projects/{project}", area.router)
 for area in (guard, corrections, failures, guard_sync, procedures):
     api.add_router("/projects/{project}", area.router)

@@ -12,13 +12,14 @@ from agents.access import find_agent
 from memories import queries
 from memories.access import access_memory, listed, resolve_memory
 from memories.history import history_page
-from memories.models import MemoryType
+from memories.models import Memory, MemoryType
 from memories.schemas import MemoryOut
 from memories.transfer.agent_export import AcceptsExportLine
 from memories.upkeep.merging import replacing_command
 from memories.writes.drafts import Draft, Words
 from memories.writes.edit import Edit, Edited, edit_memory
 from memories.writes.write import Outcome, Written, write_late, write_memories
+from projects.access import Actor
 from projects.errors import Invalid
 from thyma.shared.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor
@@ -185,7 +186,15 @@ def open_memory(
     request: HttpRequest, project: ProjectRef, memory_id: str, user_id: str | None = None
 ) -> MemoryOut:
     """Read a memory. The ID of a replaced memory returns its successor."""
-    return MemoryOut.of(resolve_memory(managing_actor(request, project, user_id), memory_id))
+    actor = managing_actor(request, project, user_id)
+    return _opened(actor, resolve_memory(actor, memory_id))
+
+
+def _opened(actor: Actor, memory: Memory) -> MemoryOut:
+    if actor.end_user and not memory.end_user:
+        # These hold the team's tasks, which may name other end users.
+        return MemoryOut.of(memory, cues=[], irrelevant_for=[], disputes=[])
+    return MemoryOut.of(memory)
 
 
 class EditIn(WordsIn):
@@ -284,7 +293,7 @@ def history(
         )
     replaced = queries.replaced_by(actor, memory).values_list("public_id", flat=True)
     return HistoryOut(
-        memory=MemoryOut.of(memory),
+        memory=_opened(actor, memory),
         replaces=list(replaced[:MAX_PREDECESSORS]),
         revisions=revisions,
         earlier=page.earlier,

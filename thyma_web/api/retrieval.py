@@ -70,6 +70,8 @@ class RecallIn(Input):
 class MatchOut(MemoryOut):
     # Cues are searched, and never served.
     cues: list[str] = Field([], exclude=True)
+    irrelevant_for: list[str] = Field([], exclude=True)
+    disputes: list[str] = Field([], exclude=True)
     score: float
     relevant: bool = Field(description="Whether `context` would count it as relevant")
 

@@ -15,6 +15,7 @@ _NEW_AGENT = "a-new-agent"
 _MAX_WEAK_SHOWN = 8
 _LEFT_OUT = {
     Verdict.WEAK: "Too loosely related to the task",
+    Verdict.IRRELEVANT: "Feedback called it irrelevant for a task like this",
     Verdict.REPEAT: "Another memory says the same",
     Verdict.OVER_LIMIT: "Relevant, but better matches filled the limit",
     Verdict.OVER_BUDGET: "Wanted, but it did not fit the budget",

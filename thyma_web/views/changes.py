@@ -39,6 +39,10 @@ VERBS: dict[str, str] = {
     Action.RESTORE: "restored",
     Action.PURGE: "erased",
     Action.REPAIR: "repaired",
+    Action.HELPED: "was helped by",
+    Action.IRRELEVANT: "had no use for",
+    Action.WRONG: "disputed",
+    Action.CONFIRM: "confirmed",
     Action.UNDO: "undid a change to",
 }
 

@@ -42,6 +42,10 @@ def _remarks(before: HistoryEntry, after: HistoryEntry) -> list[str]:
     for noun, old, new in (("cue", was.cues, now.cues), ("path", was.paths, now.paths)):
         remarks += [f"added the {noun} “{each}”" for each in new if each not in old]
         remarks += [f"removed the {noun} “{each}”" for each in old if each not in new]
+    remarks += [f"irrelevant for “{t}”" for t in now.irrelevant_for if t not in was.irrelevant_for]
+    remarks += [f"disputed by {each}" for each in now.disputes if each not in was.disputes]
+    if was.disputes and not now.disputes:
+        remarks.append("no longer disputed")
     if was.pinned != now.pinned:
         remarks.append("pinned" if now.pinned else "unpinned")
     if was.private != now.private:

@@ -1,7 +1,7 @@
 """The review queue, and dismissing an agent's notices."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
@@ -25,7 +25,9 @@ from thyma_web.views.base import page_of, project_page, project_url, render_page
 from thyma_web.workflows import compaction
 
 _KEPT = "kept"
+_DISPUTED = "disputed"
 _TABS = {
+    _DISPUTED: "Disputed",
     Problem.CONFLICT: "Conflicts",
     Problem.DUPLICATE: "Duplicates",
     Problem.OUTDATED: "Outdated",
@@ -78,10 +80,15 @@ def _mark_unique_words(text: str, other: str) -> SafeString:
 def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
     agent = access_agent(actor, name) if (name := request.GET.get("agent")) else None
     counts = review.open_counts(actor, agent)
+    disputed = review.disputed(actor, agent)
+    counts[_DISPUTED] = disputed.count()
     shown = request.GET.get("show", "")
     if shown not in _TABS:
-        shown = next((problem for problem in Problem if problem in counts), Problem.CONFLICT)
-    if shown in (Problem.OUTDATED, Problem.RECURRING):
+        shown = next(filter(counts.get, _TABS), Problem.CONFLICT)
+    cards: Sequence[Card | Memory]
+    if shown == _DISPUTED:
+        cards = page = page_of(request, disputed, _CARDS_PER_PAGE)
+    elif shown in (Problem.OUTDATED, Problem.RECURRING):
         proposals = review.single_proposals(actor, agent, Problem(shown))
         page = page_of(request, proposals, _CARDS_PER_PAGE)
         cards = [Card(proposal) for proposal in page]
@@ -165,6 +172,9 @@ def dismiss(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
 def alerts(actor: Actor) -> Iterator[Alert]:
     for warning in jobs.warnings():
         yield Alert(warning, project_url(actor, "upkeep"), "See jobs")
+    if count := review.disputed(actor).count():
+        text = f"{counted(count, 'disputed memory', 'disputed memories')} to check."
+        yield Alert(text, f"{project_url(actor, 'review')}?show={_DISPUTED}", "Review")
     counts, may_be_more = review.quick_counts(actor)
     nouns = {each: f"likely {each}" for each in Problem}
     nouns[Problem.UNCONFIRMED] = "unconfirmed correction"

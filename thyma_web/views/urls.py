@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from memories.upkeep.plan_format import Decision
+from thyma.shared.text.feedback import Verdict
 from thyma_web.views import (
     accounts,
     actions,
@@ -12,6 +13,7 @@ from thyma_web.views import (
     corrections,
     editing,
     failures,
+    feedback,
     files,
     guard,
     home,
@@ -133,6 +135,11 @@ urlpatterns = [
     path("p/<project>/", include(project_pages)),
     path("m/<memory_id>", memory.memory_page, name="memory"),
     path("m/<memory_id>/edit", editing.edit, name="edit"),
+    *(
+        path(f"m/<memory_id>/{each}", feedback.feedback, {"verdict": each}, f"feedback_{each}")
+        for each in Verdict
+    ),
+    path("m/<memory_id>/still-true", feedback.still_true, name="still_true"),
     path("m/<memory_id>/purge", actions.purge, name="purge"),
     path("m/<memory_id>/restore/<int:revision>", editing.restore_revision, name="restore_revision"),
 ]

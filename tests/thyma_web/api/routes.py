@@ -91,6 +91,9 @@ ROUTES = {
     f"GET {MEMORY}": read(),
     f"GET {MEMORY}/history": read(),
     f"PATCH {MEMORY}": Route({"pinned": True}, needs_pro=True),
+    f"POST {MEMORY}/feedback": Route(
+        {"verdict": "helped"}, needs_pro=True, open_to_other_agents=True
+    ),
     f"DELETE {MEMORY}": Route(),
     f"POST {MEMORY}/restore": Route(using={"memory_id": "trashed_id"}),
     f"POST {MEMORY}/purge": Route({}),

@@ -50,6 +50,11 @@ PAGES = {
     "POST review_keep": Page("member", STEP),
     "POST review_delete": Page("member", STEP),
     "POST review_reopen": Page("member"),
+    **{
+        f"POST feedback_{verdict}": Page("member", {"task": "a task"}, needs_pro=True)
+        for verdict in ("helped", "irrelevant", "wrong")
+    },
+    "POST still_true": Page("member", needs_pro=True),
     "POST dismiss_notices": Page("member"),
     "GET failures": Page(),
     "POST retire_failure": Page("member"),

@@ -1,0 +1,27 @@
+"""Whether two tasks are much the same, judged by their words or by their meaning."""
+
+from functools import lru_cache
+
+from memories.search import embedder
+from memories.search.embedder import Embedder, Vectors
+from thyma.shared.text.limits import CUE_LENGTH
+from thyma.shared.text.similar_tasks import share_most_words
+
+# On NL2Bash this matches 92% of paraphrases; on the team sets, 1.6% of different tasks.
+_MIN_SIMILARITY = 0.5
+
+
+def is_like(task: str, other: str) -> bool:
+    # Feedback keeps only this much of a task.
+    task = task[:CUE_LENGTH]
+    if share_most_words(task, other):
+        return True
+    model = embedder.current()
+    if not (model and model.can_read(task) and model.can_read(other)):
+        return False
+    return bool(model.similarity(_vector(model, task) @ _vector(model, other)) >= _MIN_SIMILARITY)
+
+
+@lru_cache(maxsize=1024)
+def _vector(model: Embedder, task: str) -> Vectors:
+    return model.encode(task).vector
