@@ -2,7 +2,10 @@
 name: thyma
 
 x-thyma: &thyma
-  build: .
+  build:
+    context: .
+    # The image holds the model, so a change of model needs `--build`.
+    args: [THYMA_EMBEDDING_MODEL]
   init: true
   restart: unless-stopped
   read_only: true

@@ -34,9 +34,8 @@ _COPIED = {
     },
     "memories_revision": {"id": "id + shift", "memory_id": "memory_id + shift"},
     "memories_indexentry": {"memory_id": "memory_id + shift"},
-    "memories_posting": {"memory_id": "memory_id + shift"},
-    "memories_embedding": {"entry_id": "entry_id + shift"},
-    "memories_sketch": {"entry_id": "entry_id + shift"},
+    "memories_passage": {"entry_id": "entry_id + shift"},
+    "memories_chunk": {"entry_id": "entry_id + shift"},
 }
 
 

@@ -50,9 +50,8 @@ def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
 def matching(actor: Actor, among: QuerySet[Memory], query: str) -> dict[int, tuple[str, ...]]:
     """Primary keys of the matches, best first, each with the query words that it matched."""
     check_query(query, "search")
-    hits = search.search(
-        search.Scope(actor.project.pk, among), query, limit=MAX_MATCHES, typos=True
-    )
+    scope = search.scope_served_to(actor, None).narrowed_to(among)
+    hits = search.search(scope, query, limit=MAX_MATCHES, typos=True)
     found = {hit.memory_id: hit.matched for hit in hits if hit.matched or hit.relevant}
     substring_matches = _substring_matches(among, query)
     ordered = (

@@ -64,7 +64,7 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
     agent = find_own_agent(actor, request.agent_name)
     scope = search.scope_served_to(actor, agent)
     if request.tag is not None:
-        scope = search.Scope(actor.project.pk, with_tags(scope.among, [request.tag]))
+        scope = scope.narrowed_to(with_tags(scope.among, [request.tag]))
     hits = []
     if not (request.from_hook and is_blank(request.task)):
         check_query(request.task, "task")

@@ -143,7 +143,7 @@ def similar_to(actor: Actor, memory: Memory) -> list[tuple[Memory, str]]:
     if not memory.end_user:
         return list(similar(memory, search.scope_served_to(actor, memory.agent)))
     served = served_to(for_end_user(actor, memory.end_user), memory.agent)
-    return similar(memory, search.Scope(actor.project.pk, served.filter(end_user=memory.end_user)))
+    return similar(memory, search.Scope([search.partition_of(memory)], served))
 
 
 def learned_in(actor: Actor, session: WorkSession) -> QuerySet[Memory]:

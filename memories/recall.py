@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from agents.access import find_own_agent
 from agents.models import Agent
 from memories import search
-from memories.access import served_to
 from memories.models import Memory, MemoryType
 from memories.queries import take_page, with_tags
 from memories.serving import log_serving
@@ -68,7 +67,8 @@ def recall(
 ) -> Recalled:
     agent = find_own_agent(actor, agent_name)
     check_query(query, "query")
-    among = served_to(actor, agent)
+    scope = search.scope_served_to(actor, agent)
+    among = scope.among
     if memory_type:
         among = among.filter(type=memory_type)
     if tag:
@@ -79,7 +79,7 @@ def recall(
         if agent is None:
             return Recalled([])
         among = among.filter(agent=agent)
-    found = find(search.Scope(actor.project.pk, among), query, limit + LOOKAHEAD, reader=agent)
+    found = find(scope.narrowed_to(among), query, limit + LOOKAHEAD, reader=agent)
     found = _without_copies(found, agent)[:limit]
     page = take_page(found, lambda each: len(each.memory.text.encode()))
     log_serving(actor, agent, agent_name, [each.memory for each in page], route="recall")

@@ -1,12 +1,17 @@
 from celery import shared_task
 
-from memories.search import backfill
+from memories.search import backfill, hnsw
 from memories.upkeep import checking, pruning
 
 
 @shared_task
 def embed_due_memories() -> None:
     backfill.embed_due()
+
+
+@shared_task
+def update_vector_indexes() -> None:
+    hnsw.update_indexes()
 
 
 @shared_task

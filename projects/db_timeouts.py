@@ -15,6 +15,12 @@ NO_TIMEOUT = 0
 
 _SET = "SELECT set_config('statement_timeout', %s, false), set_config('lock_timeout', %s, false)"
 
+# Without an iterative scan, an HNSW index returns too few rows under a filter.
+_SEARCH_SETTINGS = """
+    SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 100;
+    SET hnsw.max_scan_tuples = 5000
+"""
+
 
 def _defaults() -> list[str]:
     # A wait for a lock counts towards its statement's time.
@@ -22,12 +28,13 @@ def _defaults() -> list[str]:
 
 
 class ConnectionWithTimeouts(psycopg.Connection[Any]):
-    """Sets the timeouts after connecting, since PgBouncer rejects them as connection options."""
+    """Applies the settings after connecting, since PgBouncer rejects them as options."""
 
     @classmethod
     def connect(cls, *args: Any, **kwargs: Any) -> Self:
         opened = super().connect(*args, **kwargs)
         opened.execute(_SET, _defaults())
+        opened.execute(_SEARCH_SETTINGS)
         opened.commit()
         return opened
 

@@ -22,6 +22,6 @@ def rows(sql: str, params: Sequence[Any]) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall()) if cursor.rownumber is not None else []
 
 
-def array(numbers: Iterable[int]) -> str:
+def array(numbers: Iterable[float]) -> str:
     """A Postgres array literal; the driver takes far longer to adapt a list."""
     return "{" + ",".join(map(str, numbers)) + "}"

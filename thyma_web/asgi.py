@@ -1,6 +1,7 @@
 """The server's entry point: `uvicorn thyma_web.asgi:application`."""
 
 import os
+import threading
 from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
@@ -26,6 +27,15 @@ _django = download_middleware(thread_limit_middleware(_threads))
 _requests = upload_middleware(mcp_middleware(LongPollingMiddleware(_django)))
 # /healthz has its own thread, so it answers even if all the others wait for the database.
 _health = upload_middleware(cast(Any, WSGIMiddleware(_wsgi, workers=1)))
+
+
+def _fetch_model() -> None:
+    from memories.search import backfill  # It needs the apps to be loaded.
+
+    backfill.keep_fetching_model()
+
+
+threading.Thread(target=_fetch_model, daemon=True).start()
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:

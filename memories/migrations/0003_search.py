@@ -6,7 +6,10 @@ import django.db.models.lookups
 from django.contrib.postgres.operations import CreateExtension
 from django.db import migrations, models
 
-import memories.models.search
+
+class BitsField(models.Field):  # type: ignore[type-arg]
+    def db_type(self, connection: object) -> str:
+        return "varbit"
 
 
 def goes_with_its_entry(table: str) -> migrations.RunSQL:
@@ -103,7 +106,7 @@ class Migration(migrations.Migration):
                 ),
                 ("chunk", models.SmallIntegerField()),
                 ("space", models.BigIntegerField(db_index=True)),
-                ("bits", memories.models.search.BitsField()),
+                ("bits", BitsField()),
                 (
                     "entry",
                     models.ForeignKey(

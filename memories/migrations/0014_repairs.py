@@ -1,12 +1,17 @@
 """Forbid cycles of successors, and repair what the first release could store."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterator
+from textwrap import wrap
 from typing import Any
 
 from django.apps.registry import Apps
 from django.db import migrations
 from django.db.models import Max, Q
 from django.utils import timezone
+
+from thyma.shared.text.terms import han_characters, terms
 
 FORBID_CYCLES = """
     CREATE FUNCTION memories_refuse_cycle() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -80,21 +85,49 @@ def break_cycles(apps: Apps, schema_editor: object) -> None:
         else:
             memory.successor = memory.deleted_at = None
             save_repair(apps, memory, "restored")
-            add_to_index(memory)
+            add_to_index(apps, memory)
 
 
-def add_to_index(stored: Any) -> None:
-    # Only today's code can cut a text into terms.
-    from memories import search
-    from memories.models import Memory
+def add_to_index(apps: Apps, memory: Any) -> None:
+    """In the first release's index, which a later migration converts. A job embeds it again."""
+    entries, posting = (apps.get_model("memories", name) for name in ("IndexEntry", "Posting"))
+    entries.objects.filter(pk=memory.pk).delete()
+    entries.objects.create(
+        memory=memory,
+        project_id=memory.project_id,
+        format=1,
+        content_hash=memory.content_hash,
+        due_at=timezone.now(),
+    )
+    text = "\n".join([*memory.tags, memory.title, memory.when, memory.body])
+    for number, passage in enumerate(wrap(text, 2000, break_on_hyphens=False)):
+        counts = Counter(terms(passage))
+        length = counts.total()
+        counts.update({"", *han_characters(passage)} - counts.keys())
+        posting.objects.bulk_create(
+            posting(
+                term=term_key(memory.project_id, term),
+                memory=memory,
+                passage=number,
+                occurrences=count,
+                passage_length=length,
+            )
+            for term, count in counts.items()
+        )
 
-    fields = ("id", "project_id", "type", "title", "when", "body", "tags", "content_hash")
-    search.index([Memory(**{name: getattr(stored, name) for name in fields})], later=True)
+
+def term_key(project_id: int, term: str) -> int:
+    digest = hashlib.blake2b(f"{project_id} {term}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "big", signed=True)
+
+
+def remove_from_index(apps: Apps, keys: list[int]) -> None:
+    apps.get_model("memories", "IndexEntry").objects.filter(pk__in=keys).update(live=False)
+    apps.get_model("memories", "Sketch").objects.filter(entry__in=keys).delete()
+    apps.get_model("memories", "Posting").objects.filter(memory__in=keys).delete()
 
 
 def withdraw_copies_of_private_memories(apps: Apps, schema_editor: object) -> None:
-    from memories import search
-
     memories = apps.get_model("memories", "Memory").objects
     unshared = memories.filter(Q(private=True) | Q(type="episodic"), successor=None)
     generation = set(unshared.filter(Q(copies__isnull=False) | Q(predecessors__isnull=False)))
@@ -111,7 +144,7 @@ def withdraw_copies_of_private_memories(apps: Apps, schema_editor: object) -> No
         for copy in served:
             copy.deleted_at, copy.trash_reason, copy.private = timezone.now(), "with_original", True
             save_repair(apps, copy, "deleted")
-        search.unindex([copy.pk for copy in served])
+        remove_from_index(apps, [copy.pk for copy in served])
 
 
 class Migration(migrations.Migration):

@@ -122,9 +122,10 @@ def add_revision(
 
 
 def embed_again(apps: Any, memory: Any) -> None:
-    """The keyword index stays right, since it holds the words of a memory's tags already."""
-    for name in ("Sketch", "Embedding"):
-        apps.get_model("memories", name).objects.filter(entry=memory.pk).delete()
+    """The keyword index stays right, since it holds the words of a memory's tags already.
+
+    The move to pgvector leaves behind the vectors of an entry that names no model.
+    """
     apps.get_model("memories", "IndexEntry").objects.filter(pk=memory.pk).update(
         content_hash=memory.content_hash, model="", complete=False, due_at=timezone.now()
     )

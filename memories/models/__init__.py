@@ -4,7 +4,7 @@ from memories.models.memory import Memory, MemoryType
 from memories.models.moved import MovedEntry
 from memories.models.origin import Origin
 from memories.models.purged import PurgedDigest
-from memories.models.search import Embedding, IndexEntry, Posting, Sketch
+from memories.models.search import Chunk, IndexEntry, Passage, TermCount
 from memories.models.serving import Serving
 from memories.models.upkeep import ChangeNotice, Finding, Notice, NoticeKind, Problem, UpkeepPolicy
 
@@ -12,7 +12,7 @@ __all__ = [
     "Action",
     "Change",
     "ChangeNotice",
-    "Embedding",
+    "Chunk",
     "Failure",
     "Finding",
     "GuardSettings",
@@ -23,14 +23,14 @@ __all__ = [
     "Notice",
     "NoticeKind",
     "Origin",
-    "Posting",
+    "Passage",
     "Problem",
     "Procedure",
     "ProcedureRun",
     "PurgedDigest",
     "Revision",
     "Serving",
-    "Sketch",
+    "TermCount",
     "UpkeepPolicy",
     "WarningCount",
 ]

@@ -2,54 +2,31 @@
 
 from typing import Any
 
+from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.search import SearchVectorField
 from django.db import models
-from django.db.models import F, Q
-from django.db.models.lookups import Exact
+from django.db.models import Q
 
 from memories.models.memory import Memory
 
-# Common terms are counted in a sample of one memory in this many. It is prime, so that writers who
-# alternate do not bias the sample.
-SAMPLE_EVERY = 31
 
+class HalfVectorField(models.Field[str | None, str | None]):
+    """pgvector's `halfvec`, of any length, since that depends on the model."""
 
-class BitsField(models.Field[str, str]):
     def db_type(self, connection: Any) -> str:
-        return "varbit"
-
-
-class Posting(models.Model):
-    """One term in one passage of a live memory."""
-
-    pk = models.CompositePrimaryKey("term", "memory", "passage")
-    # A hash of the project and the term.
-    term = models.BigIntegerField()
-    # No constraint: rows are written in the memory's own transaction, and a check per term is slow.
-    memory = models.ForeignKey(Memory, models.CASCADE, related_name="+", db_constraint=False)
-    passage = models.SmallIntegerField()
-    occurrences = models.SmallIntegerField()
-    passage_length = models.SmallIntegerField()
-
-    class Meta:
-        indexes = [
-            models.Index(
-                fields=["term"],
-                condition=Q(Exact(F("memory") % SAMPLE_EVERY, 0)),
-                name="posting_sample",
-            )
-        ]
-
-    def __str__(self) -> str:
-        return f"{self.term} in {self.memory_id}"
+        return "halfvec"
 
 
 class IndexEntry(models.Model):
     """The indexing state of one memory."""
 
     memory = models.OneToOneField(Memory, models.CASCADE, primary_key=True, related_name="+")
+    # Its partition; see `memories.search.partitions`.
     project_id = models.BigIntegerField()
+    end_user = models.TextField(blank=True, db_default="")
     # The version of the tokenising and chunking rules; see `chunking.FORMAT`.
     format = models.SmallIntegerField()
+    # Identifies what its vectors were made from; see `chunking.fingerprint`.
     content_hash = models.CharField(max_length=64)
     live = models.BooleanField(default=True)
     # The model that its vectors come from, and whether every chunk has one.
@@ -71,46 +48,57 @@ class IndexEntry(models.Model):
         return f"entry of {self.memory_id}"
 
 
-class Chunk(models.Model):
+class Piece(models.Model):
     """Deleted by a cascade in Postgres, so a purge also removes rows inserted concurrently."""
 
-    pk = models.CompositePrimaryKey("entry", "chunk")
+    pk = models.CompositePrimaryKey("entry", "number")
     entry = models.ForeignKey(
         IndexEntry, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
     )
-    chunk = models.SmallIntegerField()
+    number = models.SmallIntegerField()
 
     class Meta:
         abstract = True
 
 
-class Embedding(Chunk):
+class Passage(Piece):
+    """The keywords of one passage of a live memory."""
+
+    # Each lexeme is a `Partition.key` of a term.
+    terms = SearchVectorField()
+    length = models.SmallIntegerField()
+
+    class Meta:
+        # With `fastupdate`, every search would scan the pending entries of all projects.
+        indexes = [GinIndex(fields=["terms"], fastupdate=False, name="passage_by_term")]
+
+    def __str__(self) -> str:
+        return f"passage {self.number} of {self.entry_id}"
+
+
+class TermCount(models.Model):
+    """The document frequency that BM25 needs and GIN does not keep. A trigger maintains it."""
+
+    term = models.BigIntegerField(primary_key=True)
+    # How many passages contain the term, and the sum of their lengths.
+    passages = models.IntegerField()
+    length = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.term} in {self.passages}"
+
+
+class Chunk(Piece):
     """The vectors of one chunk. They are kept while the memory is in the trash."""
 
-    # A unit vector, as little-endian float16.
-    vector = models.BinaryField()
+    # The `Partition.key` of the model's label, or null in the trash. A large space gets an HNSW
+    # index of its own; see `memories.search.hnsw`.
+    space = models.BigIntegerField(null=True, db_index=True)
+    vector = HalfVectorField()
+    # Null unless cues are blended into `vector`. Duplicates are judged by the text alone.
+    text_vector = HalfVectorField(null=True)
     # The sign bits of each content token's vector, eight to a byte.
     tokens = models.BinaryField()
 
     def __str__(self) -> str:
-        return f"vector {self.chunk} of {self.entry_id}"
-
-
-class Sketch(Chunk):
-    """The sign bits of a live chunk's vector, small enough to scan for a whole project."""
-
-    # A hash of the project and the model.
-    space = models.BigIntegerField()
-    bits = BitsField()
-    # The inserting transaction's ID, which lets each process refresh its cache incrementally.
-    written_by = models.BigIntegerField(
-        db_default=models.Func(
-            template="(pg_current_xact_id()::text::bigint)", output_field=models.BigIntegerField()
-        )
-    )
-
-    class Meta:
-        indexes = [models.Index(fields=["space", "written_by"], name="sketch_by_space")]
-
-    def __str__(self) -> str:
-        return f"sketch {self.chunk} of {self.entry_id}"
+        return f"chunk {self.number} of {self.entry_id}"

@@ -14,14 +14,24 @@ logger = logging.getLogger(__name__)
 _BATCH = 16
 # Stop after this long, so that other jobs can run.
 _SECONDS_PER_RUN = 20
+_SECONDS_BETWEEN_DOWNLOADS = 120
 
 
-def fetch_missing_model() -> None:
+def fetch_missing_model() -> bool:
+    """Return whether the model is still missing."""
     if name := model_files.configured_name():
         try:
             model_files.fetch(name)
         except ModelUnavailable as error:
             logger.warning("%s", error)
+            return True
+    return False
+
+
+def keep_fetching_model() -> None:
+    """For a thread of the web process, whose host may have no worker to download the model."""
+    while fetch_missing_model():
+        time.sleep(_SECONDS_BETWEEN_DOWNLOADS)
 
 
 def embed_due() -> int:

@@ -1,5 +1,7 @@
 """Splitting long texts, so that one relevant paragraph is not diluted by the rest."""
 
+import hashlib
+import json
 import re
 
 from memories.models import Memory
@@ -34,10 +36,17 @@ def whole_text(memory: Memory) -> str:
     return "\n".join(part for part in (memory.title, memory.when, memory.body) if part)
 
 
+def fingerprint(memory: Memory) -> str:
+    """A hash of all that the memory's vectors are made from."""
+    if not memory.cues:
+        return memory.content_hash
+    return hashlib.sha256(json.dumps([memory.content_hash, memory.cues]).encode()).hexdigest()
+
+
 def passages(memory: Memory) -> list[str]:
     """The pieces that the keyword index stores."""
     first, *rest = cut(whole_text(memory), PASSAGE_CHARACTERS) or [""]
-    return ["\n".join([first, *memory.tags]), *_titled(memory, rest)]
+    return ["\n".join([first, *memory.tags, *memory.cues]), *_titled(memory, rest)]
 
 
 def chunks(memory: Memory) -> list[str]:

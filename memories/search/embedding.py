@@ -11,9 +11,10 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from memories.models import Embedding, IndexEntry, Memory, Sketch
+from memories.models import Chunk, IndexEntry, Memory
 from memories.search import chunking, embedder, vectors
 from memories.search.embedder import Embedder
+from memories.search.partitions import Partition
 from projects.sql import array, rows
 
 logger = logging.getLogger(__name__)
@@ -30,21 +31,17 @@ _MARK_EMBEDDED = """
     RETURNING memory_id
 """
 _INSERT = """
-    WITH given (entry_id, chunk, vector, tokens, space, bits) AS (VALUES {given}),
-    embeddings AS (
-        INSERT INTO memories_embedding (entry_id, chunk, vector, tokens)
-        SELECT entry_id, chunk, vector, tokens FROM given
-    )
-    INSERT INTO memories_sketch (entry_id, chunk, space, bits)
-    SELECT entry_id, chunk, space, bits FROM given RETURNING entry_id
+    INSERT INTO memories_chunk (entry_id, number, space, vector, text_vector, tokens)
+    VALUES {given}
+    RETURNING entry_id
 """
 
 
 @dataclass(frozen=True)
 class Computed:
-    content_hash: str
+    fingerprint: str
     label: str
-    embeddings: list[Embedding]
+    embeddings: list[Chunk]
     complete: bool
 
 
@@ -80,12 +77,12 @@ def compute(
     def compute_one(memory: Memory) -> tuple[int, Computed]:
         chunks = chunking.chunks(memory)
         embeddings = [
-            vectors.embedding_of(memory.pk, number, chunk, model)
+            vectors.chunk_of(memory.pk, number, chunk, model, () if number else memory.cues)
             for number, chunk in enumerate(chunks[:max_chunks])
             if model.can_read(chunk)
         ]
         complete = max_chunks is None or len(chunks) <= max_chunks
-        return memory.pk, Computed(memory.content_hash, model.label, embeddings, complete)
+        return memory.pk, Computed(chunking.fingerprint(memory), model.label, embeddings, complete)
 
     if len(memories) == 1:
         return dict(map(compute_one, memories))
@@ -100,8 +97,7 @@ def store(computed: dict[int, Computed]) -> int:
     locked = IndexEntry.objects.filter(pk__in=computed).select_for_update(skip_locked=True)
     entries = [entry for entry in locked if _is_needed(entry, computed[entry.pk])]
     if outdated := [entry.pk for entry in entries if entry.model]:
-        Sketch.objects.filter(entry__in=outdated).delete()
-        Embedding.objects.filter(entry__in=outdated).delete()
+        Chunk.objects.filter(entry__in=outdated).delete()
     by_status = defaultdict(list)
     for entry in entries:
         entry.model = computed[entry.pk].label
@@ -112,19 +108,23 @@ def store(computed: dict[int, Computed]) -> int:
     return len(entries)
 
 
-def insert(chunks: list[tuple[Embedding, IndexEntry]]) -> None:
+def insert(chunks: list[tuple[Chunk, IndexEntry]]) -> None:
     values: list[object] = []
     for chunk, entry in chunks:
-        sketch = vectors.sketch_of(chunk, entry)
-        values += [entry.pk, chunk.chunk, chunk.vector, chunk.tokens, sketch.space, sketch.bits]
+        values += [entry.pk, chunk.number, space_of(entry), chunk.vector, chunk.text_vector]
+        values.append(chunk.tokens)
     if values:
-        given = ", ".join(["(%s, %s, %s::bytea, %s::bytea, %s, %s::varbit)"] * len(chunks))
+        given = ", ".join(["(%s, %s, %s, %s::halfvec, %s::halfvec, %s::bytea)"] * len(chunks))
         rows(_INSERT.format(given=given), values)
+
+
+def space_of(entry: IndexEntry) -> int:
+    return Partition(entry.project_id, entry.end_user).key(entry.model)
 
 
 def _is_needed(entry: IndexEntry, computed: Computed) -> bool:
     done = entry.complete and entry.model == computed.label
-    return entry.live and entry.content_hash == computed.content_hash and not done
+    return entry.live and entry.content_hash == computed.fingerprint and not done
 
 
 def pending(project_ids: Collection[int], label: str) -> QuerySet[IndexEntry]:

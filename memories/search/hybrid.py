@@ -25,18 +25,18 @@ def search(scope: Scope, query: str, *, limit: int, typos: bool = False) -> list
     """The memories in the scope that match the query, best first."""
     if typos and literal.is_unindexed_acronym(query.strip()):
         return literal.acronym_hits(scope.among, query.strip(), limit)
-    text = _shorten_query(scope.project_id, query)
-    models = vectors.models_in_use(scope.project_id)
+    text = _shorten_query(scope, query)
+    models = vectors.models_in_use(scope)
     if typos:
         text = correct_typos(
-            scope.project_id, text, lambda word: any(model.knows_word(word) for model in models)
+            scope, text, lambda word: any(model.knows_word(word) for model in models)
         )
     encodings = {
         model: embedder.run_in_thread(partial(model.encode, text))
         for model in models
         if model.can_read(text)
     }
-    parsed = parse_query(text, keywords.frequencies(scope.project_id, set(terms.terms(text))))
+    parsed = parse_query(text, keywords.frequencies(scope, set(terms.terms(text))))
     candidates = set(
         keywords.candidates(scope, parsed.frequencies, max(limit, _KEYWORD_CANDIDATES))
     )
@@ -46,7 +46,7 @@ def search(scope: Scope, query: str, *, limit: int, typos: bool = False) -> list
         candidates.update(vectors.candidates(scope, scorer.model.label, scorer.vector, count))
     if not candidates:
         return []
-    matches = keywords.matches(scope.project_id, parsed.frequencies, candidates)
+    matches = keywords.matches(scope, parsed.frequencies, candidates)
     found = {pk: ranking.keyword_evidence(parsed, matches.get(pk, [])) for pk in candidates}
     for scorer in scorers:
         _add_semantic_scores(scope, parsed, scorer, found, max(limit, _RERANKED))
@@ -57,12 +57,12 @@ def search(scope: Scope, query: str, *, limit: int, typos: bool = False) -> list
     return hits if readable else [hit for hit in hits if hit.matched or hit.score >= ranking.STRONG]
 
 
-def _shorten_query(project_id: int, text: str) -> str:
+def _shorten_query(scope: Scope, text: str) -> str:
     if len(text) <= FOCUS_CHARACTERS:
         return text
     sentences = short_sentences(text)
     wanted = {term for sentence in sentences for term in terms.terms(sentence)}
-    return focus(sentences, keywords.frequencies(project_id, wanted))
+    return focus(sentences, keywords.frequencies(scope, wanted))
 
 
 def _scorers(query: Query, encodings: dict[Embedder, Future[Encoded]]) -> Iterator[SemanticScorer]:
@@ -78,7 +78,7 @@ def _add_semantic_scores(
 ) -> None:
     """Add semantic scores to the best `keep` candidates, and drop the other embedded ones."""
     label = scorer.model.label
-    chunks, stored = vectors.nearest_chunks(scope.project_id, label, scorer.vector, found)
+    chunks, stored = vectors.nearest_chunks(scope, label, scorer.vector, found)
     coarse = scorer.coarse_scores(stored)
     # In ascending order, so that each memory ends up with the row of its best chunk.
     row_of = {chunks[row].memory_id: row for row in coarse.max(axis=1).argsort().tolist()}

@@ -6,8 +6,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from memories.models import Embedding, IndexEntry, Memory, Posting, Sketch
-from memories.search import chunking, embedding, keywords, model_files, vectors
+from memories.models import Chunk, IndexEntry, Memory, Passage
+from memories.search import chunking, embedding, keywords, model_files
+from memories.search.partitions import partition_of
 
 _IDS_AT_A_TIME = 5000
 # How long the job waits for the request to do the embedding.
@@ -22,11 +23,11 @@ def index(memories: Sequence[Memory], *, later: bool = False) -> None:
     by_id = {memory.pk: memory for memory in memories}
     # The lock waits for any transaction that is storing vectors of the old content.
     known = IndexEntry.objects.filter(pk__in=by_id).order_by("pk").select_for_update()
-    unchanged = {e.pk: e for e in known if e.content_hash == by_id[e.pk].content_hash}
+    unchanged = {e.pk: e for e in known if e.content_hash == chunking.fingerprint(by_id[e.pk])}
     if known:
-        Posting.objects.filter(memory__in=by_id).delete()
+        Passage.objects.filter(entry__in=by_id).delete()
         IndexEntry.objects.filter(pk__in=[e.pk for e in known if e.pk not in unchanged]).delete()
-        _reactivate([entry for entry in unchanged.values() if not entry.live])
+        _put_in_partition([(by_id[pk], entry) for pk, entry in unchanged.items()])
     added = _add_entries([memory for pk, memory in by_id.items() if pk not in unchanged])
     keywords.add(list(by_id.values()))
     due = [by_id[entry.pk] for entry in (*added, *unchanged.values()) if not entry.model]
@@ -39,8 +40,8 @@ def unindex(memory_ids: Sequence[int]) -> None:
     for start in range(0, len(memory_ids), _IDS_AT_A_TIME):
         batch = memory_ids[start : start + _IDS_AT_A_TIME]
         IndexEntry.objects.filter(pk__in=batch).update(live=False)
-        Sketch.objects.filter(entry__in=batch).delete()
-        Posting.objects.filter(memory__in=batch).delete()
+        Chunk.objects.filter(entry__in=batch).update(space=None)
+        Passage.objects.filter(entry__in=batch).delete()
 
 
 def _add_entries(memories: list[Memory]) -> list[IndexEntry]:
@@ -50,9 +51,9 @@ def _add_entries(memories: list[Memory]) -> list[IndexEntry]:
     entries = [
         IndexEntry(
             memory_id=memory.pk,
-            project_id=memory.project_id,
+            **partition_of(memory)._asdict(),
             format=chunking.FORMAT,
-            content_hash=memory.content_hash,
+            content_hash=chunking.fingerprint(memory),
             due_at=due_at,
         )
         for memory in memories
@@ -65,30 +66,27 @@ def _add_entries(memories: list[Memory]) -> list[IndexEntry]:
 
 def _inherited_embeddings(
     pairs: Iterable[tuple[Memory, IndexEntry]],
-) -> list[tuple[Embedding, IndexEntry]]:
+) -> list[tuple[Chunk, IndexEntry]]:
     """Give bootstrapped copies their originals' embeddings, instead of running the model."""
     copies = defaultdict(list)
     for memory, entry in pairs:
         if memory.original_id:
             copies[memory.original_id].append(entry)
     inherited = []
-    for kept in (
-        Embedding.objects.filter(entry__in=copies).select_related("entry") if copies else ()
-    ):
+    for kept in Chunk.objects.filter(entry__in=copies).select_related("entry") if copies else ():
         for entry in copies[kept.entry_id]:
             if entry.content_hash == kept.entry.content_hash:
                 entry.model, entry.complete = kept.entry.model, kept.entry.complete
-                own = Embedding(
-                    entry_id=entry.pk, chunk=kept.chunk, vector=kept.vector, tokens=kept.tokens
-                )
-                inherited.append((own, entry))
+                inherited.append((kept, entry))
     return inherited
 
 
-def _reactivate(entries: list[IndexEntry]) -> None:
-    by_id = {entry.pk: entry for entry in entries}
-    IndexEntry.objects.filter(pk__in=by_id).update(live=True)
-    Sketch.objects.bulk_create(
-        vectors.sketch_of(kept, by_id[kept.entry_id])
-        for kept in Embedding.objects.filter(entry__in=by_id)
-    )
+def _put_in_partition(pairs: list[tuple[Memory, IndexEntry]]) -> None:
+    """Make the vectors of restored or moved memories searchable where they now belong."""
+    displaced = defaultdict(list)
+    for memory, entry in pairs:
+        if not entry.live or partition_of(memory) != (entry.project_id, entry.end_user):
+            displaced[partition_of(memory), entry.model].append(entry.pk)
+    for (partition, label), ids in displaced.items():
+        IndexEntry.objects.filter(pk__in=ids).update(live=True, **partition._asdict())
+        Chunk.objects.filter(entry__in=ids).update(space=partition.key(label))

@@ -1,33 +1,32 @@
-"""BM25 over a table of postings. No counters are kept: frequencies are read from the index."""
+"""BM25 over Postgres full-text search: our terms in a `tsvector`, found through GIN."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from django.db import connection
 
 from memories.models import Memory
-from memories.models.search import SAMPLE_EVERY
 from memories.search import chunking
-from memories.search.index_keys import index_key
-from memories.search.scope import POOL, Scope
+from memories.search.partitions import Partition, partition_of
+from memories.search.scope import Scope, Subquery
 from projects.sql import array, rows
 from thyma.shared.text import terms
 
 K1, B = 0.9, 0.6
 # Indexed for every passage, so that its frequency is the number of passages.
 _EVERY_PASSAGE = ""
-# With this many postings in the sample, estimate the frequency instead of counting.
-_ENOUGH_SAMPLED = 32
-_POSTINGS_READ = 4000
+# Candidates are looked up by the rarest terms: as many as occur in about this many passages.
+MAX_PASSAGES_READ = 1000
 # A floor on the corpus size, so that a word in two memories out of three is not rated common.
 _MIN_CORPUS_SIZE = 100
 
 
 @dataclass(frozen=True)
 class Frequencies:
-    """Document frequencies: how many of a project's passages contain each term."""
+    """Document frequencies: how many of the searched passages contain each term."""
 
     of_term: dict[str, int]
     passages: int
@@ -43,91 +42,91 @@ class Frequencies:
 
 
 def add(memories: Sequence[Memory]) -> None:
-    columns = "term, memory_id, passage, occurrences, passage_length"
-    lines = []
-    for memory in memories:
-        for number, passage in enumerate(chunking.passages(memory)):
-            counts = Counter(terms.terms(passage))
-            length = counts.total()
-            counts.update({_EVERY_PASSAGE, *terms.han_characters(passage)} - counts.keys())
-            lines += [
-                f"{index_key(memory.project_id, term)}\t{memory.pk}\t{number}\t{count}\t{length}\n"
-                for term, count in counts.items()
-            ]
+    lines = [
+        f"{memory.pk}\t{number}\t{_columns(partition_of(memory), passage)}\n"
+        for memory in memories
+        for number, passage in enumerate(chunking.passages(memory))
+    ]
     with (
         connection.cursor() as cursor,
         connection.wrap_database_errors,
-        cursor.copy(f"COPY memories_posting ({columns}) FROM STDIN") as copy,
+        cursor.copy("COPY memories_passage (entry_id, number, terms, length) FROM STDIN") as copy,
     ):
         copy.write("".join(lines))
 
 
-def frequencies(project_id: int, wanted: Collection[str]) -> Frequencies:
-    by_key = {index_key(project_id, term): term for term in (_EVERY_PASSAGE, *wanted)}
-    found = rows(
-        f"""
-        SELECT wanted.term,
-            CASE WHEN sample.size >= {_ENOUGH_SAMPLED} THEN sample.size * {SAMPLE_EVERY}
-            ELSE (SELECT count(*) FROM memories_posting WHERE term = wanted.term) END,
-            (SELECT avg(passage_length)::float FROM (
-                SELECT passage_length FROM memories_posting WHERE term = %s
-                ORDER BY memory_id DESC LIMIT 200
-            ) newest)
-        FROM unnest(%s::bigint[]) wanted (term), LATERAL (
-            SELECT count(*) FROM memories_posting
-            WHERE term = wanted.term AND memory_id %% {SAMPLE_EVERY} = 0
-        ) sample (size)
-        """,
-        [index_key(project_id, _EVERY_PASSAGE), array(list(by_key))],
-    )
-    of_term = {by_key[key]: count for key, count, _ in found}
-    return Frequencies(of_term, of_term.pop(_EVERY_PASSAGE), mean_length=found[0][2] or 1.0)
+def _columns(partition: Partition, passage: str) -> str:
+    """Not made by `to_tsvector`, which drops symbols and does not split paths."""
+    found = terms.terms(passage)
+    positions = defaultdict(list)
+    for position, term in enumerate(found, 1):
+        positions[term].append(str(position))
+    for term in (_EVERY_PASSAGE, *terms.han_characters(passage)):
+        positions.setdefault(term, ["1"])
+    lexemes = (f"{partition.key(term)}:{','.join(at)}" for term, at in positions.items())
+    return f"{' '.join(lexemes)}\t{len(found)}"
+
+
+def _by_key(scope: Scope, wanted: Iterable[str]) -> dict[int, str]:
+    return {partition.key(term): term for term in wanted for partition in scope.partitions}
+
+
+def frequencies(scope: Scope, wanted: Collection[str]) -> Frequencies:
+    by_key = _by_key(scope, [_EVERY_PASSAGE, *wanted])
+    sql = "SELECT term, passages, length FROM memories_termcount WHERE term = ANY(%s::bigint[])"
+    of_term, lengths = dict.fromkeys(by_key.values(), 0), Counter[str]()
+    for key, passages, length in rows(sql, [array(by_key)]):
+        of_term[by_key[key]] += passages
+        lengths[by_key[key]] += length
+    passages = of_term.pop(_EVERY_PASSAGE)
+    return Frequencies(of_term, passages, lengths[_EVERY_PASSAGE] / max(passages, 1) or 1.0)
 
 
 def candidates(scope: Scope, corpus: Frequencies, count: int) -> list[int]:
     """The visible memories whose matching terms have the highest total IDF."""
-    rarest_first = sorted(
-        filter(corpus.of_term.get, corpus.of_term), key=corpus.of_term.__getitem__
-    )
-    if not rarest_first:
+    present = sorted(filter(corpus.of_term.get, corpus.of_term), key=corpus.of_term.__getitem__)
+    if not present:
         return []
-    keys = [index_key(scope.project_id, term) for term in rarest_first]
-    params = [array(keys), [corpus.idf(term) for term in rarest_first]]
-    found = scope.best_of_pool(_distances(_POSTINGS_READ), params, count)
-    if len(found) < count and sum(corpus.of_term.values()) > POOL:
-        return scope.best_of_all(_distances("ALL"), params, count)
+    totals = [0, *accumulate(corpus.of_term[term] for term in present)]
+    rare = [
+        term
+        for term, before, after in zip(present, totals, totals[1:], strict=False)
+        if after <= MAX_PASSAGES_READ or before < 2 * count
+    ]
+    found = _containing_any(scope, rare, corpus.only(present), count)
+    if len(found) < count and rare != present:
+        return _containing_any(scope, present, corpus.only(present), count)
     return found
 
 
-def _distances(max_postings: int | str) -> str:
-    # The tiny second term breaks ties in favour of the newest memory.
-    return f"""
-        SELECT memory_id, -sum(idf) - memory_id * 1e-12::float AS distance FROM (
-            SELECT memory_id, passage, idf
-            FROM unnest(%s::bigint[], %s::float[]) wanted (term, idf), LATERAL (
-                SELECT memory_id, passage FROM memories_posting WHERE term = wanted.term
-                ORDER BY memory_id DESC OFFSET 0
-            ) postings
-            LIMIT {max_postings}
-        ) matches
-        GROUP BY memory_id, passage
+def _containing_any(scope: Scope, wanted: list[str], corpus: Frequencies, count: int) -> list[int]:
+    """Passages that contain a wanted term are ranked by all of the corpus's terms."""
+    by_key = _by_key(scope, corpus.of_term)
+    ranked = """
+        SELECT entry_id FROM memories_passage WHERE terms @@ %s::tsquery
+        GROUP BY entry_id ORDER BY max((
+            SELECT sum(idf) FROM unnest(%s::tsquery[], %s::float[]) query (term, idf)
+            WHERE terms @@ term
+        )) DESC, entry_id DESC
     """
+    any_wanted = "|".join(map(str, _by_key(scope, wanted)))
+    params = [any_wanted, array(by_key), array(map(corpus.idf, by_key.values()))]
+    return scope.first_visible(Subquery(ranked, params), count)
 
 
 def matches(
-    project_id: int, corpus: Frequencies, memory_ids: Collection[int]
+    scope: Scope, corpus: Frequencies, memory_ids: Collection[int]
 ) -> dict[int, list[dict[str, float]]]:
     """BM25 term weights for each passage of each memory. One occurrence at mean length gives 1."""
-    by_key = {index_key(project_id, term): term for term, count in corpus.of_term.items() if count}
+    by_key = _by_key(scope, filter(corpus.of_term.get, corpus.of_term))
+    # Marking the query's lexemes and filtering by the mark spares unnesting all the others.
     found = rows(
         """
-        SELECT memory_id, passage, wanted.term, occurrences, passage_length
-        FROM unnest(%s::bigint[]) wanted (term), LATERAL (
-            SELECT * FROM memories_posting
-            WHERE term = wanted.term AND memory_id = ANY(%s::bigint[]) OFFSET 0
-        ) postings
+        SELECT entry_id, number, lexeme::bigint, cardinality(positions), length
+        FROM memories_passage, unnest(ts_filter(setweight(terms, 'A', %s::text[]), '{a}'))
+        WHERE entry_id = ANY(%s::bigint[])
         """,
-        [array(list(by_key)), array(list(memory_ids))],
+        [array(by_key), array(memory_ids)],
     )
     weights: dict[int, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for memory_id, passage, key, occurrences, length in found:
@@ -136,11 +135,7 @@ def matches(
     return {memory_id: list(passages.values()) for memory_id, passages in weights.items()}
 
 
-def indexed_terms(project_id: int, wanted: Collection[str]) -> set[str]:
-    """The subset of these terms that occurs in any memory of the project."""
-    by_key = {index_key(project_id, term): term for term in wanted}
-    sql = """
-        SELECT term FROM unnest(%s::bigint[]) wanted (term)
-        WHERE EXISTS (SELECT FROM memories_posting WHERE term = wanted.term OFFSET 0)
-    """
-    return {by_key[key] for (key,) in rows(sql, [array(list(by_key))])} if by_key else set()
+def indexed_terms(scope: Scope, wanted: Collection[str]) -> set[str]:
+    """The subset of these terms that occurs in any memory of the scope's partitions."""
+    counts = frequencies(scope, wanted).of_term if wanted else {}
+    return set(filter(counts.get, counts))

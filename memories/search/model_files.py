@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -13,6 +15,10 @@ from thyma.shared.home import cache_dir
 TOKENIZER = "tokenizer.json"
 # In order of preference.
 NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+# A large network keeps its weights in a second file, with one of these endings.
+_WEIGHTS = ("_data", ".data")
+# Thresholds are calibrated on this revision, and every host must make the same vectors.
+_REVISIONS = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
 
 
 class ModelUnavailable(Exception):
@@ -89,27 +95,26 @@ def fetch(name: str) -> ModelFiles:
 
 def _download(name: str) -> None:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     folder = folder_of(name)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    # Fail fast: a download would spend half a minute retrying an unreachable hub.
-    get_hf_file_metadata(hf_hub_url(name, TOKENIZER))
+    # This also fails fast: a download would spend half a minute retrying an unreachable hub.
+    url = hf_hub_url(name, TOKENIZER, revision=_REVISIONS.get(name))
+    revision = get_hf_file_metadata(url).commit_hash
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:
-        tokenizer = hf_hub_download(name, TOKENIZER, local_dir=partial)
-        network = _download_network(name, partial)
+
+        def first_of(paths: Iterable[str]) -> str | None:
+            for path in paths:
+                with suppress(RemoteEntryNotFoundError):
+                    hf_hub_download(name, path, revision=revision, local_dir=partial)
+                    return path
+            return None
+
+        if not (network := first_of(NETWORKS)):
+            raise ModelUnavailable(f"{name} has no ONNX file: looked for {', '.join(NETWORKS)}")
+        paths = [first_of(network + ending for ending in _WEIGHTS), network, first_of([TOKENIZER])]
         folder.mkdir(exist_ok=True)
-        # Each move is atomic and `find` needs both files, so nobody sees half a model.
-        shutil.move(network, folder / Path(network).name)
-        shutil.move(tokenizer, folder / TOKENIZER)
-
-
-def _download_network(name: str, partial: str) -> str:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
-
-    for network in NETWORKS:
-        try:
-            return hf_hub_download(name, network, local_dir=partial)
-        except RemoteEntryNotFoundError:
-            continue
-    raise ModelUnavailable(f"{name} has no ONNX file: looked for {', '.join(NETWORKS)}")
+        # Each move is atomic and `find` needs the last file, so nobody sees half a model.
+        for path in filter(None, paths):
+            shutil.move(Path(partial, path), folder / Path(path).name)

@@ -11,13 +11,12 @@ from agents.models import Agent
 from memories.access import Audience, audience_of
 from memories.experience.models import CORRECTION
 from memories.models import Memory
+from memories.search.partitions import Partition
 from projects.access import Actor
 from projects.sql import array, rows
 
-# How many of the project's top rows are checked for visibility before falling back to a full join.
-POOL = 1000
 MAX_PINS = 100
-_BEST_FIRST = "GROUP BY memory_id ORDER BY min(distance), memory_id DESC"
+MAX_FOUND = 1000
 
 
 class Subquery(NamedTuple):
@@ -40,10 +39,13 @@ def _load(keys: Subquery) -> dict[int, Memory]:
 
 
 class Scope:
-    """Holds only SQL, so it can be cached across requests."""
+    """The partitions to search, and which of their memories may be returned.
 
-    def __init__(self, project_id: int, among: QuerySet[Memory]) -> None:
-        self.project_id = project_id
+    It holds only SQL, so it can be cached across requests.
+    """
+
+    def __init__(self, partitions: Sequence[Partition], among: QuerySet[Memory]) -> None:
+        self.partitions = partitions
         self._among = among
         self.sql, self.params = Subquery.of(among if among.query.is_sliced else among.order_by())
 
@@ -51,30 +53,40 @@ class Scope:
     def among(self) -> QuerySet[Memory]:
         return self._among.all()
 
+    def narrowed_to(self, among: QuerySet[Memory]) -> "Scope":
+        return Scope(self.partitions, among)
+
     @cached_property
     def _latest_pins(self) -> Subquery:
         return Subquery.of(self._among.filter(pinned=True).order_by("-updated_at")[:MAX_PINS])
+
+    def is_visible(self, column: str) -> str:
+        """A condition on a column of memory IDs, which takes `params`."""
+        # OFFSET 0 keeps the planner from a join that would read every visible memory.
+        return f"EXISTS (SELECT FROM ({self.sql}) visible (id) WHERE id = {column} OFFSET 0)"
+
+    def first_visible(self, ranked: Subquery, count: int) -> list[int]:
+        """Visibility is checked after sorting, and only until there are enough."""
+        sql = f"""
+            SELECT memory_id FROM ({ranked.sql} OFFSET 0) ranked (memory_id)
+            WHERE {self.is_visible("ranked.memory_id")} LIMIT {count:d}
+        """
+        return [pk for (pk,) in rows(sql, [*ranked.params, *self.params])]
 
     def visible_of(self, memory_ids: Sequence[int], count: int) -> Subquery:
         """The first of these that are visible, in order."""
         ranked = f"""
             SELECT memory_id FROM unnest(%s::bigint[]) WITH ORDINALITY ranked (memory_id, place)
-            WHERE EXISTS (
-                SELECT FROM ({self.sql}) visible (id) WHERE visible.id = ranked.memory_id OFFSET 0
-            )
-            ORDER BY place LIMIT {count:d}
+            WHERE {self.is_visible("ranked.memory_id")} ORDER BY place LIMIT {count:d}
         """
         return Subquery(ranked, [array(memory_ids), *self.params])
-
-    def first_visible(self, memory_ids: Sequence[int], count: int) -> list[int]:
-        return [pk for (pk,) in rows(*self.visible_of(memory_ids, count))]
 
     def load(self, memory_ids: Sequence[int], limit: int) -> dict[int, Memory]:
         return _load(self.visible_of(memory_ids, limit)) if memory_ids else {}
 
     def load_for_context(self, wanted: Sequence[int], found: Sequence[int]) -> dict[int, Memory]:
         """Load `wanted`, the latest pins, and any pin or user's correction among `found`."""
-        visible, pins = self.visible_of(found, POOL), self._latest_pins
+        visible, pins = self.visible_of(found, MAX_FOUND), self._latest_pins
         sql = f"""
             (SELECT memory_id FROM ({visible.sql}) found
             WHERE memory_id = ANY(%s::bigint[]) OR (
@@ -84,29 +96,6 @@ class Scope:
         """
         return _load(Subquery(sql, [*visible.params, array(wanted), *pins.params]))
 
-    def best_of_pool(self, sql: str, params: Sequence[Any], count: int) -> list[int]:
-        """The visible memories among the best rows of a query for `memory_id, distance`."""
-        # OFFSET 0 keeps the planner from a join that would read every visible memory.
-        pooled = f"""
-            SELECT memory_id FROM (
-                SELECT memory_id FROM ({sql} ORDER BY distance LIMIT {POOL}) pool
-                {_BEST_FIRST} OFFSET 0
-            ) ranked
-            WHERE EXISTS (
-                SELECT FROM ({self.sql}) visible (id) WHERE visible.id = ranked.memory_id OFFSET 0
-            )
-            LIMIT {count:d}
-        """
-        return [memory_id for (memory_id,) in rows(pooled, [*params, *self.params])]
-
-    def best_of_all(self, sql: str, params: Sequence[Any], count: int) -> list[int]:
-        """Slower than `best_of_pool`, but correct even if few of the best rows are visible."""
-        joined = f"""
-            SELECT memory_id FROM ({sql}) every WHERE memory_id IN ({self.sql})
-            {_BEST_FIRST} LIMIT %s
-        """
-        return [memory_id for (memory_id,) in rows(joined, [*params, *self.params, count])]
-
 
 def scope_served_to(actor: Actor, agent: Agent | None) -> Scope:
     """`access.served_to`, with its SQL built once for each reader."""
@@ -115,4 +104,8 @@ def scope_served_to(actor: Actor, agent: Agent | None) -> Scope:
 
 @lru_cache(maxsize=1000)
 def _scope_of(audience: Audience) -> Scope:
-    return Scope(audience.project_id, audience.served())
+    return Scope(partitions_of(audience), audience.served())
+
+
+def partitions_of(audience: Audience) -> list[Partition]:
+    return [Partition(audience.project_id, user) for user in {"", audience.end_user}]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from memories.models import IndexEntry, Memory
 from memories.search import chunking
 from memories.search.embedder import Embedder, Vectors, unit
-from memories.search.vectors import unpack
+from memories.search.vectors import TEXT_VECTOR, unpack
 from memories.similarity.claims import claim_of
 from memories.similarity.comparison import MIN_SIMILARITY, Relation
 from memories.similarity.on_write import relation_of
@@ -110,17 +110,14 @@ def _by_vector_space(
 
 def _embedding_vectors(label: str, memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:
     found = rows(
-        """
-        SELECT entry_id, vector FROM memories_embedding
+        f"""
+        SELECT entry_id, halfvec_send({TEXT_VECTOR}) FROM memories_chunk
         JOIN memories_indexentry ON memory_id = entry_id
-        WHERE entry_id = ANY(%s::bigint[]) AND chunk = 0 AND model = %s ORDER BY entry_id
+        WHERE entry_id = ANY(%s::bigint[]) AND number = 0 AND model = %s ORDER BY entry_id
         """,
         [array(memory_ids), label],
     )
-    vectors = unpack(b"".join(packed for _, packed in found))
-    return np.array([pk for pk, _ in found], np.int64), vectors.reshape(
-        len(found), -1 if found else 0
-    )
+    return np.array([pk for pk, _ in found], np.int64), unpack([sent for _, sent in found])
 
 
 def _term_vectors(memory_ids: Sequence[int]) -> tuple[Keys, Vectors]:

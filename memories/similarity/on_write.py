@@ -2,6 +2,8 @@
 
 from itertools import islice
 
+import numpy as np
+
 from memories.models import Memory, MemoryType
 from memories.search import chunking, keywords, vectors
 from memories.search.scope import Scope
@@ -59,16 +61,13 @@ def _by_embedding(memory: Memory, scope: Scope) -> dict[int, float | None]:
     if not model.can_read(memory.body[: chunking.CHUNK_CHARACTERS]):
         return {}
     found = {*vectors.candidates(scope, model.label, vector, _NEAREST + 1)} - {memory.pk}
-    chunks, stored = vectors.nearest_chunks(scope.project_id, model.label, vector, found)
-    similarity = model.similarity(stored @ vector)
-    nearest: dict[int, float | None] = {}
-    for row in (-similarity).argsort():
-        nearest.setdefault(chunks[row].memory_id, float(similarity[row]))
-    return nearest
+    cosines = vectors.text_cosines(scope, model.label, vector, found)
+    similarities = model.similarity(np.array(list(cosines.values()), np.float32))
+    return dict(zip(cosines, similarities.tolist(), strict=True))
 
 
 def _by_keyword(memory: Memory, scope: Scope) -> dict[int, float | None]:
     first_terms = list(dict.fromkeys(terms.terms(chunking.passages(memory)[0])))[:_MAX_TERMS]
-    known = keywords.frequencies(memory.project_id, first_terms)
+    known = keywords.frequencies(scope, first_terms)
     found = keywords.candidates(scope, known, _NEAREST + 1)
     return dict.fromkeys(pk for pk in found if pk != memory.pk)

@@ -32,10 +32,11 @@ def test_compose_needs_its_secrets_and_publishes_only_the_web_server(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
 
     assert b"Put a long random key in .env" in config("POSTGRES_PASSWORD=abc\n").stderr
-    done = config("POSTGRES_PASSWORD=abc\nTHYMA_SECRET_KEY=key\n")
+    done = config("POSTGRES_PASSWORD=abc\nTHYMA_SECRET_KEY=key\nTHYMA_EMBEDDING_MODEL=a/b\n")
     assert (done.returncode, done.stderr) == (0, b"")
     services = json.loads(done.stdout)["services"]
     assert services.keys() == {"web", "worker", "beat", "postgres", "redis"}
     ports = [(name, p["host_ip"]) for name, each in services.items() for p in each.get("ports", [])]
     assert ports == [("web", "127.0.0.1")]
     assert services["worker"]["environment"]["DATABASE_URL"].endswith(":abc@postgres/thyma")
+    assert services["web"]["build"]["args"] == {"THYMA_EMBEDDING_MODEL": "a/b"}

@@ -84,6 +84,8 @@ class Cluster:
         self.environment |= running | {"PATH": running["PATH"].replace("$PATH", "/usr/bin:/bin")}
 
     def _here(self, text):
+        for name, default in (each.split("=") for each in instruction("ARG")):
+            text = text.replace(f"${name}", default)
         return text.replace("/opt/thyma", str(self.folder))
 
     @staticmethod

@@ -1,17 +1,16 @@
-"""The migrations that repair what the first release could store."""
+"""The migrations that repair and convert what the first release could store."""
 
 import subprocess
 import sys
+from collections import Counter
+from importlib import import_module
+
+import pytest
 
 from tests import ROOT
 from tests.thyma.stack.test_external import new_database
 
 MANAGE = ROOT / "manage.py"
-
-STORE_THEN_MIGRATE = """
-from tests.memories.test_migrations import store_then_migrate
-store_then_migrate()
-"""
 
 
 def store_as_the_first_release_did():
@@ -75,7 +74,6 @@ def store_as_the_first_release_did():
 
 
 def store_then_migrate():
-    import pytest
     from django.core.management import call_command
     from django.db import IntegrityError
 
@@ -100,11 +98,88 @@ def store_then_migrate():
         Memory.objects.filter(pk=a.pk).update(successor=b)
 
 
-def test_cycles_are_broken_and_copies_of_private_memories_withdrawn(services, server_environment):
+def index_then_migrate():
+    import numpy as np
+    from django.core.management import call_command
+    from django.db import connection, transaction
+    from django.db.migrations.executor import MigrationExecutor
+    from django.utils import timezone
+
+    from memories import search
+    from memories.models import Chunk, Memory
+    from memories.models.memory import Content
+    from memories.search import embedder, keywords, vectors
+    from thyma.shared.text.terms import terms
+
+    model = MigrationExecutor(connection).migrate([("memories", "0010_imports")]).apps.get_model
+    project = model("projects", "Project").objects.create(name="shop")
+    agent = project.agents.create(name="ops", key="ops")
+    partition, encoder = search.Partition(project.pk), embedder.current()
+    texts = ["Dogs stay on a leash, all dogs", "Refunds need approval", "Dogs bite", "Cats purr"]
+    for number, text in enumerate(texts):
+        live = text != "Dogs bite"
+        memory = project.memories.create(
+            public_id=f"thyma-mem-{number:010}",
+            agent=agent,
+            type="semantic",
+            body=text,
+            content_hash=Content(text).hash,
+            deleted_at=None if live else timezone.now(),
+        )
+        entry = model("memories", "IndexEntry").objects.create(
+            memory=memory,
+            project_id=project.pk,
+            format=1,
+            content_hash=memory.content_hash,
+            live=live,
+            model=encoder.label,
+            complete=True,
+            due_at=timezone.now(),
+        )
+        model("memories", "Embedding").objects.create(
+            entry=entry,
+            chunk=0,
+            vector=encoder.encode(text).vector.astype("<f2").tobytes(),
+            tokens=vectors.chunk_of(memory.pk, 0, text, encoder).tokens,
+        )
+        if live:
+            sketches = model("memories", "Sketch").objects
+            sketches.create(entry=entry, chunk=0, space=partition.key(encoder.label), bits="0")
+            for term, count in Counter(["", *terms(text)]).items():
+                model("memories", "Posting").objects.create(
+                    term=partition.key(term),
+                    memory=memory,
+                    passage=0,
+                    occurrences=count,
+                    passage_length=len(terms(text)),
+                )
+    import_module("memories.migrations.0023_full_text_search").BATCH = 2
+    call_command("migrate", verbosity=0)
+
+    scope = search.Scope([partition], Memory.objects.all())
+    dogs, _, trashed, cats = memories = list(Memory.objects.order_by("pk"))
+    assert keywords.frequencies(scope, ["dog", "cat"]).of_term == {"dog": 1, "cat": 1}
+    assert np.allclose(
+        vectors.first_chunk_vector(cats.pk)[1], encoder.encode(cats.body).vector, atol=1e-3
+    )
+    assert Chunk.objects.get(space=None).entry_id == trashed.pk
+    queries = ("dogs", "may I bring my puppy?", "approval of refunds")
+    converted = [search.search(scope, query, limit=5) for query in queries]
+    assert converted[1][0].memory_id == dogs.pk
+    assert search.status([project.pk]).pending == 0
+    with transaction.atomic():
+        search.index([memory for memory in memories if memory.is_live])
+    assert [search.search(scope, query, limit=5) for query in queries] == converted
+
+
+@pytest.mark.parametrize("check", ["store_then_migrate", "index_then_migrate"])
+def test_a_store_of_the_first_release_is_repaired_and_converted(
+    services, server_environment, check
+):
     """In a process of its own, since its database starts at the first release's schema."""
     done = subprocess.run(
-        [sys.executable, MANAGE, "shell", "-c", STORE_THEN_MIGRATE],
-        env=server_environment | {"DATABASE_URL": new_database(services, "first_release")},
+        [sys.executable, MANAGE, "shell", "-c", f"from {__name__} import {check}; {check}()"],
+        env=server_environment | {"DATABASE_URL": new_database(services, check)},
         capture_output=True,
         text=True,
     )

@@ -7,20 +7,13 @@ import environ
 import psycopg
 import redis
 
-from thyma.shared.home import server_settings_file
 from thyma.shared.text.releases import is_newer
-from thyma.stack import json_files
 
 TIMEOUT_SECONDS = 5
 _PGVECTOR = """
     SELECT coalesce(installed_version, default_version) FROM pg_available_extensions
     WHERE name = 'vector'
 """
-
-
-def _uses_semantic_search() -> bool:
-    name, saved = "THYMA_EMBEDDING_MODEL", json_files.read(server_settings_file()) or {}
-    return str(os.environ.get(name) or saved.get(name)).lower() != "none"
 
 
 def _postgres_problem(url: str) -> str | None:
@@ -40,9 +33,9 @@ def _postgres_problem(url: str) -> str | None:
         pgvector = connection.execute(_PGVECTOR).fetchone()
         if pgvector is None:
             return "install pgvector on that server"
-        # Semantic search needs the bit vectors that pgvector 0.7 added.
-        if is_newer("0.7.0", pgvector[0]) and _uses_semantic_search():
-            return f"it has pgvector {pgvector[0]}, and search by meaning needs 0.7 or newer"
+        # Filtered searches need the iterative index scans that 0.8 added.
+        if is_newer("0.8.0", pgvector[0]):
+            return f"it has pgvector {pgvector[0]}, and Thyma needs 0.8 or newer"
     return None
 
 

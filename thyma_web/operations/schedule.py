@@ -13,6 +13,9 @@ SCHEDULE = {
         60, "Remind agents of requests that nobody has picked up"
     ),
     "memories.tasks.embed_due_memories": ScheduledJob(10, "Fill in missing embeddings"),
+    "memories.tasks.update_vector_indexes": ScheduledJob(
+        60, "Index the embeddings of large projects"
+    ),
     "memories.tasks.fetch_missing_model": ScheduledJob(
         120, "Download the embedding model if it is missing"
     ),

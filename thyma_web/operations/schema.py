@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from django.core.management import CommandError, call_command
-from django.db import connection
+from django.db import DatabaseError, connection
 from django.db.migrations.loader import MigrationLoader
 
 from projects.db_timeouts import NO_TIMEOUT, db_timeout
@@ -60,6 +60,17 @@ def _refuse_other_tables() -> None:
         )
 
 
+def _create_extension() -> None:
+    """Before any migration, since only a superuser may, and a role that cannot must be told."""
+    try:
+        rows("CREATE EXTENSION IF NOT EXISTS vector", [])
+    except DatabaseError as error:
+        raise CommandError(
+            f"Thyma needs pgvector, and Postgres says: {str(error).splitlines()[0]}. Nothing was "
+            "changed. Have a superuser run `CREATE EXTENSION vector` in this database."
+        ) from None
+
+
 def migrate() -> None:
     """Any number of processes may start at once: one migrates, and the others wait for it."""
     with db_timeout(NO_TIMEOUT), connection.cursor() as cursor:
@@ -68,6 +79,7 @@ def migrate() -> None:
             schema = usable_schema()
             if schema.is_empty:
                 _refuse_other_tables()
+                _create_extension()
             if schema.is_behind:
                 call_command("migrate", verbosity=0, skip_checks=True)
         finally:

@@ -2,17 +2,20 @@
 
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from memories.models import Embedding, IndexEntry, Memory, Posting, Sketch
-from memories.search import backfill, embedder, embedding
+from memories.models import Chunk, IndexEntry, Memory, Passage, TermCount
+from memories.search import Partition, backfill, embedder, embedding
 from tests.memories.search.conftest import BACKGROUND
 from tests.support.clients import ok, wait_for
 
 FACT = "Dogs are welcome if they stay on a leash"
 BY_MEANING = "may I bring my puppy?"
 EMBED = "memories.tasks.embed_due_memories"
+NO_SUCH_FILE = ("X-Error-Code", "EntryNotFound")
 
 
 def search_status(api):
@@ -68,7 +71,7 @@ def test_search_by_meaning_goes_on_while_the_model_changes(api, first, settings,
     assert backfill.embed_due() == 1
     assert search_status(api)["pending"] == 0
     assert (first(BY_MEANING), first("giving money back")) == (FACT, BACKGROUND[1])
-    assert Sketch.objects.filter(entry=row_of(memory).pk).count() == 1
+    assert Chunk.objects.filter(entry=row_of(memory).pk).count() == 1
 
 
 def test_a_model_with_other_dimensions_serves_beside_the_old_one(
@@ -144,8 +147,9 @@ def test_a_purge_takes_every_derived_row_and_late_vectors_find_no_home(api):
     memory = api.learn("ada", FACT)
     row = row_of(memory)
     derived = [
-        *(table.objects.filter(memory=row.pk) for table in (Posting, IndexEntry)),
-        *(table.objects.filter(entry=row.pk) for table in (Embedding, Sketch)),
+        IndexEntry.objects.filter(memory=row.pk),
+        *(table.objects.filter(entry=row.pk) for table in (Passage, Chunk)),
+        TermCount.objects.filter(term=Partition(row.project_id).key("leash")),
     ]
     assert all(rows.exists() for rows in derived)
     ok(api.post(f"memories/{memory['id']}/purge", json={}))
@@ -170,6 +174,49 @@ def test_fetching_needs_the_network_only_once_and_says_why_it_failed(
     assert "Cannot download Xenova/all-MiniLM-L6-v2: " in error
     assert "refused" in error
     assert list((tmp_path / "models").iterdir()) == []
+
+
+@pytest.fixture
+def hub():
+    """A model hub with one model, whose weights are in a file of their own."""
+    files = {"tokenizer.json": b"{}", "onnx/model.onnx": b"graph", "onnx/model.onnx_data": b"0101"}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            content = files.get(self.path.split("/", 5)[-1], b"")
+            self.send_response(200 if content else 404)
+            self.send_header("X-Repo-Commit", "a" * 40)
+            self.send_header(*(("ETag", content.hex()) if content else NO_SUCH_FILE))
+            self.send_header("Content-Length", len(content))
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_web_host_without_a_worker_fetches_the_model_and_its_weights(
+    server_environment, tmp_path, hub
+):
+    environment = server_environment | {
+        "HF_ENDPOINT": hub,
+        "THYMA_CACHE": str(tmp_path),
+        "THYMA_EMBEDDING_MODEL": "acme/large",
+    }
+    folder = tmp_path / "models" / "acme--large"
+    command = [sys.executable, "-m", "thyma_web.serve", "web", "--port=0"]
+    with subprocess.Popen(command, env=environment) as web:
+        try:
+            wait_for((folder / "tokenizer.json").exists, 90)
+        finally:
+            web.kill()
+    assert (folder / "model.onnx").read_bytes() == b"graph"
+    assert (folder / "model.onnx_data").read_bytes() == b"0101"
 
 
 def test_a_process_that_never_embeds_loads_no_model_library(server_environment):

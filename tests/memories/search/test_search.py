@@ -136,12 +136,11 @@ def test_a_note_is_found_by_the_meaning_of_a_later_paragraph(api):
 
 @pytest.mark.parametrize("query", ["invoices", "bills owed by clients"], ids=["words", "meaning"])
 def test_a_narrow_filter_finds_what_many_better_matches_hide(api, monkeypatch, settings, query):
-    for module in ("scope", "keywords", "vectors"):
-        monkeypatch.setattr(f"memories.search.{module}.POOL", 5)
+    monkeypatch.setattr("memories.search.keywords.MAX_PASSAGES_READ", 5)
     if query == "invoices":
         settings.EMBEDDING_MODEL = "none"
     own = api.learn("ada", "Overdue invoices are chased by the accountant on Mondays")
-    api.learn_all("bob", [f"Invoices: bills owed by clients, part {n}" for n in range(12)])
+    api.learn_all("bob", [f"Invoices: bills owed by clients, part {n}" for n in range(120)])
     assert [memory["id"] for memory in api.recall("ada", query, own=True)] == [own["id"]]
 
 

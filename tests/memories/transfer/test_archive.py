@@ -19,7 +19,7 @@ LEFT_OUT = {
         "Licence PlanRequest PlanPolicy",
     },
     "derived again from the memories": {
-        "memories": "Posting IndexEntry Embedding Sketch Finding Notice Origin",
+        "memories": "IndexEntry Passage TermCount Chunk Finding Notice Origin",
     },
     "machines report it again": {"agents": "MemoryFile FilePointer"},
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},

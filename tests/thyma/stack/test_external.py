@@ -124,6 +124,21 @@ def test_another_programs_database_is_left_alone(home, services):
         assert tables.fetchall() == [("orders",)]
 
 
+def test_a_role_that_may_not_create_pgvector_is_told_what_to_ask_for(home, services):
+    with psycopg.connect(services.database_url, autocommit=True) as server:
+        server.execute("CREATE ROLE tenant NOLOGIN")
+    url = new_database(services, "rented", "OWNER tenant")
+    as_tenant = f"{url}&options=-crole%3Dtenant"
+    refused = home.run("up", "--port", "0", DATABASE_URL=as_tenant, expect=1)
+    assert "superuser run `CREATE EXTENSION vector`" in refused.stderr
+    with psycopg.connect(url, autocommit=True) as database:
+        assert database.execute("SELECT to_regclass('django_migrations')").fetchone() == (None,)
+        database.execute("CREATE EXTENSION vector")
+    home.run("up", "--detach", "--port", "0", DATABASE_URL=as_tenant)
+    home.run("learn", "clerk", "Invoices go out on Tuesdays")
+    assert "Tuesdays" in home.run("recall", "clerk", "invoices").stdout
+
+
 def test_a_database_that_cannot_hold_every_letter_is_refused(home, services):
     latin1 = "TEMPLATE template0 ENCODING LATIN1 LOCALE 'C' LOCALE_PROVIDER libc"
     url = new_database(services, "plain", latin1)
