@@ -23,6 +23,7 @@ from projects.access import Actor
 from projects.locks import lock_until_commit
 from projects.models import Project
 from projects.plans import entitlements
+from thyma.shared.json_type import Json
 
 BATCH_SIZE = 1000
 
@@ -37,6 +38,8 @@ FREE_ACTIONS = {
     Action.RESTORE,
     Action.PURGE,
     Action.UNDO,
+    Action.VERIFY,
+    Action.KEEP,
 }
 
 # These empty one agent's store without marking the memories as wrong, so their copies stay.
@@ -45,7 +48,7 @@ _CLEAR_OUTS = {Action.PRUNE, Action.WIPE, Action.WIPE_TYPE}
 _CHANGEABLE_FIELDS = [
     *("title", "when", "body", "content_hash", "tags", "private", "pinned", "times_written"),
     *("deleted_at", "successor", "follows_original", "version", "updated_at", "reinforced_at"),
-    *("trash_reason", "cues", "paths", "expires_at", "irrelevant_for", "disputes"),
+    *("trash_reason", "cues", "paths", "checkout", "expires_at", "irrelevant_for", "disputes"),
 ]
 # A repeat that adds to one of these makes a new version.
 _MERGED_FIELDS = ["tags", "cues", "paths", "pinned", "expires_at"]
@@ -85,6 +88,8 @@ class State:
     trash_reason: str = field(default="", compare=False)
     cues: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
+    # Not compared, so that the merge of its branch does not keep a write from being undone.
+    checkout: Json | None = field(default=None, compare=False)
     expires_at: str | None = None
     irrelevant_for: list[str] = field(default_factory=list)
     disputes: list[str] = field(default_factory=list)
@@ -104,6 +109,7 @@ class State:
             trash_reason=memory.trash_reason,
             cues=list(memory.cues),
             paths=list(memory.paths),
+            checkout=memory.checkout,
             irrelevant_for=list(memory.irrelevant_for),
             disputes=list(memory.disputes),
             expires_at=memory.expires_at.isoformat() if memory.expires_at else None,
@@ -111,7 +117,7 @@ class State:
 
     def apply_to(self, memory: Memory) -> None:
         memory.tags, memory.private, memory.pinned = self.tags, self.private, self.pinned
-        memory.cues, memory.paths = self.cues, self.paths
+        memory.cues, memory.paths, memory.checkout = self.cues, self.paths, self.checkout
         memory.irrelevant_for, memory.disputes = self.irrelevant_for, self.disputes
         memory.expires_at = datetime.fromisoformat(self.expires_at) if self.expires_at else None
         memory.deleted_at = (memory.deleted_at or timezone.now()) if self.deleted else None

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memories.models import Memory
+from thyma.shared.checkout import branch_marks
+from thyma.shared.json_type import Json
 from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import Entry, fit, headline_of
 
@@ -18,6 +20,11 @@ def headline(memory: Memory) -> str:
     return headline_of(memory.text, title=memory.title, when=memory.when)
 
 
+def checkouts_of(served: Sequence[Memory]) -> dict[str, Json]:
+    """What a client needs in order to mark the block by its own checkout."""
+    return {memory.public_id: memory.checkout for memory in served if memory.checkout}
+
+
 def build_prompt_block(
     wanted: Sequence[Memory], *, reader_id: int | None, budget: int, left_out: int
 ) -> PromptBlock:
@@ -29,7 +36,7 @@ def build_prompt_block(
             updated_at=memory.updated_at,
             author=None if memory.agent_id == reader_id else memory.agent.name,
             pinned=memory.pinned,
-            marks=[DISPUTED] if memory.disputes else [],
+            marks=([DISPUTED] if memory.disputes else []) + branch_marks(memory.checkout),
         )
         for memory in wanted
     ]

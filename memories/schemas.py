@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from memories.models import Memory, MemoryType
+from thyma.shared.json_type import Json
 from thyma.shared.transfer.records import EXPORT_VERSION, export_version
 
 
@@ -21,6 +22,7 @@ class MemoryOut(BaseModel):
     tags: list[str]
     cues: list[str]
     paths: list[str]
+    checkout: Json | None = Field(description="Its commit and branch, and the code that it cites")
     irrelevant_for: list[str] = Field(description="It is not served for tasks like these")
     disputed: bool
     disputes: list[str] = Field(description="Who called it wrong, and during which task")
@@ -56,6 +58,7 @@ class MemoryOut(BaseModel):
                 "tags": memory.tags,
                 "cues": memory.cues,
                 "paths": memory.paths,
+                "checkout": memory.checkout,
                 "irrelevant_for": memory.irrelevant_for,
                 "disputed": bool(memory.disputes),
                 "disputes": memory.disputes,

@@ -17,6 +17,7 @@ from memories.journal import newest_change_id
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import Content
 from projects.access import Actor
+from thyma.shared.json_type import Json
 
 PAGE_MEMORIES = 1000
 PAGE_CHARACTERS = 1_000_000
@@ -36,6 +37,7 @@ class CopiedMemory:
     tags: list[str]
     cues: list[str]
     paths: list[str]
+    checkout: Json | None
     pinned: bool
     source: str
     updated_at: datetime
@@ -70,7 +72,7 @@ def _head(actor: Actor) -> str:
 
 def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
-    others = ("tags", "cues", "paths", "pinned", "source", "updated_at", "expires_at")
+    others = ("tags", "cues", "paths", "checkout", "pinned", "source", "updated_at", "expires_at")
     rows = memories.order_by("id").values_list(*words, *others, "irrelevant_for", "disputes")
     return [
         CopiedMemory(

@@ -35,6 +35,8 @@ class Action(models.TextChoices):
     CAPTURE = "capture"
     RECORD = "record"
     REPAIR = "repair"
+    VERIFY = "verify"
+    KEEP = "keep"
     HELPED = "helped"
     IRRELEVANT = "irrelevant"
     WRONG = "wrong"

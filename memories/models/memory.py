@@ -88,6 +88,8 @@ class Memory(models.Model):
     # From feedback: tasks that it is not served for, and who called it wrong, with their task.
     irrelevant_for = ArrayField(models.TextField(), default=list, db_default=[])
     disputes = ArrayField(models.TextField(), default=list, db_default=[])
+    # Where it was written, and the code that it cites; see `thyma.shared.checkout.Checkout`.
+    checkout = models.JSONField(null=True)
     private = models.BooleanField(default=False)
     pinned = models.BooleanField(default=False)
     times_written = models.IntegerField(default=1)
@@ -152,6 +154,11 @@ class Memory(models.Model):
                 name="memory_correction",
             ),
             models.Index(fields=["project"], condition=Q(private=True), name="memory_private"),
+            models.Index(
+                fields=["project", "reinforced_at"],
+                condition=LIVE & Q(checkout__has_key="branch"),
+                name="memory_on_branch",
+            ),
             GinIndex(fields=["tags"], condition=LIVE, name="memory_by_tag"),
             models.Index(
                 fields=["project", "end_user"],

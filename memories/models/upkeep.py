@@ -1,4 +1,4 @@
-"""Upkeep's state between runs. These tables hold IDs and hashes, never text."""
+"""Upkeep's state between runs. These tables hold IDs, hashes and citations, never text."""
 
 from django.db import models
 from django.utils import timezone
@@ -106,3 +106,24 @@ class ChangeNotice(models.Model):
 
     def __str__(self) -> str:
         return f"change notice for {self.memory_id}"
+
+
+class StaleReport(models.Model):
+    """What a machine found wrong with a memory's `checkout`. Void once that changes."""
+
+    memory = models.OneToOneField(
+        Memory, models.CASCADE, primary_key=True, related_name="stale_report"
+    )
+    checkout = models.JSONField()
+    # The commit of a default branch at which `missing` and `moved` were found.
+    commit = models.CharField(max_length=64, blank=True)
+    missing = models.JSONField(default=list)
+    moved = models.JSONField(default=dict)
+    is_abandoned = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"stale report on {self.memory_id}"
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.missing or self.moved or self.is_abandoned)

@@ -125,6 +125,7 @@ def _revision_record(revision: Revision) -> Json:
         "at": change.created_at.isoformat(),
         **{name: str(row) if row else None for name, row in names.items()},
         "words": revision.content or None,
+        "checkout": state.checkout,
         **{name: getattr(state, name) for name in kept},
     }
 

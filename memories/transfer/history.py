@@ -9,7 +9,9 @@ from memories.models import Change, Memory, MemoryType, Revision
 from memories.models.memory import Content
 from memories.transfer.batch import Batch
 from memories.transfer.schemas import HistoryRecord, RevisionContent, RevisionRecord
+from memories.writes.checkouts import clean_checkout
 from memories.writes.drafts import clean_content, clean_cues, clean_paths, clean_tags, words_of
+from thyma.shared.checkout import Checkout
 
 
 def clean_history(batch: Batch, memory_type: str, history: Sequence[RevisionRecord]) -> None:
@@ -19,6 +21,8 @@ def clean_history(batch: Batch, memory_type: str, history: Sequence[RevisionReco
         past.tags = clean_tags(past.tags, batch.redactor)
         past.cues = clean_cues(past.cues, batch.redactor)
         past.paths = clean_paths(past.paths, batch.redactor)
+        if checkout := clean_checkout(past.checkout, batch.redactor):
+            past.checkout = Checkout.from_json(checkout)
         if past.words:
             words = words_of(kind, Content(**past.words.model_dump()))
             past.words = RevisionContent(**asdict(clean_content(kind, words, batch.redactor)))
@@ -51,7 +55,8 @@ def add_histories(
                 state,
                 content_hash=Content(**words).hash if words else state.content_hash,
                 reinforced_at=past.at.isoformat(),
-                **past.model_dump(mode="json", include=set(vars(state))),
+                **past.model_dump(mode="json", include=vars(state).keys() - {"checkout"}),
+                checkout=past.checkout.to_json() if past.checkout else None,
             )
             revisions.append(
                 Revision(

@@ -14,6 +14,7 @@ from memories.models.memory import Content
 from memories.transfer.batch import Batch, PlannedMemory
 from memories.transfer.history import add_histories, clean_history
 from memories.transfer.schemas import MemoryRecord
+from memories.writes.checkouts import clean_checkout
 from memories.writes.copies import update_copies
 from memories.writes.drafts import Words, clean_content, clean_cues, clean_paths, clean_tags
 from memories.writes.write import RepeatKey, repeat_key, with_same_content
@@ -26,7 +27,7 @@ from thyma.shared.text.redaction import redact_id
 # The fields that a narrowed token may set. It cannot supply an ID, a history or a source.
 _PLAIN_FIELDS = {
     *("agent", "type", "text", "title", "when", "then", "tags", "private", "pinned", "status"),
-    *("cues", "paths", "created_at", "updated_at", "user_id", "expires_at"),
+    *("cues", "paths", "checkout", "created_at", "updated_at", "user_id", "expires_at"),
 }
 _CLOCK_DRIFT = timedelta(minutes=5)
 
@@ -75,6 +76,7 @@ def prepare(
         tags=tags,
         cues=cues,
         paths=paths,
+        checkout=clean_checkout(record.checkout, batch.redactor),
         irrelevant_for=clean_cues(record.irrelevant_for, batch.redactor),
         disputes=clean_cues(record.disputes, batch.redactor),
         created_at=created_at,

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from memories.models import MemoryType
+from thyma.shared.checkout import Checkout
 
 
 def _plausible(value: datetime) -> datetime:
@@ -77,6 +78,7 @@ class RevisionRecord(BaseModel):
     tags: list[str]
     cues: list[str] = []
     paths: list[str] = []
+    checkout: Checkout | None = None
     private: bool
     pinned: bool
     deleted: bool
@@ -96,6 +98,7 @@ class MemoryRecord(BaseModel):
     tags: list[str] = []
     cues: list[str] = []
     paths: list[str] = []
+    checkout: Checkout | None = None
     irrelevant_for: list[str] = []
     disputes: list[str] = []
     private: bool = False

@@ -17,6 +17,7 @@ from memories.upkeep.findings import ProblemPair, mark_kept, written_at
 from memories.upkeep.merging import Merge, merge
 from memories.upkeep.plan_format import CompactionPlan, Decision, PlanStep, Source
 from memories.upkeep.planning import LARGEST_GROUP
+from memories.writes.checkouts import carried_over
 from memories.writes.copies import update_copies
 from memories.writes.drafts import clean_content, clean_cues
 from memories.writes.write import Outcome, store
@@ -188,6 +189,7 @@ class _Compaction:
             private=any(memory.private for memory in memories),
         )
         new.set_content(clean_content(step.into.memory_type(), step.into.words(), self._redactor))
+        new.checkout = carried_over(max(memories, key=written_at).checkout, new)
         ((stored, outcome),) = store(self._journal, [new])
         if outcome is not Outcome.REINFORCED:
             self._done.created.append(stored.public_id)

@@ -77,6 +77,7 @@ def _copy_of(original: Memory, agent_id: int) -> Memory:
         tags=original.tags,
         cues=original.cues,
         paths=original.paths,
+        checkout=original.checkout,
         expires_at=original.expires_at,
         original=original,
         follows_original=True,

@@ -175,5 +175,6 @@ def _update_from_original(journal: Journal, copy: Memory, root: Memory) -> None:
         journal.replace(copy, successor)
     else:
         event = Event.EDITED if copy.is_live else Event.RETURNED
+        copy.checkout = root.checkout
         copy.deleted_at, copy.expires_at = None, root.expires_at
         journal.save([copy], event)

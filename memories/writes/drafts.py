@@ -10,6 +10,7 @@ from memories.models import MemoryType
 from memories.models.memory import Content
 from projects.errors import Invalid, TooLarge
 from projects.validation import Redactor, check_not_blank, check_size, is_blank, quoted
+from thyma.shared.checkout import Checkout
 from thyma.shared.text import limits
 
 MAX_TAGS = 20
@@ -49,6 +50,7 @@ class Draft:
     tags: list[str] = field(default_factory=list)
     cues: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
+    checkout: Checkout | None = None
     private: bool = False
     pinned: bool = False
     replaces: str | None = None

@@ -7,6 +7,7 @@ from datetime import datetime
 from memories.access import access_changeable_memory, audience_of
 from memories.journal import Event, State, record
 from memories.models import Action, Memory, MemoryType
+from memories.writes.checkouts import after_edit, clean_checkout
 from memories.writes.copies import live_duplicate, update_copies
 from memories.writes.drafts import (
     Words,
@@ -21,6 +22,8 @@ from memories.writes.expiry import clean_expiry, require_may_expire
 from projects.access import Actor
 from projects.errors import Conflict, Forbidden
 from projects.validation import Redactor
+from thyma.shared.checkout import Checkout
+from thyma.shared.json_type import Json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,10 @@ class Edit:
     tags: list[str] | None = None
     cues: list[str] | None = None
     paths: list[str] | None = None
+    # Where the edit was made. What the memory cited before, and still names, is added to it.
+    checkout: Checkout | None = None
+    # Takes the place of the memory's checkout first, for a decision in Review.
+    settled: Json | None = None
     private: bool | None = None
     pinned: bool | None = None
     expires_at: datetime | None = None
@@ -65,11 +72,13 @@ def edit_memory(actor: Actor, memory_id: str, edit: Edit, *, version: int | None
             )
         before = State.of(memory)
         _apply(edit, memory, redactor)
-        if State.of(memory) != before:
+        _apply_checkout(edit, memory, before, redactor)
+        if State.of(memory) != before or memory.checkout != before.checkout:
             if memory.private and not before.private:
                 _require_may_make_private(actor, memory)
             require_no_duplicate(memory)
-            if State.of(memory) == replace(before, tags=memory.tags, pinned=memory.pinned):
+            only_metadata = replace(before, tags=memory.tags, pinned=memory.pinned)
+            if State.of(memory) == only_metadata and not edit.settled:
                 pinned = None if memory.pinned == before.pinned else memory.pinned
                 journal.action = _metadata_action(pinned, retagged=memory.tags != before.tags)
             journal.save([memory], Event.EDITED)
@@ -131,6 +140,13 @@ def _apply(edit: Edit, memory: Memory, redactor: Redactor) -> None:
         if edit.expires_at:
             require_may_expire(memory)
         memory.expires_at, memory.follows_original = clean_expiry(edit.expires_at), False
+
+
+def _apply_checkout(edit: Edit, memory: Memory, before: State, redactor: Redactor) -> None:
+    latest = clean_checkout(edit.checkout, redactor)
+    memory.checkout = edit.settled or memory.checkout
+    if (memory.content_hash, memory.paths) != (before.content_hash, before.paths):
+        memory.checkout = after_edit(memory, latest)
 
 
 def require_not_replaced(memory: Memory) -> None:

@@ -116,7 +116,8 @@ def _changes(actor: Actor, target: Target) -> list[Change]:
         )
     else:
         own = not_undone.filter(_made_by(actor, target.agent), user=actor.user, token=actor.token)
-        changes = [_require_undoable(change) for change in own[:1]]
+        # The daemon verifies with the caller's token, at moments that the caller does not know.
+        changes = [_require_undoable(change) for change in own.exclude(action=Action.VERIFY)[:1]]
     if not changes:
         raise NotFound(
             "There is nothing to undo. `thyma changes` lists recent changes.",

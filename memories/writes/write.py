@@ -12,6 +12,7 @@ from agents.writes import ensure_agent
 from memories.access import access_memory, is_shared
 from memories.journal import Event, Journal, record
 from memories.models import Action, Memory
+from memories.writes.checkouts import after_repeat, carried_over, clean_checkout, inherited_paths
 from memories.writes.copies import update_copies
 from memories.writes.drafts import (
     Draft,
@@ -133,6 +134,7 @@ def _prepare(
         tags=clean_tags(draft.tags, redactor),
         cues=clean_cues(draft.cues, redactor),
         paths=clean_paths(draft.paths, redactor),
+        checkout=clean_checkout(draft.checkout, redactor),
         private=draft.private,
         pinned=draft.pinned,
         expires_at=clean_expiry(draft.expires_at, after=written_at),
@@ -198,6 +200,7 @@ def store(journal: Journal, memories: Sequence[Memory]) -> list[tuple[Memory, Ou
             kept.tags = merge_tags(kept.tags, memory.tags)
             kept.cues = merge_cues(kept.cues, memory.cues)
             kept.paths = merge_paths(kept.paths, memory.paths)
+            kept.checkout = after_repeat(kept.checkout, memory.checkout)
             kept.pinned |= memory.pinned
         first_outcomes.setdefault(key, outcome)
         results.append((kept, outcome))
@@ -226,7 +229,8 @@ def _store_replacing(
     memory.pinned |= old.pinned
     memory.tags = memory.tags or old.tags
     memory.cues = memory.cues or old.cues
-    memory.paths = memory.paths or old.paths
+    memory.paths = inherited_paths(old, memory)
+    memory.checkout = memory.checkout or carried_over(old.checkout, memory)
     if old.agent_id != memory.agent_id and not is_shared(old):
         raise Invalid(f"{old} is not shared, so only {old.agent} can replace it.")
     if old.agent_id != memory.agent_id and not is_shared(memory):

@@ -2,6 +2,8 @@
 
 import os
 import subprocess
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 TIMEOUT_SECONDS = 10
@@ -37,3 +39,37 @@ def git(folder: Path, *arguments: str, stdin: str = "") -> str:
 def tracked_files(root: Path) -> list[str]:
     """Paths from the root, including those that a sparse checkout leaves out."""
     return git(root, "ls-files", "-z").split("\0")[:-1]
+
+
+def visible_files(root: Path) -> list[str]:
+    """The tracked files, and the untracked ones that are not ignored."""
+    return git(root, "ls-files", "-zco", "--exclude-standard").split("\0")[:-1]
+
+
+class GitFailed(Exception):
+    """Git failed or ran out of time, so nothing can be concluded."""
+
+
+class TimedGit:
+    """Runs git for one job, whose calls share a deadline."""
+
+    def __init__(self, root: Path, seconds: float) -> None:
+        self.root = root
+        self._deadline = time.monotonic() + seconds
+
+    def seconds_left(self) -> float:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise GitFailed("it took too long")
+        return left
+
+    def attempt(self, *arguments: str, lines: Iterable[str] = ()) -> str | None:
+        """None if git fails, as it does when a partial clone lacks an object."""
+        stdin = "".join(f"{line}\n" for line in lines)
+        output = try_git(self.root, *arguments, stdin=stdin, timeout=self.seconds_left())
+        self.seconds_left()
+        return output
+
+    def run(self, *arguments: str, lines: Iterable[str] = ()) -> str:
+        if (output := self.attempt(*arguments, lines=lines)) is None:
+            raise GitFailed(f"`git {arguments[0]}` failed")
+        return output

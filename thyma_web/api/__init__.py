@@ -8,6 +8,7 @@ from thyma_web.api import (
     administration,
     agents,
     changes,
+    checkouts,
     corrections,
     dashboard,
     end_users,
@@ -52,6 +53,7 @@ api.add_router("", dashboard.router)
 api.add_router("/projects/{project}", inbox.router)
 api.add_router("/projects/{project}", hooks.router)
 api.add_router("/projects/{project}", transfer.router)
+api.add_router("/projects/{project}", checkouts.router)
 for area in (memories, retrieval, agents, changes, end_users, feedback, files, upkeep):
     api.add_router("/projects/{project}", area.router)
 for area in (guard, corrections, failures, guard_sync, procedures):

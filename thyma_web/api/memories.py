@@ -21,6 +21,7 @@ from memories.writes.edit import Edit, Edited, edit_memory
 from memories.writes.write import Outcome, Written, write_late, write_memories
 from projects.access import Actor
 from projects.errors import Invalid
+from thyma.shared.checkout import Checkout
 from thyma.shared.text.limits import BATCH_MEMORIES
 from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor
 from thyma_web.api.idempotency import once, unless_written
@@ -50,6 +51,7 @@ class MemoryIn(WordsIn, AcceptsExportLine):
     tags: list[str] = []
     cues: list[str] = Field([], description="Example tasks for which it will be needed")
     paths: list[str] = Field([], description="Globs, relative to the repository's root")
+    checkout: Checkout | None = Field(None, description="The CLI adds it, for `thyma verify`")
     private: bool = False
     pinned: bool = False
     replaces: str | None = Field(None, description="The ID of the memory that this one corrects")
@@ -64,6 +66,7 @@ class MemoryIn(WordsIn, AcceptsExportLine):
             tags=self.tags,
             cues=self.cues,
             paths=self.paths,
+            checkout=self.checkout,
             private=self.private,
             pinned=self.pinned,
             replaces=self.replaces,
@@ -204,6 +207,7 @@ class EditIn(WordsIn):
     tags: list[str] | None = None
     cues: list[str] | None = None
     paths: list[str] | None = None
+    checkout: Checkout | None = None
     private: bool | None = None
     pinned: bool | None = None
     expires_at: AwareDatetime | None = Field(None, description="Send null to remove the expiry")
@@ -224,7 +228,8 @@ def edit(
     changes = Edit(
         words=body.words(),
         never_expires="expires_at" in body.model_fields_set and body.expires_at is None,
-        **body.model_dump(exclude={"version", *WordsIn.model_fields}),
+        checkout=body.checkout,
+        **body.model_dump(exclude={"version", "checkout", *WordsIn.model_fields}),
     )
     edited = once(
         request, Edited, lambda: edit_memory(actor, memory_id, changes, version=body.version)

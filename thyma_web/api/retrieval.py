@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field
 from memories import recall
 from memories.context import ContextRequest
 from memories.models import MemoryType
+from memories.prompt_block import checkouts_of
 from memories.queries import load_relations
 from memories.schemas import MemoryOut
+from thyma.shared.json_type import Json
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, end_user_actor
 from thyma_web.api.parsing import Input
@@ -35,6 +37,7 @@ class ContextOut(BaseModel):
     notice: str
     memory_ids: list[str] = Field(description="Best first")
     omitted: int = Field(description="Relevant memories that the limit or the budget left out")
+    checkouts: dict[str, Json] = Field(description="By ID, for a client that can check the code")
 
 
 @router.post("/context", response=ContextOut)
@@ -53,6 +56,7 @@ def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> Conte
         notice=briefing.notice,
         memory_ids=[memory.public_id for memory in served],
         omitted=briefing.context.omitted,
+        checkouts=checkouts_of(served),
     )
 
 

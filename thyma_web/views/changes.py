@@ -43,6 +43,8 @@ VERBS: dict[str, str] = {
     Action.IRRELEVANT: "had no use for",
     Action.WRONG: "disputed",
     Action.CONFIRM: "confirmed",
+    Action.VERIFY: "followed a rename or a merge in",
+    Action.KEEP: "kept",
     Action.UNDO: "undid a change to",
 }
 

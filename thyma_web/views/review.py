@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from agents.access import access_agent
 from memories.experience.protection import is_irreplaceable
 from memories.models import Finding, Memory, NoticeKind, Problem
-from memories.upkeep import compacting, compaction_notices, review
+from memories.upkeep import compacting, compaction_notices, review, stale
 from memories.upkeep.plan_format import Decision, PlanStep, Rewrite
 from memories.upkeep.planning import Proposal
 from projects.access import Actor
@@ -22,12 +22,15 @@ from thyma.shared.text.display import count_memories, counted, printable
 from thyma_web.operations import jobs
 from thyma_web.views.alert import Alert
 from thyma_web.views.base import page_of, project_page, project_url, render_page, success_response
+from thyma_web.views.stale import StaleCard
 from thyma_web.workflows import compaction
 
 _KEPT = "kept"
 _DISPUTED = "disputed"
+_STALE = "stale"
 _TABS = {
     _DISPUTED: "Disputed",
+    _STALE: "Stale",
     Problem.CONFLICT: "Conflicts",
     Problem.DUPLICATE: "Duplicates",
     Problem.OUTDATED: "Outdated",
@@ -81,13 +84,17 @@ def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
     agent = access_agent(actor, name) if (name := request.GET.get("agent")) else None
     counts = review.open_counts(actor, agent)
     disputed = review.disputed(actor, agent)
-    counts[_DISPUTED] = disputed.count()
+    stale_memories = stale.to_review(actor, agent)
+    counts |= {_DISPUTED: disputed.count(), _STALE: stale_memories.count()}
     shown = request.GET.get("show", "")
     if shown not in _TABS:
         shown = next(filter(counts.get, _TABS), Problem.CONFLICT)
-    cards: Sequence[Card | Memory]
+    cards: Sequence[Card | StaleCard | Memory]
     if shown == _DISPUTED:
         cards = page = page_of(request, disputed, _CARDS_PER_PAGE)
+    elif shown == _STALE:
+        page = page_of(request, stale_memories, _CARDS_PER_PAGE)
+        cards = list(map(StaleCard.of, page))
     elif shown in (Problem.OUTDATED, Problem.RECURRING):
         proposals = review.single_proposals(actor, agent, Problem(shown))
         page = page_of(request, proposals, _CARDS_PER_PAGE)
@@ -175,6 +182,9 @@ def alerts(actor: Actor) -> Iterator[Alert]:
     if count := review.disputed(actor).count():
         text = f"{counted(count, 'disputed memory', 'disputed memories')} to check."
         yield Alert(text, f"{project_url(actor, 'review')}?show={_DISPUTED}", "Review")
+    if count := stale.to_review(actor, None).count():
+        text = f"{counted(count, 'stale memory', 'stale memories')}: the code has moved on."
+        yield Alert(text, f"{project_url(actor, 'review')}?show={_STALE}", "Review")
     counts, may_be_more = review.quick_counts(actor)
     nouns = {each: f"likely {each}" for each in Problem}
     nouns[Problem.UNCONFIRMED] = "unconfirmed correction"

@@ -24,6 +24,7 @@ from thyma_web.views import (
     plans,
     procedures,
     review,
+    stale,
     tokens,
     transfer,
     upkeep,
@@ -111,6 +112,8 @@ project_pages: list[URLPattern | URLResolver] = [
         path(f"review/{each}", review.decide, {"action": each}, f"review_{each}")
         for each in Decision
     ),
+    path("review/stale/<str:memory_id>/keep", stale.keep, name="stale_keep"),
+    path("review/stale/<str:memory_id>/update", stale.update, name="stale_update"),
     path("review/kept/<int:finding>/reopen", review.reopen, name="review_reopen"),
     path("changes/", changes.changes, name="changes"),
     path("changes/<change_id>", changes.change, name="change"),

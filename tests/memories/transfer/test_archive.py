@@ -21,7 +21,7 @@ LEFT_OUT = {
     "derived again from the memories": {
         "memories": "IndexEntry Passage TermCount Chunk Finding Notice Origin",
     },
-    "machines report it again": {"agents": "MemoryFile FilePointer"},
+    "machines report it again": {"agents": "MemoryFile FilePointer", "memories": "StaleReport"},
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},
     "logs and short-lived state": {
         "projects": "Throttle IdempotencyKey",

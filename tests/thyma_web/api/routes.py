@@ -163,6 +163,14 @@ ROUTES = {
     ),
     f"POST {PROJECT}/files/pointers": read({"ids": ["thyma-mem-23456789ab"]}),
     f"POST {PROJECT}/files/reports": Route(FILE | {"machine": "laptop", "bytes": 1, "lines": 1}),
+    f"GET {PROJECT}/checkouts": read(),
+    f"POST {PROJECT}/checkouts/reports": Route(
+        lambda scene: {"commit": "a" * 40, "reports": [{"id": scene["memory_id"]}]},
+        open_to_other_agents=True,
+    ),
+    f"POST {PROJECT}/checkouts/keep": Route(
+        lambda scene: {"memories": [{"id": scene["memory_id"]}]}
+    ),
     f"POST {AGENT}/forget": Route({"query": "shared"}),
 }
 

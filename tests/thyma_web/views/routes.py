@@ -49,6 +49,8 @@ PAGES = {
     "POST review_rewrite": Page("member", STEP | {"text": "In other words"}, needs_pro=True),
     "POST review_keep": Page("member", STEP),
     "POST review_delete": Page("member", STEP),
+    "POST stale_keep": Page("member"),
+    "POST stale_update": Page("member", {"version": "1", "body": "Other words"}, needs_pro=True),
     "POST review_reopen": Page("member"),
     **{
         f"POST feedback_{verdict}": Page("member", {"task": "a task"}, needs_pro=True)

@@ -1,0 +1,102 @@
+"""Adding the state of the checkout to a write."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from thyma.repository.citations import FileIndex, file_mentions, name_mentions
+from thyma.repository.code_names import locate_names
+from thyma.repository.git import git, visible_files
+from thyma.repository.refs import DETACHED, Refs, read_refs
+from thyma.shared.checkout import MAX_FILES, MAX_NAMES, Checkout, folder_of, text_of
+from thyma.shared.json_type import Json
+from thyma.shared.text.display import one_line
+from thyma.shared.text.limits import MAX_PATHS, PATH_LENGTH
+
+# The time to search for code names. Past it the memory is saved without them.
+SECONDS_PER_MEMORY = 1
+MAX_SECONDS = 60
+
+
+def with_checkout(root: Path, memories: Sequence[Json]) -> list[Json]:
+    """Each write's body with its `checkout`, and with the files that it names in `paths`."""
+    refs = read_refs(root)
+    mentions = [file_mentions(text_of(memory)) for memory in memories]
+    index = FileIndex(root, visible_files(root) if refs and any(mentions) else [])
+    named = [_existing(root, map(index.resolve, each)) for each in mentions]
+    # Ignored files are attached too, but not recorded: no other checkout has them.
+    bodies = [
+        _with_paths(memory, [*found, *_existing(root, each)])
+        for memory, found, each in zip(memories, named, mentions, strict=True)
+    ]
+    if refs is None:
+        return bodies
+    position = _position(refs)
+    names = _cited_names(root, memories, named)
+    for body, memory, found, defined in zip(bodies, memories, named, names, strict=True):
+        files = list(dict.fromkeys([*found, *_targets_of(root, memory.get("paths", ()))]))
+        body["checkout"] = replace(position, files=files[:MAX_FILES], names=defined).to_json()
+    return bodies
+
+
+def current_checkout(root: Path) -> Json | None:
+    """The commit and branch alone, for a write that cites nothing."""
+    refs = read_refs(root)
+    return _position(refs).to_json() if refs else None
+
+
+def _cited_names(
+    root: Path, memories: Sequence[Json], files: list[list[str]]
+) -> list[dict[str, list[str]]]:
+    mentions = [name_mentions(*each) for each in zip(map(text_of, memories), files, strict=True)]
+    wanted = set(chain.from_iterable(mentions))
+    seconds = min(SECONDS_PER_MEMORY * len(memories), MAX_SECONDS)
+    located = locate_names(root, wanted, seconds) if wanted else {}
+    located = {name: found for name, found in located.items() if all(map(_is_storable, found))}
+    kept = ([name for name in each if name in located][:MAX_NAMES] for each in mentions)
+    return [{name: located[name] for name in each} for each in kept]
+
+
+def _targets_of(root: Path, paths: Sequence[str]) -> list[str]:
+    """The files and folders that these globs name, so that they can follow a rename."""
+    folders = filter(_is_storable, filter(None, map(folder_of, paths)))
+    files = _existing(root, (path.removeprefix("./") for path in paths))
+    return files + [each for each in folders if os.path.isdir(root / each)]  # noqa: PTH112
+
+
+def _is_storable(path: str) -> bool:
+    """Whether the server would store it unchanged, as a path inside the repository."""
+    is_inside = not path.startswith("~/") and {"", ".", ".."}.isdisjoint(
+        path.removesuffix("/").split("/")
+    )
+    return is_inside and len(path) <= PATH_LENGTH and path.isprintable() and one_line(path) == path
+
+
+def _existing(root: Path, paths: Iterable[str | None]) -> list[str]:
+    candidates = (path for path in dict.fromkeys(paths) if path and _is_storable(path))
+    # Unlike `Path.is_file`, this accepts a name that is too long for the file system.
+    return [path for path in candidates if os.path.isfile(f"{root}/{path}")]  # noqa: PTH113
+
+
+def _with_paths(memory: Json, named: list[str]) -> Json:
+    given = list(memory.get("paths", ()))
+    room = max(MAX_PATHS - len(given), 0)
+    added = [path for path in dict.fromkeys(named) if path not in given][:room]
+    return memory | {"paths": given + added} if added else dict(memory)
+
+
+def _position(refs: Refs) -> Checkout:
+    is_on_default = refs.current in refs.default_names
+    # On a default branch, commits that are not pushed yet may still be rebased.
+    shared = [each for each in refs.defaults if each.is_remote or not is_on_default]
+    base = refs.merge_base(shared)
+    checkout = Checkout(refs.head, base="" if base == refs.head else base)
+    if is_on_default or not refs.defaults:
+        return checkout
+    # A branch with no commit and no change yet knows nothing that the default branch does not.
+    if checkout.base or (refs.current and git(refs.root, "status", "--porcelain", "-uno")):
+        branch = refs.current or f"{DETACHED}{refs.head[:7]}"
+        return replace(checkout, branch=one_line(branch)[:PATH_LENGTH], clone=refs.clone)
+    return checkout

@@ -1,0 +1,84 @@
+"""The cards in Review for memories whose code has gone, moved or not been merged."""
+
+import re
+from dataclasses import dataclass
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST
+
+from memories.access import access_memory
+from memories.models import Memory, MemoryType
+from memories.upkeep import stale
+from memories.writes.drafts import Words
+from projects.access import Actor
+from projects.errors import Invalid
+from thyma_web.views.base import project_page, success_response
+
+
+@dataclass(frozen=True)
+class StaleCard:
+    memory: Memory
+    reported: stale.Kept
+
+    @classmethod
+    def of(cls, memory: Memory) -> "StaleCard":
+        return cls(memory, stale.reported_of(memory))
+
+    @property
+    def is_abandoned(self) -> bool:
+        report = getattr(self.memory, "stale_report", None)
+        return bool(report and report.is_abandoned)
+
+    @property
+    def moves(self) -> list[tuple[str, str]]:
+        return list(self.reported.moved.items())
+
+    @property
+    def when(self) -> str:
+        return _with_new_paths(self.memory.when, self.reported.moved)
+
+    @property
+    def body(self) -> str:
+        return _with_new_paths(self.memory.body, self.reported.moved)
+
+
+def _with_new_paths(text: str, moved: dict[str, str]) -> str:
+    """A text may cite a file by its whole path, or by any end of it."""
+    new_by_mention = {
+        old.split("/", depth)[-1]: new
+        for old, new in moved.items()
+        for depth in range(old.rstrip("/").count("/") + 1)
+    }
+    mentions = "|".join(map(re.escape, new_by_mention))
+    pattern = rf"(?<![\w./-])(?:\./)?({mentions})(?![\w/-]|\.\w)"
+    return re.sub(pattern, lambda found: new_by_mention[found[1]], text) if moved else text
+
+
+class _UpdateForm(forms.Form):
+    version = forms.IntegerField()
+    when = forms.CharField(required=False)
+    body = forms.CharField(required=False)
+
+
+@require_POST
+@project_page
+def keep(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
+    kept = stale.keep_memories(actor, [stale.reported_of(access_memory(actor, memory_id))])
+    return success_response(request, "Kept as it is.", undo=kept.change)
+
+
+@require_POST
+@project_page
+def update(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
+    actor.require_write()
+    memory = access_memory(actor, memory_id)
+    if not (form := _UpdateForm(request.POST)).is_valid():
+        raise Invalid("The form is incomplete. Reload the page and try again.")
+    when, body = (form.cleaned_data[name].replace("\r\n", "\n") for name in ("when", "body"))
+    if memory.type == MemoryType.PROCEDURAL:
+        words = Words(when=when, then=body)
+    else:
+        words = Words(when=when if memory.when else None, text=body)
+    edited = stale.update_memory(actor, memory_id, words, version=form.cleaned_data["version"])
+    return success_response(request, "Updated.", undo=edited.change)
