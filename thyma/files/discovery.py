@@ -94,6 +94,16 @@ def _claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser()
 
 
+def _claude_slug(folder: Path) -> str:
+    named = os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME")
+    return named or re.sub(r"[^A-Za-z0-9]", "-", str(folder))
+
+
+def claude_project_folders(root: Path) -> list[Path]:
+    """Where Claude Code may keep the transcripts of sessions in this folder, or below it."""
+    return list((_claude_home() / "projects").glob(f"{_claude_slug(root)[:_SLUG_LENGTH]}*/"))
+
+
 def _private_indexes(root: Path) -> list[Path]:
     muse = Path.home() / ".local/share/muse/memory/projects"
     return [_claude_memory(root) / "MEMORY.md", *muse.glob(f"*-{_fnv1a(root):016x}/MEMORY.md")]
@@ -110,9 +120,7 @@ def _claude_memory(root: Path) -> Path:
             continue
     # Worktrees share the folder of their main checkout.
     checkout = main_checkout(root) or root
-    slug = os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME") or re.sub(
-        r"[^A-Za-z0-9]", "-", str(checkout)
-    )
+    slug = _claude_slug(checkout)
     projects = config / "projects"
     if len(slug) > _SLUG_LENGTH:  # Claude Code truncates it and adds an undocumented hash.
         alike = list(projects.glob(f"{slug[:_SLUG_LENGTH]}*"))

@@ -155,12 +155,13 @@ def _codex_limit(path: Path) -> Limit:
     home = codex_home()
     folders = folders_down_to(path.parent)
     above = [] if path.parent == home else [home, *folders[:-1]]
-    maximum = _codex_maximum([*(folder / ".codex" for folder in reversed(folders)), home])
+    maximum = codex_maximum(folders)
     return Limit("codex", "bytes", maximum, _chain(above), _heaviest_chain_below(path.parent))
 
 
-def _codex_maximum(config_folders: list[Path]) -> int:
-    for folder in config_folders:
+def codex_maximum(folders: list[Path]) -> int:
+    """The limit on Codex's instructions, given the folders from the root down to where it runs."""
+    for folder in (*(each / ".codex" for each in reversed(folders)), codex_home()):
         try:
             value = tomllib.loads((folder / "config.toml").read_text("utf-8-sig"))
         except (OSError, ValueError):

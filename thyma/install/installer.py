@@ -33,7 +33,7 @@ def hosts_on_this_machine(scope: Scope) -> list[Host]:
 
 
 def settings_of(host: Host, scope: Scope) -> Iterator[Setting]:
-    for skill in sorted(SKILLS.glob("*/SKILL.md")):
+    for skill in sorted(SKILLS.glob("*/**/*.md")):
         file = host.skills_folder(scope) / skill.relative_to(SKILLS)
         yield ManagedFile(Component.SKILLS, file, skill.read_text(encoding="utf-8"))
     yield from host.settings(scope)

@@ -10,6 +10,7 @@ from thyma.shared.json_type import Json
 from thyma.shared.text.display import listed, shorten
 from thyma.shared.text.limits import NOTE_BYTES
 from thyma.shared.transfer.fields import text_fields
+from thyma.shared.transfer.front_matter import declared_globs
 from thyma.shared.transfer.headings import Heading, Outline
 from thyma.shared.transfer.private_tags import PrivateLines, is_tag
 from thyma.shared.transfer.records import Items, Problem, Record, Remark
@@ -147,7 +148,7 @@ def _has_words(text: str) -> bool:
     return len(text) > _MAX_MARKUP_LENGTH or bool(_MARKUP.sub("", text).strip())
 
 
-def _is_statement(text: str, min_words: int) -> bool:
+def is_statement(text: str, min_words: int) -> bool:
     """Whether this is a statement, not a label. Two Chinese or Japanese characters are a word."""
     words = re.findall(r"[\u3040-\u9fff]{1,2}|[^\W\d]\S*", text)
     return len(words) >= min_words or bool(_COMMAND.match(text))
@@ -169,8 +170,9 @@ def _with_lead_ins(words: Json, lead_ins: list[str]) -> Json:
 class _Page:
     """Turns blocks and headings into records, each of which makes sense without the others."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, paths: list[str]) -> None:
         self.block: _Block | None = None
+        self._paths = {"paths": paths} if paths else {}
         self._outline = Outline(title)
         self._fragments: list[int] = []
         self.private = PrivateLines()
@@ -202,7 +204,7 @@ class _Page:
             for line, row in enumerate(rows, block.line + 2):
                 if row:
                     yield self._record(line, row, block.lead_ins)
-        elif _ENDS_IN_COLON.search(text[-20:]) and not _is_statement(text, min_words=6):
+        elif _ENDS_IN_COLON.search(text[-20:]) and not is_statement(text, min_words=6):
             self._fragments.append(block.line)
         elif _has_words(text):
             yield self._record(block.line, text, block.lead_ins)
@@ -220,7 +222,7 @@ class _Page:
     def _end_sections(self, level: int) -> Items:
         yield from self.end_block()
         for empty in self._outline.close(level):
-            if _is_statement(empty.text, min_words=3) and _has_words(empty.text):
+            if is_statement(empty.text, min_words=3) and _has_words(empty.text):
                 yield self._record(empty.line, empty.text, [])
             else:
                 self._fragments.append(empty.line)
@@ -237,7 +239,7 @@ class _Page:
         sources = {line, *self._outline.lines}
         if sources & self.private.numbers or self._private_lead_ins.intersection(lead_ins):
             words = words | {"private": True}
-        return Record(line, words | {"tags": self._outline.tags} | more)
+        return Record(line, words | {"tags": self._outline.tags} | self._paths | more)
 
 
 def read_markdown(lines: Iterator[str], head: str) -> Items:
@@ -245,9 +247,11 @@ def read_markdown(lines: Iterator[str], head: str) -> Items:
     front_matter = _FRONT_MATTER.match(head)
     skipped = front_matter[0].count("\n") if front_matter else 0
     name = _NAME.search(front_matter[0]) if front_matter else None
+    paths = declared_globs(front_matter[0]) if front_matter else []
     if skipped:
-        yield Remark(f"Its front matter was not read{', except for its name' if name else ''}.")
-    page, closer, after_blank = _Page(name[1].strip("\"' ") if name else ""), "", True
+        read = " and ".join(part for part, found in (("name", name), ("globs", paths)) if found)
+        yield Remark(f"Its front matter was not read{f', except for its {read}' if read else ''}.")
+    page, closer, after_blank = _Page(name[1].strip("\"' ") if name else "", paths), "", True
     for number, raw in enumerate(page.private.watch(lines), 1):
         block, line = page.block, raw.rstrip()
         if is_tag(line) and not closer:

@@ -13,6 +13,10 @@ def is_tag(text: str) -> bool:
     return bool(_TAG.fullmatch(text))
 
 
+def has_tag(text: str) -> bool:
+    return bool(_TAG.search(text))
+
+
 class PrivateLines:
     """The numbers of the lines that start between the tags. An unclosed tag runs to the end."""
 
@@ -32,6 +36,6 @@ class PrivateLines:
 def private_if_tagged(item: Item) -> Item:
     if isinstance(item, Record):
         values = [*item.fields.values(), *(item.fields.get("tags") or [])]
-        if any(isinstance(value, str) and _TAG.search(value) for value in values):
+        if any(isinstance(value, str) and has_tag(value) for value in values):
             return Record(item.line, item.fields | {"private": True})
     return item

@@ -104,6 +104,12 @@ def test_markdown_keeps_what_belongs_together():
     ]
 
 
+@pytest.mark.parametrize("declared", ["globs: *.ts,db/**", 'paths:\n  - "*.ts"\n  - db/**'])
+def test_a_rule_files_globs_become_paths(declared):
+    rule = f"---\ndescription:\n{declared}\nalwaysApply: false\n---\n- Use strict mode\n"
+    assert [each["paths"] for each in fields(rule, "a.mdc")] == [["*.ts", "db/**"]]
+
+
 def test_a_lists_lead_in_stays_with_each_item_and_bare_markup_is_no_memory():
     page = "Never do these:\n\n- force-push\n- skip CI\n\n![map](a.png)\n\n<details>\n\n- Alone\n\n"
     assert texts(read(page + "Ends so:\n\n* * *\n**Tests:**\n1. Run `<p>`\n", "a.md")) == [

@@ -1,0 +1,1 @@
+"""`thyma seed`: turning what a repository already says into memories."""
