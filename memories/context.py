@@ -12,6 +12,7 @@ from memories import search
 from memories.access import served_to
 from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
+from memories.models.seeded import loaded_with
 from memories.prompt_block import PromptBlock, build_prompt_block, headline
 from memories.queries import with_tags
 from memories.recall import LOOKAHEAD, Found, check_query, rank_for_reader
@@ -31,6 +32,8 @@ class ContextRequest:
     from_hook: bool = False
     # IDs of memories that the agent already has. They use up the limit, but are not repeated.
     known: Collection[str] = ()
+    # What the agent's tool has loaded by itself; see `memories.models.seeded.loaded_with`.
+    loaded: frozenset[str] = frozenset()
     # Only memories with this tag, pinned ones included.
     tag: str | None = None
 
@@ -70,6 +73,7 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
         check_query(request.task, "task")
         hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
+    candidates = [found for found in candidates if not _is_loaded(found.memory, request)]
 
     verdicts = _assign_verdicts(candidates, request, agent)
     verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in request.known}
@@ -112,6 +116,10 @@ def _candidates(
     matched = {found.memory for found in matches}
     pins = [Found(memory, None) for memory in pinned if memory not in matched]
     return matches + pins, unloaded_pins
+
+
+def _is_loaded(memory: Memory, request: ContextRequest) -> bool:
+    return not request.loaded.isdisjoint(loaded_with(memory.seed, memory.content_hash))
 
 
 def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:

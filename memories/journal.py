@@ -49,6 +49,7 @@ _CHANGEABLE_FIELDS = [
     *("title", "when", "body", "content_hash", "tags", "private", "pinned", "times_written"),
     *("deleted_at", "successor", "follows_original", "version", "updated_at", "reinforced_at"),
     *("trash_reason", "cues", "paths", "checkout", "expires_at", "irrelevant_for", "disputes"),
+    "seed",
 ]
 # A repeat that adds to one of these makes a new version.
 _MERGED_FIELDS = ["tags", "cues", "paths", "pinned", "expires_at"]
@@ -93,6 +94,7 @@ class State:
     expires_at: str | None = None
     irrelevant_for: list[str] = field(default_factory=list)
     disputes: list[str] = field(default_factory=list)
+    seed: Json | None = None
 
     @classmethod
     def of(cls, memory: Memory) -> "State":
@@ -110,6 +112,7 @@ class State:
             cues=list(memory.cues),
             paths=list(memory.paths),
             checkout=memory.checkout,
+            seed=memory.seed,
             irrelevant_for=list(memory.irrelevant_for),
             disputes=list(memory.disputes),
             expires_at=memory.expires_at.isoformat() if memory.expires_at else None,
@@ -122,7 +125,7 @@ class State:
         memory.expires_at = datetime.fromisoformat(self.expires_at) if self.expires_at else None
         memory.deleted_at = (memory.deleted_at or timezone.now()) if self.deleted else None
         memory.successor_id, memory.trash_reason = self.successor_id, self.trash_reason
-        memory.follows_original = self.follows_original
+        memory.follows_original, memory.seed = self.follows_original, self.seed
         memory.times_written = self.times_written
         memory.reinforced_at = datetime.fromisoformat(self.reinforced_at)
 

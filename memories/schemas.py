@@ -26,6 +26,7 @@ class MemoryOut(BaseModel):
     irrelevant_for: list[str] = Field(description="It is not served for tasks like these")
     disputed: bool
     disputes: list[str] = Field(description="Who called it wrong, and during which task")
+    seed: Json | None = Field(description="The files that `thyma seed` found it in")
     private: bool
     pinned: bool
     status: Literal["live", "trashed", "replaced"]
@@ -59,6 +60,7 @@ class MemoryOut(BaseModel):
                 "cues": memory.cues,
                 "paths": memory.paths,
                 "checkout": memory.checkout,
+                "seed": memory.seed,
                 "irrelevant_for": memory.irrelevant_for,
                 "disputed": bool(memory.disputes),
                 "disputes": memory.disputes,

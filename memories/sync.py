@@ -16,6 +16,7 @@ from memories.access import SHARED, live, visible
 from memories.journal import newest_change_id
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import Content
+from memories.models.seeded import loaded_with
 from projects.access import Actor
 from thyma.shared.json_type import Json
 
@@ -44,6 +45,7 @@ class CopiedMemory:
     expires_at: datetime | None
     irrelevant_for: list[str]
     disputes: list[str]
+    loaded_with: list[str]
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def _head(actor: Actor) -> str:
 def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
     others = ("tags", "cues", "paths", "checkout", "pinned", "source", "updated_at", "expires_at")
-    rows = memories.order_by("id").values_list(*words, *others, "irrelevant_for", "disputes")
+    more = ("irrelevant_for", "disputes", "seed", "content_hash")
+    rows = memories.order_by("id").values_list(*words, *others, *more)
     return [
         CopiedMemory(
             key,
@@ -83,8 +86,9 @@ def _copied(memories: QuerySet[Memory]) -> list[CopiedMemory]:
             title or None,
             when or None,
             *rest,
+            loaded_with=loaded_with(seed, content_hash),  # type: ignore[misc]
         )
-        for key, agent, kind, title, when, body, *rest in rows
+        for key, agent, kind, title, when, body, *rest, seed, content_hash in rows
     ]
 
 

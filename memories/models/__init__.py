@@ -5,6 +5,7 @@ from memories.models.moved import MovedEntry
 from memories.models.origin import Origin
 from memories.models.purged import PurgedDigest
 from memories.models.search import Chunk, IndexEntry, Passage, TermCount
+from memories.models.seeded import SeededRepository
 from memories.models.serving import Serving
 from memories.models.upkeep import ChangeNotice, Finding, Notice, NoticeKind, Problem, UpkeepPolicy
 
@@ -29,6 +30,7 @@ __all__ = [
     "ProcedureRun",
     "PurgedDigest",
     "Revision",
+    "SeededRepository",
     "Serving",
     "TermCount",
     "UpkeepPolicy",

@@ -21,6 +21,7 @@ class Action(models.TextChoices):
     COMPACT = "compact"
     BOOTSTRAP = "bootstrap"
     TIDY = "tidy"
+    SEED = "seed"
     IMPORT = "import"
     DELETE = "delete"
     FORGET = "forget"

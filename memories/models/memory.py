@@ -90,6 +90,8 @@ class Memory(models.Model):
     disputes = ArrayField(models.TextField(), default=list, db_default=[])
     # Where it was written, and the code that it cites; see `thyma.shared.checkout.Checkout`.
     checkout = models.JSONField(null=True)
+    # Where `thyma seed` found it; see `memories.models.seeded.Seed`.
+    seed = models.JSONField(null=True)
     private = models.BooleanField(default=False)
     pinned = models.BooleanField(default=False)
     times_written = models.IntegerField(default=1)

@@ -11,6 +11,7 @@ from memories.access import by_any_id, hidden
 from memories.journal import Event
 from memories.models import Memory, MemoryType, Origin, UpkeepPolicy
 from memories.models.memory import Content
+from memories.seeding.schemas import clean_seed
 from memories.transfer.batch import Batch, PlannedMemory
 from memories.transfer.history import add_histories, clean_history
 from memories.transfer.schemas import MemoryRecord
@@ -87,6 +88,9 @@ def prepare(
         **record.model_dump(include={"type", "private", "pinned", "version", "times_written"}),
     )
     memory.set_content(content)
+    # A copy for another agent does not follow the repository's files.
+    if record.seed and name == record.agent:
+        memory.seed = clean_seed(record.seed, batch.redactor).model_dump()
     if memory.is_live and memory.is_expired:
         memory.deleted_at = now
     thyma_id = record.id.lower() if record.id and ids.MEMORY_ID.fullmatch(record.id) else None

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from memories.models import MemoryType
+from memories.models.seeded import Seed
 from thyma.shared.checkout import Checkout
 
 
@@ -110,6 +111,7 @@ class MemoryRecord(BaseModel):
     session: str | None = None
     copy_of: str | None = None
     follows_original: bool = False
+    seed: Seed | None = None
     created_at: Timestamp | None = None
     updated_at: Timestamp | None = None
     reinforced_at: Timestamp | None = None

@@ -25,6 +25,7 @@ from thyma_web.api import (
     plans,
     procedures,
     retrieval,
+    seeding,
     transfer,
     upkeep,
 )
@@ -54,6 +55,7 @@ api.add_router("/projects/{project}", inbox.router)
 api.add_router("/projects/{project}", hooks.router)
 api.add_router("/projects/{project}", transfer.router)
 api.add_router("/projects/{project}", checkouts.router)
+api.add_router("/projects/{project}", seeding.router)
 for area in (memories, retrieval, agents, changes, end_users, feedback, files, upkeep):
     api.add_router("/projects/{project}", area.router)
 for area in (guard, corrections, failures, guard_sync, procedures):

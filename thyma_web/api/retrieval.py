@@ -14,6 +14,7 @@ from thyma.shared.json_type import Json
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, end_user_actor
 from thyma_web.api.parsing import Input
+from thyma_web.api.seeding import Loaded
 from thyma_web.workflows.briefing import deliver_briefing
 
 router = Router(tags=["recall"])
@@ -28,6 +29,7 @@ class ContextIn(Input):
     budget: int = Field(
         DEFAULT_BUDGET, ge=1, le=1_000_000, description="Characters of prompt_block"
     )
+    loaded: Loaded = []
 
 
 class ContextOut(BaseModel):
@@ -45,7 +47,12 @@ def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> Conte
     """The few memories that matter for a task, or none. An unknown agent is no error."""
     actor = end_user_actor(request, project, body.user_id)
     asked = ContextRequest(
-        agent_name=body.agent, task=body.task, limit=body.limit, budget=body.budget, tag=body.tag
+        agent_name=body.agent,
+        task=body.task,
+        limit=body.limit,
+        budget=body.budget,
+        tag=body.tag,
+        loaded=frozenset(body.loaded),
     )
     briefing = deliver_briefing(actor, asked)
     served = briefing.context.served

@@ -30,6 +30,7 @@ VERBS: dict[str, str] = {
     Action.COMPACT: "compacted",
     Action.BOOTSTRAP: "copied",
     Action.TIDY: "tidied a file into",
+    Action.SEED: "seeded",
     Action.IMPORT: "imported",
     Action.DELETE: "deleted",
     Action.FORGET: "forgot",

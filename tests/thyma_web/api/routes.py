@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 FACT = {"agent": "ops", "type": "semantic", "text": "A new fact"}
 FILE = {"agent": "ops", "path": "/repo/AGENTS.md"}
 ENTRY = {"line": 1, "title": "A rule", "when": "Before a deploy", "text": "- A long rule"}
+SEEDED = {"key": "0" * 16, "title": "Rules", "text": "A rule", "files": ["AGENTS.md"]}
 EMPTY_PLAN = {"thyma_compaction_plan": 1, "agent": "ops", "steps": []}
 
 
@@ -163,6 +164,10 @@ ROUTES = {
     ),
     f"POST {PROJECT}/files/pointers": read({"ids": ["thyma-mem-23456789ab"]}),
     f"POST {PROJECT}/files/reports": Route(FILE | {"machine": "laptop", "bytes": 1, "lines": 1}),
+    f"GET {PROJECT}/seed": read(),
+    f"POST {PROJECT}/seed": Route(
+        {"repository": {"name": "shop"}, "entries": [SEEDED]}, needs_pro=True
+    ),
     f"GET {PROJECT}/checkouts": read(),
     f"POST {PROJECT}/checkouts/reports": Route(
         lambda scene: {"commit": "a" * 40, "reports": [{"id": scene["memory_id"]}]},

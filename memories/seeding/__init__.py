@@ -1,0 +1,1 @@
+"""Keeping memories in step with the instruction files of a repository."""
