@@ -45,16 +45,11 @@ class Audience(NamedTuple):
         """Whether it reads every private memory within its reach."""
         return not (self.bound_agent_id or self.member_id or self.is_bound_to_end_user)
 
-    def in_reach(self, through: str = "") -> Q:
-        """The project's own memories, and those of the request's end user.
-
-        `through` is the path from another model to its memory, such as "memory__".
-        """
+    def in_reach(self) -> Q:
+        """The project's own memories, and those of the request's end user."""
         if self.sees_all_end_users:
             return Q()
-        if self.end_user:
-            return Q((f"{through}end_user__in", ["", self.end_user]))
-        return Q((f"{through}end_user", ""))
+        return Q(end_user__in=["", self.end_user]) if self.end_user else Q(end_user="")
 
     def may_read_if_private(self) -> Q:
         """A private memory is readable by its agent, its author and the project's owners."""
@@ -145,7 +140,7 @@ def visible(actor: Actor) -> QuerySet[Memory]:
 def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
     """The private memories that the caller may not read, for excluding rows that refer to them.
 
-    Other end users' memories are too many to exclude one by one: filter with `in_reach` as well.
+    Other end users' memories are too many to exclude one by one: filter with `managed_by` too.
     """
     audience = audience_of(actor, agent)
     if audience.sees_everything:
@@ -153,14 +148,12 @@ def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
     return actor.project.memories.filter(private=True).exclude(audience.may_read_if_private())
 
 
-def in_reach(actor: Actor, through: str = "") -> Q:
-    return audience_of(actor, None).in_reach(through)
+def managed_by(actor: Actor, through: str = "") -> Q:
+    """One end user's memories, or the project's own, as a list or a count covers them.
 
-
-def of_other_end_users(actor: Actor) -> QuerySet[Memory]:
-    if actor.sees_all_end_users:
-        return Memory.objects.none()
-    return actor.project.memories.exclude(end_user="").exclude(end_user=actor.end_user)
+    `through` is the path from another model to its memory, such as "memory__".
+    """
+    return Q() if actor.sees_all_end_users else Q((f"{through}end_user", actor.end_user))
 
 
 def visible_revisions(actor: Actor) -> QuerySet[Revision]:
@@ -193,8 +186,7 @@ def listed(actor: Actor) -> QuerySet[Memory]:
 
 
 def trashed(actor: Actor) -> QuerySet[Memory]:
-    trash = visible(actor).filter(deleted_at__isnull=False, successor=None)
-    return trash if actor.sees_all_end_users else trash.filter(end_user=actor.end_user)
+    return visible(actor).filter(managed_by(actor), deleted_at__isnull=False, successor=None)
 
 
 def served_to_with_trash(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from django.db.models import BigIntegerField, Count, Max, OuterRef, QuerySet, Subquery
+from django.db.models import BigIntegerField, Count, Max, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from agents.access import find_own_agent
 from agents.models import WorkSession
-from memories.access import hidden, in_reach, live, of_other_end_users, visible
+from memories.access import hidden, live, managed_by, visible
 from memories.models import Change, Memory, MemoryType, Revision
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
@@ -75,11 +75,11 @@ def with_sample_memory(
     actor: Actor, changes: QuerySet[Change]
 ) -> list[tuple[Change, Memory | None]]:
     """Pair each change with one memory it touched, and reduce `memory_count` to visible ones."""
-    touched = Revision.objects.filter(in_reach(actor, "memory__"), change=OuterRef("pk"))
+    touched = Revision.objects.filter(managed_by(actor, "memory__"), change=OuterRef("pk"))
     one = Subquery(touched.exclude(memory__in=hidden(actor)).values("memory")[:1])
     listed = list(changes.select_related("user", "agent").annotate(sample=one))
     hidden_rows = (
-        Revision.objects.filter(memory__in=hidden(actor) | of_other_end_users(actor))
+        Revision.objects.filter(Q(memory__in=hidden(actor)) | ~managed_by(actor, "memory__"))
         .annotate(whole=Coalesce("change__part_of", "change", output_field=BigIntegerField()))
         .filter(whole__in=[change.pk for change in listed])
     )

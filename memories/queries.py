@@ -23,7 +23,7 @@ from django.utils import timezone
 from agents.models import SESSION_IDLE_LIMIT, Agent, WorkSession
 from agents.sessions import sessions_of
 from memories import search
-from memories.access import hidden, in_reach, live, served_to, visible
+from memories.access import hidden, live, managed_by, served_to, visible
 from memories.journal import BATCH_SIZE, Event
 from memories.models import Memory, MemoryType, Revision
 from memories.similarity.on_write import similar
@@ -143,7 +143,7 @@ def similar_to(actor: Actor, memory: Memory) -> list[tuple[Memory, str]]:
     if not memory.end_user:
         return list(similar(memory, search.scope_served_to(actor, memory.agent)))
     served = served_to(for_end_user(actor, memory.end_user), memory.agent)
-    return similar(memory, search.Scope([search.partition_of(memory)], served))
+    return list(similar(memory, search.Scope([search.partition_of(memory)], served)))
 
 
 def learned_in(actor: Actor, session: WorkSession) -> QuerySet[Memory]:
@@ -165,7 +165,7 @@ def latest_session(actor: Actor, agent: Agent) -> WorkSession:
 
 def learned_counts(actor: Actor, agent: Agent, sessions: Iterable[WorkSession]) -> dict[int, int]:
     written = Revision.objects.filter(
-        in_reach(actor, "memory__"),
+        managed_by(actor, "memory__"),
         change__session__in=sessions,
         event__in=LEARNING_EVENTS,
         memory__agent=agent,

@@ -23,7 +23,9 @@ def context_for(
     watch: Callable[[Target, str], object] = watch_project,
 ) -> Json:
     """What `thyma context` prints. Raises Unreachable if there is no local copy either."""
-    copy = LocalCopy.find(target)
+    options = {name: value for name, value in request.items() if value is not None}
+    # No copy holds an end user's memories, so an answer from one would look like they have none.
+    copy = None if "user_id" in options else LocalCopy.find(target)
     timeout = TIMEOUT_SECONDS if copy and copy.shared.synced_at else None
     try:
         api = connect(replace(target, timeout=timeout))
@@ -31,8 +33,7 @@ def context_for(
         # Only after a reply: a daemon started in a sandbox without a network would be useless.
         watch(target, request["agent"].strip())
     except Unreachable as outage:
-        options = {name: value for name, value in request.items() if value is not None}
-        if (reply := from_copy(target, **options)) is None:
+        if copy is None or (reply := from_copy(target, **options)) is None:
             raise
         reply["notice"] += f" {outage.message}"
     reply["notice"] = "\n".join(filter(None, [reply["notice"], *spool.notices(target)]))

@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from agents.access import access_agent, name_key
 from agents.sessions import access_session
-from memories.access import hidden, of_other_end_users
+from memories.access import hidden
+from memories.end_users import has_end_users
 from memories.journal import Event, Journal, State, client_hash, in_batches, record
 from memories.lists import apply_difference
 from memories.models import Action, Change, Memory, Revision
@@ -62,7 +63,7 @@ def undoable_changes(actor: Actor) -> QuerySet[Change]:
     )
     if actor.end_user:
         changes = changes.filter(of_end_user)
-    elif of_other_end_users(actor).exists():
+    elif not actor.sees_all_end_users and has_end_users(actor.project):
         changes = changes.filter(of_end_user | ~Exists(touched))
     if not actor.is_person:
         return changes.filter(token=actor.token)

@@ -4,6 +4,7 @@ import click
 
 from thyma.cli.base import command, emit, project_option, server, suggest, table
 from thyma.cli.describe import KINDS, undo_hint
+from thyma.cli.options import selection_option
 from thyma.client.connection import Connection
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import counted, since
@@ -79,7 +80,8 @@ def _no_agents(api: Connection) -> str:
 @project_option
 @command
 @click.argument("agent")
-def stats(agent: str) -> None:
+@selection_option
+def stats(agent: str, user_id: str | None) -> None:
     """Count an agent's own memories by type, with their size.
 
     \b
@@ -87,7 +89,7 @@ def stats(agent: str) -> None:
       thyma stats billing-agent
     """
     api = server()
-    reply = api.get(api.project_path("agents", agent, "stats"))
+    reply = api.get(api.project_path("agents", agent, "stats"), user_id=user_id)
     rows = [(f"{kind}s ({name})", f"{reply['counts'][name]:,}") for name, kind in KINDS.items()]
     rows += [("pinned", f"{reply['pinned']:,}"), ("in the trash", f"{reply['in_trash']:,}")]
     emit(reply, table([*rows, ("size of the text", describe_size(reply["bytes"]))]))

@@ -19,7 +19,7 @@ from thyma.cli.base import (
 )
 from thyma.cli.describe import summary, undo_hint, warn_of_secrets
 from thyma.cli.local_copy import refresh_local_copy
-from thyma.cli.options import dry_run_option
+from thyma.cli.options import dry_run_option, whose_option
 from thyma.cli.plan_files import read_plan
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.client.connection import Connection
@@ -149,7 +149,8 @@ def _describe_outcome(done: Json, dry_run: bool) -> str:
 @command
 @click.argument("old_id", metavar="ID")
 @click.option("--with", "new_id", required=True, metavar="ID", help="The memory that stays.")
-def replace(old_id: str, new_id: str) -> None:
+@whose_option
+def replace(old_id: str, new_id: str, user_id: str | None) -> None:
     """Replace a memory with another that is already stored.
 
     The old ID then resolves to the new memory, which takes over its pin and its tags.
@@ -159,7 +160,8 @@ def replace(old_id: str, new_id: str) -> None:
       thyma replace thyma-mem-7k2m9qx4td --with thyma-mem-3xq8w2vdn5
     """
     api = server()
-    memory = api.post(api.project_path("memories", old_id, "replace"), {"successor": new_id})
+    path = api.project_path("memories", old_id, "replace")
+    memory = api.request("POST", path, {"successor": new_id}, query={"user_id": user_id})
     refresh_local_copy(memory)
     update_rule_copies()
     emit(memory, "\n".join([f"{memory['id']} replaces {old_id}.", *undo_hint(memory)]))

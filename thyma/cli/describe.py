@@ -21,7 +21,7 @@ def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) 
         (
             each["id"],
             KINDS[each["type"]],
-            each["agent"],
+            each["agent"] + (f" for {each['user_id']}" if each.get("user_id") else ""),
             since(each["updated_at"]),
             summary(each, width),
         )
@@ -29,6 +29,11 @@ def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) 
     ]
     more = [f"… and {total - len(rows):,} more"] if total > len(rows) else []
     return "\n".join([table(rows), *more])
+
+
+def naming(memory: Json) -> list[str]:
+    """The arguments with which a command finds this memory, whatever its token."""
+    return [memory["id"], *([f"--user-id={memory['user_id']}"] if memory["user_id"] else [])]
 
 
 def undo_hint(reply: Json) -> list[str]:

@@ -36,6 +36,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "wipe-type": "remove:wipe_type",
         "wipe": "remove:wipe",
         "purge": "remove:purge",
+        "erase": "remove:erase",
         "trash": "undo:trash",
         "restore": "undo:restore",
         "changes": "undo:changes",

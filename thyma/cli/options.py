@@ -58,3 +58,7 @@ def user_id_option(help: str, *, required: bool = False) -> Callable[[Callback],
     return click.option(
         "--user-id", metavar="ID", required=required, callback=_check_user_id, help=help
     )
+
+
+whose_option = user_id_option("The end user whose it is. A person's own token need not say.")
+selection_option = user_id_option("This end user's memories, instead of the project's own.")

@@ -16,7 +16,14 @@ from thyma.cli.base import (
 )
 from thyma.cli.describe import memory_table, undo_hint
 from thyma.cli.local_copy import refresh_local_copy
-from thyma.cli.options import MemoryTypeChoice, check_duration, dry_run_option
+from thyma.cli.options import (
+    MemoryTypeChoice,
+    check_duration,
+    dry_run_option,
+    selection_option,
+    user_id_option,
+    whose_option,
+)
 from thyma.cli.rule_copies import erase_rule_copies
 from thyma.client.http import Refused
 from thyma.shared.json_type import Json
@@ -70,8 +77,9 @@ def _remove_memories(agent: str, action: str, **body: Any) -> None:
 @command
 @click.argument("memory_id", metavar="ID")
 @click.option("--force", "--yes", "-y", is_flag=True, help="Even if a memory file points at it.")
+@whose_option
 @dry_run_option
-def delete(memory_id: str, force: bool, dry_run: bool) -> None:
+def delete(memory_id: str, force: bool, user_id: str | None, dry_run: bool) -> None:
     """Move one memory to the trash, with its unedited bootstrapped copies.
 
     \b
@@ -82,7 +90,9 @@ def delete(memory_id: str, force: bool, dry_run: bool) -> None:
     path = api.project_path("memories", memory_id)
 
     def send(force: bool) -> Any:
-        return api.request("DELETE", path, query={"dry_run": dry_run, "force": force})
+        return api.request(
+            "DELETE", path, query={"dry_run": dry_run, "force": force, "user_id": user_id}
+        )
 
     try:
         reply = send(force)
@@ -98,8 +108,9 @@ def delete(memory_id: str, force: bool, dry_run: bool) -> None:
 @command
 @click.argument("agent")
 @click.argument("query")
+@selection_option
 @dry_run_option
-def forget(agent: str, query: str, dry_run: bool) -> None:
+def forget(agent: str, query: str, **options: Any) -> None:
     """Trash an agent's memories that contain all of some keywords.
 
     It matches whole words, in any letter case, and never by similarity.
@@ -108,7 +119,7 @@ def forget(agent: str, query: str, dry_run: bool) -> None:
     Examples:
       thyma forget billing-agent "Acme Net-30" --dry-run
     """
-    _remove_memories(agent, "forget", query=read_text(query), dry_run=dry_run)
+    _remove_memories(agent, "forget", query=read_text(query), **options)
 
 
 @project_option
@@ -116,8 +127,9 @@ def forget(agent: str, query: str, dry_run: bool) -> None:
 @click.argument("agent")
 @click.option("--older-than", metavar="AGE", callback=check_duration, help="As in 90d, 12h or 2w.")
 @click.option("--type", type=MemoryTypeChoice(), help="Default: episodic. Others need an age.")
+@selection_option
 @dry_run_option
-def prune(agent: str, older_than: str | None, type: str | None, dry_run: bool) -> None:
+def prune(agent: str, older_than: str | None, type: str | None, **options: Any) -> None:
     """Trash an agent's old episodes, or all of them.
 
     Age counts from when a memory was last written or repeated. Pinned memories stay.
@@ -133,15 +145,16 @@ def prune(agent: str, older_than: str | None, type: str | None, dry_run: bool) -
             "Give --older-than AGE, or --type episodic for the whole log. "
             "To clear another type, use `thyma wipe-type`."
         )
-    _remove_memories(agent, "prune", older_than=older_than, type=type, dry_run=dry_run)
+    _remove_memories(agent, "prune", older_than=older_than, type=type, **options)
 
 
 @project_option
 @command("wipe-type")
 @click.argument("agent")
 @click.option("--type", type=MemoryTypeChoice(), required=True, help="The type to clear.")
+@selection_option
 @dry_run_option
-def wipe_type(agent: str, type: str, dry_run: bool) -> None:
+def wipe_type(agent: str, type: str, **options: Any) -> None:
     """Trash an agent's memories of one type.
 
     Pinned memories stay. One that is written again, word for word, gets its ID and history back.
@@ -150,14 +163,15 @@ def wipe_type(agent: str, type: str, dry_run: bool) -> None:
     Examples:
       thyma wipe-type billing-agent --type semantic
     """
-    _remove_memories(agent, "wipe-type", type=type, dry_run=dry_run)
+    _remove_memories(agent, "wipe-type", type=type, **options)
 
 
 @project_option
 @command
 @click.argument("agent")
+@selection_option
 @dry_run_option
-def wipe(agent: str, dry_run: bool) -> None:
+def wipe(agent: str, **options: Any) -> None:
     """Trash all of an agent's memories, pinned ones too.
 
     Those that a memory file points at stay.
@@ -166,7 +180,7 @@ def wipe(agent: str, dry_run: bool) -> None:
     Examples:
       thyma wipe billing-agent --dry-run
     """
-    _remove_memories(agent, "wipe", dry_run=dry_run)
+    _remove_memories(agent, "wipe", **options)
 
 
 @project_option
@@ -204,3 +218,32 @@ def purge(memory_id: str, yes: bool, dry_run: bool) -> None:
         for other in reply["same_text"]
     )
     emit(reply, "\n".join(lines))
+
+
+@project_option
+@command
+@user_id_option("The end user.", required=True)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@dry_run_option
+def erase(user_id: str, yes: bool, dry_run: bool) -> None:
+    """Erase all of an end user's memories for good. There is no undo.
+
+    Their trash and history go too, and so do writes that are still queued on any machine. It takes
+    a person's own token, or one from `thyma token create --may-erase`.
+
+    \b
+    Examples:
+      thyma erase --user-id c-17 --dry-run
+    """
+    from thyma.offline.purge import erase_end_user
+
+    api = server()
+    if dry_run or (on_terminal() and not yes):
+        preview = erase_end_user(api, user_id, dry_run=True)
+        what = f"{count_memories(preview['count'])} of {user_id} for good"
+        if dry_run:
+            emit(preview, f"Would erase {what}.")
+            return
+        click.confirm(f"Erase {what}?", abort=True, err=True)
+    reply = erase_end_user(api, user_id)
+    emit(reply, f"Erased {count_memories(reply['count'])} of {user_id} for good.")

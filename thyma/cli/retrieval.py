@@ -1,5 +1,7 @@
 """Commands that read memories: `context`, `recall`, `open` and `history`."""
 
+from typing import Any
+
 import click
 
 from thyma.cli.base import (
@@ -14,8 +16,8 @@ from thyma.cli.base import (
     server_for_target,
     suggest,
 )
-from thyma.cli.describe import KINDS, memory_table, summary
-from thyma.cli.options import MemoryTypeChoice
+from thyma.cli.describe import KINDS, memory_table, naming, summary
+from thyma.cli.options import MemoryTypeChoice, user_id_option, whose_option
 from thyma.cli.rule_copies import show_rule_copy
 from thyma.context import context_for
 from thyma.shared.errors import ThymaError
@@ -30,7 +32,9 @@ from thyma.shared.text.display import counted, since
 @click.argument("task")
 @click.option("--limit", type=int, metavar="N", help="At most N memories, plus pins. [default: 5]")
 @click.option("--budget", type=int, metavar="N", help="At most N characters. [default: 6000]")
-def context(agent: str, task: str, limit: int | None, budget: int | None) -> None:
+@click.option("--tag", help="Only memories with this tag.")
+@user_id_option("Add this end user's memories. It needs the server.")
+def context(agent: str, task: str, **options: object) -> None:
     """Get the few memories that matter for a task.
 
     It always prints JSON: has_context, memory_count, prompt_block and notice. Put prompt_block
@@ -42,7 +46,7 @@ def context(agent: str, task: str, limit: int | None, budget: int | None) -> Non
       thyma context billing-agent "send this month's invoices through Stripe"
     """
     target = current_target()
-    body = {"agent": agent, "task": read_text(task), "limit": limit, "budget": budget}
+    body = {"agent": agent, "task": read_text(task), **options}
     emit_json(context_for(target, body, server_for_target))
 
 
@@ -54,6 +58,8 @@ def context(agent: str, task: str, limit: int | None, budget: int | None) -> Non
 @click.option("--type", type=MemoryTypeChoice(), help="Only this type.")
 @click.option("--tag", help="Only with this tag.")
 @click.option("--own", is_flag=True, help="Only what this agent wrote.")
+@user_id_option("Search this end user's memories too.")
+@click.option("--only-user", is_flag=True, help="With --user-id: leave out the project's own.")
 def recall(agent: str, query: str, **filters: object) -> None:
     """Search by keyword and meaning, best first.
 
@@ -77,7 +83,9 @@ def _details(memory: Json) -> str:
     facts = [
         memory["id"],
         f"{KINDS[memory['type']]} by {memory['agent']}",
+        *([f"for end user {memory['user_id']}"] if memory["user_id"] else []),
         since(memory["updated_at"]),
+        *([f"expires {memory['expires_at'][:16]}Z"] if memory["expires_at"] else []),
         f"version {memory['version']}",
         *(flag for flag in ("pinned", "private") if memory[flag]),
         *(f"#{tag}" for tag in memory["tags"]),
@@ -97,7 +105,8 @@ def _full_text(memory: Json) -> str:
 @project_option
 @command("open")
 @click.argument("memory_id", metavar="ID")
-def open_memory(memory_id: str) -> None:
+@whose_option
+def open_memory(memory_id: str, user_id: str | None) -> None:
     """Show a memory in full.
 
     A replaced memory's ID opens its successor. If the server cannot return it, this shows the
@@ -109,14 +118,15 @@ def open_memory(memory_id: str) -> None:
     """
     try:
         api = server()
-        memory = api.get(api.project_path("memories", memory_id))
+        memory = api.get(api.project_path("memories", memory_id), user_id=user_id)
     except ThymaError as error:
         show_rule_copy(memory_id, error)
         return
     if memory["id"] != ids.normalise_id(ids.MEMORY, memory_id):
         echo_err(f"{memory_id} was replaced by {memory['id']}.")
     if memory["status"] == "trashed":
-        echo_err(f"This memory is in the trash. Bring it back: {suggest('restore', memory['id'])}")
+        restore = suggest("restore", *naming(memory))
+        echo_err(f"This memory is in the trash. Bring it back: {restore}")
     emit(memory, f"{_details(memory)}\n\n{_full_text(memory)}")
 
 
@@ -125,7 +135,8 @@ def open_memory(memory_id: str) -> None:
 @click.argument("memory_id", metavar="ID")
 @click.option("--limit", type=int, metavar="N", help="At most N revisions. [default: 50]")
 @click.option("--before", type=int, metavar="CURSOR", help="Continue from the previous page.")
-def history(memory_id: str, limit: int | None, before: int | None) -> None:
+@whose_option
+def history(memory_id: str, **query: Any) -> None:
     """Show a memory's latest revisions, oldest first.
 
     \b
@@ -133,10 +144,10 @@ def history(memory_id: str, limit: int | None, before: int | None) -> None:
       thyma history thyma-mem-7k2m9qx4td
     """
     api = server()
-    reply = api.get(api.project_path("memories", memory_id, "history"), limit=limit, before=before)
+    reply = api.get(api.project_path("memories", memory_id, "history"), **query)
     lines = [f"It replaces {old}." for old in reply["replaces"]]
     if earlier := reply["earlier"]:
-        more = suggest("history", reply["memory"]["id"], "--before", str(earlier))
+        more = suggest("history", *naming(reply["memory"]), "--before", str(earlier))
         lines.append(f"Earlier revisions: {more}")
     shown = None
     for each in reply["revisions"]:

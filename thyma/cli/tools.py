@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from thyma.cli.base import command, emit
-from thyma.cli.options import check_duration
+from thyma.cli.options import check_duration, user_id_option
 from thyma.daemon import control
 from thyma.hooks.pause import pause as pause_hooks
 from thyma.hooks.pause import unpause
@@ -25,7 +25,8 @@ from thyma.shared.text.durations import parse_duration
     default=".",
     help="The repository to serve. [default: this one]",
 )
-def mcp(project: str | None, folder: Path) -> None:
+@user_id_option("Act for this end user in every call.")
+def mcp(project: str | None, folder: Path, user_id: str | None) -> None:
     """Serve Thyma's MCP tools on standard input and output.
 
     A coding tool starts this itself; `thyma install` tells it to. The server has the same tools
@@ -38,7 +39,7 @@ def mcp(project: str | None, folder: Path) -> None:
     """
     from thyma.mcp.stdio import serve
 
-    serve(folder.resolve() if folder.is_dir() else Path.cwd(), project)
+    serve(folder.resolve() if folder.is_dir() else Path.cwd(), project, user_id)
 
 
 @command

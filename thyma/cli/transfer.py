@@ -23,7 +23,13 @@ from thyma.cli.base import (
     wants_json,
 )
 from thyma.cli.describe import KINDS
-from thyma.cli.options import MemoryTypeChoice, dry_run_option, encoding_option
+from thyma.cli.options import (
+    MemoryTypeChoice,
+    dry_run_option,
+    encoding_option,
+    selection_option,
+    user_id_option,
+)
 from thyma.shared.errors import ThymaError
 from thyma.shared.home import atomic_write
 from thyma.shared.json_type import Json
@@ -76,6 +82,8 @@ class _Progress:
 @encoding_option
 @click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2026.")
 @click.option("--text-column", metavar="NAME", help="The column or field that holds the text.")
+@user_id_option("Import them as this end user's memories.")
+@click.option("--no-user-ids", is_flag=True, help="Give the project what names an end user.")
 @dry_run_option
 def import_files(
     files: tuple[str, ...],
@@ -84,6 +92,8 @@ def import_files(
     encoding: str | None,
     dates: str | None,
     text_column: str | None,
+    user_id: str | None,
+    no_user_ids: bool,
     dry_run: bool,
 ) -> None:
     """Import memories from files, as one change that `undo` can reverse.
@@ -102,7 +112,7 @@ def import_files(
     api, progress, has_many_files = server(), _Progress(), len(files) > 1
 
     def send(body: Json) -> Json:
-        reply: Json = api.post(api.project_path("imports"), body)
+        reply: Json = api.post(api.project_path("imports"), body | {"user_id": user_id})
         progress.add(len(body["records"]))
         return reply
 
@@ -112,7 +122,12 @@ def import_files(
         echo_err(f"{place} {problem.line}: {problem.message}")
 
     importer = Importer(
-        send, agent=agent, dry_run=dry_run, on_problem=report, names_files=has_many_files
+        send,
+        agent=agent,
+        dry_run=dry_run,
+        keeps_user_ids=not no_user_ids,
+        on_problem=report,
+        names_files=has_many_files,
     )
     summary = importer.summary
     for name in files:
@@ -185,16 +200,20 @@ def _reporting_partial_import(summary: Summary) -> Iterator[None]:
     type=click.Path(file_okay=False, path_type=Path),
     help="With --all: write Markdown into this new folder.",
 )
+@click.option("--tag", help="Only with this tag.")
+@selection_option
 def export(
     agent: str | None,
     memory_type: str | None,
     whole: bool,
     output: Path | None,
     markdown: Path | None,
+    tag: str | None,
+    user_id: str | None,
 ) -> None:
     """Print an agent's own memories as JSON Lines, oldest first, or the whole project.
 
-    `thyma import` reads both back.
+    `thyma import` reads both back. With a person's own token, --all includes every end user.
 
     \b
     Examples:
@@ -204,13 +223,15 @@ def export(
     """
     if whole == (agent is not None):
         raise click.UsageError("Name an AGENT, or pass --all for the whole project.")
-    if (whole and memory_type) or (markdown and (output or not whole)):
-        raise click.UsageError("--type goes with an AGENT, and --markdown with --all alone.")
+    if (whole and (memory_type or tag)) or (markdown and (output or not whole)):
+        raise click.UsageError(
+            "--type and --tag go with an AGENT, and --markdown with --all alone."
+        )
     api = server()
     path = (
         api.project_path("export") if agent is None else api.project_path("agents", agent, "export")
     )
-    chunks = api.stream(path, type=memory_type)
+    chunks = api.stream(path, type=memory_type, tag=tag, user_id=user_id)
     if markdown:
         if markdown.exists() and any(markdown.iterdir()):
             raise ThymaError(f"{markdown} is not empty. Name a new folder.", code="already_exists")

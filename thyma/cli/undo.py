@@ -1,11 +1,13 @@
 """Commands for the trash and for undoing changes."""
 
+from typing import Any
+
 import click
 
 from thyma.cli.base import command, emit, project_option, server, suggest, table
 from thyma.cli.describe import memory_table, undo_hint
 from thyma.cli.local_copy import refresh_local_copy
-from thyma.cli.options import dry_run_option
+from thyma.cli.options import dry_run_option, selection_option, user_id_option, whose_option
 from thyma.shared.json_type import Json
 from thyma.shared.text import ids
 from thyma.shared.text.display import count_memories, since
@@ -22,7 +24,8 @@ _STATUS_HEADINGS = {
 @click.argument("agent")
 @click.option("--limit", type=int, metavar="N", help="At most N memories. [default: 50]")
 @click.option("--offset", type=int, metavar="N", help="Skip the newest N.")
-def trash(agent: str, limit: int | None, offset: int | None) -> None:
+@selection_option
+def trash(agent: str, **query: Any) -> None:
     """List an agent's deleted memories, newest first.
 
     \b
@@ -30,7 +33,7 @@ def trash(agent: str, limit: int | None, offset: int | None) -> None:
       thyma trash billing-agent
     """
     api = server()
-    reply = api.get(api.project_path("agents", agent, "trash"), limit=limit, offset=offset)
+    reply = api.get(api.project_path("agents", agent, "trash"), **query)
     listed = memory_table(reply["memories"], total=reply["count"])
     emit(reply, listed if reply["count"] else "The trash is empty.")
 
@@ -38,7 +41,8 @@ def trash(agent: str, limit: int | None, offset: int | None) -> None:
 @project_option
 @command
 @click.argument("memory_id", metavar="ID")
-def restore(memory_id: str) -> None:
+@whose_option
+def restore(memory_id: str, user_id: str | None) -> None:
     """Bring a memory back from the trash.
 
     \b
@@ -46,7 +50,8 @@ def restore(memory_id: str) -> None:
       thyma restore thyma-mem-7k2m9qx4td
     """
     api = server()
-    reply = api.post(api.project_path("memories", memory_id, "restore"))
+    path = api.project_path("memories", memory_id, "restore")
+    reply = api.request("POST", path, query={"user_id": user_id})
     refresh_local_copy(reply)
     emit(reply, "\n".join(["Restored:", memory_table(reply["memories"]), *undo_hint(reply)]))
 
@@ -54,7 +59,8 @@ def restore(memory_id: str) -> None:
 @project_option
 @command
 @click.option("--limit", type=int, metavar="N", help="At most N changes. [default: 20]")
-def changes(limit: int | None) -> None:
+@selection_option
+def changes(**query: Any) -> None:
     """List recent changes, with the IDs that `undo` takes.
 
     \b
@@ -62,7 +68,7 @@ def changes(limit: int | None) -> None:
       thyma changes --limit 5
     """
     api = server()
-    reply = api.get(api.project_path("changes"), limit=limit)
+    reply = api.get(api.project_path("changes"), **query)
     rows = [
         (
             *(each["id"], since(each["at"]), each["agent"] or each["user"] or "Thyma"),
@@ -81,9 +87,15 @@ def changes(limit: int | None) -> None:
 @click.option("--session", metavar="ID", help="Undo every change of this work session.")
 @click.option("--token", metavar="ID", help="Undo every change made with this token.")
 @click.option("--agent", help="Undo your latest change as this agent, from any session.")
+@user_id_option("Only changes to this end user's memories.")
 @dry_run_option
 def undo(
-    change: str | None, session: str | None, token: str | None, agent: str | None, dry_run: bool
+    change: str | None,
+    session: str | None,
+    token: str | None,
+    agent: str | None,
+    user_id: str | None,
+    dry_run: bool,
 ) -> None:
     """Undo your latest change, or a named one.
 
@@ -104,7 +116,7 @@ def undo(
         change, token = None, change
     api = server()
     body = {"change": change, "session": session, "token": token, "dry_run": dry_run}
-    reply = api.post(api.project_path("undo"), body | {"agent": agent})
+    reply = api.post(api.project_path("undo"), body | {"agent": agent, "user_id": user_id})
     refresh_local_copy(reply)
     emit(reply, _describe_undo(reply))
     if not reply["undone"]:

@@ -18,12 +18,14 @@ from thyma.cli.base import (
     server_for_target,
     suggest,
 )
-from thyma.cli.describe import KINDS, summary, undo_hint, warn_of_secrets
+from thyma.cli.describe import KINDS, naming, summary, undo_hint, warn_of_secrets
 from thyma.cli.local_copy import refresh_local_copy
+from thyma.cli.options import check_duration, user_id_option, whose_option
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.offline.writing import write_or_queue
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
+from thyma.shared.text.durations import time_after
 
 _OUTCOMES = {
     "created": "Saved {kind} {id}.",
@@ -49,6 +51,9 @@ _path_option = click.option(
     metavar="GLOB",
     help="Show it at these files, relative to the repository's root. Repeat it for more.",
 )
+_expires_option = click.option(
+    "--expires", metavar="AGE", callback=check_duration, help="Trash it after 30d, 12h or the like."
+)
 
 
 def _memory_options(callback: Callback) -> Callback:
@@ -61,6 +66,8 @@ def _memory_options(callback: Callback) -> Callback:
         ),
         click.option("--pin", "pinned", is_flag=True, help="Put it in every briefing."),
         click.option("--replaces", metavar="ID", help="The memory that this one corrects."),
+        user_id_option("Serve it only to requests for this end user."),
+        _expires_option,
     )
     for option in reversed(options):
         callback = option(callback)
@@ -71,9 +78,12 @@ def _split(tags: tuple[str, ...]) -> list[str]:
     return [tag for group in tags for tag in group.split(",")]
 
 
-def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -> None:
+def _write(
+    agent: str, memory_type: str, tags: tuple[str, ...], expires: str | None, **fields: Any
+) -> None:
     body = {"agent": agent, "type": memory_type, "tags": _split(tags), **fields}
     body |= {name: list(fields[name]) for name in ("cues", "paths")}
+    body["expires_at"] = expires and time_after(expires)
     if memory_type == "note":
         api = server()
         memory = api.post(api.project_path("memories"), body)
@@ -84,6 +94,8 @@ def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -
         emit(memory, memory["message"])
         return
     lines = [_OUTCOMES[memory["outcome"]].format(kind=KINDS[memory_type], **memory)]
+    if expires and memory["expires_at"] is None:
+        lines.append("It had no expiry, and a repeat never shortens a memory's life.")
     if fields["replaces"]:
         refresh_local_copy(memory)
         update_rule_copies()
@@ -94,7 +106,7 @@ def _write(agent: str, memory_type: str, tags: tuple[str, ...], **fields: Any) -
         if other["command"]:
             lines.append(f"  To replace it: {suggest(*shlex.split(other['command'])[1:])}")
     if memory["hint"]:
-        adding = suggest("edit", memory["id"], "--cue", "TASK", "--cue", "TASK")
+        adding = suggest("edit", *naming(memory), "--cue", "TASK", "--cue", "TASK")
         lines.append(f"When will it be needed? Give two or three example tasks: {adding}")
     emit(memory, "\n".join(lines))
 
@@ -179,9 +191,19 @@ def note(agent: str, text: str, **options: Any) -> None:
 @click.option(
     "--private/--shared", default=None, help="Keep it from other agents and members, or share it."
 )
+@_expires_option
+@click.option("--never-expires", is_flag=True, help="Remove its expiry.")
+@whose_option
 @click.option("--if-version", type=int, metavar="N", help="Refuse unless it is at this version.")
 def edit(
-    memory_id: str, text: str | None, tags: tuple[str, ...], if_version: int | None, **fields: Any
+    memory_id: str,
+    text: str | None,
+    tags: tuple[str, ...],
+    if_version: int | None,
+    expires: str | None,
+    never_expires: bool,
+    user_id: str | None,
+    **fields: Any,
 ) -> None:
     """Correct a memory in place, keeping its ID and its history.
 
@@ -195,24 +217,28 @@ def edit(
       thyma edit ID --then "halve the batch, wait 5s, retry"
       thyma edit ID --pin
     """
+    if expires and never_expires:
+        raise click.UsageError("Give only one of --expires and --never-expires.")
     api = server()
-    path = api.project_path("memories", memory_id)
-    current = api.get(path)
+    path, whose = api.project_path("memories", memory_id), {"user_id": user_id}
+    current = api.get(path, **whose)
     body_field = "then" if current["type"] == "procedural" else "text"
     changes = {name: value for name, value in fields.items() if value not in (None, ())}
     changes |= {name: read_text(changes[name]) for name in ("when", "then") if name in changes}
     if tags:
         changes["tags"] = _split(tags)
+    if expires or never_expires:
+        changes |= {"expires_at": expires and time_after(expires), "never_expires": never_expires}
     if text is not None:
         changes["text"] = read_text(text, keep_final_newline=current["type"] == "note")
     typed = None
     if not changes:
         # Send an empty edit first, so that a Free project is refused before the editor opens.
-        api.request("PATCH", path, {"version": current["version"]})
+        api.request("PATCH", path, {"version": current["version"]}, query=whose)
         typed = changes[body_field] = _from_editor(current, body_field)
     version = current["version"] if if_version is None else if_version
     try:
-        memory = api.request("PATCH", path, changes | {"version": version})
+        memory = api.request("PATCH", path, changes | {"version": version}, query=whose)
     except ThymaError:
         if typed:
             echo_err(f"Your text was not saved. Here it is:\n\n{typed}\n")

@@ -29,9 +29,11 @@ from thyma.shared.mcp.tools import Client, Tool
 class LocalClient(Client):
     """Created for each call, since the login, agent name or session may change between calls."""
 
-    def __init__(self, folder: Path, project: str | None, call: Tool, client_name: str) -> None:
+    def __init__(
+        self, folder: Path, project: str | None, user_id: str | None, call: Tool, client_name: str
+    ) -> None:
         self._folder, self._project = folder, call.project or project
-        self._given_agent = call.agent
+        self._given_agent, self.user_id = call.agent, user_id
         # Coding tools share configuration files, so only the MCP client's name identifies the tool.
         lowered = client_name.lower()
         self._host = next((name for name in HOSTS if name.partition("-")[0] in lowered), None)
@@ -85,8 +87,10 @@ class LocalClient(Client):
         )
 
 
-def serve(folder: Path, project: str | None) -> None:
-    server = build_server(lambda call, client_name: LocalClient(folder, project, call, client_name))
+def serve(folder: Path, project: str | None, user_id: str | None) -> None:
+    server = build_server(
+        lambda call, client_name: LocalClient(folder, project, user_id, call, client_name)
+    )
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):

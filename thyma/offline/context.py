@@ -1,14 +1,15 @@
 """Context for a task, found by keyword in the local copy."""
 
+import json
 from collections.abc import Collection
 from datetime import datetime
 from itertools import chain, zip_longest
 
 from thyma.client.connection import Target
 from thyma.offline import spool
-from thyma.offline.copy import LocalCopy, line_of
+from thyma.offline.copy import LocalCopy, is_expired, line_of
 from thyma.shared.json_type import Json
-from thyma.shared.text.display import age
+from thyma.shared.text.display import age, one_line
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
 
 FLOOR = 0.22
@@ -24,6 +25,7 @@ def from_copy(
     budget: int = DEFAULT_BUDGET,
     floor: float = FLOOR,
     known: Collection[str] = (),
+    tag: str | None = None,
 ) -> Json | None:
     from thyma.offline.keywords import search
 
@@ -32,7 +34,7 @@ def from_copy(
         return None
     agent = agent.strip()
     lines = chain(copy.shared.lines(), copy.own(agent).lines(), _queued(target, agent))
-    found, pins = search(lines, task, floor)
+    found, pins = search((line for line in lines if _is_wanted(line, tag)), task, floor)
     # Reversed, so that of several memories with the same text, the best-ranked one is kept.
     best = {memory["text"].casefold(): memory for memory in reversed(found)}
     matches = [m for m in found if best[m["text"].casefold()] is m and not m["pinned"]]
@@ -52,11 +54,22 @@ def from_copy(
     }
 
 
+def _is_wanted(line: bytes, tag: str | None) -> bool:
+    if tag is None and b'"expires_at"' not in line:
+        return True  # Most lines need no parsing.
+    try:
+        memory = json.loads(line)
+    except ValueError:
+        return False
+    has_tag = tag is None or one_line(tag).lower() in (one_line(t).lower() for t in memory["tags"])
+    return has_tag and not is_expired(memory)
+
+
 def _queued(target: Target, agent: str) -> list[bytes]:
     """The spool's memories that this agent may read, as lines of a local copy."""
     lines = []
     for entry in spool.entries_for(target):
-        if entry.kind != spool.MEMORY or entry.refusal:
+        if entry.kind != spool.MEMORY or entry.refusal or "user_id" in entry.body:
             continue
         memory: Json = {"title": None, "when": None, "tags": [], "pinned": False} | entry.body
         is_shared = memory["type"] != "episodic" and not memory.get("private")

@@ -21,16 +21,28 @@ from thyma.shared.json_type import Json
 
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
-# Left out when empty. A copy that an earlier release wrote has neither.
-_OPTIONAL_FIELDS = ("cues", "paths")
+# Left out when empty. A copy that an earlier release wrote has none of them.
+_OPTIONAL_FIELDS = ("cues", "paths", "expires_at")
 _LINE_START = b'{"id": "'
 # After one of these errors, this machine may no longer keep the project's data.
-_ACCESS_LOST = ("invalid_token", "token_revoked", "token_expired", "project_not_found")
+_ACCESS_LOST = (
+    "invalid_token",
+    "token_revoked",
+    "token_expired",
+    "project_not_found",
+    "wrong_end_user",
+)
 
 
 def line_of(memory: Json) -> bytes:
     names = [*_FIELDS, *filter(memory.get, _OPTIONAL_FIELDS)]
     return json.dumps({name: memory[name] for name in names}, ensure_ascii=False).encode() + b"\n"
+
+
+def is_expired(memory: Json) -> bool:
+    """The server reports an expiry only when its job has run, and only while it is reachable."""
+    expires_at = memory.get("expires_at")
+    return expires_at is not None and datetime.fromisoformat(expires_at) <= datetime.now(UTC)
 
 
 def id_of(line: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Purging a memory on the server, and then from everything that this machine keeps."""
+"""Purging a memory or an end user on the server, and then from all that this machine keeps."""
 
 import io
 import shutil
@@ -28,17 +28,31 @@ def purge(api: Connection, path: str) -> Json:
     """POST the purge to `path`, erase the local copies, and return the server's reply."""
     # Fetch the texts first. After the purge, nothing could identify the local data that holds them.
     ids_to_purge = api.post(path, {"dry_run": True})["ids"]
+    user_id = api.get(api.project_path("memories", ids_to_purge[0]))["user_id"]
     texts = {text for memory_id in ids_to_purge for text in _revision_texts(api, memory_id)}
     reply = dict(api.post(path))
     memory_ids = set(reply["ids"])
     failure_keys = {key for copy in LocalCopy.every() for key in _erase_from(copy, memory_ids)}
     names = memory_ids | failure_keys
-    spool.drop([entry.id for entry in spool.entries() if _is_about(entry, names, texts)])
+    # The same words from another end user are another memory.
+    queued = [entry for entry in spool.entries() if entry.body.get("user_id") == user_id]
+    spool.drop([entry.id for entry in queued if _is_about(entry, names, texts)])
     _erase_from_sessions(texts)
     # These hold recent commands, any of which may contain part of the text.
     for folder in ("history", "denials"):
         shutil.rmtree(home_dir() / "guard" / folder, ignore_errors=True)
     return reply
+
+
+def erase_end_user(api: Connection, user_id: str, *, dry_run: bool = False) -> Json:
+    """A local copy never holds an end user's memories, so only the spool needs clearing."""
+    reply = api.post(
+        api.project_path("end-users", "erase"), {"user_id": user_id, "dry_run": dry_run}
+    )
+    if not dry_run:
+        queued = spool.entries_for(api.target)
+        spool.drop([entry.id for entry in queued if entry.body.get("user_id") == user_id])
+    return dict(reply)
 
 
 def _revision_texts(api: Connection, memory_id: str) -> Iterator[str]:

@@ -95,5 +95,10 @@ def _validate_and_redact(memory: Json) -> tuple[Json, list[str]]:
         kinds.extend(redacted.kinds)
         return redacted.text
 
-    cleaned = {name: clean(value) for name, value in memory.items() if value is not None}
+    # Redacting a user_id could give two end users the same one.
+    cleaned = {
+        name: value if name == "user_id" else clean(value)
+        for name, value in memory.items()
+        if value is not None
+    }
     return cleaned, list(dict.fromkeys(kinds))

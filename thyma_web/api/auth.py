@@ -65,7 +65,7 @@ def actor_of(request: HttpRequest, project: str) -> Actor:
     actor = end_user_actor(request, project, None)
     if actor.end_user:
         raise Forbidden(
-            "This token is for one end user. It can only use the routes that take a user_id.",
+            "This token is for one end user, so it can use only that end user's memories.",
             code="wrong_end_user",
         )
     return actor

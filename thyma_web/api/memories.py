@@ -210,7 +210,8 @@ class EditIn(WordsIn):
     checkout: Checkout | None = None
     private: bool | None = None
     pinned: bool | None = None
-    expires_at: AwareDatetime | None = Field(None, description="Send null to remove the expiry")
+    expires_at: AwareDatetime | None = None
+    never_expires: bool = Field(False, description="Remove its expiry")
 
 
 @router.patch("/memories/{memory_id}", response=ChangedOut)
@@ -227,7 +228,6 @@ def edit(
         raise Invalid("version is missing. Send the version of the memory that you read.")
     changes = Edit(
         words=body.words(),
-        never_expires="expires_at" in body.model_fields_set and body.expires_at is None,
         checkout=body.checkout,
         **body.model_dump(exclude={"version", "checkout", *WordsIn.model_fields}),
     )
@@ -252,7 +252,7 @@ class RevisionOut(BaseModel):
     paths: list[str]
     private: bool
     pinned: bool
-    expires_at: datetime | None
+    expires_at: str | None
 
 
 class HistoryOut(BaseModel):

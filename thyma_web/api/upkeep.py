@@ -15,7 +15,7 @@ from memories.upkeep.merging import Replaced, replace_memory
 from memories.upkeep.plan_format import CompactionPlan
 from projects.access import Actor
 from projects.plans import entitlements
-from thyma_web.api.auth import ProjectRef, actor_of
+from thyma_web.api.auth import ProjectRef, actor_of, managing_actor
 from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.memories import ChangedOut
 from thyma_web.api.parsing import Input
@@ -74,10 +74,14 @@ class ReplaceIn(Input):
 
 @router.post("/memories/{memory_id}/replace", response=ChangedOut)
 def replace_with(
-    request: HttpRequest, project: ProjectRef, memory_id: str, body: ReplaceIn
+    request: HttpRequest,
+    project: ProjectRef,
+    memory_id: str,
+    body: ReplaceIn,
+    user_id: str | None = None,
 ) -> ChangedOut:
     """Replace a memory with one that exists already. The reply is the successor."""
-    actor = actor_of(request, project)
+    actor = managing_actor(request, project, user_id)
     done = once(request, Replaced, lambda: replace_memory(actor, memory_id, body.successor))
     return ChangedOut.of(access_memory(actor, done.id), change=done.change, redacted=[])
 

@@ -23,7 +23,10 @@ class LoopbackClient(Client):
     def __init__(self, api: Application, scope: Message, token: Json, call: Tool) -> None:
         self._call_api = partial(call_api, api, scope)
         self._token = token
-        asked = dict(parse_qsl(scope["query_string"].decode(errors="replace")))
+        # A blank user_id must be refused, not taken for the project.
+        query = scope["query_string"].decode(errors="replace")
+        asked = dict(parse_qsl(query, keep_blank_values=True))
+        self.user_id = asked.get("user_id")
         header = dict(scope["headers"]).get(b"thyma-agent", b"").decode(errors="replace")
         self._agent = call.agent or token["agent"] or asked.get("agent") or unquote(header)
         self._named_project = call.project or asked.get("project") or token["project_id"]

@@ -17,7 +17,7 @@ def mcp_middleware(api: Application) -> Application:
             return await _refuse_origin(send)
         query = parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
         # /whoami takes no parameter, so it refuses the unknown ones as every route does.
-        unknown = {name: "" for name, _ in query if name not in ("project", "agent")}
+        unknown = {name: "" for name, _ in query if name not in ("project", "agent", "user_id")}
         identity = await call_api(api, scope, "/whoami", query=unknown)
         if not identity.is_ok:
             await send(identity.start)

@@ -138,7 +138,7 @@ def test_mem0s_typescript_names_read_like_its_python_names():
     typescript = {"id": "a", "memory": "Tea", "userId": "sam", "agentId": "ops"}
     found = fields(json.dumps(typescript | {"createdAt": "2025-03-01T00:00:00Z"}))
     assert found == fields(json.dumps(python | {"created_at": "2025-03-01"}))
-    assert (found[0]["agent"], found[0]["tags"]) == ("ops", ["user:sam"])
+    assert (found[0]["agent"], found[0]["user_id"]) == ("ops", "sam")
     assert texts(read('[{"memoryId": "a", "newMemory": "Tea", "event": "ADD"}]')) == ["Tea"]
 
 

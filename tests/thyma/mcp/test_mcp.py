@@ -180,3 +180,20 @@ def test_a_recall_that_is_cut_short_says_so(api, monkeypatch):
         api.note("ops", f"Minutes {number}", "The minutes of the meeting. " * 100)
     reply = call(api, "recall", agent="ops", query="minutes")
     assert (len(reply["memories"]), reply["omitted"]) == (2, 1)
+
+
+def test_the_connection_names_the_end_user_and_the_model_cannot(team, api):
+    app, ann, bob = team.narrowed(agent="support"), "?user_id=c-17", "?user_id=c-18"
+    saved = call(app, "learn", ann, text="Prefers store credit", expires="30d")
+    assert api.open(saved)["user_id"] == "c-17"
+    assert api.open(saved)["expires_at"]
+    for client, query in ((app, ann), (team.narrowed(agent="support", user_id="c-17"), "")):
+        assert call(client, "context", query, task="prefers store credit?")["has_context"]
+        assert call(client, "open", query, id=saved["id"])["id"] == saved["id"]
+        assert call(client, "inbox", query)["code"] == "wrong_end_user"
+    for query in (bob, ""):
+        assert call(app, "recall", query, query="store credit")["memories"] == []
+        assert call(app, "open", query, id=saved["id"])["code"] == "memory_not_found"
+    assert call(app, "recall", bob, query="credit", user_id="c-17")["code"] == "invalid"
+    assert call(app, "learn", "?user_id=", text="Whose?")["code"] == "invalid_user_id"
+    assert call(app, "learn", text="When?", expires="soon")["code"] == "invalid"

@@ -110,6 +110,39 @@ def test_context_and_hooks_answer_from_the_copy_and_the_daemon_delivers(laptop, 
     assert laptop.files_containing("slow today") == []
 
 
+def test_an_end_user_is_never_answered_from_the_copy_nor_served_from_the_queue(laptop, gate, api):
+    api.learn("ops", "Refunds need approval")
+    api.learn("ops", "Refunds go to the old card", user_id=SECRET)
+    laptop("context", "ops", "refunds")
+    wait_for(lambda: list(laptop.home.glob("copies/*/*/shared.json")))
+    assert laptop.files_containing("old card") == []
+
+    gate.close()
+    laptop("learn", "ops", "Refunds go to store credit", "--user-id", SECRET, "--expires", "2d")
+    assert "Cannot reach" in laptop.fails(
+        "context", "ops", "refunds", "--user-id", SECRET, exit_code=3
+    )
+    assert json.loads(laptop("context", "ops", "refunds"))["memory_count"] == 1
+    gate.open()
+    laptop("spool")
+    assert [bool(each["expires_at"]) for each in api.export("ops", user_id=SECRET)] == [False, True]
+
+
+def test_the_copy_heeds_tags_and_expiry(laptop, gate, api):
+    api.learn("ops", "Refunds need approval", tags=["Billing"])
+    laptop("context", "ops", "refunds")
+    wait_for(lambda: list(laptop.home.glob("copies/*/*/shared.json")))
+    gate.close()
+    laptop("learn", "ops", "Refunds are slow this week", "--expires", "1w")
+    laptop("learn", "ops", "Refunds are frozen", "--expires", "1s", "--pin")
+    wait_for(lambda: "frozen" not in laptop("context", "ops", "refunds"))
+    assert json.loads(laptop("context", "ops", "refunds"))["memory_count"] == 2
+    assert json.loads(laptop("context", "ops", "refunds", "--tag", "billing"))["memory_count"] == 1
+    gate.open()
+    assert laptop.json("spool")["writes"] == []
+    assert len(api.export("ops")) == 2
+
+
 def test_every_outage_is_announced(alone, gate):
     for _ in range(2):
         assert "cannot be reached" not in alone.told("prompt", prompt="hello")

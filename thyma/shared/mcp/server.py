@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from thyma import __version__
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
-from thyma.shared.mcp.tools import TOOLS, Client, Tool
+from thyma.shared.mcp.tools import END_USER_TOOLS, TOOLS, Client, Tool
 from thyma.shared.text.display import shorten, terminal_safe_json
 
 INSTRUCTIONS = (
@@ -73,6 +73,14 @@ def _parse(name: str, arguments: Json) -> Tool:
         raise ThymaError("; ".join(problems), code="invalid") from None
 
 
+def _run(call: Tool, client: Client) -> Json:
+    if client.whose and not isinstance(call, END_USER_TOOLS):
+        raise ThymaError(
+            "A connection for an end user cannot use this tool.", code="wrong_end_user"
+        )
+    return call.run(client)
+
+
 def _result(reply: Json, *, is_error: bool = False) -> types.CallToolResult:
     text = terminal_safe_json(json.dumps(reply, ensure_ascii=False))
     content: list[types.ContentBlock] = [types.TextContent(type="text", text=text)]
@@ -91,7 +99,7 @@ def build_server(make_client: ClientFactory) -> Server[Any]:
         try:
             call = _parse(params.name, params.arguments or {})
             return _result(
-                await to_thread.run_sync(lambda: call.run(make_client(call, client_name)))
+                await to_thread.run_sync(lambda: _run(call, make_client(call, client_name)))
             )
         except ThymaError as error:
             return _result({"code": error.code, "message": error.message}, is_error=True)

@@ -1,11 +1,12 @@
 """The MCP tools, for both stdio and /mcp. Each is named after the equivalent command."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from thyma.shared.json_type import Json
+from thyma.shared.text.durations import time_after
 from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
 
 _LISTED_FIELDS = ("id", "type", "agent", "title", "text", "pinned", "updated_at")
@@ -14,6 +15,13 @@ _MAX_LISTED_LENGTH = 1000
 
 class Client(ABC):
     """The API as one agent of one project sees it. Its methods raise ThymaError."""
+
+    # The connection names the end user. No tool takes one, so the model cannot choose it.
+    user_id: str | None = None
+
+    @property
+    def whose(self) -> dict[str, str]:
+        return {} if self.user_id is None else {"user_id": self.user_id}
 
     @property
     @abstractmethod
@@ -29,7 +37,7 @@ class Client(ABC):
         return self.post("context", body=request)
 
     def open(self, memory_id: str) -> Json:
-        return self.get("memories", memory_id)
+        return self.get("memories", memory_id, **self.whose)
 
     def write(self, memory: Json) -> Json:
         return self.post("memories", body=memory)
@@ -54,7 +62,8 @@ class Tool(BaseModel, ABC):
     def run(self, client: Client) -> Json: ...
 
     def body(self, client: Client) -> Json:
-        return self.model_dump(exclude={"project"}, exclude_none=True) | {"agent": client.agent}
+        given = self.model_dump(exclude={"project"}, exclude_none=True)
+        return given | {"agent": client.agent} | client.whose
 
 
 class Context(Tool):
@@ -120,6 +129,14 @@ class _Write(Tool):
     paths: list[str] = Field([], description="Globs of the files that it is about")
     tags: list[str] = []
     replaces: str | None = Field(None, description="The ID of a memory that this one corrects")
+    expires_at: Annotated[str, AfterValidator(time_after)] | None = Field(
+        None, alias="expires", description="Such as 30d, if it is temporary"
+    )
+
+    @field_validator("expires_at", mode="before")
+    @classmethod
+    def _blank_is_none(cls, value: object) -> object:
+        return value or None  # Some models fill in every argument.
 
     def run(self, client: Client) -> Json:
         reply = client.write(self.body(client) | {"type": self.memory_type})
@@ -227,6 +244,8 @@ class Reply(Tool):
         return _sent(client.post("messages", self.id, "reply", body=body))
 
 
+# The others deal in the team's own mail and sessions.
+END_USER_TOOLS = (Context, Recall, Open, _Write)
 TOOLS: dict[str, type[Tool]] = {
     tool.__name__.lower(): tool
     for tool in (Context, Recall, Open, Learn, Observe, Practice, Close, Inbox, Send, Reply)

@@ -1,7 +1,7 @@
 """Parsing durations such as 90d, 12h and 2w."""
 
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _LONGEST_SECONDS = 100 * _SECONDS["y"]
@@ -18,3 +18,8 @@ def parse_duration(typed: str) -> timedelta:
     if seconds > _LONGEST_SECONDS:
         raise ValueError("The longest duration is 100y.")
     return timedelta(seconds=seconds)
+
+
+def time_after(duration: str) -> str:
+    """The moment that lies this long ahead, in ISO 8601."""
+    return (datetime.now(UTC) + parse_duration(duration)).isoformat()

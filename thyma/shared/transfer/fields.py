@@ -22,6 +22,7 @@ _NAMES = {
     "then": ("then",),
     "type": ("type", "memorytype"),
     "agent": ("agent", "agentname", "agentid"),
+    "user_id": ("userid",),
     "tags": ("tags", "tag", "categories", "category", "labels"),
     "cues": ("cues", "cue"),
     "paths": ("paths", "globs"),
@@ -91,7 +92,7 @@ def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Jso
         memory[name] = read_flag(given[name], name)
     for name in given.keys() & {"created_at", "updated_at"}:
         memory[name] = read_date(given[name], dates)
-    for name in given.keys() & {"id", "agent"}:
+    for name in given.keys() & {"id", "agent", "user_id"}:
         memory[name] = _text(given[name], name)
     return memory
 

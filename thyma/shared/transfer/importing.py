@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from thyma.shared.json_type import Json
-from thyma.shared.text.display import count_memories, counted
+from thyma.shared.text.display import count_memories, counted, shorten
 from thyma.shared.text.limits import IMPORT_BATCH, REQUEST_BYTES, describe_size
+from thyma.shared.transfer.fields import tags_from
 from thyma.shared.transfer.reading import FileReader
 from thyma.shared.transfer.records import BadFile, Problem, Record, Remark
 
@@ -82,7 +83,9 @@ class Importer:
         dry_run: bool,
         on_problem: Callable[[FileProblem], None] = lambda _: None,
         names_files: bool = False,
+        keeps_user_ids: bool = True,
     ) -> None:
+        self._keeps_user_ids = keeps_user_ids
         self.summary = Summary(dry_run)
         self._send, self._chosen_agent, self._on_problem = send, agent, on_problem
         self._agent, self._file, self._names_files = agent, "", names_files
@@ -123,6 +126,14 @@ class Importer:
 
     def _add(self, record: Record) -> None:
         fields = record.fields | {"line": record.line}
+        if fields.get("user_id") and self._keeps_user_ids:
+            self._remark(
+                "Memories that name a user_id are served only to requests with that --user-id. "
+                "If they are the whole project's, import with --no-user-ids instead."
+            )
+        elif user_id := fields.pop("user_id", None):
+            # Without its user, "Prefers tea" would be about nobody.
+            fields["tags"] = [*tags_from(fields.get("tags")), shorten(f"user:{user_id}", 64)]
         try:
             size = _size_of(fields)
         except ValueError as error:

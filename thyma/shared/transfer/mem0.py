@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from thyma.shared.json_type import Json
-from thyma.shared.text.display import shorten
 from thyma.shared.text.limits import NOTE_BYTES
 from thyma.shared.transfer.cells import normalise_name
 from thyma.shared.transfer.fields import memory_from, tags_from
@@ -42,11 +41,9 @@ def is_plugin_export(head: str) -> bool:
 
 
 def as_plain_record(row: Json) -> Json:
-    read = ("categories", "user_id", *_BOOKKEEPING)
+    read = ("categories", *_BOOKKEEPING)
     plain = {name: value for name, value in row.items() if name not in read}
     tags = tags_from(row.get("categories")) + tags_from(row.get("tags"))
-    # Without its user, "Prefers tea" would be about nobody.
-    tags += [shorten(f"user:{row['user_id']}", 64)] if row.get("user_id") else []
     is_deleted = row.get("state") in ("deleted", "archived") or row.get("event") == "DELETE"
     return plain | {"tags": tags} | ({"deleted": True} if is_deleted else {})
 

@@ -54,6 +54,8 @@ class RowReader:
         self.note_unread({name: row[name] for name in row if name not in columns.values()})
         if status.is_private(row) or status.PRIVATE_TAGS & set(map(keyword, memory["tags"])):
             memory["private"] = True
+        if expiry := status.expiry_of(row, self._options.dates):
+            memory["expires_at"] = expiry.isoformat()
         return Record(line, memory)
 
     def text_column_question(self, rows: Sequence[Json]) -> str | None:

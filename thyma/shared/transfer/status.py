@@ -1,8 +1,8 @@
-"""Whether another store had deleted a record, or kept it private."""
+"""Whether another store had deleted a record, kept it private or set it to expire."""
 
 import json
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
 
 from thyma.shared.json_type import Json
 from thyma.shared.transfer.cells import is_empty, is_set, keyword, normalise_name
@@ -34,6 +34,8 @@ def is_status_field(name: str, value: object) -> bool:
     """Whether this module fully interprets the field. A `scope` may have other meanings."""
     if normalise_name(name) in _AUDIENCE:
         return keyword(value) in _PRIVATE_AUDIENCES | _SHARED_AUDIENCES
+    if normalise_name(name) in _EXPIRY:
+        return looks_like_date(value)
     return normalise_name(name) in _FLAGS
 
 
@@ -51,13 +53,28 @@ def _filled_fields(row: Json) -> list[tuple[str, object]]:
     return [(normalise_name(name), value) for name, value in pairs if not is_empty(value)]
 
 
+def expiry_of(row: Json, dates: str | None) -> datetime | None:
+    """A date without a time holds to the end of that day. Databases write 9999 for never."""
+    moments = [
+        datetime.fromisoformat(read_date(value, dates))
+        for name, value in _filled_fields(row)
+        if name in _EXPIRY and looks_like_date(value)
+    ]
+    ends = [
+        each + timedelta(days=1) if each.time() == time.min else each
+        for each in moments
+        if each.year < datetime.now(UTC).year + 100
+    ]
+    return min(ends, default=None)
+
+
 def is_deleted(row: Json, dates: str | None) -> bool:
-    today = datetime.now(UTC).date().isoformat()
+    if (expiry := expiry_of(row, dates)) and expiry <= datetime.now(UTC):
+        return True
     return any(
         (name in _DELETED and is_set(value))
         or (name in _ACTIVE and not is_set(value))
         or (name in _STATE and keyword(value) in _DELETED_STATES)
-        or (name in _EXPIRY and looks_like_date(value) and read_date(value, dates)[:10] < today)
         for name, value in _filled_fields(row)
     )
 

@@ -170,7 +170,7 @@ def test_mem0s_listings_are_one_thing_in_any_wrapping():
     first, second = fields(lines)
     assert (first["id"], first["source"]) == ("a1", "mem0")
     assert first["created_at"] == "2025-03-01T10:00:00+00:00"
-    assert second["tags"] == ["billing", "user:sam"]
+    assert (second["tags"], second["user_id"]) == (["billing"], "sam")
     assert "top_k" in read(json.dumps(MEM0 * 10))[-1].message
 
 
@@ -227,7 +227,7 @@ def test_damage_in_a_list_costs_one_record_and_a_cut_is_reported():
         (b"who,what\nme,this\n", "a.csv", "No row names a column"),
         (b"<!DOCTYPE html>\n<title>Sign in</title>", "a.csv", "That is HTML"),
         (rb"{\rtf1\ansi Acme pays late}", "a.txt", "That is RTF"),
-        (b'{"thyma_export": 2}', "a", "newer Thyma"),
+        (b'{"thyma_export": 3}', "a", "newer Thyma"),
         (gzip.compress(b"x" * 2**25, 1), "a", "Line 1 is over the limit of 4 MiB"),
         (gzip.compress(b'["' + b"x" * 2**25, 1), "a", "over the limit of 4 MiB"),
     ],
