@@ -26,20 +26,19 @@ COPY_POSTINGS = """
 """
 # A memory in the trash has no sketch, and gets no space.
 READ_EMBEDDINGS = """
-    SELECT entry_id, chunk, space, vector, tokens
+    SELECT entry_id, chunk, space, vector
     FROM memories_embedding LEFT JOIN memories_sketch USING (entry_id, chunk)
     WHERE entry_id = ANY(%s)
 """
 WRITE_CHUNKS = """
-    COPY memories_chunk (entry_id, number, space, vector, tokens) FROM STDIN (FORMAT binary)
+    COPY memories_chunk (entry_id, number, space, vector) FROM STDIN (FORMAT binary)
 """
 # The planner needs no samples of terms or vectors, and they would outlive a purge. Vectors do not
 # compress, and a scan is quickest when they fill the table's own pages.
 TUNE_TABLES = """
     ALTER TABLE memories_passage ALTER terms SET STATISTICS 0, ALTER terms SET STORAGE MAIN;
     ALTER TABLE memories_chunk ALTER vector SET STATISTICS 0, ALTER vector SET STORAGE MAIN,
-        ALTER text_vector SET STATISTICS 0,
-        ALTER tokens SET STATISTICS 0, ALTER tokens SET STORAGE EXTERNAL;
+        ALTER text_vector SET STATISTICS 0;
     ALTER TABLE memories_termcount SET (fillfactor = 70);
 """
 # A trigger, since passages also go by cascade. The project's write lock orders the updates.
@@ -95,9 +94,9 @@ def convert(apps: Any, schema_editor: Any) -> None:
         for batch in batches(entries.exclude(model="")):
             embeddings = cursor.execute(READ_EMBEDDINGS, [batch]).fetchall()
             with cursor.copy(WRITE_CHUNKS) as copy:
-                copy.set_types(["int8", "int2", "int8", "bytea", "bytea"])
-                for *keys, vector, tokens in embeddings:
-                    copy.write_row([*keys, as_halfvec(vector), tokens])
+                copy.set_types(["int8", "int2", "int8", "bytea"])
+                for *keys, vector in embeddings:
+                    copy.write_row([*keys, as_halfvec(vector)])
 
 
 def piece_fields() -> list[tuple[str, Any]]:
@@ -142,7 +141,6 @@ class Migration(migrations.Migration):
                 ("space", models.BigIntegerField(db_index=True, null=True)),
                 ("vector", HalfVectorField()),
                 ("text_vector", HalfVectorField(null=True)),
-                ("tokens", models.BinaryField()),
             ],
             options={"abstract": False},
         ),

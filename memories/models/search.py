@@ -97,8 +97,6 @@ class Chunk(Piece):
     vector = HalfVectorField()
     # Null unless cues are blended into `vector`. Duplicates are judged by the text alone.
     text_vector = HalfVectorField(null=True)
-    # The sign bits of each content token's vector, eight to a byte.
-    tokens = models.BinaryField()
 
     def __str__(self) -> str:
         return f"chunk {self.number} of {self.entry_id}"

@@ -31,7 +31,7 @@ _MARK_EMBEDDED = """
     RETURNING memory_id
 """
 _INSERT = """
-    INSERT INTO memories_chunk (entry_id, number, space, vector, text_vector, tokens)
+    INSERT INTO memories_chunk (entry_id, number, space, vector, text_vector)
     VALUES {given}
     RETURNING entry_id
 """
@@ -112,9 +112,8 @@ def insert(chunks: list[tuple[Chunk, IndexEntry]]) -> None:
     values: list[object] = []
     for chunk, entry in chunks:
         values += [entry.pk, chunk.number, space_of(entry), chunk.vector, chunk.text_vector]
-        values.append(chunk.tokens)
     if values:
-        given = ", ".join(["(%s, %s, %s, %s::halfvec, %s::halfvec, %s::bytea)"] * len(chunks))
+        given = ", ".join(["(%s, %s, %s, %s::halfvec, %s::halfvec)"] * len(chunks))
         rows(_INSERT.format(given=given), values)
 
 

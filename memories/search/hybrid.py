@@ -1,4 +1,4 @@
-"""One search: gather candidates by keyword and by embedding, then rerank the best."""
+"""One search: gather candidates by keyword and by embedding, then score them."""
 
 import logging
 from collections.abc import Iterator
@@ -7,26 +7,38 @@ from functools import partial
 
 from memories.search import embedder, keywords, literal, ranking, vectors
 from memories.search.embedder import Embedder, Encoded
-from memories.search.query import FOCUS_CHARACTERS, Query, focus, parse_query, short_sentences
+from memories.search.query import FOCUS_CHARACTERS, focus, parse_query, short_sentences
 from memories.search.ranking import Evidence, Hit
 from memories.search.scope import Scope
-from memories.search.semantic import SemanticScorer
+from memories.search.semantic import add_semantic_scores
 from memories.search.typos import correct_typos
 from thyma.shared.text import terms
 
 logger = logging.getLogger(__name__)
 
-_KEYWORD_CANDIDATES = 30
-_VECTOR_CANDIDATES = 70
-_RERANKED = 25
+_KEYWORD_CANDIDATES = 20
+_VECTOR_CANDIDATES = 40
 
 
 def search(scope: Scope, query: str, *, limit: int, typos: bool = False) -> list[Hit]:
     """The memories in the scope that match the query, best first."""
     if typos and literal.is_unindexed_acronym(query.strip()):
         return literal.acronym_hits(scope.among, query.strip(), limit)
-    text = _shorten_query(scope, query)
     models = vectors.models_in_use(scope)
+    evidence = gather(scope, query, models, limit=limit, typos=typos)
+    hits = ranking.rank(evidence)[:limit]
+    # A model rates gibberish as similar to any text with unusual names, so it needs stronger
+    # evidence.
+    if any(model.knows_word(word.text) for model in models for word in evidence.query.words):
+        return hits
+    return [hit for hit in hits if hit.matched or hit.own_score >= ranking.STRONG]
+
+
+def gather(
+    scope: Scope, query: str, models: list[Embedder], *, limit: int, typos: bool = False
+) -> Evidence:
+    """Find the candidates, and all that their scores are made from."""
+    text = _shorten_query(scope, query)
     if typos:
         text = correct_typos(
             scope, text, lambda word: any(model.knows_word(word) for model in models)
@@ -40,21 +52,18 @@ def search(scope: Scope, query: str, *, limit: int, typos: bool = False) -> list
     candidates = set(
         keywords.candidates(scope, parsed.frequencies, max(limit, _KEYWORD_CANDIDATES))
     )
-    scorers = list(_scorers(parsed, encodings))
-    for scorer in scorers:
+    encoded = dict(_finished(encodings))
+    for model, each in encoded.items():
         count = max(limit, _VECTOR_CANDIDATES)
-        candidates.update(vectors.candidates(scope, scorer.model.label, scorer.vector, count))
+        candidates.update(vectors.candidates(scope, model.label, each.vector, count))
     if not candidates:
-        return []
+        return Evidence(parsed, [], {})
     matches = keywords.matches(scope, parsed.frequencies, candidates)
-    found = {pk: ranking.keyword_evidence(parsed, matches.get(pk, [])) for pk in candidates}
-    for scorer in scorers:
-        _add_semantic_scores(scope, parsed, scorer, found, max(limit, _RERANKED))
-    hits = ranking.rank(parsed, found)[:limit]
-    # A model rates gibberish as similar to any text with unusual names, so it needs stronger
-    # evidence.
-    readable = any(model.knows_word(word.text) for model in models for word in parsed.words)
-    return hits if readable else [hit for hit in hits if hit.matched or hit.score >= ranking.STRONG]
+    evidence = Evidence(parsed, sorted(candidates), matches)
+    for model, each in encoded.items():
+        chunks = vectors.nearest_chunks(scope, model.label, each.vector, candidates)
+        add_semantic_scores(evidence, model, each, chunks)
+    return evidence
 
 
 def _shorten_query(scope: Scope, text: str) -> str:
@@ -65,32 +74,9 @@ def _shorten_query(scope: Scope, text: str) -> str:
     return focus(sentences, keywords.frequencies(scope, wanted))
 
 
-def _scorers(query: Query, encodings: dict[Embedder, Future[Encoded]]) -> Iterator[SemanticScorer]:
+def _finished(encodings: dict[Embedder, Future[Encoded]]) -> Iterator[tuple[Embedder, Encoded]]:
     for model, encoding in encodings.items():
         if error := encoding.exception():
             logger.error("The model failed; searching by keyword only.", exc_info=error)
         else:
-            yield SemanticScorer(query, model, encoding.result())
-
-
-def _add_semantic_scores(
-    scope: Scope, query: Query, scorer: SemanticScorer, found: dict[int, Evidence], keep: int
-) -> None:
-    """Add semantic scores to the best `keep` candidates, and drop the other embedded ones."""
-    label = scorer.model.label
-    chunks, stored = vectors.nearest_chunks(scope, label, scorer.vector, found)
-    coarse = scorer.coarse_scores(stored)
-    # In ascending order, so that each memory ends up with the row of its best chunk.
-    row_of = {chunks[row].memory_id: row for row in coarse.max(axis=1).argsort().tolist()}
-    for pk, similarity in zip(row_of, coarse[list(row_of.values())].tolist(), strict=True):
-        found[pk].meaning = similarity
-    promising = sorted(row_of, key=lambda pk: (ranking.score(query, found[pk]), pk))[-keep:]
-    tokens = vectors.stored_tokens([chunks[row_of[pk]] for pk in promising], label)
-    for pk in row_of.keys() - tokens.keys():
-        del found[pk]
-    if tokens:
-        refined = scorer.refined_scores(
-            coarse[[row_of[pk] for pk in tokens]], list(tokens.values())
-        )
-        for pk, similarity in zip(tokens, refined.tolist(), strict=True):
-            found[pk].meaning = similarity
+            yield model, encoding.result()

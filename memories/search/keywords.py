@@ -33,7 +33,13 @@ class Frequencies:
     mean_length: float
 
     def idf(self, term: str) -> float:
-        containing = self.of_term[term]
+        return self._idf_of(self.of_term[term])
+
+    @property
+    def highest_idf(self) -> float:
+        return self._idf_of(0)
+
+    def _idf_of(self, containing: int) -> float:
         others = max(self.passages, _MIN_CORPUS_SIZE, containing) - containing
         return math.log(1 + (others + 0.5) / (containing + 0.5))
 

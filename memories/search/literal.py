@@ -37,7 +37,7 @@ def acronym_hits(among: QuerySet[Memory], acronym: str, limit: int) -> list[Hit]
     whole = rf"\m{acronym}\M"
     containing = among.filter(Q(title__regex=whole) | Q(when__regex=whole) | Q(body__regex=whole))
     return [
-        Hit(pk, STRONG, relevant=True, keyword=1.0, meaning=None, matched=(acronym,))
+        Hit(pk, STRONG, STRONG, relevant=True, keyword=1.0, meaning=None, matched=(acronym,))
         for pk in containing.order_by("-id").values_list("pk", flat=True)[:limit]
     ]
 

@@ -1,5 +1,7 @@
 """Parsing a query as a whole and by sentence, since the task may be in just one sentence."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from memories.search import chunking
@@ -11,7 +13,8 @@ from thyma.shared.text.terms import Word
 FOCUS_CHARACTERS = 400
 _MAX_SENTENCE_LENGTH = 200
 _MIN_TERMS = 3
-_IDF_POWER = 1.5
+# Beyond this many terms, each counts for less, or a long text would match anything by chance.
+_FULL_WEIGHT_TERMS = 12
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,20 @@ class QueryPart:
 
     # The sentence's index, or None for the whole query.
     sentence: int | None
-    # Each term's weight, by IDF. The weights sum to 1.
-    shares: dict[str, float]
+    # Each term's weight, by IDF. That of the rarest possible term is at most 1.
+    weights: dict[str, float]
+    total: float
+
+    def bm25(self, passages: list[dict[str, float]]) -> float:
+        """The score of the best passage, given each one's saturated term frequencies."""
+        scores = (
+            sum(self.weights.get(term, 0) * frequency for term, frequency in passage.items())
+            for passage in passages
+        )
+        return max(scores, default=0)
+
+    def share(self, present: Iterable[str]) -> float:
+        return sum(self.weights.get(term, 0) for term in present) / (self.total or 1)
 
 
 @dataclass(frozen=True)
@@ -36,15 +51,16 @@ def parse_query(text: str, frequencies: Frequencies) -> Query:
     sentences = chunking.sentences(text)
     whole = _part(None, text, frequencies)
     parts = [_part(number, sentence, frequencies) for number, sentence in enumerate(sentences)]
-    parts = [part for part in parts if _MIN_TERMS <= len(part.shares) < len(whole.shares)]
+    parts = [part for part in parts if _MIN_TERMS <= len(part.weights) < len(whole.weights)]
     words = list(dict.fromkeys(terms.words(text)))
-    return Query(sentences, words, frequencies.only(whole.shares), [whole, *parts])
+    return Query(sentences, words, frequencies.only(whole.weights), [whole, *parts])
 
 
 def _part(sentence: int | None, text: str, frequencies: Frequencies) -> QueryPart:
-    weights = {term: frequencies.idf(term) ** _IDF_POWER for term in terms.terms(text)}
-    total = sum(weights.values())
-    return QueryPart(sentence, {term: weight / total for term, weight in weights.items()})
+    wanted = set(terms.terms(text))
+    scale = frequencies.highest_idf * math.sqrt(max(1, len(wanted) / _FULL_WEIGHT_TERMS))
+    weights = {term: frequencies.idf(term) / scale for term in wanted}
+    return QueryPart(sentence, weights, sum(weights.values()))
 
 
 def short_sentences(text: str) -> list[str]:

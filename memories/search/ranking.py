@@ -1,37 +1,56 @@
-"""Scoring hits and deciding which are relevant. No database access."""
+"""Scoring candidates and deciding which are relevant. No database access."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
+
+from memories.search.embedder import Vectors
 from memories.search.query import Query
 
-KEYWORD_WEIGHT = 0.25
+
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """The values that `python -m benchmarks.tuning` chooses."""
+
+    keyword: float = 0.09
+    # Cues resemble any task more than a plain text does. This levels the two kinds of memory.
+    cue_handicap: float = 0.08
+    # The reward for resembling the best matches more than the other candidates.
+    agreement: float = 0.4
+    # The score that the best match needs, in a store of `CALIBRATED_SIZE`.
+    floor: float = 0.44
+    # If the best match reaches the floor, others may follow it from this far below.
+    margin: float = 0.25
+
+
+WEIGHTS = Weights()
 # A given similarity is less likely to be chance for a longer query.
 LENGTH_WEIGHT = 0.03
-
-# The best hit must reach the floor. If it does, others may be slightly below it.
-FLOOR = 0.35
-FOLLOWERS_BELOW_FLOOR = 0.06
-# Beside a strong hit, a weak one is only noise.
-FOLLOWERS_BELOW_BEST = 0.35
-# The extra margin for hooks, which inject memories without being asked.
-SURE_ABOVE_FLOOR = 0.06
-# The best similarity that occurs by chance grows with the logarithm of the store's size.
-FLOOR_PER_LOG_SIZE = 0.027
+# A candidate that scores this much below another counts 1/e as much among the best matches.
+_TEMPERATURE = 0.05
+# The best score that occurs by chance grows with the logarithm of the store's size.
+FLOOR_PER_LOG_SIZE = 0.04
 CALIBRATED_SIZE = 150
-# A memory with this share of the query's term weight is relevant whatever its semantic score.
+LOWEST_FLOOR = 0.32
+# A hook injects a memory that is this far above the floor, however unlike the best match it is.
+SURE_ABOVE_FLOOR = 0.15
+# A memory with this share of the query's term weight is relevant whatever its score.
 NEARLY_ALL_WORDS = 0.8
 # A hit that shares no term with the query is dropped below this score.
 MIN_SEMANTIC_ONLY = 0.2
 # The same minimum, for a query in which the model knows no word.
-STRONG = 0.45
+STRONG = 0.5
 
 
 @dataclass(frozen=True)
 class Hit:
     memory_id: int
+    # What orders the hits. It depends on the other candidates.
     score: float
+    # The score before it is compared with the other candidates.
+    own_score: float
     # Whether it scores high enough for `context`.
     relevant: bool
     keyword: float
@@ -43,69 +62,87 @@ class Hit:
     sure: bool = False
 
 
-@dataclass
 class Evidence:
-    """One memory's scores. Each sequence has a value for each part of the query."""
+    """What is known of the candidates: a row for each, and a column for each part of the query."""
 
-    keyword: Sequence[float]
-    meaning: Sequence[float] | None = None
-    terms: set[str] = field(default_factory=set)
-
-
-def keyword_evidence(query: Query, passages: list[dict[str, float]]) -> Evidence:
-    """BM25 of the best passage, as a share of what a memory with every term would score."""
-    keyword, terms = [0.0] * len(query.parts), set[str]()
-    for passage in passages:
-        terms.update(passage)
-        for at, part in enumerate(query.parts):
-            total = sum(part.shares.get(term, 0) * weight for term, weight in passage.items())
-            keyword[at] = max(keyword[at], total)
-    return Evidence(keyword, terms=terms)
-
-
-def score(query: Query, evidence: Evidence) -> tuple[float, int]:
-    """The score of the best-matching part of the query, and that part's index."""
-    scores = []
-    for at, part in enumerate(query.parts):
-        keyword = evidence.keyword[at]
-        meaning = (
-            _estimate_semantic_score(keyword) if evidence.meaning is None else evidence.meaning[at]
-        )
-        length = LENGTH_WEIGHT * math.log(len(part.shares) or 1)
-        scores.append((meaning + KEYWORD_WEIGHT * keyword + length, at))
-    return max(scores)
+    def __init__(
+        self,
+        query: Query,
+        memory_ids: Sequence[int],
+        matches: Mapping[int, list[dict[str, float]]],
+    ) -> None:
+        self.query = query
+        self.memory_ids = memory_ids
+        passages = [matches.get(pk, []) for pk in memory_ids]
+        self.terms = [set[str]().union(*each) for each in passages]
+        self.keyword = np.array(
+            [[part.bm25(each) for part in query.parts] for each in passages], np.float32
+        ).reshape(len(memory_ids), len(query.parts))
+        # A model fills in the rest, for the memories that it has embedded.
+        self.meaning = np.full_like(self.keyword, np.nan)
+        self.has_cues = np.zeros(len(memory_ids), bool)
+        # The similarity of each candidate to each other.
+        self.likeness = np.eye(len(memory_ids), dtype=np.float32)
 
 
-def _estimate_semantic_score(keyword: float) -> float:
-    """The average semantic score of memories with this keyword score."""
-    return 0.7 * math.sqrt(keyword)
-
-
-def rank(query: Query, found: dict[int, Evidence]) -> list[Hit]:
+def rank(evidence: Evidence, weights: Weights = WEIGHTS) -> list[Hit]:
     """Best first. Ties go to the newer memory."""
-    scored = sorted(((*score(query, e), pk) for pk, e in found.items()), reverse=True)
-    floor = _floor(query.frequencies.passages)
-    sure_floor = floor + SURE_ABOVE_FLOOR
-    if scored and scored[0][0] >= floor:
-        floor = max(floor - FOLLOWERS_BELOW_FLOOR, scored[0][0] - FOLLOWERS_BELOW_BEST)
-    hits, words = [], [(word.text, set(word.terms)) for word in query.words]
-    for value, at, pk in scored:
-        evidence = found[pk]
-        if evidence.terms or value >= MIN_SEMANTIC_ONLY:
-            matched_weight = sum(query.parts[0].shares[term] for term in evidence.terms)
+    if not evidence.memory_ids:
+        return []
+    query, by_part = evidence.query, _scores_by_part(evidence, weights)
+    own_scores = by_part.max(axis=1)
+    scores = _with_agreement(own_scores, evidence.likeness, weights.agreement)
+    is_relevant, is_sure = _judge(own_scores, scores, query.frequencies.passages, weights)
+    whole, words = query.parts[0], [(word.text, set(word.terms)) for word in query.words]
+    hits = []
+    for row, part in enumerate(by_part.argmax(axis=1).tolist()):
+        terms, meaning = evidence.terms[row], float(evidence.meaning[row, part])
+        if terms or own_scores[row] >= MIN_SEMANTIC_ONLY:
             hits.append(
                 Hit(
-                    memory_id=pk,
-                    score=value,
-                    relevant=value >= floor or matched_weight >= NEARLY_ALL_WORDS,
-                    sure=value >= max(floor, sure_floor),
-                    keyword=evidence.keyword[at],
-                    meaning=None if evidence.meaning is None else evidence.meaning[at],
-                    matched=tuple([text for text, terms in words if terms & evidence.terms]),
+                    memory_id=evidence.memory_ids[row],
+                    score=float(scores[row]),
+                    own_score=float(own_scores[row]),
+                    relevant=bool(is_relevant[row]) or whole.share(terms) >= NEARLY_ALL_WORDS,
+                    sure=bool(is_sure[row]),
+                    keyword=float(evidence.keyword[row, part]),
+                    meaning=None if math.isnan(meaning) else meaning,
+                    matched=tuple([text for text, forms in words if forms & terms]),
                 )
             )
-    return hits
+    return sorted(hits, key=lambda hit: (round(hit.score, 5), hit.memory_id), reverse=True)
 
 
-def _floor(passages: int) -> float:
-    return FLOOR + FLOOR_PER_LOG_SIZE * math.log(max(1, passages / CALIBRATED_SIZE))
+def _scores_by_part(evidence: Evidence, weights: Weights) -> Vectors:
+    parts = evidence.query.parts
+    # Without a vector, take the average semantic score of memories with that share of the terms.
+    shares = evidence.keyword / [part.total or 1 for part in parts]
+    meaning = np.where(np.isnan(evidence.meaning), 0.8 * np.sqrt(shares), evidence.meaning)
+    scores: Vectors = meaning + weights.keyword * evidence.keyword
+    scores += LENGTH_WEIGHT * np.log([len(part.weights) or 1 for part in parts])
+    scores -= weights.cue_handicap * evidence.has_cues[:, np.newaxis]
+    return scores
+
+
+def _with_agreement(scores: Vectors, likeness: Vectors, weight: float) -> Vectors:
+    """Pseudo-relevance feedback: memories that one task needs tend to resemble each other."""
+    best = np.exp((scores - scores.max()) / _TEMPERATURE)
+    adjusted = scores + weight * (likeness @ (best / best.sum() - 1 / len(scores)))
+    # The top score stays as it was, so that candidates cannot lift each other over the floor.
+    shifted: Vectors = adjusted - adjusted.max() + scores.max()
+    return shifted
+
+
+def _judge(
+    own_scores: Vectors, scores: Vectors, passages: int, weights: Weights
+) -> tuple[Vectors, Vectors]:
+    """Which candidates `context` serves, and which a hook injects."""
+    rise = FLOOR_PER_LOG_SIZE * math.log(max(passages, 1) / CALIBRATED_SIZE)
+    floor = max(weights.floor + rise, LOWEST_FLOOR)
+    # A small store makes a chance match rarer, but a weak match no more useful.
+    full_floor = max(floor, weights.floor)
+    follows = (scores >= full_floor - weights.margin) & (own_scores.max() >= floor)
+    # What would be served alone is not dropped because a better match exists.
+    is_relevant = follows | (own_scores >= floor)
+    is_sure = (scores >= full_floor) | (own_scores >= full_floor + SURE_ABOVE_FLOOR)
+    return is_relevant, is_sure

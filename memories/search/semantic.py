@@ -6,45 +6,34 @@ import numpy as np
 
 from memories.search.embedder import Embedder, Encoded, Vectors, unit
 from memories.search.query import Query
-from memories.search.vectors import unpack_signs
+from memories.search.ranking import Evidence
+from memories.search.vectors import NearChunks
 
-# The score's weights: whole-text similarity, how well the memory covers the query's tokens, and how
-# well the query covers the memory's.
-WHOLE_TEXT, COVERS_QUERY, COVERS_MEMORY = 0.4, 0.4, 0.2
 _EPSILON = 1e-6
 
 
-class SemanticScorer:
-    def __init__(self, query: Query, model: Embedder, encoded: Encoded) -> None:
-        self.model = model
-        self.vector = encoded.vector
-        idfs = _token_idfs(query, model, encoded)
-        part_masks = _token_masks(query, model, len(idfs))
-        weights = part_masks * (idfs + _EPSILON)
-        weights /= np.maximum(weights.sum(axis=1, keepdims=True), _EPSILON)
-        # Half the plain mean that the model was trained on, and half an IDF-weighted mean.
-        self._part_vectors = unit(
-            unit(part_masks @ encoded.tokens) + unit(weights @ encoded.tokens)
-        )
-        is_content = idfs > 0 if idfs.any() else part_masks[0] > 0
-        self._tokens = unit(encoded.tokens[is_content])
-        self._weights = weights[:, is_content]
+def add_semantic_scores(
+    evidence: Evidence, model: Embedder, encoded: Encoded, chunks: NearChunks
+) -> None:
+    """Score each memory by its best chunk."""
+    cosines = chunks.vectors @ _part_vectors(evidence.query, model, encoded).T
+    # Cues that are about other tasks must not hide a text that matches.
+    cosines[:, 0] = np.fmax(cosines[:, 0], chunks.text_cosines)
+    # In ascending order, so that each memory ends up with its best chunk.
+    best = {chunks.memory_ids[at]: at for at in cosines.max(axis=1).argsort().tolist()}
+    rows = [row for row, pk in enumerate(evidence.memory_ids) if pk in best]
+    chosen = [best[evidence.memory_ids[row]] for row in rows]
+    vectors = chunks.vectors[chosen]
+    evidence.meaning[rows] = model.similarity(cosines[chosen])
+    evidence.has_cues[rows] = ~np.isnan(chunks.text_cosines[chosen])
+    evidence.likeness[np.ix_(rows, rows)] = model.similarity(vectors @ vectors.T)
 
-    def coarse_scores(self, chunks: Vectors) -> Vectors:
-        """The whole-text similarity of each chunk to each part of the query."""
-        return self.model.similarity(chunks @ self._part_vectors.T)
 
-    def refined_scores(self, coarse: Vectors, packed_tokens: list[bytes]) -> Vectors:
-        """Refine the coarse scores by matching each token with its closest counterpart (MaxSim)."""
-        tokens, counts = unpack_signs(packed_tokens, self.vector.size)
-        starts = np.cumsum(counts) - counts
-        pairs = tokens @ self._tokens.T
-        covers_query = self.model.similarity(np.maximum.reduceat(pairs, starts) @ self._weights.T)
-        covered = (np.add.reduceat(pairs.max(axis=1), starts) / counts).astype(np.float32)
-        covers_memory = self.model.similarity(covered[:, np.newaxis])
-        refined: Vectors = WHOLE_TEXT * coarse + COVERS_QUERY * covers_query
-        refined += COVERS_MEMORY * covers_memory
-        return refined
+def _part_vectors(query: Query, model: Embedder, encoded: Encoded) -> Vectors:
+    """Half the plain mean that the model was trained on, and half an IDF-weighted mean."""
+    masks = _token_masks(query, model, len(encoded.ids))
+    weights = masks * (_token_idfs(query, model, encoded) + _EPSILON)
+    return unit(unit(masks @ encoded.tokens) + unit(weights @ encoded.tokens))
 
 
 def _token_idfs(query: Query, model: Embedder, encoded: Encoded) -> Vectors:

@@ -1,46 +1,43 @@
 """Vectors in pgvector: making them, and finding the nearest."""
 
-import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from memories.models import Chunk
 from memories.search import embedder, hnsw, model_files
 from memories.search.embedder import Embedder, Vectors, unit
 from memories.search.scope import Scope, Subquery
 from projects.sql import array, rows
-from thyma.shared.text import terms
 
-# Reducing a vector to its signs scales a cosine by about this factor.
-_KEPT_BY_SIGNS = math.sqrt(2 / math.pi)
 _CHUNKS_COMPARED = 3
+# The mean of a memory's cues counts this many times as much as its text, given as many cues.
+_CUE_WEIGHT = 2
 TEXT_VECTOR = "coalesce(text_vector, vector)"
 
 
-class ChunkKey(NamedTuple):
-    memory_id: int
-    number: int
+class NearChunks(NamedTuple):
+    """Each field has a row for each chunk."""
+
+    memory_ids: list[int]
+    vectors: Vectors
+    # For a chunk with cues, the query's cosine with its text alone. Otherwise NaN.
+    text_cosines: Vectors
 
 
 def chunk_of(
     memory_id: int, number: int, text: str, model: Embedder, cues: Sequence[str] = ()
 ) -> Chunk:
-    """With cues, the vector lies midway between the text's and the mean of theirs."""
-    encoded = model.encode(text)
-    vector = encoded.vector
+    """With cues, the vector lies between the text's and the mean of theirs."""
+    vector = of_text = model.encode(text).vector
     if of_cues := [model.encode(cue).vector for cue in cues if model.can_read(cue)]:
-        vector = unit(vector + np.mean(of_cues, axis=0))
-    content_ids = model.content_token_ids(" ".join(word.text for word in terms.words(text)))
-    kept = [at for at, token in enumerate(encoded.ids) if token in content_ids] or [0]
+        vector = unit(of_text + min(len(of_cues), _CUE_WEIGHT) * np.mean(of_cues, axis=0))
     return Chunk(
         entry_id=memory_id,
         number=number,
         vector=as_text(vector),
-        text_vector=as_text(encoded.vector) if of_cues else None,
-        tokens=np.packbits(encoded.tokens[kept] > 0, axis=1).tobytes(),
+        text_vector=as_text(of_text) if of_cues else None,
     )
 
 
@@ -94,22 +91,25 @@ def exactly_nearest(
 
 def nearest_chunks(
     scope: Scope, label: str, vector: Vectors, memory_ids: Collection[int]
-) -> tuple[list[ChunkKey], Vectors]:
-    """The few chunks of each memory that are nearest to this vector, and their own vectors."""
+) -> NearChunks:
+    """The few chunks of each memory that are nearest to this vector."""
     # "+ 0" keeps the planner off the indexes of the whole space.
     found = rows(
         f"""
-        SELECT candidate.id, near.number, halfvec_send(near.vector)
-        FROM unnest(%s::bigint[]) candidate (id), LATERAL (
-            SELECT number, vector FROM memories_chunk
+        SELECT candidate.id, halfvec_send(near.vector), -(near.text_vector <#> query.vector)
+        FROM (SELECT %s::halfvec) query (vector), unnest(%s::bigint[]) candidate (id), LATERAL (
+            SELECT vector, text_vector FROM memories_chunk chunk
             WHERE entry_id = candidate.id AND space + 0 = ANY(%s::bigint[])
-            ORDER BY vector <#> %s::halfvec LIMIT {_CHUNKS_COMPARED}
+            ORDER BY chunk.vector <#> query.vector LIMIT {_CHUNKS_COMPARED}
         ) near
         """,
-        [array(memory_ids), array(each.key(label) for each in scope.partitions), as_text(vector)],
+        [as_text(vector), array(memory_ids), array(each.key(label) for each in scope.partitions)],
     )
-    chunks = [ChunkKey(memory_id, number) for memory_id, number, _ in found]
-    return chunks, unpack([sent for *_, sent in found]).reshape(-1, vector.size)
+    return NearChunks(
+        [memory_id for memory_id, _, _ in found],
+        unpack([sent for _, sent, _ in found]).reshape(-1, vector.size),
+        np.array([cosine for _, _, cosine in found], np.float32),
+    )
 
 
 def text_cosines(
@@ -136,29 +136,3 @@ def first_chunk_vector(memory_id: int) -> tuple[Embedder, Vectors] | None:
         if model := embedder.shared(model_files.find_labelled(label)):
             return model, unpack([sent])[0]
     return None
-
-
-def stored_tokens(chunks: Collection[ChunkKey], label: str) -> dict[int, bytes]:
-    """By memory, the signs of its chunk's token vectors."""
-    found = rows(
-        """
-        SELECT wanted.id, (
-            SELECT tokens FROM memories_chunk
-            WHERE entry_id = wanted.id AND number = wanted.number
-        )
-        FROM unnest(%s::bigint[], %s::smallint[]) wanted (id, number)
-        WHERE (SELECT model FROM memories_indexentry WHERE memory_id = wanted.id) = %s
-        """,
-        [array([c.memory_id for c in chunks]), array([c.number for c in chunks]), label],
-    )
-    return {pk: packed for pk, packed in found if packed}
-
-
-def unpack_signs(packed: list[bytes], dimensions: int) -> tuple[Vectors, NDArray[np.int64]]:
-    """The chunks' token vectors, approximated from their signs, and each chunk's token count."""
-    width = math.ceil(dimensions / 8)
-    octets = np.frombuffer(b"".join(packed), np.uint8).reshape(-1, width)
-    signs = np.unpackbits(octets, axis=1, count=dimensions).astype(np.float32)
-    signs -= 0.5
-    signs *= 2 / (math.sqrt(dimensions) * _KEPT_BY_SIGNS)
-    return signs, np.array([len(each) // width for each in packed], np.int64)

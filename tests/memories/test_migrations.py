@@ -140,7 +140,7 @@ def index_then_migrate():
             entry=entry,
             chunk=0,
             vector=encoder.encode(text).vector.astype("<f2").tobytes(),
-            tokens=vectors.chunk_of(memory.pk, 0, text, encoder).tokens,
+            tokens=b"",
         )
         if live:
             sketches = model("memories", "Sketch").objects

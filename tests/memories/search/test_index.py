@@ -108,7 +108,7 @@ def large(team, api, settings, monkeypatch):
         entry.model = LABEL
     embedding.insert(
         [
-            (Chunk(number=0, vector=vectors.as_text(point), tokens=b""), entry)
+            (Chunk(number=0, vector=vectors.as_text(point)), entry)
             for point, entry in zip(points, entries, strict=True)
         ]
     )
