@@ -50,9 +50,14 @@ def find_memory_files(folder: Path) -> list[Path]:
     found += [path for each in folders for glob in _PATTERNS for path in sorted(each.glob(glob))]
     # A symlink in a cloned repository must not get a file outside it rewritten.
     root = folders[0].resolve()
-    found = [path for path in found if path.is_file() and path.resolve().is_relative_to(root)]
-    found += [path for path in _private_indexes(folders[0]) if path.is_file()]
+    found = [path for path in found if _exists(path) and path.resolve().is_relative_to(root)]
+    found += [path for path in _private_indexes(folders[0]) if _exists(path)]
     return distinct(sorted(found, key=Path.is_symlink))
+
+
+def _exists(path: Path) -> bool:
+    """On a disk that ignores case, `is_file` alone would take `memory.md` for `MEMORY.md`."""
+    return path.is_file() and path.name in (each.name for each in path.parent.iterdir())
 
 
 def distinct(paths: Iterable[Path]) -> list[Path]:
@@ -69,7 +74,7 @@ def distinct(paths: Iterable[Path]) -> list[Path]:
 def names_of(path: Path) -> list[Path]:
     """Every name under which a tool may load this file."""
     nearby = [folder / name for folder in folders_down_to(path.parent) for name in _NAMES]
-    same = [name for name in nearby if name.is_file() and name.samefile(path)]
+    same = [name for name in nearby if _exists(name) and name.samefile(path)]
     target = path.resolve()
     return list(dict.fromkeys([path, *same, *([target] if path.is_symlink() else [])]))
 

@@ -128,7 +128,7 @@ def codex_override(path: Path) -> Path | None:
 
 
 def _usual_tool(path: Path) -> str | None:
-    if path.name.upper() == "MEMORY.MD":
+    if path.name == "MEMORY.md":
         elsewhere = re.search(r"/(\.agents/memory|muse/memory|\.gemini)/", path.as_posix())
         return None if elsewhere else "claude-code"
     if path.name in _CODEX_NAMES:
@@ -147,16 +147,15 @@ def _limits_by_name(path: Path, tool: str | None) -> list[Limit]:
         ]
     if tool == "antigravity":
         return [Limit(tool, "bytes", 24_000, includes_from=path.parent)]
-    return [_codex_limit(path)] if tool == "codex" else []
+    # Codex loads the user's own file whole, and outside the limit.
+    return [_codex_limit(path)] if tool == "codex" and path.parent != codex_home() else []
 
 
 def _codex_limit(path: Path) -> Limit:
-    """Codex joins the user's file and one file per folder, from the root down to where it runs."""
-    home = codex_home()
+    """Codex joins one file per folder, from the root down to where it runs."""
     folders = folders_down_to(path.parent)
-    above = [] if path.parent == home else [home, *folders[:-1]]
-    maximum = codex_maximum(folders)
-    return Limit("codex", "bytes", maximum, _chain(above), _heaviest_chain_below(path.parent))
+    above, below = _chain(folders[:-1]), _heaviest_chain_below(path.parent)
+    return Limit("codex", "bytes", codex_maximum(folders), above, below)
 
 
 def codex_maximum(folders: list[Path]) -> int:

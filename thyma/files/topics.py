@@ -66,7 +66,7 @@ def _read_topic(name: str, index: Path) -> Topic | None:
     front = as_note("".join(lines[:body]))
     typed = re.search(r"(?m)^\s*type: *(user|feedback|project|reference)\b", front)
     at_root = (folder / ".git").exists()
-    in_index = index.name.upper() == "MEMORY.MD" and (path.parent == folder or not at_root)
+    in_index = index.name == "MEMORY.md" and (path.parent == folder or not at_root)
     if not (typed or in_index):
         return None
     description = re.search(r"(?m)^description: *[>|]?-?\s*(.+)", front)

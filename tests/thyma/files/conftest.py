@@ -10,7 +10,7 @@ from thyma.files.rewriting import tidy_file
 
 @pytest.fixture(autouse=True)
 def empty_home(tmp_path, monkeypatch):
-    """The real home's instruction files would count against Codex's limit."""
+    """The real home's settings could change a tool's limit."""
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
 

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from thyma.files.discovery import find_memory_files
 from thyma.files.measuring import measure
 from thyma.files.textfile import read_file
 
@@ -41,12 +44,23 @@ def test_antigravity_counts_what_a_file_includes(tmp_path):
     assert usage(tmp_path / "GEMINI.md", text, "gemini") == []
 
 
-def test_codex_counts_the_users_own_file_and_honours_its_setting(tmp_path):
-    (tmp_path / "codex").mkdir()
-    (tmp_path / "codex/AGENTS.md").write_text("ignored")
-    (tmp_path / "codex/AGENTS.override.md").write_text("g" * 90)
-    (tmp_path / "codex/config.toml").write_text("project_doc_max_bytes = 100")
-    assert usage(tmp_path / "repo/AGENTS.md", "- one\n- two\n") == [("bytes", 102, 100, 1)]
+def test_codex_counts_only_the_projects_files_and_honours_its_setting(tmp_path):
+    assert usage(tmp_path / "codex/AGENTS.md", "- A rule\n" * 5000) == []
+    (tmp_path / "codex/config.toml").write_text("project_doc_max_bytes = 10")
+    assert usage(tmp_path / "repo/AGENTS.md", "- one\n- two\n") == [("bytes", 12, 10, 1)]
+
+
+def test_memory_md_is_an_ordinary_file_on_a_disk_that_ignores_case(tmp_path, monkeypatch):
+    stat = Path.stat
+
+    def stat_ignoring_case(path, **options):
+        return stat(path.with_name("memory.md") if path.name == "MEMORY.md" else path, **options)
+
+    (tmp_path / "AGENTS.md").write_text("- A rule")
+    monkeypatch.setattr(Path, "stat", stat_ignoring_case)
+    assert usage(tmp_path / "memory.md", "How the allocator works\n" * 300) == []
+    assert (tmp_path / "MEMORY.md").is_file()
+    assert find_memory_files(tmp_path) == [tmp_path / "AGENTS.md"]
 
 
 @pytest.mark.parametrize("name", ["CLAUDE.md", "rules/a.mdc", ".agents/memory/MEMORY.md"])
