@@ -23,7 +23,7 @@ def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) 
             KINDS[each["type"]],
             each["agent"] + (f" for {each['user_id']}" if each.get("user_id") else ""),
             since(each["updated_at"]),
-            summary(each, width),
+            "".join(f"[{mark}] " for mark in each.get("marks", ())) + summary(each, width),
         )
         for each in memories
     ]

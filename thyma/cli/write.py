@@ -23,6 +23,7 @@ from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import check_duration, user_id_option, whose_option
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.offline.writing import write_or_queue
+from thyma.repository.recording import as_edited_in, as_written_in
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
 from thyma.shared.text.durations import time_after
@@ -86,7 +87,7 @@ def _write(
     body["expires_at"] = expires and time_after(expires)
     if memory_type == "note":
         api = server()
-        memory = api.post(api.project_path("memories"), body)
+        memory = api.post(api.project_path("memories"), as_written_in(api.target.worktree, body))
     else:
         memory = write_or_queue(current_target(), body, server_for_target)
     warn_of_secrets(memory)
@@ -236,6 +237,7 @@ def edit(
         # Send an empty edit first, so that a Free project is refused before the editor opens.
         api.request("PATCH", path, {"version": current["version"]}, query=whose)
         typed = changes[body_field] = _from_editor(current, body_field)
+    changes = as_edited_in(api.target.worktree, current, changes)
     version = current["version"] if if_version is None else if_version
     try:
         memory = api.request("PATCH", path, changes | {"version": version}, query=whose)

@@ -20,6 +20,7 @@ from thyma.files.rule_copies import RuleCopies
 from thyma.hosts import HOSTS
 from thyma.offline.delivery import deliver_first
 from thyma.offline.writing import write_or_queue
+from thyma.repository.marks import with_marks
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
 from thyma.shared.mcp.server import build_server
@@ -80,6 +81,9 @@ class LocalClient(Client):
             if copy is None:
                 raise
             return copy.as_json() | {"notice": f"{error.message} This is the repository's copy."}
+
+    def with_marks(self, memories: list[Json]) -> list[Json]:
+        return with_marks(self._target.worktree, memories)
 
     def write(self, memory: Json) -> Json:
         return write_or_queue(

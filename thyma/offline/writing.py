@@ -8,6 +8,8 @@ from thyma.client.connection import Connection, Target
 from thyma.client.tool_session import ToolSession, enclosing_session
 from thyma.daemon.control import watch_project
 from thyma.offline import spool
+from thyma.repository.recording import as_written_in
+from thyma.shared.checkout import Checkout
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
 from thyma.shared.text.limits import MEMORY_BYTES, describe_size
@@ -29,6 +31,7 @@ def write_or_queue(
 
     MCP passes its tool's agent and session. For a command, they come from the enclosing session.
     """
+    memory = as_written_in(target.worktree, memory)
     if tool_agent is None and (session := enclosing_session(target)):
         tool_agent = session.agent
     entry = spool.new_entry(
@@ -101,4 +104,7 @@ def _validate_and_redact(memory: Json) -> tuple[Json, list[str]]:
         for name, value in memory.items()
         if value is not None
     }
+    if "checkout" in cleaned:
+        checkout = Checkout.from_json(cleaned["checkout"])
+        cleaned["checkout"] = checkout.without_secrets(clean).to_json()
     return cleaned, list(dict.fromkeys(kinds))

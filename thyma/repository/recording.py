@@ -10,7 +10,16 @@ from thyma.repository.citations import FileIndex, file_mentions, name_mentions
 from thyma.repository.code_names import locate_names
 from thyma.repository.git import git, visible_files
 from thyma.repository.refs import DETACHED, Refs, read_refs
-from thyma.shared.checkout import MAX_FILES, MAX_NAMES, Checkout, folder_of, text_of
+from thyma.shared.checkout import (
+    MAX_FILES,
+    MAX_NAMES,
+    TEXT_FIELDS,
+    Checkout,
+    chosen_paths,
+    folder_of,
+    is_named_in,
+    text_of,
+)
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import one_line
 from thyma.shared.text.limits import MAX_PATHS, PATH_LENGTH
@@ -18,6 +27,33 @@ from thyma.shared.text.limits import MAX_PATHS, PATH_LENGTH
 # The time to search for code names. Past it the memory is saved without them.
 SECONDS_PER_MEMORY = 1
 MAX_SECONDS = 60
+
+
+def as_written_in(root: Path, memory: Json) -> Json:
+    return with_checkout(root, [memory])[0] if _is_the_projects(memory) else memory
+
+
+def as_edited_in(root: Path, current: Json, changes: Json) -> Json:
+    """An edit's body. The files that new words name replace those that the old ones did."""
+    edited = current | changes | {"checkout": None}
+    if current["type"] == "procedural" and "text" not in changes:
+        edited["text"] = None  # The server joins it from `when` and `then`.
+    is_reworded = any(changes[name] != current[name] for name in changes.keys() & TEXT_FIELDS)
+    if not (_is_the_projects(current) and (is_reworded or "paths" in changes)):
+        return changes
+    chosen = chosen_paths(current["paths"], text_of(current))
+    kept = [
+        each for each in current["paths"] if each in chosen or is_named_in(text_of(edited), each)
+    ]
+    [recorded] = with_checkout(root, [edited | {"paths": changes.get("paths", kept)}])
+    # Paths that are given replace the whole list, so they can take a named file out.
+    added = {"paths": recorded["paths"]} if is_reworded else {}
+    return added | changes | {"checkout": recorded["checkout"]}
+
+
+def _is_the_projects(memory: Json) -> bool:
+    """A personal memory, or an end user's, is not about the repository that it was saved in."""
+    return not memory.get("personal") and memory.get("user_id") is None
 
 
 def with_checkout(root: Path, memories: Sequence[Json]) -> list[Json]:

@@ -13,7 +13,7 @@ MAX_NAMES = 20
 MAX_FILES_PER_NAME = 5
 # In one request.
 MAX_REPORTS = 200
-_TEXT_FIELDS = ("title", "when", "then", "text")
+TEXT_FIELDS = ("title", "when", "then", "text")
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def branch_marks(stored: Json | None) -> list[str]:
 
 
 def text_of(memory: Json) -> str:
-    return "\n".join(filter(None, map(memory.get, _TEXT_FIELDS)))
+    return "\n".join(filter(None, map(memory.get, TEXT_FIELDS)))
 
 
 def is_named_in(text: str, cited: str) -> bool:

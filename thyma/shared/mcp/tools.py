@@ -5,11 +5,12 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
+from thyma.shared.checkout import branch_marks
 from thyma.shared.json_type import Json
 from thyma.shared.text.durations import time_after
 from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
 
-_LISTED_FIELDS = ("id", "type", "agent", "title", "text", "pinned", "updated_at")
+_LISTED_FIELDS = ("id", "type", "agent", "title", "text", "pinned", "updated_at", "marks")
 _MAX_LISTED_LENGTH = 1000
 
 
@@ -41,6 +42,9 @@ class Client(ABC):
 
     def write(self, memory: Json) -> Json:
         return self.post("memories", body=memory)
+
+    def with_marks(self, memories: list[Json]) -> list[Json]:
+        return [each | {"marks": branch_marks(each.get("checkout"))} for each in memories]
 
 
 def _only(reply: Json, *names: str) -> Json:
@@ -90,7 +94,7 @@ class Recall(Tool):
 
     def run(self, client: Client) -> Json:
         reply = client.post("recall", body=self.body(client))
-        found = reply["memories"]
+        found = client.with_marks(reply["memories"])
         for memory in found:
             if len(memory["text"]) > _MAX_LISTED_LENGTH:
                 memory["text"] = memory["text"][:_MAX_LISTED_LENGTH] + "… (`open` shows all of it)"
@@ -108,7 +112,7 @@ class Open(Tool):
 
     def run(self, client: Client) -> Json:
         return _only(
-            client.open(self.id),
+            client.with_marks([client.open(self.id)])[0],
             *_LISTED_FIELDS,
             "when",
             "tags",

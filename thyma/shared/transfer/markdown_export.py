@@ -10,7 +10,7 @@ from textwrap import indent
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories, one_line, printable
 
-JSON_DETAILS = ("cues", "paths", "user_id", "expires_at")
+JSON_DETAILS = ("cues", "paths", "checkout", "user_id", "expires_at")
 _LISTS = {"semantic": "facts", "procedural": "rules", "episodic": "episodes"}
 
 
@@ -48,11 +48,9 @@ def _details(memory: Json) -> str:
 
 
 def _as_json(memory: Json) -> list[str]:
-    """Free text, escaped so that it ends neither the object nor the comment."""
+    """Free text, escaped so that it neither ends the comment nor looks like the start of a tag."""
     fields = {name: memory[name] for name in JSON_DETAILS if memory.get(name)}
-    inner = json.dumps(fields)[1:-1]
-    escaped = inner.replace("}", r"\u007d").replace("--", r"-\u002d")
-    return [f"{{{escaped}}}"] if fields else []
+    return [json.dumps(fields).replace("--", r"-\u002d").replace("#", r"\u0023")] if fields else []
 
 
 def _append(folder: Path, agent: str, name: str, entry: str) -> None:

@@ -13,7 +13,7 @@ from thyma.shared.transfer.records import Items, Problem, Record
 
 _DETAILS = re.compile(
     r"^ *<!-- thyma-mem-\w+ (?P<date>\d{4}-\d\d-\d\d)(?P<pinned> pinned)?(?P<private> private)?"
-    r"(?P<json> \{[^}\n]*\})?(?P<tags> #.*)? -->[ \t]*$",
+    r"(?P<json> \{[^#\n]*\})?(?P<tags> #.*)? -->[ \t]*$",
     re.MULTILINE,
 )
 # Any title matches: if a user has edited it, private items must still be read as private.
