@@ -9,16 +9,21 @@ from django.db.models.functions import Now
 
 from agents.access import name_key
 from agents.models import Agent
+from memories.experience.models import FAILURE, PROCEDURE
 from memories.models import Memory, MemoryType, Origin, Revision
 from memories.models.memory import WITHDRAWN
-from projects.access import Actor, Caller, actor_for, memberships_of
+from projects.access import Actor, Caller, access_personal, actor_for, memberships_of
 from projects.errors import Forbidden, NotFound
 from projects.validation import quoted
 from thyma.shared.text import ids
+from thyma.shared.text.scopes import ONLY_IN
 
 SHARED = Q(private=False) & ~Q(type=MemoryType.EPISODIC)
 # By the database's clock, since the SQL of a search's scope is cached.
 _UNEXPIRED = Q(expires_at=None) | Q(expires_at__gt=Now())
+# What a project that includes another may read of it. Failures and procedures are about one
+# repository, and a bootstrapped copy only repeats its original.
+INCLUDABLE = SHARED & Q(end_user="", follows_original=False) & ~Q(source__in=(FAILURE, PROCEDURE))
 
 
 def _shared_or_own(agent_id: int | None) -> Q:
@@ -39,6 +44,16 @@ class Audience(NamedTuple):
     end_user: str
     is_bound_to_end_user: bool
     sees_all_end_users: bool
+    # The other scopes. Only `audience_across_scopes` sets them, and only `served` has them.
+    personal_project_id: int | None = None
+    included_ids: tuple[int, ...] = ()
+    project_public_id: str = ""
+    # The person whose other agents' episodes are served too.
+    episodes_of: int | None = None
+
+    @property
+    def other_project_ids(self) -> list[int]:
+        return [*filter(None, [self.personal_project_id]), *self.included_ids]
 
     @property
     def sees_everything(self) -> bool:
@@ -109,10 +124,21 @@ class Audience(NamedTuple):
         return self.visible().filter(self._for_agent())
 
     def served(self) -> QuerySet[Memory]:
-        return self.live().filter(self._for_agent())
+        here = self.live().filter(self._for_agent())
+        return here | self.from_other_scopes() if self.other_project_ids else here
+
+    def from_other_scopes(self) -> QuerySet[Memory]:
+        """The person's own memories, and the shared ones of included projects."""
+        rule = Q(project__in=self.included_ids) & INCLUDABLE
+        if self.personal_project_id:
+            applies = ~Q(tags__contains=[ONLY_IN]) | Q(tags__contains=[self.project_public_id])
+            rule |= Q(project=self.personal_project_id) & applies
+        return Memory.objects.filter(rule, _UNEXPIRED, deleted_at=None)
 
     def _for_agent(self) -> Q:
         rule = _shared_or_own(self.agent_id)
+        if self.episodes_of:
+            rule |= Q(private=False, author=self.episodes_of)
         return rule & Q(end_user="") if self.sees_all_end_users else rule
 
 
@@ -130,6 +156,37 @@ def audience_of(actor: Actor, agent: Agent | None) -> Audience:
         is_bound_to_end_user=bool(actor.bound_end_user),
         sees_all_end_users=actor.sees_all_end_users,
     )
+
+
+def audience_across_scopes(
+    actor: Actor, agent: Agent | None, *, episodes: bool = False
+) -> Audience:
+    """For what goes straight back to the caller. Never store or send on what it finds.
+
+    With `episodes`, it is also served the episodes of the same person's other agents.
+    """
+    personal = None if actor.project.is_personal else actor.personal_project
+    return audience_of(actor, agent)._replace(
+        personal_project_id=personal.pk if personal else None,
+        included_ids=tuple(actor.project.included_ids),
+        project_public_id=actor.project.public_id,
+        episodes_of=actor.user.pk if episodes and not actor.end_user else None,
+    )
+
+
+def from_other_scopes(actor: Actor) -> QuerySet[Memory]:
+    return audience_across_scopes(actor, None).from_other_scopes()
+
+
+def shared_across_scopes(actor: Actor) -> QuerySet[Memory]:
+    """The live memories that each of the caller's agents may be given here."""
+    return audience_across_scopes(actor, None).served()
+
+
+def shared_in_own_projects(actor: Actor) -> QuerySet[Memory]:
+    """What the caller may read in any of their projects, whatever their role there."""
+    projects = memberships_of(actor).values("project")
+    return Memory.objects.filter(INCLUDABLE, _UNEXPIRED, project__in=projects, deleted_at=None)
 
 
 def visible(actor: Actor) -> QuerySet[Memory]:
@@ -221,7 +278,7 @@ def access_memory(actor: Actor, memory_id: str) -> Memory:
     public_id = ids.normalise_id(ids.MEMORY, memory_id)
     if (
         memory := visible(actor)
-        .select_related("agent", "session")
+        .select_related("agent", "session", "project")
         .filter(public_id=public_id)
         .first()
     ):
@@ -240,6 +297,8 @@ def access_project_of(caller: Caller, memory_id: str) -> Actor:
     holder = Memory.objects.filter(public_id=ids.normalise_id(ids.MEMORY, memory_id))
     if membership := memberships_of(caller).filter(project__in=holder.values("project")).first():
         return actor_for(caller, membership)
+    if caller.personal_project and holder.filter(project=caller.personal_project).exists():
+        return access_personal(caller)
     raise NotFound(f"No memory {quoted(memory_id)} in your projects.", code="memory_not_found")
 
 

@@ -8,7 +8,7 @@ from django.db.models import BigIntegerField, Count, Max, OuterRef, Q, QuerySet,
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from agents.access import find_own_agent
+from agents.access import find_own_agent, name_key
 from agents.models import WorkSession
 from memories.access import hidden, live, managed_by, visible
 from memories.models import Change, Memory, MemoryType, Revision
@@ -119,7 +119,9 @@ def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> lis
 
 def last_write_in_session(actor: Actor, name: str) -> datetime | None:
     # MCP over HTTP sends no session key.
-    changes = actor.project.changes.filter(
-        agent=find_own_agent(actor, name), session__key__in=(actor.session_key, "")
-    )
+    agent = find_own_agent(actor, name)
+    by_agent = Q(project=actor.project, agent=agent)
+    if actor.personal_project:
+        by_agent |= Q(project=actor.personal_project, agent__key=name_key(name.strip()))
+    changes = Change.objects.filter(by_agent, session__key__in=(actor.session_key, ""))
     return changes.order_by("-id").values_list("created_at", flat=True).first()

@@ -1,6 +1,6 @@
 """Choosing the memories that an agent gets for a task. Nothing here writes to the database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import chain, zip_longest
@@ -9,13 +9,14 @@ from agents.access import find_own_agent
 from agents.handoffs import handoff_for
 from agents.models import Agent
 from memories import search
-from memories.access import served_to
 from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
 from memories.models.seeded import loaded_with
+from memories.precedence import nearer_first, overruled_by
 from memories.prompt_block import PromptBlock, build_prompt_block, headline
 from memories.queries import with_tags
 from memories.recall import LOOKAHEAD, Found, check_query, rank_for_reader
+from memories.scopes import scope_of
 from memories.search.similar_tasks import is_like
 from projects.access import Actor
 from projects.validation import is_blank
@@ -65,7 +66,7 @@ class Context:
 
 def choose_context(actor: Actor, request: ContextRequest) -> Context:
     agent = find_own_agent(actor, request.agent_name)
-    scope = search.scope_served_to(actor, agent)
+    scope = search.scope_across(actor, agent)
     if request.tag is not None:
         scope = scope.narrowed_to(with_tags(scope.among, [request.tag]))
     hits = []
@@ -74,13 +75,18 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
         hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
     candidates = [found for found in candidates if not _is_loaded(found.memory, request)]
+    by_memory = {found.memory: found for found in candidates}
+    overruled = overruled_by(actor, [found.memory for found in candidates if _is_strong(found)])
+    candidates = [by_memory[memory] for memory in nearer_first(list(by_memory), overruled)]
 
-    verdicts = _assign_verdicts(candidates, request, agent)
+    verdicts = _assign_verdicts(actor, candidates, request, agent)
     verdicts |= {memory: Verdict.REPEAT for memory in verdicts if memory.public_id in request.known}
     wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
     left_out = unloaded_pins + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
 
-    block = _render(actor, agent, request, _interleave(wanted), left_out)
+    block = _render(
+        actor, agent, request, nearer_first(_interleave(wanted), overruled), left_out, overruled
+    )
     dropped = set(wanted) - set(block.served)
     verdicts |= dict.fromkeys(dropped, Verdict.OVER_BUDGET)
     return Context(
@@ -96,7 +102,7 @@ def weak_matches(actor: Actor, context: Context) -> list[Found]:
     """What the search found but did not count as relevant, best first."""
     judged = {found.memory.pk for found, verdict in context.verdicts if verdict is not Verdict.WEAK}
     weak = [hit for hit in context.hits if not hit.relevant and hit.memory_id not in judged]
-    memories = served_to(actor, context.agent).select_related("agent")
+    memories = search.scope_across(actor, context.agent).among.select_related("agent")
     return rank_for_reader(weak, memories.in_bulk([hit.memory_id for hit in weak]), context.agent)
 
 
@@ -132,13 +138,17 @@ def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
     return [Found(memory, replace(hits[memory], relevant=True)) for memory in kept] + weak
 
 
+def _is_strong(found: Found) -> bool:
+    return found.memory.pinned or bool(found.hit and found.hit.relevant)
+
+
 def _assign_verdicts(
-    candidates: Sequence[Found], request: ContextRequest, reader: Agent | None
+    actor: Actor, candidates: Sequence[Found], request: ContextRequest, reader: Agent | None
 ) -> dict[Memory, Verdict]:
     verdicts = {found.memory: Verdict.WEAK for found in candidates}
     same_text: dict[str, list[Memory]] = {}
     for found in candidates:
-        if found.memory.pinned or (found.hit and found.hit.relevant):
+        if _is_strong(found):
             same_text.setdefault(headline(found.memory).casefold(), []).append(found.memory)
 
     slots = request.limit
@@ -147,7 +157,15 @@ def _assign_verdicts(
             verdicts |= dict.fromkeys(memories, Verdict.IRRELEVANT)
             continue
         verdicts |= dict.fromkeys(memories, Verdict.REPEAT)
-        best = max(memories, key=lambda m: (m.pinned, m.agent == reader, not m.follows_original))
+        best = max(
+            memories,
+            key=lambda m: (
+                m.pinned,
+                -scope_of(actor, m),
+                m.agent == reader,
+                not m.follows_original,
+            ),
+        )
         verdicts[best] = Verdict.SERVED if best.pinned or slots > 0 else Verdict.OVER_LIMIT
         slots -= not best.pinned
     return verdicts
@@ -172,6 +190,7 @@ def _render(
     request: ContextRequest,
     memories: Sequence[Memory],
     left_out: int,
+    overruled: Mapping[Memory, Memory],
 ) -> PromptBlock:
     """The handoff, if the task asks for one, and as many of the memories as fit the budget."""
     budget = request.budget
@@ -179,10 +198,12 @@ def _render(
         # A handoff is the team's own, and may be about other end users.
         handoff = "" if actor.end_user else handoff_for(actor, agent, request.task, budget)
         block = build_prompt_block(
+            actor,
             memories,
             reader_id=agent.pk if agent else None,
             budget=budget - len(f"{handoff}\n\n") if handoff else budget,
             left_out=left_out,
+            overruled=overruled,
         )
         text = "\n\n".join(filter(None, [handoff, block.text]))
         # Tools cap a hook's output in bytes, and a character may take several.

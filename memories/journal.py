@@ -1,7 +1,8 @@
 """The one way to change memories. It checks the plan, adds revisions and updates the index."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -300,10 +301,24 @@ def record_job(project: Project, action: Action) -> AbstractContextManager[Journ
 @contextmanager
 def _recording(journal: Journal) -> Iterator[Journal]:
     with transaction.atomic():
-        # One writer per project at a time: no lost update, and change IDs follow commit order.
-        lock_until_commit(f"memories of {journal.project.pk}")
+        lock_projects([journal.project])
         yield journal
         journal.finish()
+
+
+def lock_projects(projects: Iterable[Project]) -> None:
+    """One writer per project at a time: no lost update, and change IDs follow commit order.
+
+    An action that spans projects takes all of their locks first, in order, so it cannot deadlock.
+    """
+    for key in sorted({project.pk for project in projects}):
+        lock_until_commit(f"memories of {key}")
+
+
+def group_changes(change_ids: Iterable[str | None]) -> None:
+    """Mark these changes as the parts of one action, if there are several."""
+    if len(parts := [each for each in change_ids if each]) > 1:
+        Change.objects.filter(public_id__in=parts).update(group=uuid.uuid4())
 
 
 def in_batches(memory_ids: Sequence[int]) -> Iterator[list[Memory]]:
@@ -311,7 +326,3 @@ def in_batches(memory_ids: Sequence[int]) -> Iterator[list[Memory]]:
     for start in range(0, len(memory_ids), BATCH_SIZE):
         batch = memory_ids[start : start + BATCH_SIZE]
         yield list(Memory.objects.filter(pk__in=batch).order_by("id"))
-
-
-def newest_change_id(actor: Actor) -> str | None:
-    return actor.project.changes.order_by("-id").values_list("public_id", flat=True).first()

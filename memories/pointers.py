@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agents.models import FilePointer, MemoryFile
 from memories.access import by_any_id, live, visible
 from memories.models import Memory, MovedEntry
+from memories.scopes import find_elsewhere, latest_versions, with_personal
 from memories.writes.copies import with_predecessors
 from projects.access import Actor
 from projects.errors import Conflict
@@ -25,13 +26,20 @@ class Dangling:
     target: str | None = None
 
 
+def _files_of(project: Project) -> QuerySet[MemoryFile]:
+    """The files that may point at its memories. A person's own are reported in any project."""
+    if project.is_personal:
+        return MemoryFile.objects.filter(user=project.person_id, private=True)
+    return project.files.all()
+
+
 def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[int]:
     """Primary keys of the memories that pointers lead to or through. Bulk removals skip them.
 
     The memories in `unreplacing` are about to have their replacement undone, so their successors
     are not followed.
     """
-    reported = FilePointer.objects.filter(file__project=project).values("memory_id")
+    reported = FilePointer.objects.filter(file__in=_files_of(project)).values("memory_id")
     moved = MovedEntry.objects.filter(is_pointed_at=True, memory__project=project).values("memory")
     memories = Memory.objects.filter(project=project)
     rows = memories.filter(public_id__in=reported).values_list("pk", "successor")
@@ -47,9 +55,7 @@ def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[in
 def files_pointing_at(memory: Memory) -> list[str]:
     """File names only: a full path could reveal too much to other readers of the memory."""
     lineage = Memory.objects.filter(pk__in=with_predecessors([memory.pk]))
-    reported = MemoryFile.objects.filter(
-        project=memory.project_id, pointers__memory_id__in=lineage.values("public_id")
-    )
+    reported = _files_of(memory.project).filter(pointers__memory_id__in=lineage.values("public_id"))
     moved = MovedEntry.objects.filter(memory__in=lineage, is_pointed_at=True)
     paths = reported.values_list("path", flat=True).union(moved.values_list("path", flat=True))
     return sorted({path.rpartition("/")[2] for path in paths})
@@ -66,8 +72,9 @@ def require_no_pointer(memory: Memory) -> None:
 
 
 def resolve_ids(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
-    """`resolve_memory` for many IDs. Unknown IDs are left out."""
-    found = by_any_id(actor, memory_ids)
+    """`open_memory` for many IDs. Unknown IDs are left out."""
+    wanted = set(memory_ids)
+    found = by_any_id(actor, wanted)
     while successor_ids := {
         memory.successor_id for memory in found.values() if memory.successor_id
     }:
@@ -77,14 +84,22 @@ def resolve_ids(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
             for memory_id, memory in found.items()
             if memory.successor_id is None or memory.successor_id in successors
         }
-    return found
+    # What is missing may be personal, and what is trashed may have been moved.
+    sought = {each: each for each in wanted - found.keys()}
+    sought |= {each: memory.public_id for each, memory in found.items() if not memory.is_live}
+    away = latest_versions(actor, find_elsewhere(actor, sought.values())) if sought else {}
+    return found | {each: away[key] for each, key in sought.items() if key in away}
 
 
 def originals_of(
     actor: Actor, memory_ids: Sequence[str], fingerprint: str
 ) -> dict[str, list[MovedEntry]]:
     """For each ID, newest first: its latest moved entry, and those with this file fingerprint."""
-    asked = {memory.pk: memory_id for memory_id, memory in by_any_id(actor, memory_ids).items()}
+    asked = {
+        memory.pk: memory_id
+        for holder in with_personal(actor)
+        for memory_id, memory in by_any_id(holder, memory_ids).items()
+    }
     entries = MovedEntry.objects.filter(memory__in=asked).select_related("memory")
     latest = entries.order_by("memory", "-moved_at").distinct("memory").values("pk")
     originals = defaultdict(list)
@@ -98,7 +113,10 @@ def originals_of(
 def dangling_by_file(actor: Actor, files: Sequence[MemoryFile]) -> dict[int, list[Dangling]]:
     """Dangling pointers by file, checked against the current memories, not those at report time."""
     is_live = Exists(live(actor).filter(public_id=OuterRef("memory_id")))
-    not_live = list(FilePointer.objects.filter(~is_live, file__in=files))
+    # Only its own person can tell where the pointers of a personal file lead.
+    is_own = Q(file__user=actor.user) if actor.reaches_personal else Q(pk__in=[])
+    pointers = FilePointer.objects.filter(Q(file__private=False) | is_own, file__in=files)
+    not_live = list(pointers.filter(~is_live))
     targets = resolve_ids(actor, (pointer.memory_id for pointer in not_live))
     dangling = defaultdict(list)
     for pointer in sorted(not_live, key=lambda pointer: pointer.line):

@@ -1,13 +1,18 @@
 """Stored memories as a prompt block."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from django.db.models import prefetch_related_objects
+
 from memories.models import Memory
+from memories.scopes import origin_of, scope_of
+from projects.access import Actor
 from thyma.shared.checkout import branch_marks
 from thyma.shared.json_type import Json
 from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import Entry, fit, headline_of
+from thyma.shared.text.scopes import Scope
 
 
 @dataclass(frozen=True)
@@ -20,14 +25,22 @@ def headline(memory: Memory) -> str:
     return headline_of(memory.text, title=memory.title, when=memory.when)
 
 
-def checkouts_of(served: Sequence[Memory]) -> dict[str, Json]:
+def checkouts_of(actor: Actor, served: Sequence[Memory]) -> dict[str, Json]:
     """What a client needs in order to mark the block by its own checkout."""
-    return {memory.public_id: memory.checkout for memory in served if memory.checkout}
+    return {memory.public_id: memory.checkout for memory in served if _checkout(actor, memory)}
 
 
 def build_prompt_block(
-    wanted: Sequence[Memory], *, reader_id: int | None, budget: int, left_out: int
+    actor: Actor,
+    wanted: Sequence[Memory],
+    *,
+    reader_id: int | None,
+    budget: int,
+    left_out: int,
+    overruled: Mapping[Memory, Memory],
 ) -> PromptBlock:
+    included = [memory for memory in wanted if scope_of(actor, memory) is Scope.INCLUDED]
+    prefetch_related_objects(included, "project")
     entries = [
         Entry(
             id=memory.public_id,
@@ -36,9 +49,21 @@ def build_prompt_block(
             updated_at=memory.updated_at,
             author=None if memory.agent_id == reader_id else memory.agent.name,
             pinned=memory.pinned,
-            marks=([DISPUTED] if memory.disputes else []) + branch_marks(memory.checkout),
+            marks=_marks(actor, memory, overruled.get(memory)),
+            personal=scope_of(actor, memory) is Scope.PERSONAL,
+            origin=origin_of(actor, memory),
         )
         for memory in wanted
     ]
     text, count = fit(entries, budget=budget, left_out=left_out)
     return PromptBlock(text, list(wanted[:count]))
+
+
+def _marks(actor: Actor, memory: Memory, nearer: Memory | None) -> list[str]:
+    marks = ([DISPUTED] if memory.disputes else []) + branch_marks(_checkout(actor, memory))
+    return [*marks, f"conflicts with {nearer}, which comes first"] if nearer else marks
+
+
+def _checkout(actor: Actor, memory: Memory) -> Json:
+    """The branches and files of another scope's memory are those of another repository."""
+    return memory.checkout if scope_of(actor, memory) is Scope.PROJECT else {}

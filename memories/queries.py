@@ -78,11 +78,11 @@ def with_tags(memories: QuerySet[Memory], tags: Sequence[str]) -> QuerySet[Memor
 
 def with_relations(memories: QuerySet[Memory]) -> QuerySet[Memory]:
     """Load the relations that `MemoryOut` needs, in a fixed number of queries."""
-    return memories.select_related("agent").prefetch_related(*_RELATIONS)
+    return memories.select_related("agent", "project").prefetch_related(*_RELATIONS)
 
 
 def load_relations(memories: Sequence[Memory]) -> None:
-    prefetch_related_objects(memories, *_RELATIONS)
+    prefetch_related_objects(memories, "project", *_RELATIONS)
 
 
 def take_page(rows: Iterable[Row], size_of: Callable[[Row], int]) -> list[Row]:

@@ -67,7 +67,7 @@ def recall(
 ) -> Recalled:
     agent = find_own_agent(actor, agent_name)
     check_query(query, "query")
-    scope = search.scope_served_to(actor, agent)
+    scope = search.scope_across(actor, agent, episodes=True)
     among = scope.among
     if memory_type:
         among = among.filter(type=memory_type)

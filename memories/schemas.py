@@ -28,6 +28,7 @@ class MemoryOut(BaseModel):
     disputes: list[str] = Field(description="Who called it wrong, and during which task")
     seed: Json | None = Field(description="The files that `thyma seed` found it in")
     private: bool
+    personal: bool = Field(description="It is one person's, and served in all their projects")
     pinned: bool
     status: Literal["live", "trashed", "replaced"]
     version: int = Field(description="Send it back with an edit")
@@ -65,6 +66,7 @@ class MemoryOut(BaseModel):
                 "disputed": bool(memory.disputes),
                 "disputes": memory.disputes,
                 "private": memory.private,
+                "personal": memory.project.is_personal,
                 "pinned": memory.pinned,
                 "status": removed if deleted_at else "live",
                 "version": memory.version,
@@ -81,6 +83,10 @@ class MemoryOut(BaseModel):
                 **more,
             }
         )
+
+
+class ServedOut(MemoryOut):
+    origin: str | None = Field(description="The other project that it is read from, if any")
 
 
 class ExportedMemory(MemoryOut):

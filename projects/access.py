@@ -7,6 +7,9 @@ from django.db.models import Q, QuerySet
 from projects.errors import Conflict, Forbidden, NotFound
 from projects.models import Membership, Project, Role, Token, User
 from projects.validation import check_user_id, quoted
+from thyma.shared.text.scopes import ME
+
+PERSONAL_NAME = "My memories"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,15 @@ class Caller:
         return self.token.end_user if self.token else ""
 
     @property
+    def reaches_personal(self) -> bool:
+        return self.token is None or self.token.with_personal
+
+    @property
+    def personal_project(self) -> Project | None:
+        """None if the caller cannot reach it, or its person has never used it."""
+        return getattr(self.user, "personal_project", None) if self.reaches_personal else None
+
+    @property
     def can_write(self) -> bool:
         return not (self.token and self.token.read_only)
 
@@ -61,6 +73,11 @@ class Actor(Caller):
     sees_all_end_users: bool = False
 
     @property
+    def reaches_personal(self) -> bool:
+        """What is served for an end user may well be shown to that end user."""
+        return super().reaches_personal and not self.end_user
+
+    @property
     def can_write(self) -> bool:
         return super().can_write and self.role != Role.VIEWER
 
@@ -76,8 +93,15 @@ class Actor(Caller):
                 code="read_only",
             )
 
+    def require_team(self, action: str) -> None:
+        if self.project.is_personal:
+            raise Forbidden(
+                f"Your personal memories are no team's project, so you cannot {action}."
+            )
+
     def require_owner(self, action: str) -> None:
         self.require_person(action)
+        self.require_team(action)
         if not self.is_owner:
             raise Forbidden(f"Only an owner of {self.project.name} can {action}.")
 
@@ -123,14 +147,40 @@ def access_project(caller: Caller, name_or_id: str) -> Actor:
     return actor_for(caller, found[0])
 
 
+def access_personal(caller: Caller) -> Actor:
+    """The caller in the project of their personal memories, which is created on first use."""
+    if not caller.reaches_personal:
+        raise Forbidden(
+            "This token or request cannot reach personal memories.",
+            advice="Use a person's own token, or one made with `--with-personal`, and no user_id.",
+            code="no_personal_access",
+        )
+    project, _ = Project.with_personal.get_or_create(
+        person=caller.user, defaults={"name": PERSONAL_NAME}
+    )
+    return _actor_in(caller, project, Role.OWNER)
+
+
+def access_project_or_personal(caller: Caller, name_or_id: str) -> Actor:
+    """Like `access_project`, but `@me` or its ID names the caller's personal project."""
+    personal = caller.personal_project
+    if name_or_id.lower() in (ME, personal and personal.public_id):
+        return access_personal(caller)
+    return access_project(caller, name_or_id)
+
+
 def actor_for(caller: Caller, membership: Membership) -> Actor:
+    return _actor_in(caller, membership.project, Role(membership.role))
+
+
+def _actor_in(caller: Caller, project: Project, role: Role) -> Actor:
     return Actor(
         user=caller.user,
         token=caller.token,
         agent_name=caller.agent_name,
         session_key=caller.session_key,
-        project=membership.project,
-        role=Role(membership.role),
+        project=project,
+        role=role,
         end_user=caller.bound_end_user,
     )
 
@@ -140,6 +190,7 @@ def for_end_user(actor: Actor, user_id: str | None) -> Actor:
     if user_id is None:
         return actor
     check_user_id(user_id)
+    actor.require_team("name an end user")
     if actor.end_user not in ("", user_id):
         raise Forbidden("This token or request is for another user_id.", code="wrong_end_user")
     return replace(actor, end_user=user_id, sees_all_end_users=False)

@@ -12,6 +12,9 @@ def record_event(
     caller: Caller | None, project: Project | None, action: str, target: str = "", **details: Any
 ) -> None:
     """Add an audit event. `caller` is None if the server itself acted."""
+    # Admins read the log, and must learn nothing of personal memories.
+    if project and project.is_personal:
+        return
     AuditEvent.objects.create(
         project=project,
         user=caller.user if caller else None,

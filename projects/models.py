@@ -23,14 +23,33 @@ class User(AbstractUser):
         constraints = [models.UniqueConstraint(Lower("username"), name="username_ignores_case")]
 
 
+class TeamProjects(models.Manager["Project"]):
+    def get_queryset(self) -> "models.QuerySet[Project]":
+        return super().get_queryset().filter(person=None)
+
+
 class Project(models.Model):
+    """A team's project, or the hidden one that holds a person's own memories."""
+
     public_id = models.CharField(max_length=32, unique=True, default=new_project_id)
     # Not unique: a refused name would reveal another team's project.
     name = models.CharField(max_length=64)
     created_at = models.DateTimeField(default=timezone.now)
+    # Set on a personal project. It has no members, and only this person can reach it.
+    person = models.OneToOneField(User, models.CASCADE, null=True, related_name="personal_project")
+    # The projects whose shared memories are served here. An array, so that no read needs a join.
+    included_ids = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+
+    # Without personal projects, so that no list, count or admin page shows one by accident.
+    objects = TeamProjects()
+    with_personal = models.Manager()  # noqa: DJ012  # Not a field.
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_personal(self) -> bool:
+        return self.person_id is not None
 
 
 class Role(models.TextChoices):
@@ -142,6 +161,8 @@ class Token(models.Model):
     may_erase = models.BooleanField(default=False, db_default=False)
     # Only a person's own token may purge, administer or speak as that person.
     personal = models.BooleanField(default=False)
+    # Whether it reaches its person's personal memories. A service's token must not.
+    with_personal = models.BooleanField(default=False, db_default=False)
     # Projects in which this account-wide token was revoked. A new invitation does not restore it.
     excluded_project_ids = ArrayField(models.BigIntegerField(), default=list)
     # The token that created this one; revoking it revokes this one too.

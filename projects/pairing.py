@@ -112,6 +112,7 @@ def find_pairing(caller: Caller, user_code: str) -> Pairing:
 
 def require_may_pair(actor: Actor) -> None:
     actor.require_person("pair a machine")
+    actor.require_team("pair a machine")
     entitlements.require_pro(actor.project, FEATURE_NAME)
 
 

@@ -36,7 +36,7 @@ def hash_secret(secret: str) -> str:
 
 
 def authenticate(secret: str) -> Token:
-    tokens = Token.objects.select_related("user").filter(user__is_active=True)
+    tokens = Token.objects.select_related("user__personal_project").filter(user__is_active=True)
     token = tokens.filter(secret_hash=hash_secret(secret)).first()
     advice = "Get a new one, then run `thyma login URL`."
     now = timezone.now()
@@ -63,6 +63,7 @@ def create_token(
     may_erase: bool = False,
     lifetime: timedelta | None = None,
     personal: bool = False,
+    with_personal: bool = False,
     readmitted_to: Project | None = None,
 ) -> IssuedToken:
     """Issue a token. The caller must already have checked access to `project` and the agent.
@@ -74,6 +75,10 @@ def create_token(
         check_user_id(end_user)
     if (end_user or may_erase) and project is None:
         raise Invalid("An end user belongs to a project. Name the project too.")
+    if with_personal and (agent_id or end_user):
+        raise Invalid("A token for one agent or one end user cannot reach personal memories.")
+    if project and project.is_personal:
+        raise Invalid("A token cannot be limited to personal memories. Name a project.")
     alphabet = string.ascii_letters + string.digits
     secret = SECRET_PREFIX + "".join(secrets.choice(alphabet) for _ in range(SECRET_LENGTH))
     token = Token(
@@ -89,6 +94,7 @@ def create_token(
         parent=caller.token,
         expires_at=timezone.now() + lifetime if lifetime is not None else None,
     )
+    token.with_personal = with_personal or token.personal
     if caller.token:
         _restrict_to_parent(token, caller.token)
     if readmitted_to and readmitted_to.pk in token.excluded_project_ids:
@@ -126,6 +132,8 @@ def _restrict_to_parent(token: Token, parent: Token) -> None:
         )
     if token.may_erase and not (parent.personal or parent.may_erase):
         raise Forbidden("This token may not erase, so it cannot create one that may.")
+    if token.with_personal and not parent.with_personal:
+        raise Forbidden("This token cannot reach personal memories, nor create one that can.")
     if parent.expires_at:
         token.expires_at = min(parent.expires_at, token.expires_at or parent.expires_at)
     token.excluded_project_ids = list(parent.excluded_project_ids)

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.writes import ensure_agent
-from memories.access import SHARED, live, visible
+from memories.access import SHARED, live, shared_across_scopes, visible
 from memories.experience.models import CORRECTION
 from memories.journal import Event, Journal, record
 from memories.models import Action, Memory, MemoryType
 from memories.models.memory import Content
+from memories.scopes import scope_ids
 from memories.writes.late import (
     backdate_replacement,
     refuse_if_hidden_since,
@@ -32,9 +34,28 @@ class Corrected:
 
 
 def corrections_of(actor: Actor) -> list[tuple[Memory, Correction]]:
-    """Oldest first."""
-    rules = live(actor).filter(SHARED, source=CORRECTION).select_related("agent")
-    read = ((rule, Correction.from_rule(rule.body, rule.tags)) for rule in rules.order_by("id"))
+    """The project's own, oldest first."""
+    return _read(live(actor).filter(SHARED))
+
+
+def corrections_in_force(actor: Actor) -> list[tuple[Memory, Correction]]:
+    """Those of every scope, nearest last, without any that a nearer one contradicts or repeats."""
+    found = _read(shared_across_scopes(actor))
+    in_force: list[tuple[Memory, Correction]] = []
+    for project_id in scope_ids(actor):
+        nearer = [each for _, each in in_force]
+        in_force[:0] = [
+            (rule, correction)
+            for rule, correction in found
+            if rule.project_id == project_id
+            and not any(each.replaces(correction) or correction.replaces(each) for each in nearer)
+        ]
+    return in_force
+
+
+def _read(memories: QuerySet[Memory]) -> list[tuple[Memory, Correction]]:
+    rules = memories.filter(source=CORRECTION).select_related("agent", "project").order_by("id")
+    read = ((rule, Correction.from_rule(rule.body, rule.tags)) for rule in rules)
     return [(rule, correction) for rule, correction in read if correction]
 
 

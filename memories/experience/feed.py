@@ -7,14 +7,14 @@ from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
-from memories.access import SHARED, live
-from memories.experience.corrections import corrections_of
+from memories.access import shared_across_scopes
+from memories.experience.corrections import corrections_in_force
 from memories.experience.failures import failures_of
 from memories.experience.guard import settings_of
 from memories.experience.procedures import procedures_of
 from memories.experience.schemas import CorrectionOut, FailureOut, ProcedureOut
-from memories.journal import newest_change_id
 from memories.models import Memory, MemoryType
+from memories.scopes import newest_changes
 from projects.access import Actor
 from projects.plans.entitlements import Plan, plan_of
 
@@ -43,7 +43,7 @@ class Feed(BaseModel):
 def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
     """The cursor holds the clock and the feed's other inputs. The checksum reveals deletions."""
     settings = settings_of(actor.project)
-    newest = newest_change_id(actor)
+    newest = newest_changes(actor)
     captures = actor.can_write and plan_of(actor.project) is Plan.PRO
     head = f"{settings.clock}.{newest}.{timezone.now():%F}.{captures:d}{actor.is_person:d}"
     if cursor == head:
@@ -62,7 +62,7 @@ def feed_since(actor: Actor, cursor: str, machine: str) -> Feed:
         read_only=not actor.can_write,
         personal=actor.is_person,
         modes=settings.modes,
-        corrections=[CorrectionOut.of(*each) for each in corrections_of(actor)],
+        corrections=[CorrectionOut.of(actor, *each) for each in corrections_in_force(actor)],
         procedures=list(map(ProcedureOut.of, procedures_of(actor))),
         failures=failures,
         checksum=on_machine.warning().aggregate(total=Sum("sequence"))["total"] or 0,
@@ -76,5 +76,8 @@ def memories_mentioning(actor: Actor, programs: Sequence[str]) -> QuerySet[Memor
         named |= (
             Q(body__icontains=program) | Q(when__icontains=program) | Q(title__icontains=program)
         )
-    saved = live(actor).filter(SHARED, named, type__in=(MemoryType.PROCEDURAL, MemoryType.NOTE))
-    return saved.select_related("agent", "session").order_by("-pinned", "-id")[:_MAX_MENTIONS]
+    kinds = (MemoryType.PROCEDURAL, MemoryType.NOTE)
+    saved = shared_across_scopes(actor).filter(named, type__in=kinds)
+    return saved.select_related("agent", "session", "project").order_by("-pinned", "-id")[
+        :_MAX_MENTIONS
+    ]

@@ -26,7 +26,7 @@ def listing(actor: Actor) -> Iterator[Json]:
     for rule, mode in settings_of(actor.project).modes.items():
         yield line("setting", None, {"rule": rule, "mode": mode})
     for memory, correction in corrections_of(actor):
-        yield line("correction", str(memory), CorrectionOut.of(memory, correction))
+        yield line("correction", str(memory), CorrectionOut.of(actor, memory, correction))
     for each in procedures_of(actor):
         yield line("procedure", str(each.memory), ProcedureWithHistory.with_runs(each, None))
     for failure in each_of(failures_of(actor)):

@@ -6,6 +6,8 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from memories.models import Failure, Memory, Procedure, ProcedureRun, WarningCount
+from memories.scopes import origin_of
+from projects.access import Actor
 from thyma.shared.guard.corrections import Correction, CorrectionType
 from thyma.shared.procedures import Step
 
@@ -20,15 +22,19 @@ class CorrectionOut(BaseModel):
     agent: str = Field(description="The agent that was corrected")
     count: int = Field(description="How often it was said")
     updated_at: datetime
+    personal: bool
+    origin: str | None = Field(description="The included project that it comes from, if any")
 
     @classmethod
-    def of(cls, rule: Memory, correction: Correction) -> "CorrectionOut":
+    def of(cls, actor: Actor, rule: Memory, correction: Correction) -> "CorrectionOut":
         return cls(
             **asdict(correction),
             id=rule.public_id,
             agent=rule.agent.name,
             count=rule.times_written,
             updated_at=rule.reinforced_at,
+            personal=rule.project.is_personal,
+            origin=origin_of(actor, rule),
         )
 
 

@@ -1,4 +1,5 @@
 from memories.experience.models import Failure, GuardSettings, Procedure, ProcedureRun, WarningCount
+from memories.models.former_id import FormerId
 from memories.models.journal import Action, Change, Revision
 from memories.models.memory import Memory, MemoryType
 from memories.models.moved import MovedEntry
@@ -16,6 +17,7 @@ __all__ = [
     "Chunk",
     "Failure",
     "Finding",
+    "FormerId",
     "GuardSettings",
     "IndexEntry",
     "Memory",

@@ -23,6 +23,7 @@ class Action(models.TextChoices):
     TIDY = "tidy"
     SEED = "seed"
     IMPORT = "import"
+    MOVE = "move"
     DELETE = "delete"
     FORGET = "forget"
     PRUNE = "prune"
@@ -62,10 +63,17 @@ class Change(models.Model):
     # An import commits in parts, so that others can write meanwhile. Later parts point to the
     # first.
     part_of = models.ForeignKey("self", models.CASCADE, null=True, related_name="parts")
+    # An action that spans projects has a change in each. They share this, and are undone together.
+    group = models.UUIDField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["project", "-id"], name="change_newest_first")]
+        indexes = [
+            models.Index(fields=["project", "-id"], name="change_newest_first"),
+            models.Index(
+                fields=["group"], condition=models.Q(group__isnull=False), name="change_by_group"
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.public_id

@@ -6,7 +6,7 @@ from memories.search.indexing import index, unindex
 from memories.search.literal import containing_all
 from memories.search.partitions import Partition, partition_of
 from memories.search.ranking import Hit
-from memories.search.scope import MAX_PINS, Scope, scope_served_to
+from memories.search.scope import MAX_PINS, Scope, scope_across, scope_served_to
 
 __all__ = [
     "MAX_PINS",
@@ -18,6 +18,7 @@ __all__ = [
     "index",
     "is_keyword_only",
     "partition_of",
+    "scope_across",
     "scope_served_to",
     "search",
     "status",

@@ -39,7 +39,7 @@ def embed_due() -> int:
     files = model_files.find_configured()
     if files is None:
         return 0
-    due = embedding.due(list(Project.objects.values_list("pk", flat=True)), files.label)
+    due = embedding.due(list(Project.with_personal.values_list("pk", flat=True)), files.label)
     if not due.exists():
         return 0
     # Not the cached instance, so that the worker frees the RAM when the run ends.

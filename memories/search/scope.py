@@ -8,7 +8,7 @@ from django.core.exceptions import EmptyResultSet
 from django.db.models import QuerySet
 
 from agents.models import Agent
-from memories.access import Audience, audience_of
+from memories.access import Audience, audience_across_scopes, audience_of
 from memories.experience.models import CORRECTION
 from memories.models import Memory
 from memories.search.partitions import Partition
@@ -102,10 +102,16 @@ def scope_served_to(actor: Actor, agent: Agent | None) -> Scope:
     return _scope_of(audience_of(actor, agent))
 
 
+def scope_across(actor: Actor, agent: Agent | None, *, episodes: bool = False) -> Scope:
+    """`scope_served_to`, with the personal and included memories; see `audience_across_scopes`."""
+    return _scope_of(audience_across_scopes(actor, agent, episodes=episodes))
+
+
 @lru_cache(maxsize=1000)
 def _scope_of(audience: Audience) -> Scope:
     return Scope(partitions_of(audience), audience.served())
 
 
 def partitions_of(audience: Audience) -> list[Partition]:
-    return [Partition(audience.project_id, user) for user in {"", audience.end_user}]
+    here = [Partition(audience.project_id, user) for user in {"", audience.end_user}]
+    return here + [Partition(other) for other in audience.other_project_ids]

@@ -28,7 +28,7 @@ from thyma.shared.text.redaction import redact_id
 # The fields that a narrowed token may set. It cannot supply an ID, a history or a source.
 _PLAIN_FIELDS = {
     *("agent", "type", "text", "title", "when", "then", "tags", "private", "pinned", "status"),
-    *("cues", "paths", "checkout", "created_at", "updated_at", "user_id", "expires_at"),
+    *("cues", "paths", "checkout", "created_at", "updated_at", "user_id", "expires_at", "personal"),
 }
 _CLOCK_DRIFT = timedelta(minutes=5)
 
@@ -50,6 +50,8 @@ def prepare(
         record = MemoryRecord(**record.model_dump(include=_PLAIN_FIELDS))
     if not (name := agent_name or record.agent):
         raise Invalid("It names no agent. Choose one with --agent.")
+    if record.personal and not batch.project.is_personal:
+        raise Invalid("It is a personal memory. Import it with `--project @me`.")
     end_user = for_end_user(batch.actor, record.user_id).end_user
     words = Words(text=record.text, title=record.title, when=record.when, then=record.then)
     content = clean_content(record.type, words, batch.redactor)

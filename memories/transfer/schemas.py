@@ -103,6 +103,7 @@ class MemoryRecord(BaseModel):
     irrelevant_for: list[str] = []
     disputes: list[str] = []
     private: bool = False
+    personal: bool = False
     pinned: bool = False
     status: Literal["live", "trashed", "replaced"] = "live"
     version: Count = 1

@@ -37,7 +37,7 @@ def prune_old_episodes() -> bool:
         project=OuterRef("pk"), type=MemoryType.EPISODIC, deleted_at=None
     )
     oldest = Subquery(episodes.order_by("reinforced_at").values("reinforced_at")[:1])
-    projects = Project.objects.annotate(oldest=oldest).select_related("upkeep")
+    projects = Project.with_personal.annotate(oldest=oldest).select_related("upkeep")
     jobs = []
     for project in projects.filter(oldest__isnull=False):
         days = getattr(project, "upkeep", UpkeepPolicy()).retention_days
@@ -73,7 +73,7 @@ def _prune_batches(project: Project) -> Iterator[None]:
 
 
 def trash_expired_memories() -> bool:
-    projects = Project.objects.filter(pk__in=_past_expiry().values("project"))
+    projects = Project.with_personal.filter(pk__in=_past_expiry().values("project"))
     return _round_robin([_trash_expired(project) for project in projects])
 
 
@@ -93,7 +93,7 @@ def empty_the_trash() -> bool:
     now = timezone.now()
     trash = Memory.objects.filter(project=OuterRef("pk"), deleted_at__isnull=False, successor=None)
     oldest = Subquery(trash.order_by("deleted_at").values("deleted_at")[:1])
-    projects = Project.objects.annotate(oldest=oldest).prefetch_related("licences")
+    projects = Project.with_personal.annotate(oldest=oldest).prefetch_related("licences")
     jobs = []
     for project in projects.filter(oldest__isnull=False):
         if plan_of(project) is not Plan.PRO:
@@ -101,7 +101,7 @@ def empty_the_trash() -> bool:
             UpkeepPolicy.objects.update_or_create(project=project, defaults=paused)
         elif now - project.oldest > timedelta(days=TRASH_DAYS):
             # Without the prefetched licences, so that each batch sees a downgrade.
-            jobs.append(_expiry_batches(Project.objects.get(pk=project.pk)))
+            jobs.append(_expiry_batches(Project.with_personal.get(pk=project.pk)))
     return _round_robin(jobs)
 
 

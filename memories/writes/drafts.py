@@ -52,6 +52,7 @@ class Draft:
     paths: list[str] = field(default_factory=list)
     checkout: Checkout | None = None
     private: bool = False
+    personal: bool = False
     pinned: bool = False
     replaces: str | None = None
     user_id: str | None = None

@@ -4,8 +4,8 @@ from django.db import transaction
 
 from agents.files import FileReport, delete_report, save_report
 from agents.models import MemoryFile
-from memories.access import visible
 from memories.models import MovedEntry
+from memories.scopes import visible_with_personal
 from memories.writes.tidy import make_private
 from projects.access import Actor
 from projects.validation import Redactor
@@ -18,7 +18,7 @@ def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
         actor.require_write()
         make_private(actor, Redactor().clean(report.path, "path"))
     file = save_report(actor, report)
-    entries = MovedEntry.objects.filter(memory__in=visible(actor), is_pointed_at=True)
+    entries = MovedEntry.objects.filter(memory__in=visible_with_personal(actor), is_pointed_at=True)
     if report.event == "untidy":
         entries.filter(memory__public_id__in=report.memory_ids).update(is_pointed_at=False)
     # A tracked file has other branches and clones, whose pointers this report cannot see.
@@ -31,6 +31,7 @@ def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
 def forget_file(actor: Actor, file_id: int) -> MemoryFile:
     """Delete the report of a file or machine that is gone. A new report recreates it."""
     file = delete_report(actor, file_id)
-    entries = MovedEntry.objects.filter(memory__project=actor.project, path=file.path)
-    entries.update(is_pointed_at=False)
+    personal = actor.personal_project if file.user_id == actor.user.pk else None
+    entries = MovedEntry.objects.filter(memory__project__in=(actor.project, personal))
+    entries.filter(path=file.path).update(is_pointed_at=False)
     return file

@@ -13,11 +13,12 @@ from memories.journal import Event, Journal, record, record_job, require_allowed
 from memories.models import Action, Memory, MemoryType, MovedEntry, Revision
 from memories.models.memory import Content
 from memories.writes.copies import live_duplicate
-from memories.writes.drafts import Words, clean_content, clean_cues, merge_cues
+from memories.writes.drafts import MAX_TAGS, Words, clean_content, clean_cues, merge_cues
 from memories.writes.write import store
-from projects.access import Actor
+from projects.access import Actor, access_personal
 from projects.errors import Invalid
 from projects.validation import Redactor
+from thyma.shared.text.scopes import ONLY_IN, only_in, without_only_in
 
 SOURCE = "tidy"
 
@@ -48,8 +49,14 @@ def move_entries(
     fingerprint: str,
     reword: bool = False,
     private: bool = False,
+    everywhere: bool = False,
 ) -> Moved:
-    """With `reword`, an entry that the agent moved before gets the new `title` and `when`."""
+    """With `reword`, an entry that the agent moved before gets the new `title` and `when`.
+
+    `private` means that the file is a person's own. Its entries become personal memories, served
+    in this project alone unless they apply `everywhere`. A token that cannot reach personal
+    memories stores them as private ones.
+    """
     require_allowed(actor, Action.TIDY)
     if len({entry.line for entry in entries}) < len(entries):
         raise Invalid("Two entries have the same line. Give each the line of its own pointer.")
@@ -58,9 +65,13 @@ def move_entries(
     cues = {entry.text: clean_cues(entry.cues, Redactor()) for entry in contents}
     if private:
         make_private(actor, path)
-    with record(actor, Action.TIDY) as journal:
-        journal.agent = ensure_agent(actor, agent_name)
-        memories = _find_or_store(journal, list(contents.values()), cues, reword, private)
+    is_personal = private and actor.reaches_personal
+    tags = only_in(actor.project.public_id) if is_personal and not everywhere else []
+    writer = access_personal(actor) if is_personal else actor
+    with record(writer, Action.TIDY) as journal:
+        journal.agent = ensure_agent(writer, agent_name)
+        wanted = list(contents.values())
+        memories = _find_or_store(journal, wanted, cues, reword, private and not is_personal, tags)
         MovedEntry.objects.bulk_create(
             (
                 MovedEntry(
@@ -77,8 +88,8 @@ def move_entries(
             unique_fields=["memory", "fingerprint", "line"],
             update_fields=["digest", "original", "path", "is_pointed_at", "moved_at"],
         )
-    ids = [memories[entry.text].public_id if entry in contents else None for entry in entries]
-    return Moved(journal.change_id, ids)
+    stored = [memories[entry.text].public_id if entry in contents else None for entry in entries]
+    return Moved(journal.change_id, stored)
 
 
 def update_topic(actor: Actor, memory_id: str, text: str) -> bool:
@@ -153,6 +164,7 @@ def _find_or_store(
     cues: Mapping[str, list[str]],
     reword: bool,
     private: bool,
+    tags: list[str],
 ) -> dict[str, Memory]:
     """A memory for each text. A shared text belongs to whoever moved it first, in any worktree."""
     actor, agent = journal.actor, journal.agent
@@ -168,14 +180,26 @@ def _find_or_store(
                 has_new_cues, memory.cues = merged != memory.cues, merged
                 if not _reword(journal, memory, wanted[memory.body]) and has_new_cues:
                     journal.save([memory], Event.EDITED)
+    if actor.project.is_personal:
+        journal.save([each for each in found.values() if _widen(each, tags)], Event.EDITED)
     new = []
     for text in dict.fromkeys(content.body for content in contents):
         if text not in found:
             memory = Memory(project=actor.project, agent=agent, type=MemoryType.NOTE, source=SOURCE)
-            memory.private, memory.cues = private, cues[text]
+            memory.private, memory.cues, memory.tags = private, cues[text], tags
             memory.set_content(wanted[text])
             new.append(memory)
     return found | {memory.body: memory for memory, _ in store(journal, new)}
+
+
+def _widen(memory: Memory, tags: list[str]) -> bool:
+    """Serve a personal note wherever `tags` say, too. Returns whether that changed it."""
+    if ONLY_IN not in memory.tags or (tags and {*tags} <= {*memory.tags}):
+        return False
+    memory.tags = sorted({*memory.tags, *tags})
+    if not tags or len(memory.tags) > MAX_TAGS:
+        memory.tags = without_only_in(memory.tags)
+    return True
 
 
 def _reword(journal: Journal, memory: Memory, content: Content) -> bool:

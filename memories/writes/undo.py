@@ -89,7 +89,9 @@ def undo(actor: Actor, target: Target, *, dry_run: bool = False) -> Undone:
         with record(actor, Action.UNDO) as journal:
             progress = _Progress()
             undone = [
-                change for change in _changes(actor, target) if _revert(journal, change, progress)
+                change
+                for change in changes_to_undo(actor, target)
+                if _revert(journal, _require_undoable(change), progress)
             ]
             update_copies(journal)
         transaction.set_rollback(dry_run)
@@ -101,14 +103,14 @@ def undo(actor: Actor, target: Target, *, dry_run: bool = False) -> Undone:
     )
 
 
-def _changes(actor: Actor, target: Target) -> list[Change]:
+def changes_to_undo(actor: Actor, target: Target) -> list[Change]:
     """The changes to undo, newest first."""
     if sum(each is not None for each in (target.change, target.session, target.token)) > 1:
         raise Invalid("Name one of a change, a session or a token, not several.")
     if target.change is not None:
-        return [_require_undoable(_named_change(actor, target.change))]
+        return [_named_change(actor, target.change)]
     not_undone = undoable_changes(actor).filter(undone_by=None).exclude(action=Action.UNDO)
-    reversible = not_undone.exclude(action=Action.PURGE)
+    reversible = not_undone.exclude(action__in=(Action.PURGE, Action.EXPIRE))
     if target.session is not None:
         changes = list(reversible.filter(session=access_session(actor, target.session)))
     elif target.token is not None:
@@ -118,7 +120,7 @@ def _changes(actor: Actor, target: Target) -> list[Change]:
     else:
         own = not_undone.filter(_made_by(actor, target.agent), user=actor.user, token=actor.token)
         # The daemon verifies with the caller's token, at moments that the caller does not know.
-        changes = [_require_undoable(change) for change in own.exclude(action=Action.VERIFY)[:1]]
+        changes = list(own.exclude(action=Action.VERIFY)[:1])
     if not changes:
         raise NotFound(
             "There is nothing to undo. `thyma changes` lists recent changes.",

@@ -51,13 +51,20 @@ class Written:
     redacted: list[str]
 
 
-def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Written:
-    """Store all of the drafts as one change, or none of them."""
+def write_memories(
+    actor: Actor, drafts: Sequence[Draft], *, source: str, positions: Sequence[int] | None = None
+) -> Written:
+    """Store all of the drafts in the actor's project as one change, or none of them.
+
+    `positions` are their places in a larger batch, for errors. See `memories.writes.across`.
+    """
     change = record(actor, Action.WRITE)  # Refuses here, before any work on the drafts.
     redactor = Redactor()
     memories = []
-    for position, draft in enumerate(drafts):
-        with _errors_with_position(position, drafts):
+    in_batch = positions is not None or len(drafts) > 1
+    positions = positions or range(len(drafts))
+    for position, draft in zip(positions, drafts, strict=True):
+        with errors_with_position(position, in_batch=in_batch):
             memories.append(_prepare(actor, draft, source, redactor))
 
     with change as journal:
@@ -69,8 +76,8 @@ def write_memories(actor: Actor, drafts: Sequence[Draft], *, source: str) -> Wri
             memory.agent = agents[draft.agent]
         if any(draft.replaces for draft in drafts):
             stored = []
-            for position, (draft, memory) in enumerate(zip(drafts, memories, strict=True)):
-                with _errors_with_position(position, drafts):
+            for position, draft, memory in zip(positions, drafts, memories, strict=True):
+                with errors_with_position(position, in_batch=in_batch):
                     stored.append(_store_replacing(journal, memory, draft.replaces))
         else:
             stored = store(journal, memories)
@@ -111,11 +118,11 @@ def write_late(actor: Actor, draft: Draft, written_at: datetime, *, source: str)
 
 
 @contextmanager
-def _errors_with_position(position: int, drafts: Sequence[Draft]) -> Iterator[None]:
+def errors_with_position(position: int, *, in_batch: bool) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        if len(drafts) > 1:
+        if in_batch:
             refusal.message = f"memories[{position}]: {refusal.message} Nothing was stored."
             refusal.details["index"] = position
         raise
@@ -124,6 +131,7 @@ def _errors_with_position(position: int, drafts: Sequence[Draft]) -> Iterator[No
 def _prepare(
     actor: Actor, draft: Draft, source: str, redactor: Redactor, written_at: datetime | None = None
 ) -> Memory:
+    assert actor.project.is_personal or not draft.personal, "Use `write_across`."
     clean_name(draft.agent, "agent")
     memory = Memory(
         project=actor.project,

@@ -11,7 +11,7 @@ from enum import StrEnum
 from django.utils import timezone
 
 from projects.errors import ProRequired
-from projects.models import Licence, LicenceSource, Project
+from projects.models import Licence, LicenceSource, Project, Role
 
 WARNING_PERIOD = timedelta(days=14)
 GRACE_PERIOD = timedelta(days=14)
@@ -94,9 +94,20 @@ def _end_of(licence: Licence) -> datetime:
     return min(grace_ends_at, licence.revoked_at or _NEVER)
 
 
+def _licences_of(project: Project) -> list[Licence]:
+    """Personal memories are on Pro while their person may write in a project that is."""
+    if not project.is_personal:
+        return list(project.licences.all())
+    writing = Licence.objects.filter(
+        project__memberships__user=project.person_id,
+        project__memberships__role__in=(Role.OWNER, Role.MEMBER),
+    )
+    return list(writing)
+
+
 def plan_status_of(project: Project) -> PlanStatus:
     now = timezone.now()
-    licences = list(project.licences.all())
+    licences = _licences_of(project)
     # A revocation counts whatever its time, in case two servers' clocks differ.
     unrevoked = [licence for licence in licences if licence.revoked_at is None]
     best = max(unrevoked or licences, key=lambda each: (_end_of(each), each.pk), default=None)

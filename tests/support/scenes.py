@@ -24,3 +24,9 @@ def trashed_memory_id(api):
     trashed = api.learn("ops", "A deleted fact")
     ok(api.delete(f"memories/{trashed['id']}"))
     return trashed["id"]
+
+
+def included_project_id(api):
+    other = ok(api.post("/projects", json={"name": "conventions"}))["id"]
+    ok(api.put(f"includes/{other}"))
+    return other

@@ -16,6 +16,7 @@ from thyma.cli.base import (
     suggest,
     table,
 )
+from thyma.cli.describe import scope_label
 from thyma.cli.local_copy import refresh_guard_cache
 from thyma.client.tool_session import enclosing_session
 from thyma.offline import spool
@@ -29,7 +30,8 @@ from thyma.shared.text.display import shorten
 @command
 @click.option("--add", "added", metavar="TEXT", help='Save one, such as "use bun instead of npm".')
 @click.option("--remove", "removed", metavar="TERM", help="Remove one, by its term or its ID.")
-def corrections(added: str | None, removed: str | None) -> None:
+@click.option("--personal", is_flag=True, help="With --add: for you alone, in all your projects.")
+def corrections(added: str | None, removed: str | None, personal: bool) -> None:
     """List what users have told agents to use, or never to use.
 
     Every agent is warned before a command that violates one. A later correction replaces
@@ -45,7 +47,9 @@ def corrections(added: str | None, removed: str | None) -> None:
     if added is not None and removed is not None:
         raise click.UsageError("Give --add or --remove, not both.")
     if added is not None:
-        return _add(read_text(added))
+        return _add(read_text(added), personal)
+    if personal:
+        raise click.UsageError("--personal goes with --add.")
     if removed is not None:
         return _remove(removed.strip())
     rows = _fetch_corrections()
@@ -56,7 +60,7 @@ def corrections(added: str | None, removed: str | None) -> None:
             row["wrong"] or "",
             row["right"] or "(never)",
             f"{row['reported_by']}'s report" if row["reported_by"] else "the user",
-            row["scope"],
+            "; ".join(filter(None, [scope_label(row), row["scope"]])),
         ]
         for row in rows
     ]
@@ -84,8 +88,8 @@ def _fetch_corrections() -> list[Json]:
         return [{"id": id_ or None, **asdict(each)} for each, id_ in cache.corrections.items()]
 
 
-def _add(text: str) -> None:
-    from thyma.guard.corrections.prompts import parse_corrections
+def _add(text: str, personal: bool) -> None:
+    from thyma.guard.corrections.prompts import is_for_all_projects, parse_corrections
 
     if not (found := parse_corrections(text)):
         raise ThymaError(
@@ -98,11 +102,13 @@ def _add(text: str) -> None:
     refresh_guard_cache(api.target)
     # An agent's shell may hold the user's own token, so the token does not show who is calling.
     origin = {"reported": True} if enclosing_session(api.target) else {}
-    bodies = [each.to_json() for each in found]
+    personal = personal or is_for_all_projects(text)
+    bodies = [each.to_json() | {"personal": personal} for each in found]
+    whom = " for all your projects" if personal else ""
     rows = [body | api.post(api.project_path("corrections"), body | origin) for body in bodies]
     refresh_guard_cache(api.target)
     lines = [
-        f"Saved {row['id']}: {each.summary}. Undo: {suggest('undo', row['change'])}"
+        f"Saved {row['id']}{whom}: {each.summary}. Undo: {suggest('undo', row['change'])}"
         for each, row in zip(found, rows, strict=True)
     ]
     emit({"corrections": rows}, "\n".join(lines))

@@ -6,6 +6,7 @@ from thyma.cli.base import echo_err, suggest, table
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import shorten, since
 from thyma.shared.text.prompt_block import opens_with
+from thyma.shared.text.scopes import label_of
 
 KINDS = {"semantic": "fact", "procedural": "rule", "episodic": "episode", "note": "note"}
 
@@ -16,12 +17,23 @@ def summary(memory: Json, width: int = 100) -> str:
     return shorten(title + memory["text"][: width * 4], width)
 
 
+def scope_label(memory: Json) -> str:
+    return label_of(personal=memory.get("personal", False), origin=memory.get("origin"))
+
+
+def _author(memory: Json) -> str:
+    if memory.get("user_id"):
+        return f"{memory['agent']} for {memory['user_id']}"
+    label = scope_label(memory)
+    return f"{memory['agent']} ({label})" if label else memory["agent"]
+
+
 def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) -> str:
     rows = [
         (
             each["id"],
             KINDS[each["type"]],
-            each["agent"] + (f" for {each['user_id']}" if each.get("user_id") else ""),
+            _author(each),
             since(each["updated_at"]),
             "".join(f"[{mark}] " for mark in each.get("marks", ())) + summary(each, width),
         )

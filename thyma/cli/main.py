@@ -85,6 +85,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Projects and access": {
         "init": "projects:init",
         "project": "projects:project",
+        "move": "scopes:move",
         "token": "tokens:token",
         "invite": "invitations:invite",
         "join": "invitations:join",

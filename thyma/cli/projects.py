@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from thyma.cli.base import command, emit, table
+from thyma.cli.scopes import exclude, include
 from thyma.client import config
 from thyma.client.caller import connect
 from thyma.client.connection import Connection, setting
@@ -144,5 +145,7 @@ def use(name: str) -> None:
 
 
 project = click.Group(
-    "project", commands=[create, list_projects, use], help="Create, list and choose projects."
+    "project",
+    commands=[create, list_projects, use, include, exclude],
+    help="Create, list, choose and include projects.",
 )

@@ -16,7 +16,7 @@ from thyma.cli.base import (
     server_for_target,
     suggest,
 )
-from thyma.cli.describe import KINDS, memory_table, naming, summary
+from thyma.cli.describe import KINDS, memory_table, naming, scope_label, summary
 from thyma.cli.options import MemoryTypeChoice, user_id_option, whose_option
 from thyma.cli.rule_copies import show_rule_copy
 from thyma.context import context_for
@@ -88,6 +88,7 @@ def _details(memory: Json) -> str:
         *([f"expires {memory['expires_at'][:16]}Z"] if memory["expires_at"] else []),
         f"version {memory['version']}",
         *(flag for flag in ("pinned", "private") if memory[flag]),
+        *filter(None, [scope_label(memory)]),
         *(f"#{tag}" for tag in memory["tags"]),
     ]
     lists = [f"{name}: {value}" for name in ("path", "cue") for value in memory.get(f"{name}s", [])]

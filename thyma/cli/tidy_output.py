@@ -87,7 +87,7 @@ def describe_tidy(done: TidyResult, *, dry_run: bool, is_free: bool = False) -> 
     pairs = list(zip(moves, done.ids, strict=True))
     is_private = done.before.document.is_personal
     if moves and is_private:
-        lines.append("  This file is your own, so what moves is private.")
+        lines.append("  This file is your own, so what moves is personal.")
     lines += [] if dry_run else _truncated([f"  {each}  {move.trigger}" for move, each in pairs])
     places = defaultdict(list)
     for entry, reason in left:

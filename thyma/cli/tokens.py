@@ -21,6 +21,7 @@ def scope_text(token: Json) -> str:
         *([f"agent {token['agent']}"] if token["agent"] else []),
         *([f"end user {token['user_id']}"] if token["user_id"] else []),
         *(["read-only"] if token["read_only"] else []),
+        *(["personal memories"] if token["with_personal"] and not token["personal"] else []),
         *(["may erase"] if token["may_erase"] else []),
     ]
     return ", ".join(limits)
@@ -41,6 +42,9 @@ def _state(token: Json) -> str:
 @user_id_option("Only for this end user, in this folder's project.")
 @click.option("--read-only", is_flag=True, help="Only for reading.")
 @click.option("--may-erase", is_flag=True, help="Let it erase this project's end users for good.")
+@click.option(
+    "--with-personal", is_flag=True, help="Let a narrowed one use your personal memories."
+)
 @click.option("--name", help="What it is for.")
 @click.option("--expires", metavar="AGE", callback=check_duration, help="As in 90d or 12h.")
 def create(
@@ -49,6 +53,7 @@ def create(
     user_id: str | None,
     read_only: bool,
     may_erase: bool,
+    with_personal: bool,
     name: str | None,
     expires: str | None,
 ) -> None:
@@ -70,6 +75,7 @@ def create(
             "agent": agent,
             "user_id": user_id,
             "may_erase": may_erase,
+            "with_personal": with_personal,
             "read_only": read_only,
             "name": name,
             "expires_in": expires,

@@ -65,6 +65,7 @@ def _memory_options(callback: Callback) -> Callback:
         click.option(
             "--private", is_flag=True, help="Keep it from other agents and members, owners aside."
         ),
+        click.option("--personal", is_flag=True, help="For you alone, in all your projects."),
         click.option("--pin", "pinned", is_flag=True, help="Put it in every briefing."),
         click.option("--replaces", metavar="ID", help="The memory that this one corrects."),
         user_id_option("Serve it only to requests for this end user."),
@@ -94,7 +95,8 @@ def _write(
     if memory["outcome"] == "queued":
         emit(memory, memory["message"])
         return
-    lines = [_OUTCOMES[memory["outcome"]].format(kind=KINDS[memory_type], **memory)]
+    kind = f"personal {KINDS[memory_type]}" if memory["personal"] else KINDS[memory_type]
+    lines = [_OUTCOMES[memory["outcome"]].format(kind=kind, **memory)]
     if expires and memory["expires_at"] is None:
         lines.append("It had no expiry, and a repeat never shortens a memory's life.")
     if fields["replaces"]:

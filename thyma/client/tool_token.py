@@ -71,5 +71,6 @@ def _issue(api: Connection, parent: str) -> Grant:
     token = None
     if whoami["personal"] and not api.target.setting("THYMA_TOKEN"):
         name = f"Coding tools on {socket.gethostname()}"[:100]
-        token = api.post("/tokens", {"name": name, "project": api.project[0]})["token"]
+        scope = {"project": api.project[0], "with_personal": True}
+        token = api.post("/tokens", {"name": name} | scope)["token"]
     return Grant(user=whoami["user"], agent=whoami["agent"], token=token, parent=parent)

@@ -1,4 +1,4 @@
-"""Tell a personal memory file from the team's. Entries moved out of a personal file are private."""
+"""Tell a personal memory file from the team's. What is moved out of one is a personal memory."""
 
 import re
 from contextlib import suppress
@@ -31,6 +31,18 @@ def is_personal(path: Path) -> bool:
     if any(_has_personal_name(name) or is_ignored(name) for name in names_of(path)):
         return True
     return not is_memory_file(path) and _is_imported_by_personal_file(target)
+
+
+def applies_everywhere(path: Path) -> bool:
+    """Whether it is one of the user's files for all projects, such as ~/.claude/CLAUDE.md.
+
+    CLAUDE.local.md and what a tool remembers by itself, beside a MEMORY.md, are about one project.
+    """
+    target = path.resolve()
+    if target.parent == Path.home().resolve():
+        return True
+    is_automatic = "memory" in target.parts[-3:] or (target.parent / "MEMORY.md").exists()
+    return _is_in_a_tools_folder(path, repository_root(target.parent)) and not is_automatic
 
 
 def is_ignored(path: Path) -> bool:

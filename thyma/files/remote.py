@@ -16,7 +16,7 @@ from thyma.files.document import Document
 from thyma.files.measuring import Measurement
 from thyma.files.moves import Move, render
 from thyma.files.pointers import BLANK_ID, Pointer, fingerprint
-from thyma.files.privacy import is_personal
+from thyma.files.privacy import applies_everywhere, is_personal
 from thyma.files.restoring import Original, Target
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import printable
@@ -46,6 +46,7 @@ class Remote:
             "fingerprint": fingerprint(draft.text),
             "reword": reword,
             "private": document.is_personal,
+            "everywhere": applies_everywhere(document.file.path),
         }
         entries = (_entry(document, *each) for each in zip(moves, draft.lines, strict=True))
         path = self.api.project_path("files", "entries")

@@ -73,7 +73,11 @@ def _queued(target: Target, agent: str) -> list[bytes]:
             continue
         memory: Json = {"title": None, "when": None, "tags": [], "pinned": False} | entry.body
         is_shared = memory["type"] != "episodic" and not memory.get("private")
-        if is_shared or str(memory["agent"]).casefold() == agent.casefold():
+        if (
+            is_shared
+            or memory.get("personal")
+            or str(memory["agent"]).casefold() == agent.casefold()
+        ):
             memory |= {"id": entry.id, "text": entry.text, "updated_at": entry.queued_at}
             lines.append(line_of(memory))
     return lines
@@ -87,4 +91,6 @@ def _entry(memory: Json, reader: str) -> Entry:
         updated_at=datetime.fromisoformat(memory["updated_at"]),
         author=None if memory["agent"].casefold() == reader.casefold() else memory["agent"],
         pinned=memory["pinned"],
+        personal=memory.get("personal", False),
+        origin=memory.get("origin"),
     )

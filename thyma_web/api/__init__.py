@@ -25,6 +25,7 @@ from thyma_web.api import (
     plans,
     procedures,
     retrieval,
+    scopes,
     seeding,
     transfer,
     upkeep,
@@ -58,5 +59,5 @@ api.add_router("/projects/{project}", checkouts.router)
 api.add_router("/projects/{project}", seeding.router)
 for area in (memories, retrieval, agents, changes, end_users, feedback, files, upkeep):
     api.add_router("/projects/{project}", area.router)
-for area in (guard, corrections, failures, guard_sync, procedures):
+for area in (scopes, guard, corrections, failures, guard_sync, procedures):
     api.add_router("/projects/{project}", area.router)

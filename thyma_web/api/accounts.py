@@ -104,6 +104,7 @@ class TokenOut(BaseModel):
     read_only: bool
     may_erase: bool
     personal: bool = Field(description="May purge, administer and speak as its person")
+    with_personal: bool = Field(description="Reaches its person's personal memories")
     created_at: datetime
     last_used_at: datetime | None
     expires_at: datetime | None
@@ -122,6 +123,7 @@ class TokenOut(BaseModel):
             read_only=token.read_only,
             may_erase=token.may_erase,
             personal=token.personal,
+            with_personal=token.with_personal,
             created_at=token.created_at,
             last_used_at=token.last_used_at,
             expires_at=token.expires_at,
@@ -154,6 +156,9 @@ class TokenIn(Input):
     user_id: str | None = Field(None, description="Only for this end user")
     read_only: bool = False
     may_erase: bool = Field(False, description="May erase an end user's memories for good")
+    with_personal: bool = Field(
+        False, description="A narrowed token reaches your personal memories"
+    )
     expires_in: str | None = Field(None, examples=["90d"])
 
 
@@ -177,6 +182,7 @@ def _issue(caller: Caller, body: TokenIn) -> tokens.IssuedToken:
         end_user=body.user_id,
         read_only=body.read_only,
         may_erase=body.may_erase,
+        with_personal=body.with_personal,
         lifetime=None if body.expires_in is None else clean_duration(body.expires_in, "The expiry"),
     )
 

@@ -11,7 +11,14 @@ from pydantic import Field
 
 from agents.access import acting_agent
 from memories.experience import guard
-from projects.access import Actor, Caller, access_project, across_end_users, for_end_user
+from memories.scopes import locate
+from projects.access import (
+    Actor,
+    Caller,
+    access_project_or_personal,
+    across_end_users,
+    for_end_user,
+)
 from projects.errors import Forbidden, Unauthenticated
 from projects.throttle import client_address, count_attempt
 from projects.tokens import authenticate
@@ -21,7 +28,7 @@ from thyma_web.middleware.thread_limits import claim_thread
 
 FAILURES_PER_MINUTE = 20
 
-ProjectRef = Path[Annotated[str, Field(description="The project's name or ID")]]
+ProjectRef = Path[Annotated[str, Field(description="The project's name or ID, or `@me`")]]
 
 
 class TokenAuth(HttpBearer):
@@ -77,8 +84,15 @@ def managing_actor(request: HttpRequest, project: str, user_id: str | None) -> A
     return across_end_users(actor) if actor.is_person else actor
 
 
+def memory_actor(
+    request: HttpRequest, project: str, user_id: str | None, memory_id: str
+) -> tuple[Actor, str]:
+    """`managing_actor` in the scope that holds the memory, and the memory's present ID."""
+    return locate(managing_actor(request, project, user_id), memory_id)
+
+
 def end_user_actor(request: HttpRequest, project: str, user_id: str | None) -> Actor:
-    actor = access_project(caller_of(request), project)
+    actor = access_project_or_personal(caller_of(request), project)
     # A queued request runs again, so skip routes that have just created the project.
     if request.resolver_match and "project" in request.resolver_match.kwargs:
         claim_thread(request, actor.project.pk)

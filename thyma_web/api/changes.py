@@ -11,17 +11,19 @@ from pydantic import BaseModel, Field
 
 from agents.access import access_agent
 from memories import activity, queries
-from memories.access import trashed, visible
+from memories.access import trashed
 from memories.models import Change, Memory, MemoryType
 from memories.schemas import MemoryOut
+from memories.scopes import visible_with_personal
 from memories.writes import remove, undo
+from memories.writes.across import purge_across, undo_across
 from memories.writes.copies import copies_in_use
-from memories.writes.purge import Purged, purge_memory
+from memories.writes.purge import Purged
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.validation import clean_duration
 from thyma.shared.text.display import shorten
-from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor
+from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor, memory_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.memories import router as memory_router
 from thyma_web.api.parsing import Input, Limit
@@ -50,7 +52,8 @@ class AffectedOut(BaseModel):
 
 
 def _affected(actor: Actor, change: str | None, ids: list[str], dry_run: bool) -> AffectedOut:
-    listed = [MemoryOut.of(each) for each in queries.page_of_ids(visible(actor), ids[:MAX_LISTED])]
+    page = queries.page_of_ids(visible_with_personal(actor), ids[:MAX_LISTED])
+    listed = [MemoryOut.of(each) for each in page]
     return AffectedOut(change=change, dry_run=dry_run, count=len(ids), ids=ids, memories=listed)
 
 
@@ -154,9 +157,10 @@ def delete(
     user_id: str | None = None,
 ) -> RemovedOut:
     """Move one memory to the trash. One that a memory file points at needs `force`."""
+    actor, memory_id = memory_actor(request, project, user_id, memory_id)
     return _remove(
         request,
-        managing_actor(request, project, user_id),
+        actor,
         dry_run,
         lambda actor: remove.delete_memories(actor, [memory_id], dry_run=dry_run, force=force),
     )
@@ -167,7 +171,7 @@ def restore(
     request: HttpRequest, project: ProjectRef, memory_id: str, user_id: str | None = None
 ) -> AffectedOut:
     """Bring one memory back from the trash. One that had expired no longer expires."""
-    actor = managing_actor(request, project, user_id)
+    actor, memory_id = memory_actor(request, project, user_id, memory_id)
     restored = once(request, remove.Restored, lambda: remove.restore_memories(actor, [memory_id]))
     return _affected(actor, restored.change, restored.ids, dry_run=False)
 
@@ -182,7 +186,7 @@ def purge(
 ) -> Purged:
     """Permanently erase a memory with its revisions, the memories it replaced, and its copies."""
     actor = managing_actor(request, project, user_id)
-    return once(request, Purged, lambda: purge_memory(actor, memory_id, dry_run=body.dry_run))
+    return once(request, Purged, lambda: purge_across(actor, memory_id, dry_run=body.dry_run))
 
 
 class TrashOut(BaseModel):
@@ -225,7 +229,7 @@ def take_back(request: HttpRequest, project: ProjectRef, body: UndoIn) -> Undone
     target = undo.Target(
         change=body.change, session=body.session, token=body.token, agent=body.agent
     )
-    done = once(request, undo.Undone, lambda: undo.undo(actor, target, dry_run=body.dry_run))
+    done = once(request, undo.Undone, lambda: undo_across(actor, target, dry_run=body.dry_run))
     affected = _affected(actor, done.change, done.ids, body.dry_run)
     return UndoneOut(**dict(affected), undone=done.undone, skipped=done.skipped)
 

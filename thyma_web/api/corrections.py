@@ -4,8 +4,9 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from memories.experience.corrections import Corrected, correct, corrections_of
+from memories.experience.corrections import Corrected, correct, corrections_in_force
 from memories.experience.schemas import CorrectionOut
+from memories.writes.across import personal_writer
 from thyma.shared.guard.corrections import Correction, CorrectionType
 from thyma_web.api.auth import ProjectRef, actor_of, author_name
 from thyma_web.api.idempotency import once
@@ -20,9 +21,10 @@ class CorrectionsOut(BaseModel):
 
 @router.get("/corrections", response=CorrectionsOut)
 def list_corrections(request: HttpRequest, project: ProjectRef) -> CorrectionsOut:
-    """Each is a memory, so `DELETE /memories/{id}` removes one."""
-    found = corrections_of(actor_of(request, project))
-    return CorrectionsOut(corrections=[CorrectionOut.of(*each) for each in found])
+    """Those in force, of every scope. `DELETE /memories/{id}` removes one."""
+    actor = actor_of(request, project)
+    found = corrections_in_force(actor)
+    return CorrectionsOut(corrections=[CorrectionOut.of(actor, *each) for each in found])
 
 
 class CorrectionIn(Input):
@@ -31,6 +33,7 @@ class CorrectionIn(Input):
     wrong: str | None = None
     right: str | None = None
     scope: str = Field("", description="Where it applies, or its exceptions, in words")
+    personal: bool = Field(False, description="For your agents alone, in all of your projects")
     reported: bool | None = Field(
         None, description="Whether an agent passes it on. By default, yes for a narrowed token"
     )
@@ -43,4 +46,5 @@ def add_correction(request: HttpRequest, project: ProjectRef, body: CorrectionIn
     correction = Correction(body.type, body.wrong, body.right, body.scope)
     agent = author_name(actor, body.agent)
     reported = not actor.is_person if body.reported is None else body.reported
-    return once(request, Corrected, lambda: correct(actor, agent, correction, reported=reported))
+    writer = personal_writer(actor) if body.personal else actor
+    return once(request, Corrected, lambda: correct(writer, agent, correction, reported=reported))

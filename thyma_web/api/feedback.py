@@ -6,7 +6,7 @@ from pydantic import Field
 
 from memories.writes.feedback import Feedback, give_feedback
 from thyma.shared.text.feedback import Verdict
-from thyma_web.api.auth import ProjectRef, managing_actor
+from thyma_web.api.auth import ProjectRef, memory_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input
 
@@ -25,7 +25,7 @@ def feedback(
     request: HttpRequest, project: ProjectRef, memory_id: str, body: FeedbackIn
 ) -> Feedback:
     """Say that a memory helped, was irrelevant to a task, or is wrong. It is one change."""
-    actor = managing_actor(request, project, body.user_id)
+    actor, memory_id = memory_actor(request, project, body.user_id, memory_id)
     return once(
         request,
         Feedback,

@@ -11,8 +11,10 @@ from agents.access import access_agent
 from agents.files import Count, FileReport, MemoryId, PathText, Sizes, Unloaded, files_of
 from memories import pointers
 from memories.access import is_shared
+from memories.scopes import locate, scope_of
 from memories.writes.tidy import Entry, Moved, move_entries, update_topic
 from thyma.shared.text.limits import BATCH_MEMORIES
+from thyma.shared.text.scopes import Scope
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input
@@ -41,6 +43,7 @@ class EntriesIn(Input):
     fingerprint: Fingerprint
     reword: bool = Field(False, description="Give known entries these titles and triggers")
     private: bool = Field(False, description="They come from a person's own file")
+    everywhere: bool = Field(False, description="That file applies to all of their projects")
     entries: list[EntryIn] = Field(max_length=BATCH_MEMORIES, fail_fast=True)
 
 
@@ -62,6 +65,7 @@ def move(request: HttpRequest, project: ProjectRef, body: EntriesIn) -> Moved:
             fingerprint=body.fingerprint,
             reword=body.reword,
             private=body.private,
+            everywhere=body.everywhere,
         ),
     )
 
@@ -78,7 +82,8 @@ class TopicOut(BaseModel):
 @router.post("/files/topics", response=TopicOut)
 def topic(request: HttpRequest, project: ProjectRef, body: TopicIn) -> TopicOut:
     """Update a note's copy of a topic file, unless the note was edited or had this text before."""
-    return TopicOut(updated=update_topic(actor_of(request, project), body.id, body.text))
+    actor, memory_id = locate(actor_of(request, project), body.id)
+    return TopicOut(updated=update_topic(actor, memory_id, body.text))
 
 
 class PointersIn(Input):
@@ -112,7 +117,7 @@ def follow_pointers(request: HttpRequest, project: ProjectRef, body: PointersIn)
     targets = {
         memory_id: TargetOut(
             status="live" if memory.is_live else "trashed",
-            private=not is_shared(memory),
+            private=not is_shared(memory) or scope_of(actor, memory) is Scope.PERSONAL,
             text=memory.text if body.fingerprint else None,
             when=memory.when if body.fingerprint else None,
             originals=[

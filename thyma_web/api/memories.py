@@ -9,13 +9,14 @@ from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, Field
 
 from agents.access import find_agent
-from memories import queries
-from memories.access import access_memory, listed, resolve_memory
+from memories import queries, scopes
+from memories.access import access_memory, listed
 from memories.history import history_page
 from memories.models import Memory, MemoryType
-from memories.schemas import MemoryOut
+from memories.schemas import MemoryOut, ServedOut
 from memories.transfer.agent_export import AcceptsExportLine
 from memories.upkeep.merging import replacing_command
+from memories.writes.across import write_across, writer_of
 from memories.writes.drafts import Draft, Words
 from memories.writes.edit import Edit, Edited, edit_memory
 from memories.writes.write import Outcome, Written, write_late, write_memories
@@ -23,7 +24,7 @@ from projects.access import Actor
 from projects.errors import Invalid
 from thyma.shared.checkout import Checkout
 from thyma.shared.text.limits import BATCH_MEMORIES
-from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor
+from thyma_web.api.auth import ProjectRef, end_user_actor, managing_actor, memory_actor
 from thyma_web.api.idempotency import once, unless_written
 from thyma_web.api.parsing import Input, Limit, batch_of_at_most
 
@@ -53,6 +54,7 @@ class MemoryIn(WordsIn, AcceptsExportLine):
     paths: list[str] = Field([], description="Globs, relative to the repository's root")
     checkout: Checkout | None = Field(None, description="The CLI adds it, for `thyma verify`")
     private: bool = False
+    personal: bool = Field(False, description="For your agents alone, in all of your projects")
     pinned: bool = False
     replaces: str | None = Field(None, description="The ID of the memory that this one corrects")
     user_id: str | None = Field(None, description="Serve it only to requests for this end user")
@@ -68,6 +70,7 @@ class MemoryIn(WordsIn, AcceptsExportLine):
             paths=self.paths,
             checkout=self.checkout,
             private=self.private,
+            personal=self.personal,
             pinned=self.pinned,
             replaces=self.replaces,
             user_id=self.user_id,
@@ -113,12 +116,12 @@ class WriteIn(MemoryIn):
 @router.post("/memories", response=WrittenOut)
 def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> WrittenOut:
     """Store a memory. Repeating one reinforces it and adds no row."""
-    actor = end_user_actor(request, project, body.user_id)
+    actor, draft = writer_of(end_user_actor(request, project, body.user_id), body.draft())
 
     def write() -> Written:
         if body.written_at:
-            return write_late(actor, body.draft(), body.written_at, source=_source(request))
-        return write_memories(actor, [body.draft()], source=_source(request))
+            return write_late(actor, draft, body.written_at, source=_source(request))
+        return write_memories(actor, [draft], source=_source(request))
 
     written = once(request, Written, lambda: unless_written(actor, body.write_id, Written, write))
     memory = access_memory(actor, written.ids[0])
@@ -181,23 +184,26 @@ def write_batch(request: HttpRequest, project: ProjectRef, body: BatchIn) -> Wri
     """Store up to 1,000 memories as one change: all of them, or none."""
     actor = end_user_actor(request, project, None)
     drafts = [memory.draft() for memory in body.memories]
-    return once(request, Written, lambda: write_memories(actor, drafts, source=_source(request)))
+    return once(request, Written, lambda: write_across(actor, drafts, source=_source(request)))
 
 
-@router.get("/memories/{memory_id}", response=MemoryOut)
+@router.get("/memories/{memory_id}", response=ServedOut)
 def open_memory(
     request: HttpRequest, project: ProjectRef, memory_id: str, user_id: str | None = None
-) -> MemoryOut:
-    """Read a memory. The ID of a replaced memory returns its successor."""
+) -> ServedOut:
+    """Read a memory of any scope. The ID of a replaced or moved one returns the present one."""
     actor = managing_actor(request, project, user_id)
-    return _opened(actor, resolve_memory(actor, memory_id))
+    return _opened(actor, scopes.open_memory(actor, memory_id))
 
 
-def _opened(actor: Actor, memory: Memory) -> MemoryOut:
+def _opened(actor: Actor, memory: Memory) -> ServedOut:
+    origin = scopes.origin_of(actor, memory)
     if actor.end_user and not memory.end_user:
         # These hold the team's tasks, which may name other end users.
-        return MemoryOut.of(memory, cues=[], irrelevant_for=[], disputes=[])
-    return MemoryOut.of(memory)
+        return ServedOut.of(memory, origin=origin, cues=[], irrelevant_for=[], disputes=[])
+    # Another team shares its memories, not the tasks that it worked on.
+    tasks = [] if origin else memory.irrelevant_for
+    return ServedOut.of(memory, origin=origin, irrelevant_for=tasks)
 
 
 class EditIn(WordsIn):
@@ -223,7 +229,7 @@ def edit(
     user_id: str | None = None,
 ) -> ChangedOut:
     """Change the fields that are given. Refused if the memory changed meanwhile."""
-    actor = managing_actor(request, project, user_id)
+    actor, memory_id = memory_actor(request, project, user_id, memory_id)
     if body.version is None and body.words().given():
         raise Invalid("version is missing. Send the version of the memory that you read.")
     changes = Edit(
@@ -272,7 +278,7 @@ def history(
     user_id: str | None = None,
 ) -> HistoryOut:
     """The latest revisions of exactly this memory, oldest first. A page ends at 2 MiB of text."""
-    actor = managing_actor(request, project, user_id)
+    actor, memory_id = memory_actor(request, project, user_id, memory_id)
     memory = access_memory(actor, memory_id)
     page = history_page(actor, memory, limit=limit, before=before)
     revisions = []

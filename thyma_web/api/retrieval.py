@@ -9,7 +9,8 @@ from memories.context import ContextRequest
 from memories.models import MemoryType
 from memories.prompt_block import checkouts_of
 from memories.queries import load_relations
-from memories.schemas import MemoryOut
+from memories.schemas import ServedOut
+from memories.scopes import origin_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, end_user_actor
@@ -63,7 +64,7 @@ def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> Conte
         notice=briefing.notice,
         memory_ids=[memory.public_id for memory in served],
         omitted=briefing.context.omitted,
-        checkouts=checkouts_of(served),
+        checkouts=checkouts_of(actor, served),
     )
 
 
@@ -78,7 +79,7 @@ class RecallIn(Input):
     own: bool = Field(False, description="Only what this agent wrote")
 
 
-class MatchOut(MemoryOut):
+class MatchOut(ServedOut):
     # Cues are searched, and never served.
     cues: list[str] = Field([], exclude=True)
     irrelevant_for: list[str] = Field([], exclude=True)
@@ -95,8 +96,9 @@ class RecallOut(BaseModel):
 @router.post("/recall", response=RecallOut)
 def search(request: HttpRequest, project: ProjectRef, body: RecallIn) -> RecallOut:
     """Search what an agent may see, best first."""
+    actor = end_user_actor(request, project, body.user_id)
     recalled = recall.recall(
-        end_user_actor(request, project, body.user_id),
+        actor,
         body.agent,
         body.query,
         limit=body.limit,
@@ -109,7 +111,12 @@ def search(request: HttpRequest, project: ProjectRef, body: RecallIn) -> RecallO
     return RecallOut(
         omitted=recalled.omitted,
         memories=[
-            MatchOut.of(each.memory, score=round(each.hit.score, 4), relevant=each.hit.relevant)
+            MatchOut.of(
+                each.memory,
+                score=round(each.hit.score, 4),
+                relevant=each.hit.relevant,
+                origin=origin_of(actor, each.memory),
+            )
             for each in recalled.found
             if each.hit
         ],

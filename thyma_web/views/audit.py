@@ -12,6 +12,8 @@ from thyma_web.views.base import page_of, project_page, render_page
 VERBS = {
     "project.create": "created the project",
     "project.demo": "filled the demo project",
+    "project.include": "included",
+    "project.exclude": "ended the include of",
     "token.create": "created the token",
     "token.revoke": "revoked the token",
     "invitation.create": "made an invitation",

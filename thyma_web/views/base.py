@@ -26,7 +26,7 @@ from inbox.reading import unread_by_person
 from memories.access import access_project_of
 from memories.journal import require_allowed
 from memories.models import Action
-from projects.access import Actor, Caller, access_project, memberships_of
+from projects.access import Actor, Caller, access_project_or_personal, memberships_of
 from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
 from projects.models import Project
@@ -98,7 +98,7 @@ def project_page(view: View) -> View:
     @wraps(view)
     def page(request: HttpRequest, caller: Caller, **arguments: Any) -> HttpResponseBase:
         if "project" in arguments:
-            actor = access_project(caller, arguments.pop("project"))
+            actor = access_project_or_personal(caller, arguments.pop("project"))
         else:
             actor = access_project_of(caller, arguments["memory_id"])
         claim_thread(request, actor.project.pk)

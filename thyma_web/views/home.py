@@ -47,6 +47,8 @@ def new_project(request: HttpRequest, caller: Caller) -> HttpResponse:
 @require_safe
 @project_page
 def home(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if actor.project.is_personal:
+        return redirect("search", actor.project.public_id)
     counts = counts_by_agent(live(actor))
     totals = [(kind, sum(each[kind] for each in counts.values())) for kind in TYPES]
     agents = sorted(actor.project.agents.all(), key=lambda a: (bool(a.archived_at), a.key))

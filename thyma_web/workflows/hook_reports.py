@@ -15,6 +15,7 @@ from memories.experience import failures, guard, procedures
 from memories.experience.corrections import correct
 from memories.models import Procedure
 from memories.upkeep.review import ask_to_confirm
+from memories.writes.across import personal_writer
 from projects.access import Actor
 from projects.errors import Invalid, Refusal
 from projects.idempotency import receipt_of, run_once_ever
@@ -65,6 +66,7 @@ class CorrectionReport(_Report):
     type: CorrectionType
     wrong: Text | None
     right: Text | None
+    personal: bool = False
 
 
 class WarningReport(_Report):
@@ -136,7 +138,8 @@ def _apply(actor: Actor, report: Report, write_id: str, at: datetime) -> str:
     """Returns a correction's change, so that the hook can say how to undo it."""
     if isinstance(report, CorrectionReport):
         typed = Correction(report.type, report.wrong, report.right)
-        done = correct(actor, report.agent or guard.TEAM_AGENT, typed, written_at=at)
+        writer = personal_writer(actor) if report.personal else actor
+        done = correct(writer, report.agent or guard.TEAM_AGENT, typed, written_at=at)
         if done.is_new and _RELEASE_1_ID.fullmatch(write_id):
             ask_to_confirm(actor, done.id)
         return done.change or ""

@@ -62,10 +62,12 @@ def report_file(actor: Actor, report: FileReport) -> MemoryFile | None:
         moved=len(memory_ids),
     )
     nearly_full = _nearly_full_in_worktree(actor, agent, file)
+    # What left a personal file is neither listed nor counted, since others read the outcome.
+    has_moved = bool(report.memory_ids if report.private else memory_ids)
     with changing_inbox(actor.project.pk):
         if request := requests.pending_request(agent, RequestKind.TIDY):
             # A tidy that moved nothing leaves the request open if a different file still needs one.
-            if memory_ids or not nearly_full or file in nearly_full:
+            if has_moved or not nearly_full or file in nearly_full:
                 _add_file_to_request(request, file, tidied, memory_ids, nearly_full)
                 requests.close(request, RequestState.DONE, request.outcome)
         elif request := _recently_closed_request(agent, file):
@@ -102,11 +104,13 @@ def _add_file_to_request(
     request.files.append(tidied.model_dump() | {"key": file.key})
     request.memory_ids = list(dict.fromkeys([*request.memory_ids, *memory_ids]))
     moved = len(request.memory_ids)
-    request.outcome = (
-        f"{request.agent} moved entries into {counted(moved, 'memory', 'memories')}."
-        if moved
-        else f"{request.agent} ran a tidy, which found nothing to move."
-    )
+    if moved:
+        done = f"moved entries into {counted(moved, 'memory', 'memories')}"
+    elif file.private and tidied.after != tidied.before:
+        done = "tidied a personal file"
+    else:
+        done = "ran a tidy, which found nothing to move"
+    request.outcome = f"{request.agent} {done}."
     if any((each["after"]["fullness"] or 0) > 1 for each in request.files):
         request.outcome += " A file is still over its limit."
     reported = {each["key"] for each in request.files}

@@ -21,6 +21,7 @@ LEFT_OUT = {
     "derived again from the memories": {
         "memories": "IndexEntry Passage TermCount Chunk Finding Notice Origin",
     },
+    "IDs of this server's other projects": {"memories": "FormerId"},
     "machines report it again": {"agents": "MemoryFile FilePointer", "memories": "StaleReport"},
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},
     "logs and short-lived state": {

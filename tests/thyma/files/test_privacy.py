@@ -65,11 +65,11 @@ def test_whose_a_file_is(home, name, expected):
 
 def test_a_bare_tidy_keeps_a_personal_file_private_and_its_pointer_opens(repo, cli, team):
     mine = write(repo / "CLAUDE.local.md")
-    assert "what moves is private" in cli("tidy", "--agent", "ops")
+    assert "what moves is personal" in cli("tidy", "--agent", "ops")
     (memory_id,) = re.findall(r"thyma-mem-\w+", mine.read_text())
     assert not (repo / ".thyma").exists()
 
-    my_tools, teammate = team.narrowed(), team.member()
+    my_tools, teammate = team.narrowed(with_personal=True), team.member("owner")
     assert RACE_RULE in cli("open", memory_id, THYMA_TOKEN=my_tools.token, THYMA_AGENT="second")
     assert my_tools.context("ops", TASK)["memory_ids"] == [memory_id]
     assert len(ok(my_tools.get("files"))["files"]) == 1
@@ -77,13 +77,13 @@ def test_a_bare_tidy_keeps_a_personal_file_private_and_its_pointer_opens(repo, c
     assert mine.read_text() == RACE_RULE
     assert teammate.context("ops", TASK)["memory_ids"] == []
     assert teammate.get(f"memories/{memory_id}").status_code == 404
-    assert ok(teammate.get("files"))["files"] == []
+    assert ok(team.member().get("files"))["files"] == []
 
 
 def test_the_same_rule_in_both_kinds_of_file_gets_two_notes(rules, remote, api):
     mine = write(rules.with_name("CLAUDE.local.md"))
     (private,), (shared,) = tidy_file(mine, remote).ids, tidy_file(rules, remote).ids
-    assert [api.open({"id": each})["private"] for each in (private, shared)] == [True, False]
+    assert [api.open({"id": each})["personal"] for each in (private, shared)] == [True, False]
     untidy_file(mine, remote)
     assert tidy_file(mine, remote).ids == [private]
 

@@ -116,6 +116,10 @@ ROUTES = {
     f"POST {MEMORY}/replace": Route(
         lambda scene: {"successor": scene["successor_id"]}, needs_pro=True
     ),
+    f"POST {MEMORY}/move": Route({"to": "@me"}, needs_pro=True),
+    f"GET {PROJECT}/includes": read(),
+    f"PUT {PROJECT}/includes/{{other}}": Route(),
+    f"DELETE {PROJECT}/includes/{{other}}": Route(),
     f"GET {PROJECT}/upkeep": read(),
     f"PATCH {PROJECT}/upkeep": Route({"most_facts": 80}),
     f"POST {AGENT}/prune": Route({"type": "episodic"}),

@@ -9,7 +9,7 @@ from projects.models import Token
 from projects.pairing import start_pairing
 from tests.support.clients import NEEDS_PRO, ok, refusal
 from tests.support.reporting import SCENE_EXTRAS
-from tests.support.scenes import Scene, trashed_memory_id
+from tests.support.scenes import Scene, included_project_id, trashed_memory_id
 from tests.support.storage import row_counts, tables_containing
 from tests.thyma_web.api.routes import ROUTES
 
@@ -31,6 +31,7 @@ def scene(team, api, settings):
     }
     return Scene(
         known,
+        other=lambda: included_project_id(api),
         trashed_id=lambda: trashed_memory_id(api),
         message_id=lambda: asked()["id"],
         thread_id=lambda: asked()["thread"],

@@ -7,14 +7,14 @@ from django.urls import URLResolver, get_resolver, reverse
 from memories.models import Revision
 from projects import authentication, members
 from projects.access import Caller, access_project
-from projects.models import Role
+from projects.models import Project, Role
 from projects.pairing import start_pairing
 from projects.tokens import create_token
 from tests.inbox.mail import ask
 from tests.inbox.mail import send as send_message
 from tests.support.clients import NEEDS_PRO, new_user, ok
 from tests.support.reporting import SCENE_EXTRAS
-from tests.support.scenes import Scene, trashed_memory_id
+from tests.support.scenes import Scene, included_project_id, trashed_memory_id
 from tests.support.storage import row_counts
 from tests.support.visitor import parsed
 from tests.thyma_web.views.routes import PAGES, ROLES
@@ -69,6 +69,7 @@ def scene(team, api):
     }
     return Scene(
         known,
+        other=lambda: included_project_id(api),
         trashed_id=lambda: trashed_memory_id(api),
         request_id=lambda: ask(api, "ops", "compact")["request"]["id"],
         revision=lambda: Revision.objects.get(memory__public_id=fact["id"]).pk,
@@ -112,6 +113,10 @@ def test_each_page_admits_only_those_it_should(team, api, visit, scene, name):
         if role in ("anonymous", "signed_in"):
             return visit(new_user() if role == "signed_in" else None)
         user = team.add_user("owner" if role == "admin" else role)
+        if url_name == "includes":
+            Project.objects.get(public_id=scene["other"]).memberships.create(
+                user=user, role="owner"
+            )
         user.is_superuser = role == "admin"
         user.save()
         return visit(user)

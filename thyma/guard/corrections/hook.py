@@ -25,19 +25,24 @@ def capture_prompt(call: HookCall) -> Answer:
     if not (reading.standing or reading.should_ask_agent):
         return Answer()
     sync_if_stale(call)
-    saved = [(each, undo) for each in reading.standing if (undo := _save(call, each))]
+    saved = [
+        (each, "all your projects" if personal else "every agent of this project", undo)
+        for each in reading.standing
+        for personal in [each in reading.personal]
+        if (undo := _save(call, each, personal=personal))
+    ]
     if not (saved or guard_cache_for(call.target).captures):
         _remember_for_session(call, reading.standing)
         return Answer(context="".join(call.if_unseen(_why_nothing_is_saved(call))))
     for_agent = [
-        f"Thyma saved the user's correction ({each.type}) for every agent of this project: "
+        f"Thyma saved the user's correction ({each.type}) for {whom}: "
         f"{one_line(each.summary)}. If they did not mean it as a standing rule, undo it with "
         f"`{undo}`."
-        for each, undo in saved
+        for each, whom, undo in saved
     ]
     for_user = [
-        f"Thyma saved for every agent of this project: {one_line(each.summary)}. Undo: {undo}"
-        for each, undo in saved
+        f"Thyma saved for {whom}: {one_line(each.summary)}. Undo: {undo}"
+        for each, whom, undo in saved
     ]
     if saved and not call.host.shows_user_messages:
         for_agent.append("The user has not been told, so mention it in your reply.")
@@ -83,7 +88,7 @@ def _remember_for_session(call: HookCall, corrections: list[Correction]) -> None
     call.session.corrections = [*call.session.corrections, *rows][-2 * MAX_PER_PROMPT :]
 
 
-def _save(call: HookCall, correction: Correction) -> str:
+def _save(call: HookCall, correction: Correction, *, personal: bool) -> str:
     """Return the command that undoes the save, or "" if nothing was saved, as on the Free plan."""
     target = call.target
     body = {
@@ -91,6 +96,7 @@ def _save(call: HookCall, correction: Correction) -> str:
         "type": correction.type,
         "wrong": correction.wrong,
         "right": correction.right,
+        "personal": personal,
     }
     # Queue it first, so that it keeps one ID and its order however the delivery goes.
     entry = spool.new_entry(

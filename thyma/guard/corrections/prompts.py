@@ -48,6 +48,11 @@ _SCOPE = re.compile(
     r"|(?:^|[,;:(-] ?|\band )(?:in|for|on|at|inside|within|under|when(?:ever)?|if|before|after|"
     r"during|with)\b"
 )
+_ALL_MY_PROJECTS = re.compile(
+    r"(?i)\b(?:in|for|on|across) (?:(?:all|any|each|every one) (?:of )?my|all|every|any) "
+    r"(?:projects?|repos?|repositor(?:y|ies))\b"
+    r"(?! (?:that|which|where|with|under|using|in|of|but|except|other)\b)"
+)
 # Words that do not narrow an instruction's scope.
 _FILLER = re.compile(
     r"(?i)\b(?:(?:in|for|on|across) (?:this|our|the) (?:whole |entire )?(?:repo|repository|project|"
@@ -62,6 +67,8 @@ _WE_HERE = re.compile(r"(?i)\b(?:we|always|never)\b")
 class PromptReading:
     # Saved for the whole project without asking.
     standing: list[Correction] = field(default_factory=list)
+    # Those of `standing` that were given "for all my projects", and so are personal.
+    personal: set[Correction] = field(default_factory=set)
     # In force for this session only.
     temporary: list[Correction] = field(default_factory=list)
     # Whether the agent should judge if something else in it is worth saving.
@@ -86,6 +93,8 @@ def read_prompt(prompt: str) -> PromptReading:
         )
         if is_rule and not scope and _is_unmistakable(instruction, rest, prose):
             _add(reading.standing, _corrections(instruction, ""))
+            if is_for_all_projects(words):
+                reading.personal.update(_corrections(instruction, ""))
             for number, text in rest.items():
                 unsaved[number] = text.replace("§", "") if _has_more(text) else ""
         else:
@@ -107,8 +116,13 @@ def parse_corrections(text: str) -> list[Correction]:
     return found
 
 
+def is_for_all_projects(text: str) -> bool:
+    return bool(_ALL_MY_PROJECTS.search(text))
+
+
 def _is_permanent(instruction: Instruction, sentence: str) -> bool:
-    return instruction.is_always or bool(_FROM_NOW_ON.search(sentence))
+    is_lasting = _FROM_NOW_ON.search(sentence) or is_for_all_projects(sentence)
+    return instruction.is_always or bool(is_lasting)
 
 
 def _is_unmistakable(instruction: Instruction, rest: dict[int, str], prose: Prose) -> bool:
@@ -148,6 +162,7 @@ def _rest_of(instruction: Instruction, prose: Prose) -> dict[int, str]:
             text = f"{text[: span.start]}§{text[span.stop :]}"
         # "We use uv here" means this project. "Use pip here" may mean this line.
         text = re.sub(r"(?i)\bhere\b", "", text) if _WE_HERE.search(whole) else text
+        text = _ALL_MY_PROJECTS.sub("", text)
         rest[number] = re.sub(r" +(?=[ ,.;!?)]|$)", "", _FILLER.sub("", text)).strip()
     return rest
 

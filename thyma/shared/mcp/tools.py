@@ -10,7 +10,7 @@ from thyma.shared.json_type import Json
 from thyma.shared.text.durations import time_after
 from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
 
-_LISTED_FIELDS = ("id", "type", "agent", "title", "text", "pinned", "updated_at", "marks")
+_LISTED_FIELDS = ("id", "type", "agent", "title", "text", "pinned", "updated_at", "marks", "origin")
 _MAX_LISTED_LENGTH = 1000
 
 
@@ -132,6 +132,7 @@ class _Write(Tool):
     )
     paths: list[str] = Field([], description="Globs of the files that it is about")
     tags: list[str] = []
+    personal: bool = Field(False, description="The user's own preference, for all their projects")
     replaces: str | None = Field(None, description="The ID of a memory that this one corrects")
     expires_at: Annotated[str, AfterValidator(time_after)] | None = Field(
         None, alias="expires", description="Such as 30d, if it is temporary"

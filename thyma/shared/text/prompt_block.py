@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from thyma.shared.text.display import age, counted, one_line, shorten
+from thyma.shared.text.scopes import Scope, label_of
 
 DEFAULT_LIMIT = 5
 DEFAULT_BUDGET = 6000
 HEADING = "## What I know from past experience"
 SECTIONS = {"Rules": ("procedural", "note"), "Facts": ("semantic",), "Experience": ("episodic",)}
+PRECEDENCE = (
+    "Where these disagree, this project's come first, then personal ones, then another project's."
+)
 # A shorter excerpt is of too little use, so an entry is dropped instead.
 SHORTEST_EXCERPT = 200
 # The minimum when only one entry is left: a few words and an ID are better than nothing.
@@ -27,9 +31,18 @@ class Entry:
     pinned: bool
     # What else the reader should know of it, such as that a file it cites is gone.
     marks: Sequence[str] = ()
+    personal: bool = False
+    # The included project that it comes from.
+    origin: str | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.of(personal=self.personal, origin=self.origin)
 
     def line(self, width: int) -> str:
-        marks = (self.author and f"by {self.author}", self.pinned and "pinned", *self.marks)
+        scope = label_of(personal=self.personal, origin=self.origin)
+        source = scope or (self.author and f"by {self.author}")
+        marks = (source, self.pinned and "pinned", *self.marks)
         label = ", ".join([self.id, age(self.updated_at), *(one_line(m) for m in marks if m)])
         # One line that starts with our label: stored text can never open a heading or an entry.
         if len(self.headline) <= width:
@@ -85,6 +98,9 @@ def fit(entries: Sequence[Entry], *, budget: int, left_out: int) -> tuple[str, i
 
 def _render(entries: Sequence[Entry], width: int, omitted: int) -> str:
     parts = [HEADING]
+    if len({entry.scope for entry in entries}) > 1:
+        parts.append(PRECEDENCE)
+        entries = sorted(entries, key=lambda entry: entry.scope)
     for title, types in SECTIONS.items():
         if lines := [entry.line(width) for entry in entries if entry.type in types]:
             parts.append("\n".join([f"### {title}", *lines]))
