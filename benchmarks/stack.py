@@ -47,8 +47,11 @@ class Home:
         return dict(json.loads(done.stdout))
 
     def finish_comparing(self) -> None:
-        """Run the duplicate and conflict checks now. The worker would take half an hour."""
-        work = "from memories.upkeep.checking import check_stores; check_stores(float('inf'))"
+        """Build the vector indexes and look for duplicates now, which the worker does slowly."""
+        work = (
+            "from memories.search.hnsw import update_indexes; update_indexes();"
+            "from memories.upkeep.checking import check_stores; check_stores(float('inf'))"
+        )
         command = [sys.executable, "-P", "-m", "thyma_web.manage", "shell", "-v0", "-c", work]
         subprocess.run(command, env=self._environment, check=True)
 

@@ -1,6 +1,7 @@
 """Finding duplicates, conflicts and clusters among many memories at once, for upkeep."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,16 +11,18 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from numpy.typing import NDArray
 
 from memories.models import IndexEntry, Memory
-from memories.search import chunking
+from memories.search import Scope, chunking, partition_of
 from memories.search.embedder import Embedder, Vectors, unit
-from memories.search.vectors import TEXT_VECTOR, unpack
+from memories.search.vectors import TEXT_VECTOR, candidates, unpack
 from memories.similarity.claims import claim_of
 from memories.similarity.comparison import MIN_SIMILARITY, Relation
-from memories.similarity.on_write import relation_of
+from memories.similarity.on_write import relation_of, sharing_keywords
 from projects.sql import array, rows
 from thyma.shared.text import terms
 
 _NEAREST = 5
+# One search of the index costs as much as loading and comparing about this many memories.
+ROWS_PER_SEARCH = 50
 # The size of one block of the cosine matrix, which bounds RAM use.
 _ROWS, _COLUMNS = 500, 5000
 _TERM_BUCKETS = 512
@@ -47,9 +50,9 @@ def find_pairs(
     Bootstrapped copies are compared only within their agent, since they are deliberate duplicates.
     """
     by_pk = {memory.pk: memory for memory in subjects}
-    audiences = np.array(
-        among.values_list("pk", "agent", "private", "follows_original").order_by("pk"), np.int64
-    ).reshape(-1, 4)
+    likely = _likely(subjects, among, model).order_by("pk")
+    columns = likely.values_list("pk", "agent", "private", "follows_original")
+    audiences = np.array(columns, np.int64).reshape(-1, 4)
     scores: dict[frozenset[int], float | None] = {}
     for keys, vectors, space, space_model in _by_vector_space(subjects, model):
         for one, other, cosine in _nearest(keys, vectors, audiences, space):
@@ -91,6 +94,42 @@ def lacks_embedding(model_label: str) -> Q:
     """A filter for the live memories that this model has not embedded yet."""
     waiting = IndexEntry.objects.filter(memory=OuterRef("pk"), live=True)
     return Q(Exists(waiting.exclude(model=model_label)))
+
+
+def _likely(
+    subjects: Sequence[Memory], among: QuerySet[Memory], model: Embedder | None
+) -> QuerySet[Memory]:
+    """All of a small store, and of a large one what the index finds near the subjects.
+
+    Either way, the cost grows with the number of subjects, and not with the store.
+    """
+    if not among.all()[ROWS_PER_SEARCH * len(subjects) :].exists():
+        return among
+    by_audience = defaultdict(list)
+    for memory in subjects:
+        by_audience[partition_of(memory), _same_audience(memory)].append(memory)
+    wanted = {memory.pk for memory in subjects}
+    for (partition, same_audience), group in by_audience.items():
+        scope, limit = Scope([partition], among.filter(same_audience)), ROWS_PER_SEARCH * len(group)
+        keys = scope.among.values_list("pk", flat=True)[: limit + 1]
+        wanted.update(keys if len(keys) <= limit else _found_near(group, scope, model))
+    return among.filter(pk__in=wanted)
+
+
+def _same_audience(memory: Memory) -> Q:
+    own = Q(agent=memory.agent_id, private=memory.private)
+    is_shared = not (memory.private or memory.follows_original)
+    return own | Q(private=False, follows_original=False) if is_shared else own
+
+
+def _found_near(memories: list[Memory], scope: Scope, model: Embedder | None) -> Iterator[int]:
+    by_pk = {memory.pk: memory for memory in memories}
+    for keys, vectors, _, space_model in _by_vector_space(memories, model):
+        for pk, vector in zip(keys.tolist(), vectors, strict=True):
+            if space_model:
+                yield from candidates(scope, space_model.label, vector, _NEAREST + 1)
+            else:
+                yield from sharing_keywords(by_pk[pk], scope)
 
 
 def _by_vector_space(

@@ -27,7 +27,7 @@ _MAX_TERMS = 24
 
 def similar(memory: Memory, scope: Scope) -> list[tuple[Memory, Relation]]:
     """The memory's likely duplicates and conflicts, most similar first."""
-    nearest = _by_embedding(memory, scope) or _by_keyword(memory, scope)
+    nearest = _by_embedding(memory, scope) or dict.fromkeys(sharing_keywords(memory, scope))
     close = [pk for pk, score in nearest.items() if score is None or score >= MIN_SIMILARITY]
     others = scope.load(close, _COMPARED)
     likeliest = (others[pk] for pk in close if pk in others)
@@ -66,8 +66,8 @@ def _by_embedding(memory: Memory, scope: Scope) -> dict[int, float | None]:
     return dict(zip(cosines, similarities.tolist(), strict=True))
 
 
-def _by_keyword(memory: Memory, scope: Scope) -> dict[int, float | None]:
+def sharing_keywords(memory: Memory, scope: Scope) -> list[int]:
     first_terms = list(dict.fromkeys(terms.terms(chunking.passages(memory)[0])))[:_MAX_TERMS]
     known = keywords.frequencies(scope, first_terms)
     found = keywords.candidates(scope, known, _NEAREST + 1)
-    return dict.fromkeys(pk for pk in found if pk != memory.pk)
+    return [pk for pk in found if pk != memory.pk]
