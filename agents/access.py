@@ -9,7 +9,10 @@ from django.utils import timezone
 from agents.models import Agent
 from projects.access import Actor
 from projects.errors import Forbidden, NotFound
+from projects.prepared import Param, PreparedQuery
 from projects.validation import clean_name
+
+_BY_KEY = PreparedQuery(Agent.objects.filter(project=Param("project"), key=Param("key")))
 
 
 def name_key(name: str) -> str:
@@ -18,7 +21,7 @@ def name_key(name: str) -> str:
 
 def find_agent(actor: Actor, name: str) -> Agent | None:
     key = name_key(clean_name(name, "agent"))
-    return Agent.objects.filter(project=actor.project, key=key).first()
+    return _BY_KEY.first(project=actor.project.pk, key=key)
 
 
 def not_found_with_suggestions(

@@ -14,12 +14,17 @@ from agents.models import HANDOFF_PARTS, Agent, WorkSession
 from agents.writes import ensure_agent
 from projects.access import Actor
 from projects.errors import NotFound
+from projects.prepared import Param, PreparedQuery
 from projects.validation import Redactor, check_not_blank, quoted
 from thyma.shared.text import ids
 
 TITLE_LENGTH = 200
 HANDOFF_LENGTH = 1000
 ACTIVITY_PRECISION = timedelta(seconds=10)
+
+_OPEN = PreparedQuery(
+    WorkSession.objects.filter(agent=Param("agent"), key=Param("key"), closed_at=None)
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,10 @@ def _update_unless_locked(row: QuerySet[Any], **values: Any) -> None:
 
 def current_session(actor: Actor, agent: Agent) -> WorkSession:
     """The agent's open session. One is started if there is none, or if it has timed out."""
-    session, _ = agent.sessions.get_or_create(key=actor.session_key, closed_at=None)
+    session = _OPEN.first(agent=agent.pk, key=actor.session_key)
+    if session is None:
+        session, _ = agent.sessions.get_or_create(key=actor.session_key, closed_at=None)
+    session.agent = agent
     if session.ended_at:
         agent.sessions.filter(pk=session.pk, closed_at=None).update(closed_at=session.ended_at)
         return current_session(actor, agent)

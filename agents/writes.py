@@ -14,18 +14,18 @@ from projects.validation import clean_name
 from thyma.shared.text.redaction import redact_id
 
 
-@transaction.atomic
 def ensure_agent(actor: Actor, name: str) -> Agent:
     """Get the caller's agent, or create it on first use. Works on any plan."""
     actor.require_write()
     if agent := find_own_agent(actor, name):
         return agent
     name = clean_name(name, "agent")
-    agent, created = actor.project.agents.get_or_create(
-        key=name_key(name), defaults={"name": name, "added_by": actor.user}
-    )
-    if created:
-        record_event(actor, actor.project, "agent.add", name)
+    with transaction.atomic():
+        agent, created = actor.project.agents.get_or_create(
+            key=name_key(name), defaults={"name": name, "added_by": actor.user}
+        )
+        if created:
+            record_event(actor, actor.project, "agent.add", name)
     return agent
 
 

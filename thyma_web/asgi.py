@@ -1,7 +1,9 @@
 """The server's entry point: `uvicorn thyma_web.asgi:application`."""
 
+import gc
 import os
 import threading
+from importlib import import_module
 from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
@@ -36,6 +38,9 @@ def _fetch_model() -> None:
 
 
 threading.Thread(target=_fetch_model, daemon=True).start()
+# A full collection would otherwise walk all that has been imported, and stall every request.
+import_module(settings.ROOT_URLCONF)
+gc.freeze()
 
 
 async def application(scope: Message, receive: Receive, send: Send) -> None:
