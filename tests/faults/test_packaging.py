@@ -19,6 +19,12 @@ def test_the_wheel_claims_only_names_of_its_own(wheel):
     assert {name for name in names if not name.endswith(".dist-info")} == {"thyma", "thyma_web"}
 
 
+def test_the_wheel_has_every_page_of_the_skills(wheel):
+    pages = {str(path.relative_to(ROOT)) for path in ROOT.glob("thyma/skills/**/*.md")}
+    with zipfile.ZipFile(wheel) as archive:
+        assert {"thyma/skills/thyma/seeding.md", *pages} <= set(archive.namelist())
+
+
 @pytest.mark.parametrize("order", ["sdk wheel", "wheel sdk", "checkout sdk"])
 def test_both_work_in_one_environment(order, wheel, folder, new_stack):
     environment = Environment(folder / "venv")

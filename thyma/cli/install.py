@@ -12,6 +12,7 @@ from thyma.cli.base import command, emit, on_terminal
 from thyma.cli.local_copy import guard_modes
 from thyma.cli.options import dry_run_option
 from thyma.cli.projects import init_repository
+from thyma.cli.seed import offer_seeding
 from thyma.client.agent_name import agent_name, save_agent_name
 from thyma.client.connection import Connection, Target, locate, setting
 from thyma.client.http import Refused
@@ -111,7 +112,8 @@ def install(
     if allow is None and lacking_rules:
         again = shlex.join(["thyma", "install", *names, *(["--user"] if user else []), "--allow"])
         next_steps.append(f"So that agents are not asked at each `thyma` call, run `{again}`.")
-    next_steps += _machine_steps(relay, target)
+    seeded, to_seed = offer_seeding(scope.root.resolve()) if scope.root else ([], [])
+    next_steps += [*to_seed, *_machine_steps(relay, target)]
     if scope.root and (plan.draft.changes or needs_init):
         next_steps.append(
             "Commit these files to share them. To add a teammate, run `thyma invite` and send "
@@ -123,7 +125,7 @@ def install(
     lines += _changed(plan) or ["  Its files were in place already."]
     modes = guard_modes(target)
     lines.append(f"{describe_modes(modes)} `thyma guard --rules` lists the rules.")
-    lines += [*plan.notes, "", "Next:", *(f"  - {step}" for step in next_steps)]
+    lines += [*plan.notes, *seeded, "", "Next:", *(f"  - {step}" for step in next_steps)]
     lines.append("  - Start a new session in the tool. `thyma doctor` shows whether hooks fire.")
     emit(
         _as_json(plan, hosts)

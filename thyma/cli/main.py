@@ -26,6 +26,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "feedback": "feedback:feedback",
     },
     "Import and export": {
+        "seed": "seed:seed",
         "import": "transfer:import_files",
         "export": "transfer:export",
     },
@@ -116,7 +117,7 @@ SECTIONS: dict[str, dict[str, str]] = {
 }
 COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
 EVERYDAY = {
-    "Set up": ("up", "install", "invite", "doctor"),
+    "Set up": ("up", "install", "seed", "invite", "doctor"),
     "Every day": ("learn", "practice", "context", "recall", "tidy", "delete", "undo", "dashboard"),
 }
 # The `ctx.meta` key that makes the help list every command.

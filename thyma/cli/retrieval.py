@@ -92,6 +92,7 @@ def _details(memory: Json) -> str:
         *(f"#{tag}" for tag in memory["tags"]),
     ]
     lists = [f"{name}: {value}" for name in ("path", "cue") for value in memory.get(f"{name}s", [])]
+    lists += [f"seeded from: {name}" for name in (memory.get("seed") or {}).get("files", [])]
     return "\n".join([" · ".join(facts), *lists])
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,7 +57,8 @@ class Passage:
     @property
     def key(self) -> str:
         """The same for the same words, however they are wrapped or bulleted."""
-        words = (word for word in self.redacted.split() if word not in ("-", "*", "+"))
+        text = unicodedata.normalize("NFC", self.redacted)
+        words = (word for word in text.split() if word not in ("-", "*", "+"))
         return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:16]
 
 

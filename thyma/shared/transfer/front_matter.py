@@ -14,7 +14,7 @@ _EVERY_FILE = re.compile(r"[*/]+(?:\.\*)?")
 
 
 def front_matter_in(text: str) -> str:
-    found = _FRONT_MATTER.match(text.replace("\r\n", "\n"))
+    found = _FRONT_MATTER.match(re.sub(r"\r\n?", "\n", text))
     return found[1] if found else ""
 
 
