@@ -117,7 +117,7 @@ SECTIONS: dict[str, dict[str, str]] = {
 }
 COMMANDS = {name: place for section in SECTIONS.values() for name, place in section.items()}
 EVERYDAY = {
-    "Set up": ("up", "install", "seed", "invite", "doctor"),
+    "Set up": ("up", "install", "invite", "doctor"),
     "Every day": ("learn", "practice", "context", "recall", "tidy", "delete", "undo", "dashboard"),
 }
 # The `ctx.meta` key that makes the help list every command.
