@@ -38,6 +38,13 @@ def read(data: Path, name: str) -> list[Json]:
         return [json.loads(line) for line in lines if line.strip()]
 
 
+def read_cues(data: Path, name: str) -> dict[str, list[str]]:
+    """By the `id` of their memory. A store need not have any."""
+    path = data / "recall" / f"{name}.cues.tsv"
+    lines = path.read_text("utf-8-sig").splitlines() if path.exists() else []
+    return {label: cues for label, *cues in (line.strip().split("\t") for line in lines)}
+
+
 def team_sets(data: Path) -> list[str]:
     """The names of the folder's labelled stores, other than NL2Bash."""
     found = (data / "recall").glob("*.memories.jsonl")

@@ -1,4 +1,4 @@
-"""Measures the run time of hooks and `thyma context`, and the relevance of what hooks serve."""
+"""Measures the run time of hooks and `thyma context`."""
 
 import argparse
 import json
@@ -8,22 +8,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 
 import psutil
 
-from benchmarks.data import add_data_argument, read, team_sets
+from benchmarks.data import add_data_argument, read
 from benchmarks.report import Report
 from benchmarks.stack import Stack, running_stack
 from thyma.client.project_file import write_project_file
 from thyma.hosts.settings import hook_command
-from thyma.offline import keywords
-from thyma.offline.context import FLOOR
-from thyma.offline.copy import line_of
 
 AGENT = "billing"
 THYMA = str(Path(sys.executable).with_name("thyma"))
@@ -155,65 +152,22 @@ def measure_failures(place: Workplace, report: Report) -> None:
     report.figure("  a denial that must start the daemon", milliseconds(place.expect_denial), "ms")
 
 
-def measure_choices(stack: Stack, data: Path, report: Report) -> None:
-    """Compare the recall and precision of `context`, the prompt hook and offline search."""
-    results: dict[str, list[tuple[set[str], set[str]]]] = {}
-    for name in team_sets(data):
-        project, memories = stack.new_project(name), read(data, f"{name}.memories")
-        labels = [memory.pop("id") for memory in memories]
-        id_of = dict(zip(labels, stack.load(project, memories), strict=True))
-        copies: dict[str, list[bytes]] = {}
-        for task in read(data, f"{name}.tasks"):
-            agent, text = task["agent"], task["task"]
-            if agent not in copies:
-                feeds = (stack.get(f"{project}/sync{query}") for query in ("", f"?agent={agent}"))
-                copies[agent] = [line_of(each) for feed in feeds for each in feed["memories"]]
-            unasked = {"agent": agent, "tool": "benchmark", "prompt": text}
-            chosen = {
-                "Context": stack.post(f"{project}/context", agent=agent, task=text)["memory_ids"],
-                "Prompt hook": stack.post(f"{project}/hooks/briefing", **unasked)["memory_ids"],
-                "Offline": [
-                    each["id"] for each in keywords.search(copies[agent], text, FLOOR)[0][:5]
-                ],
-            }
-            for way, served in chosen.items():
-                relevant = {id_of[label] for label in task["relevant"]}
-                results.setdefault(way, []).append((relevant, set(served)))
-    for way, outcomes in results.items():
-        _report_choices(way, outcomes, report)
-
-
-def _report_choices(
-    way: str, outcomes: Sequence[tuple[set[str], set[str]]], report: Report
-) -> None:
-    report.figure(f"{way}: recall", fmean(len(r & s) / len(r) for r, s in outcomes if r))
-    right, served = (sum(len(r & s) for r, s in outcomes), sum(len(s) for _, s in outcomes))
-    report.figure(f"{way}: precision", right / served)
-    report.figure(
-        f"{way}: unanswerable tasks left empty", fmean(not s for r, s in outcomes if not r)
-    )
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.hooks", description=__doc__)
     add_data_argument(parser)
-    parser.add_argument("--only", choices=("speed", "choices"))
     arguments = parser.parse_args()
     report = Report()
     with running_stack() as stack:
         print(stack.describe(), f"Load {os.getloadavg()[0]:.1f}.")
-        if arguments.only != "choices":
-            project = stack.new_project("hooks")
-            memories = read(arguments.data, "shop.memories")
-            for memory in memories:
-                del memory["id"]
-            stack.load(project, memories)
-            with connected(stack, project) as place:
-                measure_hooks(place, report)
-                measure_context(place, stack, project, report)
-                measure_sync(place, stack, project, report)
-        if arguments.only != "speed":
-            measure_choices(stack, arguments.data, report)
+        project = stack.new_project("hooks")
+        memories = read(arguments.data, "shop.memories")
+        for memory in memories:
+            del memory["id"]
+        stack.load(project, memories)
+        with connected(stack, project) as place:
+            measure_hooks(place, report)
+            measure_context(place, stack, project, report)
+            measure_sync(place, stack, project, report)
     return report.exit_status
 
 

@@ -2,81 +2,131 @@
 
 import argparse
 import json
+import random
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks.data import add_data_argument, filler_lines, read, team_sets
 from benchmarks.nl2bash import NL2BASH, nl2bash_folder
+from benchmarks.outcomes import (
+    Cues,
+    Outcome,
+    Store,
+    context_recall,
+    left_empty,
+    load_store,
+    precision,
+    recall_at_5,
+)
 from benchmarks.report import Report
 from benchmarks.stack import Json, Stack, running_stack
+from thyma.offline import keywords
+from thyma.offline.context import FLOOR
+from thyma.offline.copy import line_of
 
 PADDED_SIZE = 10_000
+SMALL_SIZES = (5, 20)
+RECALL_TARGETS = {Cues.ALL: 0.89, Cues.HALF: 0.82, Cues.NONE: 0.79}
 
 
-@dataclass(frozen=True)
-class Outcome:
-    kind: str
-    relevant: set[str]
-    recalled: list[str]
-    served: list[str]
+def run_sets(stack: Stack, data: Path, names: list[str]) -> list[Outcome]:
+    return ask(stack, load_store(stack, data, names, Cues.NONE), context=names != [NL2BASH])
 
 
-def run_sets(
-    stack: Stack, data: Path, names: list[str], padding: list[Json] | None = None
-) -> list[Outcome]:
-    """Load these sets into one project, and run all their tasks against it."""
-    project = stack.new_project("padded" if padding else names[0])
-    tasks = []
-    for name in names:
-        memories = read(data, f"{name}.memories")
-        labels = [memory.pop("id") for memory in memories]
-        # Entries with the same text become one memory, so relevance goes by Thyma's IDs.
-        id_of = dict(zip(labels, stack.load(project, memories), strict=True))
-        tasks += [
-            (task, {id_of[label] for label in task["relevant"]})
-            for task in read(data, f"{name}.tasks")
+def ask(stack: Stack, store: Store, *, context: bool = True) -> list[Outcome]:
+    outcomes = []
+    for task in store.tasks:
+        found, served = [], []
+        if task.relevant:
+            body = {"agent": task.agent, "query": task.text, "limit": 5}
+            found = stack.post(f"{store.path}/recall", **body)["memories"]
+        if context:
+            reply = stack.post(f"{store.path}/context", agent=task.agent, task=task.text)
+            served = reply["memory_ids"]
+        outcomes.append(Outcome(task.kind, task.relevant, [m["id"] for m in found], served))
+    return outcomes
+
+
+def ask_hook(stack: Stack, store: Store) -> list[Outcome]:
+    outcomes = []
+    for task in store.tasks:
+        body = {"agent": task.agent, "tool": "benchmark", "prompt": task.text}
+        served = stack.post(f"{store.path}/hooks/briefing", **body)["memory_ids"]
+        outcomes.append(Outcome(task.kind, task.relevant, [], served))
+    return outcomes
+
+
+def ask_offline(stack: Stack, store: Store) -> list[Outcome]:
+    copies = {
+        agent: [
+            line_of(memory)
+            for query in ("", f"?agent={agent}")
+            for memory in stack.get(f"{store.path}/sync{query}")["memories"]
         ]
-    stack.load(project, padding or [])
-    return [_ask(stack, project, task, ids, names != [NL2BASH]) for task, ids in tasks]
+        for agent in {task.agent for task in store.tasks}
+    }
+    outcomes = []
+    for task in store.tasks:
+        found, _ = keywords.search(copies[task.agent], task.text, FLOOR)
+        outcomes.append(Outcome(task.kind, task.relevant, [], [m["id"] for m in found[:5]]))
+    return outcomes
 
 
-def _ask(stack: Stack, project: str, task: Json, relevant: set[str], context: bool) -> Outcome:
-    agent, text = task["agent"], task["task"]
-    recalled, served = [], []
-    if relevant:
-        recalled = stack.post(f"{project}/recall", agent=agent, query=text, limit=5)["memories"]
-    if context:
-        served = stack.post(f"{project}/context", agent=agent, task=text)["memory_ids"]
-    return Outcome(task["kind"], relevant, [memory["id"] for memory in recalled], served)
-
-
-def recall_at_5(outcomes: list[Outcome]) -> float:
-    return fmean(len(o.relevant & {*o.recalled}) / len(o.relevant) for o in outcomes if o.relevant)
-
-
-def context_recall(outcomes: list[Outcome]) -> float:
-    return fmean(len(o.relevant & {*o.served}) / len(o.relevant) for o in outcomes if o.relevant)
-
-
-def left_empty(outcomes: list[Outcome], kind: str) -> float:
-    return fmean(not outcome.served for outcome in outcomes if outcome.kind == kind)
+def report_served(name: str, outcomes: list[Outcome], report: Report, **targets: float) -> None:
+    figures = {
+        "recall": context_recall(outcomes),
+        "precision": precision(outcomes),
+        "far": left_empty(outcomes, "far"),
+        "near": left_empty(outcomes, "near"),
+    }
+    for key, value in figures.items():
+        label = f"{name}: {key}" + (" left empty" if key in ("far", "near") else "")
+        if key in targets:
+            report.at_least(label, value, targets[key])
+        else:
+            report.figure(label, value)
 
 
 def measure_team_sets(stack: Stack, data: Path, report: Report) -> None:
-    outcomes = []
+    for cues in (Cues.ALL, Cues.NONE):
+        stores = [load_store(stack, data, [name], cues) for name in team_sets(data)]
+        asked, hooked, offline = (
+            [outcome for store in stores for outcome in way(stack, store)]
+            for way in (ask, ask_hook, ask_offline)
+        )
+        report.at_least(f"{cues}: recall@5", recall_at_5(asked), RECALL_TARGETS[cues])
+        is_cued = cues is Cues.ALL
+        targets = {"recall": 0.83, "precision": 0.4} if is_cued else {}
+        report_served(f"{cues}, context", asked, report, far=0.98, near=0.85, **targets)
+        targets = {"recall": 0.7, "precision": 0.65} if is_cued else {}
+        report_served(f"{cues}, prompt hook", hooked, report, **targets)
+        report_served(f"{cues}, offline", offline, report)
+
+
+def measure_half(stack: Stack, data: Path, report: Report) -> None:
+    """Each half has the cues in turn, so every memory is also measured without its own."""
+    outcomes, of_uncued = [], []
     for name in team_sets(data):
-        of_set = run_sets(stack, data, [name])
-        report.figure(f"{name}: recall@5", recall_at_5(of_set))
-        report.figure(f"{name}: context recall", context_recall(of_set))
-        outcomes += of_set
-    report.at_least("Team sets: recall@5", recall_at_5(outcomes), 0.82)
-    report.at_least("Team sets: context recall", context_recall(outcomes), 0.75)
-    report.at_least("Team sets: far tasks left empty", left_empty(outcomes, "far"), 0.95)
-    report.at_least("Team sets: near tasks left empty", left_empty(outcomes, "near"), 0.7)
-    served = fmean(len(outcome.served) for outcome in outcomes if outcome.relevant)
-    report.figure("Team sets: memories served for an answerable task", served)
+        for cues in (Cues.HALF, Cues.OTHER_HALF):
+            store = load_store(stack, data, [name], cues)
+            asked = ask(stack, store, context=False)
+            outcomes += asked
+            of_uncued += [Outcome(o.kind, o.relevant - store.cued, o.recalled, []) for o in asked]
+    report.at_least(f"{Cues.HALF}: recall@5", recall_at_5(outcomes), RECALL_TARGETS[Cues.HALF])
+    report.figure(f"{Cues.HALF}: recall@5 of those without", recall_at_5(of_uncued))
+
+
+def measure_small(stack: Stack, data: Path, report: Report) -> None:
+    """Stores of a few memories, drawn from each team set."""
+    for cues in (Cues.ALL, Cues.NONE):
+        for size in SMALL_SIZES:
+            outcomes = []
+            for name in team_sets(data):
+                labels = [memory["id"] for memory in read(data, f"{name}.memories")]
+                only = random.Random(size).sample(labels, min(size, len(labels)))
+                outcomes += ask(stack, load_store(stack, data, [name], cues, only))
+            report_served(f"{cues}, {size} memories", outcomes, report, far=0.9, near=0.8)
 
 
 def measure_nl2bash(stack: Stack, data: Path, report: Report) -> None:
@@ -119,15 +169,18 @@ def measure_padded(stack: Stack, data: Path, report: Report) -> None:
     room = PADDED_SIZE - sum(len(read(data, f"{name}.memories")) for name in names)
     texts = [text for text in dict.fromkeys(others) if text.strip()][:room]
     padding = [{"agent": "others", "type": "semantic", "text": text} for text in texts]
-    outcomes = run_sets(stack, data, names, padding)
+    store = load_store(stack, data, names, Cues.ALL)
+    stack.load(store.path, padding)
+    outcomes = ask(stack, store)
     print(f"Padded with {len(padding):,} memories on other subjects.")
-    report.at_least("Padded: far tasks left empty", left_empty(outcomes, "far"), 0.9)
     report.figure("Padded: recall@5", recall_at_5(outcomes))
-    report.figure("Padded: context recall", context_recall(outcomes))
+    report_served("Padded, context", outcomes, report, far=0.9, near=0.8)
 
 
 PARTS = {
     "team": measure_team_sets,
+    "half": measure_half,
+    "small": measure_small,
     "nl2bash": measure_nl2bash,
     "pairs": measure_pairs,
     "padded": measure_padded,

@@ -46,6 +46,11 @@ class Home:
             sys.exit(f"`thyma {' '.join(words)}` failed.")
         return dict(json.loads(done.stdout))
 
+    def enter(self) -> None:
+        """Make this process use the home, and no database that its environment named."""
+        os.environ.clear()
+        os.environ.update(self._environment)
+
     def finish_comparing(self) -> None:
         """Build the vector indexes and look for duplicates now, which the worker does slowly."""
         work = (

@@ -12,8 +12,8 @@ from uuid import uuid4
 from benchmarks import quality, speed
 from benchmarks.data import generate_memories, read, team_sets
 from benchmarks.nl2bash import NL2BASH, nl2bash_folder
+from benchmarks.outcomes import Outcome, context_recall, left_empty, recall_at_5
 from benchmarks.peers.environments import Program, open_store
-from benchmarks.quality import Outcome
 from benchmarks.stack import Json, Stack
 
 Figures = dict[str, float]
@@ -44,11 +44,11 @@ class Work:
 
 def _quality(team: list[Outcome], nl2bash: list[Outcome]) -> Figures:
     return {
-        "Recall@5, team sets": quality.recall_at_5(team),
-        "Recall@5, NL2Bash": quality.recall_at_5(nl2bash),
-        "Context recall": quality.context_recall(team),
-        "Far tasks left empty": quality.left_empty(team, "far"),
-        "Near tasks left empty": quality.left_empty(team, "near"),
+        "Recall@5, team sets": recall_at_5(team),
+        "Recall@5, NL2Bash": recall_at_5(nl2bash),
+        "Context recall": context_recall(team),
+        "Far tasks left empty": left_empty(team, "far"),
+        "Near tasks left empty": left_empty(team, "near"),
     }
 
 

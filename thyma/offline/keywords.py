@@ -45,9 +45,8 @@ def search(lines: Iterable[bytes], task: str, floor: float) -> tuple[list[Json],
             continue
         if memory["pinned"]:
             pins.append(memory)
-        words = " ".join(
-            [memory["title"] or "", memory["when"] or "", memory["text"], *memory["tags"]]
-        )
+        texts = [memory["title"] or "", memory["when"] or "", memory["text"]]
+        words = " ".join([*texts, *memory["tags"], *memory.get("cues", ())])
         if matched := set[str]().union(*map(wanted_in, words.split())):
             candidates.append((matched, line))
 
