@@ -11,6 +11,7 @@ from memories.models.memory import Content
 from projects.errors import Invalid, TooLarge
 from projects.validation import Redactor, check_not_blank, check_size, is_blank, quoted
 from thyma.shared.checkout import Checkout
+from thyma.shared.globs import glob_problem, normalise_glob
 from thyma.shared.text import limits
 
 MAX_TAGS = 20
@@ -19,7 +20,6 @@ TITLE_LENGTH = 300
 _REDACTION_MARKER = re.compile(r"\[REDACTED:[a-z0-9-]{1,30}\]")
 # Redaction makes a text of only short secrets about four times longer.
 _MAX_GROWTH = 8
-_OUTSIDE_REPOSITORY = re.compile(r"^(/|~/|[A-Za-z]:[/\\])|(^|/)\.\.(/|$)")
 
 REQUIRED_FIELDS = {
     MemoryType.EPISODIC: ["text"],
@@ -139,12 +139,9 @@ def clean_paths(paths: Sequence[str], redactor: Redactor) -> list[str]:
     _check_count(paths, "paths", limits.MAX_PATHS)
     cleaned = [redactor.clean_line(path, "A path", limits.PATH_LENGTH) for path in paths]
     for path in cleaned:
-        if _OUTSIDE_REPOSITORY.search(path):
-            raise Invalid(
-                f"The path {quoted(path)} must be relative to the repository's root, "
-                "as in 'src/billing/**'."
-            )
-    return merge_paths(path.removeprefix("./") for path in cleaned)
+        if problem := glob_problem(path):
+            raise Invalid(f"The path {quoted(path)} {problem}")
+    return merge_paths(map(normalise_glob, cleaned))
 
 
 def merge_paths(*groups: Iterable[str]) -> list[str]:

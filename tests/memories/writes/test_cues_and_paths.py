@@ -26,6 +26,11 @@ def test_every_write_command_takes_them(cli):
     assert f"cue: {CUES[0]}" in cli("open", written["id"])
 
 
+def test_a_wildcard_at_the_root_stays_there(api):
+    written = api.learn("billing", FACT, paths=["./*.sql", "./a.py", "./db/*.sql"])
+    assert written["paths"] == ["./*.sql", "a.py", "db/*.sql"]
+
+
 def test_a_write_without_cues_asks_for_them_in_one_line(cli):
     saved, asked = cli("learn", "billing", FACT).splitlines()
     memory_id = saved.split()[-1].rstrip(".")
@@ -65,6 +70,12 @@ def test_cues_are_redacted_and_never_served(api):
         ({"cues": ["word " * 100]}, "A cue has 499 characters"),
         ({"cues": ["a\0b"]}, "NUL"),
         *[({"paths": [path]}, "relative to") for path in ("/etc/x", "../x", "a/../..", "C:\\x")],
+        ({"paths": ["{src,/etc}/x"]}, "relative to"),
+        ({"paths": ["src\\billing"]}, "backslash"),
+        ({"paths": ["!tests/**"]}, "negation"),
+        ({"paths": ["*.{ts"]}, "brace"),
+        ({"paths": ["*.ts,*.tsx"]}, "looks like a list"),
+        ({"paths": ["{a,b}" * 9]}, "more than 256 alternatives"),
     ],
 )
 def test_bad_values_are_refused(api, fields, cause):
