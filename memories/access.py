@@ -255,6 +255,12 @@ def served_to(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
     return audience_of(actor, agent).served()
 
 
+def served_with_team_episodes(actor: Actor, agent: Agent | None) -> QuerySet[Memory]:
+    """For an error: also other agents' episodes that the caller may read, but no private one."""
+    audience = audience_across_scopes(actor, agent)
+    return audience.served() | audience.live().filter(private=False, end_user="")
+
+
 def is_shared(memory: Memory) -> bool:
     return not memory.private and memory.type != MemoryType.EPISODIC
 

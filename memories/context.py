@@ -9,6 +9,7 @@ from agents.access import find_own_agent
 from agents.handoffs import handoff_for
 from agents.models import Agent
 from memories import search
+from memories.by_path import at_files
 from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
 from memories.models.seeded import loaded_with
@@ -20,6 +21,7 @@ from memories.scopes import scope_of
 from memories.search.similar_tasks import is_like
 from projects.access import Actor
 from projects.validation import is_blank
+from thyma.shared.globs import files_first
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 
 
@@ -27,6 +29,8 @@ from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 class ContextRequest:
     agent_name: str
     task: str
+    # Their memories come first. With files, the task may be empty.
+    files: Sequence[str] = ()
     limit: int = DEFAULT_LIMIT
     budget: int = DEFAULT_BUDGET
     # A hook gets only high-confidence matches, may have no task, and counts its budget in bytes.
@@ -70,10 +74,12 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
     if request.tag is not None:
         scope = scope.narrowed_to(with_tags(scope.among, [request.tag]))
     hits = []
-    if not (request.from_hook and is_blank(request.task)):
+    if not ((request.from_hook or request.files) and is_blank(request.task)):
         check_query(request.task, "task")
         hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
+    if request.files:
+        candidates = _with_file_matches(scope, request.files, candidates)
     candidates = [found for found in candidates if not _is_loaded(found.memory, request)]
     by_memory = {found.memory: found for found in candidates}
     overruled = overruled_by(actor, [found.memory for found in candidates if _is_strong(found)])
@@ -128,6 +134,16 @@ def _is_loaded(memory: Memory, request: ContextRequest) -> bool:
     return not request.loaded.isdisjoint(loaded_with(memory.seed, memory.content_hash))
 
 
+def _with_file_matches(
+    scope: search.Scope, files: Sequence[str], candidates: Sequence[Found]
+) -> list[Found]:
+    keys = at_files(scope.among, files)
+    memories = scope.load(keys, len(keys))
+    for_files = [Found(memories[pk], None) for pk in keys if pk in memories]
+    for_task = [each for each in candidates if _is_strong(each) or each.memory.pk not in memories]
+    return list({each.memory: each for each in files_first(for_files, for_task)}.values())
+
+
 def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
     hits = {found.memory: found.hit for found in candidates if found.hit}
     relevant = [memory for memory, hit in hits.items() if hit.relevant]
@@ -139,7 +155,8 @@ def _by_importance(candidates: Sequence[Found], task: str) -> list[Found]:
 
 
 def _is_strong(found: Found) -> bool:
-    return found.memory.pinned or bool(found.hit and found.hit.relevant)
+    """A memory without a hit is pinned, or matches a file."""
+    return found.hit is None or found.hit.relevant or found.memory.pinned
 
 
 def _assign_verdicts(

@@ -71,7 +71,7 @@ def synced_memories(actor: Actor, agent_name: str | None) -> QuerySet[Memory]:
     return live(actor).filter(~SHARED, agent=agent) if agent else Memory.objects.none()
 
 
-def _copied(actor: Actor, memories: QuerySet[Memory]) -> list[CopiedMemory]:
+def as_copied(actor: Actor, memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
     plain = ("tags", "cues", "paths", "pinned", "source", "updated_at", "expires_at", "disputes")
     scoped = ("checkout", "irrelevant_for", "seed", "content_hash", "project", "project__name")
@@ -119,7 +119,7 @@ def changes_since(actor: Actor, agent_name: str | None, cursor: str) -> Page:
         page[key] = public_id
         if (total := total + size) > PAGE_CHARACTERS:
             break
-    memories = _copied(actor, feed.filter(pk__in=page))
+    memories = as_copied(actor, feed.filter(pk__in=page))
     kept = {memory.id for memory in memories}
     removed = [public_id for public_id in page.values() if public_id not in kept]
     if len(sizes) > len(page):

@@ -8,6 +8,7 @@ from thyma.daemon.control import watch_project
 from thyma.offline import spool
 from thyma.offline.context import from_copy
 from thyma.offline.copy import LocalCopy
+from thyma.repository.files import files_as_typed
 from thyma.shared.errors import Unreachable
 from thyma.shared.json_type import Json
 
@@ -23,6 +24,8 @@ def context_for(
     watch: Callable[[Target, str], object] = watch_project,
 ) -> Json:
     """What `thyma context` prints. Raises Unreachable if there is no local copy either."""
+    if files := request.get("files"):
+        request = request | {"files": files_as_typed(target.worktree, target.folder, files)}
     options = {name: value for name, value in request.items() if value is not None}
     # No copy holds an end user's memories, so an answer from one would look like they have none.
     copy = None if "user_id" in options else LocalCopy.find(target)

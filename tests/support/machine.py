@@ -15,6 +15,7 @@ _EVENTS = {
     "session-start": "SessionStart",
     "prompt": "UserPromptSubmit",
     "before-command": "PreToolUse",
+    "at-file": "PreToolUse",
     "after-tool": "PostToolUse",
     "compact": "PreCompact",
     "stop": "Stop",

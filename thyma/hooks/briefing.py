@@ -20,7 +20,6 @@ from thyma.shared.text.redaction import redact
 
 BUDGET_BYTES = 6000
 LIMIT = 3
-_MAX_KNOWN = 2000
 _OFFLINE = (
     "Thyma's server cannot be reached. Memories come by keyword from a local copy, if there is "
     "one, so some may be missing. New ones are queued."
@@ -109,7 +108,6 @@ def _briefing(call: HookCall) -> str:
         reply.get("prompt_block", ""),
     ]
     session.known += reply.get("memory_ids", [])
-    del session.known[:-_MAX_KNOWN]
     session.is_briefed = True
     return "\n\n".join(filter(None, parts))
 

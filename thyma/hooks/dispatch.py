@@ -16,6 +16,8 @@ from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, s
 from thyma.guard.corrections.hook import capture_prompt
 from thyma.guard.failures.hook import capture_outcome
 from thyma.guard.hook import deny_or_warn
+from thyma.hooks.at_error import recall_at_error
+from thyma.hooks.at_file import recall_at_file
 from thyma.hooks.briefing import brief
 from thyma.hooks.call import HookCall, LiveSession
 from thyma.hooks.last_run import record_run
@@ -37,6 +39,8 @@ HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
     deny_or_warn,
     capture_prompt,
     capture_outcome,
+    recall_at_error,
+    recall_at_file,
     watch_memory_files,
     brief,
     ask_for_lessons,
@@ -45,6 +49,7 @@ HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
 CONTEXT_BYTES = 9000
 # A hook that is installed for both the project and the user fires twice within this time.
 _DUPLICATE_SECONDS = 3
+_MAX_KNOWN = 2000
 _TRUNCATED = "(Cut to fit. `thyma context` has the rest.)"
 
 
@@ -136,6 +141,7 @@ def _run_handlers(call: HookCall, digest: int) -> Answer:
         live.record.is_briefed, live.record.known, live.recent = False, [], {}
 
     answers = [_run_safely(handler, call) for handler in HANDLERS]
+    del live.record.known[:-_MAX_KNOWN]
     live.pending += [answer.context for answer in answers if answer.context]
     context = ""
     if event.moment in call.host.context_moments:

@@ -24,6 +24,7 @@ class Antigravity(Host):
         Hook("PreInvocation", Moment.TURN),
         Hook("PreToolUse", Moment.BEFORE_COMMAND, "run_command"),
         Hook("PostToolUse", Moment.AFTER_TOOL, f"run_command|{_WRITE_TOOLS}"),
+        Hook("PostToolUse", Moment.AT_FILE, "view_file"),
         Hook("Stop", Moment.STOP),
     )
 
@@ -63,6 +64,7 @@ class Antigravity(Host):
             command=command,
             exit_code=code if after and command else None,
             output=error,
+            files=paths(text(arguments, "TargetFile"), text(arguments, "AbsolutePath")),
             written=paths(text(arguments, "TargetFile")) if after and not error else (),
         )
 

@@ -49,8 +49,8 @@ def paths(*found: str) -> tuple[str, ...]:
 
 
 def patched_files(patch: str) -> tuple[str, ...]:
-    """The files that an `apply_patch` call writes. OpenAI's models use it in several tools."""
-    found = re.findall(r"^\*\*\* (?:Add File|Update File|Move to): (.+)", patch, re.MULTILINE)
+    """The files that an `apply_patch` call changes. OpenAI's models use it in several tools."""
+    found = re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", patch)
     return tuple(path.strip() for path in found)
 
 
@@ -65,7 +65,13 @@ class Host(ABC):
     # The moments at which the model sees a hook's output. At other moments the text is held back
     # for the next hook.
     context_moments = frozenset(
-        {Moment.SESSION_START, Moment.PROMPT, Moment.BEFORE_COMMAND, Moment.AFTER_TOOL}
+        {
+            Moment.SESSION_START,
+            Moment.PROMPT,
+            Moment.BEFORE_COMMAND,
+            Moment.AT_FILE,
+            Moment.AFTER_TOOL,
+        }
     )
     # Whether the user reliably sees `Answer.user_message`.
     shows_user_messages = True
@@ -140,8 +146,8 @@ class Host(ABC):
 
 def common_event(moment: Moment, payload: Json) -> Event:
     """The fields that the tools with snake_case payloads share."""
-    after = moment is Moment.AFTER_TOOL
     arguments = payload.get("tool_input")
+    files = paths(*(text(arguments, name) for name in ("file_path", "path", "notebook_path")))
     return Event(
         moment=moment,
         session=text(payload, "session_id"),
@@ -149,7 +155,9 @@ def common_event(moment: Moment, payload: Json) -> Event:
         name=text(payload, "hook_event_name"),
         loses_context=moment is Moment.COMPACT or payload.get("source") in ("compact", "clear"),
         is_subagent=bool(payload.get("agent_id")),
+        subagent_id=text(payload, "agent_id"),
         prompt=text(payload, "prompt"),
         command=text(arguments, "command"),
-        written=paths(text(arguments, "file_path") or text(arguments, "path")) if after else (),
+        files=files,
+        written=files if moment is Moment.AFTER_TOOL else (),
     )

@@ -31,6 +31,7 @@ class ClaudeCode(Host):
         Hook("SessionStart", Moment.SESSION_START),
         Hook("UserPromptSubmit", Moment.PROMPT),
         Hook("PreToolUse", Moment.BEFORE_COMMAND, "Bash"),
+        Hook("PreToolUse", Moment.AT_FILE, "Read|Write|Edit|MultiEdit|NotebookEdit"),
         Hook("PostToolUse", Moment.AFTER_TOOL, "Bash|Write|Edit|MultiEdit"),
         Hook("PostToolUseFailure", Moment.AFTER_TOOL, "Bash"),
         Hook("PreCompact", Moment.COMPACT),

@@ -34,6 +34,7 @@ class Codex(Host):
         Hook("SessionStart", Moment.SESSION_START),
         Hook("UserPromptSubmit", Moment.PROMPT),
         Hook("PreToolUse", Moment.BEFORE_COMMAND, "^Bash$"),
+        Hook("PreToolUse", Moment.AT_FILE, "^apply_patch$"),
         Hook("PostToolUse", Moment.AFTER_TOOL, "^(Bash|apply_patch)$"),
         Hook("PreCompact", Moment.COMPACT),
         Hook("Stop", Moment.STOP),
@@ -73,7 +74,9 @@ class Codex(Host):
     def parse(self, moment: Moment, payload: Json) -> Event:
         event = common_event(moment, payload)
         if payload.get("tool_name") == "apply_patch":
-            return replace(event, command="", written=patched_files(event.command))
+            files = patched_files(event.command)
+            written = files if moment is Moment.AFTER_TOOL else ()
+            return replace(event, command="", files=files, written=written)
         if moment is not Moment.AFTER_TOOL:
             return event
         output = text(payload, "tool_response")

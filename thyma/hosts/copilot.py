@@ -27,6 +27,7 @@ class Copilot(Host):
         Hook("sessionStart", Moment.SESSION_START),
         Hook("userPromptSubmitted", Moment.PROMPT),
         Hook("preToolUse", Moment.BEFORE_COMMAND, "bash"),
+        Hook("preToolUse", Moment.AT_FILE, "view|create|edit|apply_patch"),
         Hook("postToolUse", Moment.AFTER_TOOL, "bash|create|edit|apply_patch"),
         Hook("preCompact", Moment.COMPACT),
         Hook("agentStop", Moment.STOP),
@@ -68,9 +69,9 @@ class Copilot(Host):
         output = text(payload, "toolResult", "textResultForLlm") or text(
             payload, "tool_result", "text_result_for_llm"
         )
-        written = paths(text(arguments, "path"))
+        files = paths(text(arguments, "path"))
         if payload.get("toolName") == "apply_patch":
-            written = patched_files(text(arguments) or text(arguments, "input"))
+            files = patched_files(text(arguments) or text(arguments, "input"))
         # The result says "success" whatever the command did.
         ending = _EXIT.search(output, max(0, len(output) - 200))
         return Event(
@@ -84,7 +85,8 @@ class Copilot(Host):
             command=text(arguments, "command"),
             exit_code=int(ending[1]) if ending else None,
             output=output[: ending.start()] if ending else output,
-            written=written if moment is Moment.AFTER_TOOL else (),
+            files=files,
+            written=files if moment is Moment.AFTER_TOOL else (),
         )
 
     def render(self, event: Event, answer: Answer) -> Json:

@@ -34,6 +34,7 @@ class Cursor(Host):
         Hook("beforeSubmitPrompt", Moment.PROMPT),
         Hook("preToolUse", Moment.BEFORE_COMMAND, "Shell"),
         Hook("postToolUse", Moment.AFTER_TOOL, "Shell|Write"),
+        Hook("postToolUse", Moment.AT_FILE, "Read"),
         Hook("postToolUseFailure", Moment.AFTER_TOOL, "Shell"),
         Hook("preCompact", Moment.COMPACT),
         Hook("stop", Moment.STOP),

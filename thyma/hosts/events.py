@@ -15,6 +15,8 @@ class Moment(StrEnum):
     # Before each request to the model, in a tool that has no prompt event.
     TURN = "turn"
     BEFORE_COMMAND = "before-command"
+    # When a tool reads or edits a file: before it does, if the model is then shown hook output.
+    AT_FILE = "at-file"
     # After a shell command, or a write to a file.
     AFTER_TOOL = "after-tool"
     COMPACT = "compact"
@@ -32,6 +34,8 @@ class Event:
     loses_context: bool = False
     # Whether the event belongs to an agent that another agent started and briefed.
     is_subagent: bool = False
+    # Set if that agent shares its parent's session, though not its context.
+    subagent_id: str = ""
     # At a stop: whether the user or an error ended the turn.
     was_interrupted: bool = False
     prompt: str = ""
@@ -39,6 +43,8 @@ class Event:
     # None if the tool does not report the outcome. A failure without a code is 1.
     exit_code: int | None = None
     output: str = ""
+    # The files that a tool other than the shell reads or edits, and those that it has written.
+    files: tuple[str, ...] = ()
     written: tuple[str, ...] = ()
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from thyma.hosts.base import Hook, Host, common_event, text
+from thyma.hosts.base import Hook, Host, common_event, dig, paths, text
 from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
@@ -43,6 +43,7 @@ class Gemini(Host):
         Hook("SessionStart", Moment.SESSION_START),
         Hook("BeforeAgent", Moment.PROMPT),
         Hook("BeforeTool", Moment.BEFORE_COMMAND, "^run_shell_command$"),
+        Hook("AfterTool", Moment.AT_FILE, "^(read_file|read_many_files)$"),
         Hook("AfterTool", Moment.AFTER_TOOL, "^(run_shell_command|write_file|replace)$"),
         Hook("PreCompress", Moment.COMPACT),
         Hook("AfterAgent", Moment.STOP),
@@ -81,6 +82,8 @@ class Gemini(Host):
             return replace(event, loses_context=payload.get("trigger") == "manual")
         if event.prompt.startswith("<hook_context>"):
             return replace(event, prompt=event.prompt.partition("</hook_context>")[2].lstrip())
+        if isinstance(included := dig(payload, "tool_input", "include"), list):
+            return replace(event, files=paths(*map(text, included)))
         if moment is not Moment.AFTER_TOOL or not event.command:
             return event
         return replace(

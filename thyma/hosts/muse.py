@@ -57,5 +57,7 @@ class Muse(Host):
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         event = with_outcome(common_event(moment, payload), payload)
-        is_write = payload.get("tool_name") in ("write_file", "edit_file")
-        return event if is_write else replace(event, written=())
+        if payload.get("tool_name") in ("write_file", "edit_file"):
+            return event
+        is_read = payload.get("tool_name") == "read_file"
+        return replace(event, files=event.files if is_read else (), written=())

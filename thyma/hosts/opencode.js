@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 
 const COMMAND = "@COMMAND@";
-const WATCHED_TOOLS = ["bash", "write", "edit", "multiedit", "patch", "apply_patch"];
+const WATCHED_TOOLS = ["bash", "read", "write", "edit", "multiedit", "patch", "apply_patch"];
 
 export const Thyma = async ({ client, directory }) => {
   const ask = (moment, payload) =>
@@ -49,7 +49,9 @@ export const Thyma = async ({ client, directory }) => {
     },
     "tool.execute.after": async (input, output) => {
       if (!WATCHED_TOOLS.includes(input.tool) || !output) return;
-      const { context } = await ask("after-tool", { input, output });
+      const { context } = await (input.tool === "read"
+        ? ask("at-file", { input })
+        : ask("after-tool", { input, output }));
       if (context) output.output += `\n\n${context}`;
     },
     "experimental.session.compacting": async (input) => {

@@ -29,10 +29,11 @@ class Opencode(Host):
     title = "opencode"
     programs = ("opencode",)
     shell_marker = "OPENCODE"
-    context_moments = frozenset({Moment.PROMPT, Moment.AFTER_TOOL})
+    context_moments = frozenset({Moment.PROMPT, Moment.AT_FILE, Moment.AFTER_TOOL})
     hooks = (
         Hook("chat.message", Moment.PROMPT),
         Hook("tool.execute.before", Moment.BEFORE_COMMAND),
+        Hook("tool.execute.after", Moment.AT_FILE),
         Hook("tool.execute.after", Moment.AFTER_TOOL),
         Hook("experimental.session.compacting", Moment.COMPACT),
         Hook("session.idle", Moment.STOP),
@@ -69,7 +70,7 @@ class Opencode(Host):
         arguments = dig(hook_input, "args") or dig(result, "args")
         parts = found if isinstance(found := dig(result, "parts"), list) else []
         user_texts = [_unquoted(text(part, "text")) for part in parts if not dig(part, "synthetic")]
-        written = paths(text(arguments, "filePath")) or patched_files(text(arguments, "patchText"))
+        files = paths(text(arguments, "filePath")) or patched_files(text(arguments, "patchText"))
         code = dig(result, "metadata", "exit")
         agent = text(result, "message", "agent")
         return Event(
@@ -83,7 +84,8 @@ class Opencode(Host):
             command=text(arguments, "command"),
             exit_code=code if isinstance(code, int) else None,
             output=text(result, "output"),
-            written=written if moment is Moment.AFTER_TOOL else (),
+            files=files,
+            written=files if moment is Moment.AFTER_TOOL else (),
         )
 
     def render(self, event: Event, answer: Answer) -> Json:

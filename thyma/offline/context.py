@@ -1,13 +1,15 @@
 """Context for a task, found by keyword in the local copy."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import chain, zip_longest
+from itertools import chain, filterfalse, zip_longest
 
 from thyma.client.connection import Target
 from thyma.offline import spool
+from thyma.offline.by_path import PathIndex, most_specific_first, path_index_of
 from thyma.offline.copy import LocalCopy, is_expired, line_of
+from thyma.shared.globs import files_first
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import age, one_line
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
@@ -19,8 +21,9 @@ STRICT_FLOOR = 0.3
 def from_copy(
     target: Target,
     agent: str,
-    task: str,
+    task: str = "",
     *,
+    files: Sequence[str] = (),
     limit: int = DEFAULT_LIMIT,
     budget: int = DEFAULT_BUDGET,
     floor: float = FLOOR,
@@ -33,15 +36,16 @@ def from_copy(
     if copy is None or (synced_at := copy.shared.synced_at) is None:
         return None
     agent = agent.strip()
-    lines = chain(copy.shared.lines(), copy.own(agent).lines(), _queued(target, agent))
+    lines = lines_for(target, copy, agent)
     found, pins = search((line for line in lines if _is_wanted(line, tag)), task, floor)
-    # Reversed, so that of several memories with the same text, the best-ranked one is kept.
-    best = {memory["text"].casefold(): memory for memory in reversed(found)}
-    matches = [m for m in found if best[m["text"].casefold()] is m and not m["pinned"]]
+    if files:
+        at_files = most_specific_first(path_indexes_for(target, copy, agent), files)
+        found = files_first([each for each in at_files if _has_tag(each, tag)], found)
+    matches = [memory for memory in servable(found) if not memory["pinned"]]
     pins.sort(key=lambda memory: (memory not in found, memory["updated_at"]))
     interleaved = chain.from_iterable(zip_longest(pins, matches[:limit]))
     entries = [
-        _entry(memory, agent) for memory in interleaved if memory and memory["id"] not in known
+        entry_of(memory, agent) for memory in interleaved if memory and memory["id"] not in known
     ]
     block, count = fit(entries, budget=budget, left_out=len(matches[limit:]))
     return {
@@ -61,8 +65,30 @@ def _is_wanted(line: bytes, tag: str | None) -> bool:
         memory = json.loads(line)
     except ValueError:
         return False
-    has_tag = tag is None or one_line(tag).lower() in (one_line(t).lower() for t in memory["tags"])
-    return has_tag and not is_expired(memory)
+    return _has_tag(memory, tag) and not is_expired(memory)
+
+
+def _has_tag(memory: Json, tag: str | None) -> bool:
+    return tag is None or one_line(tag).lower() in (one_line(t).lower() for t in memory["tags"])
+
+
+def lines_for(target: Target, copy: LocalCopy, agent: str) -> Iterator[bytes]:
+    """The memories that the agent may read, with those that are still queued."""
+    return chain(copy.shared.lines(), copy.own(agent).lines(), _queued(target, agent))
+
+
+def path_indexes_for(target: Target, copy: LocalCopy, agent: str) -> list[PathIndex]:
+    """Those of the same memories that have paths."""
+    synced = map(path_index_of, (copy.shared, copy.own(agent)))
+    return [*synced, PathIndex(_queued(target, agent))]
+
+
+def servable(ranked: Iterable[Json]) -> list[Json]:
+    """Without the expired. Of several memories with the same text, the best-ranked is kept."""
+    best: dict[str, Json] = {}
+    for memory in filterfalse(is_expired, ranked):
+        best.setdefault(memory["text"].casefold(), memory)
+    return list(best.values())
 
 
 def _queued(target: Target, agent: str) -> list[bytes]:
@@ -83,7 +109,7 @@ def _queued(target: Target, agent: str) -> list[bytes]:
     return lines
 
 
-def _entry(memory: Json, reader: str) -> Entry:
+def entry_of(memory: Json, reader: str) -> Entry:
     return Entry(
         id=memory["id"],
         type=memory["type"],

@@ -14,6 +14,10 @@ from typing import Generic, NamedTuple, TypeVar
 Value = TypeVar("Value")
 
 MAX_ALTERNATIVES = 256
+# The limits of one look-up, and how many of its memories are shown unasked.
+MAX_FILES = 100
+MAX_FILE_LENGTH = 1000
+SHOWN_AT_FILES = 3
 _ANY_FOLDERS = "**"
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _WILDCARD = re.compile(r"[*?]|\[[^/]+\]")
@@ -42,12 +46,16 @@ def alternatives(glob: str) -> list[str]:
     return done
 
 
+def is_outside_repository(path: str) -> bool:
+    return bool(_OUTSIDE_REPOSITORY.search(path))
+
+
 def glob_problem(glob: str) -> str:
     """Why the glob could not match what its author meant, as the end of a sentence, or ""."""
     expanded = alternatives(glob)
     if len(expanded) > MAX_ALTERNATIVES:
         return f"has more than {MAX_ALTERNATIVES} alternatives. Use a wildcard."
-    if any(map(_OUTSIDE_REPOSITORY.search, expanded)):
+    if any(map(is_outside_repository, expanded)):
         return "must be relative to the repository's root, as in 'src/billing/**'."
     if "\\" in glob:
         return "has a backslash. Separate folders with '/'."
@@ -151,3 +159,8 @@ class GlobIndex(Generic[Value]):
         ]
         found.sort(key=lambda each: each[0])
         return {value: specificity for specificity, values in found for value in values}
+
+
+def files_first(at_files: Sequence[Value], for_task: Sequence[Value]) -> list[Value]:
+    """The files' best memories lead, but their many others do not crowd out the task's."""
+    return [*at_files[:SHOWN_AT_FILES], *for_task, *at_files[SHOWN_AT_FILES:]]

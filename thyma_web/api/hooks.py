@@ -1,7 +1,7 @@
 """Routes for the coding tools' hooks and the daemon."""
 
 from datetime import datetime
-from typing import Self
+from typing import Annotated, Self
 
 from django.http import HttpRequest
 from django.utils import timezone
@@ -16,9 +16,11 @@ from inbox.notices import waiting_ids
 from memories import sync
 from memories.activity import last_write_in_session
 from memories.context import ContextRequest
+from memories.matches import find_matches
 from projects.access import Actor
+from thyma.shared.guard.error_lines import LINE_LENGTH, MAX_TELLING_LINES
 from thyma_web.api.auth import ProjectRef, actor_of
-from thyma_web.api.parsing import Input
+from thyma_web.api.parsing import Files, Input
 from thyma_web.workflows.briefing import deliver_briefing
 
 router = Router(tags=["coding tools"])
@@ -113,6 +115,25 @@ def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) ->
         mail=delivered.mail,
         notices=delivered.upkeep,
     )
+
+
+class MatchesIn(Input):
+    agent: str
+    files: Files = []
+    error_lines: list[Annotated[str, Field(max_length=LINE_LENGTH)]] = Field(
+        [], max_length=MAX_TELLING_LINES, description="Searched for, and not stored"
+    )
+
+
+class MatchesOut(BaseModel):
+    memories: list[sync.CopiedMemory] = Field(description="Best first")
+
+
+@router.post("/hooks/matches", response=MatchesOut)
+def matches(request: HttpRequest, project: ProjectRef, body: MatchesIn) -> MatchesOut:
+    """The memories for these files, or surely about this error. It records nothing."""
+    found = find_matches(actor_of(request, project), body.agent, body.files, body.error_lines)
+    return MatchesOut(memories=found)
 
 
 class SyncOut(BaseModel):

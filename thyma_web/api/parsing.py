@@ -6,12 +6,17 @@ from typing import Annotated, Any
 from annotated_types import Interval
 from django.http import HttpRequest
 from ninja.parser import Parser
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from projects.errors import Refusal, TooLarge
 from projects.validation import check_storable
+from thyma.shared.globs import MAX_FILE_LENGTH, MAX_FILES
 
 Limit = Annotated[int, Interval(ge=1, le=1000)]
+Files = Annotated[
+    list[Annotated[str, Field(max_length=MAX_FILE_LENGTH)]],
+    Field(max_length=MAX_FILES, description="Paths, relative to the repository's root"),
+]
 _MAY_CONTAIN_TEXT = (str, list, dict)
 
 

@@ -14,7 +14,7 @@ from memories.scopes import origin_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, end_user_actor
-from thyma_web.api.parsing import Input
+from thyma_web.api.parsing import Files, Input
 from thyma_web.api.seeding import Loaded
 from thyma_web.workflows.briefing import deliver_briefing
 
@@ -23,7 +23,8 @@ router = Router(tags=["recall"])
 
 class ContextIn(Input):
     agent: str
-    task: str
+    task: str = Field("", description="Needed unless there are files")
+    files: Files = []
     user_id: str | None = Field(None, description="Serve this end user's memories too")
     tag: str | None = Field(None, description="Only memories with this tag")
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=50, description="Pinned memories are extra")
@@ -50,6 +51,7 @@ def context(request: HttpRequest, project: ProjectRef, body: ContextIn) -> Conte
     asked = ContextRequest(
         agent_name=body.agent,
         task=body.task,
+        files=body.files,
         limit=body.limit,
         budget=body.budget,
         tag=body.tag,

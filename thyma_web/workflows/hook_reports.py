@@ -13,6 +13,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from inbox.delivery import changing_inbox, mailbox_of, post_message
 from memories.experience import failures, guard, procedures
 from memories.experience.corrections import correct
+from memories.matches import log_shown
 from memories.models import Procedure
 from memories.upkeep.review import ask_to_confirm
 from memories.writes.across import personal_writer
@@ -76,6 +77,12 @@ class WarningReport(_Report):
     denied: bool
 
 
+class ServedReport(_Report):
+    kind: Literal["served"]
+    route: Literal["file", "error"]
+    ids: list[Name] = Field(max_length=50, description="Memories that a hook showed to the agent")
+
+
 class RunReport(_Report):
     kind: Literal["run"]
     procedure: Name
@@ -89,7 +96,13 @@ class RunReport(_Report):
 
 
 Report = Annotated[
-    FailureReport | FixReport | SuccessReport | CorrectionReport | WarningReport | RunReport,
+    FailureReport
+    | FixReport
+    | SuccessReport
+    | CorrectionReport
+    | WarningReport
+    | ServedReport
+    | RunReport,
     Field(discriminator="kind"),
 ]
 
@@ -143,6 +156,9 @@ def _apply(actor: Actor, report: Report, write_id: str, at: datetime) -> str:
         if done.is_new and _RELEASE_1_ID.fullmatch(write_id):
             ask_to_confirm(actor, done.id)
         return done.change or ""
+    if isinstance(report, ServedReport):
+        log_shown(actor, report.agent, report.ids, route=report.route)
+        return ""
     with guard.locked(actor.project):
         _record(actor, report, at)
     return ""

@@ -83,6 +83,10 @@ ROUTES = {
     f"POST {PROJECT}/hooks/briefing": read(
         {"agent": "ops", "tool": "codex"}, open_to_other_agents=False
     ),
+    f"POST {PROJECT}/hooks/matches": read(
+        {"agent": "ops", "files": ["a.py"], "error_lines": ["LedgerDriftError: x"]},
+        open_to_other_agents=False,
+    ),
     f"GET {PROJECT}/hooks/last-write": Route(writes=False, query={"agent": "ops"}),
     f"GET {PROJECT}/hooks/waiting": Route(writes=False, query={"agent": "ops"}),
     f"GET {PROJECT}/sync": read(),

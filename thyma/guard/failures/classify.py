@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from thyma.guard.failures.steps import Step, joined
 
 # SIGINT, SIGPIPE and SIGTERM.
-_INTERRUPTED = (130, 141, 143, -2, -13, -15)
+INTERRUPTED = (130, 141, 143, -2, -13, -15)
 
 # For these, exit code 1 is a result and not an error.
 _EXIT_1_IS_A_RESULT = re.compile(
@@ -37,7 +37,7 @@ def is_check(words: Sequence[str]) -> bool:
 
 def failed_step(steps: Sequence[Step], exit_code: int, output: str) -> Step | None:
     """The step that failed, or None if the failure is expected. `output` is the error excerpt."""
-    if exit_code in _INTERRUPTED:
+    if exit_code in INTERRUPTED:
         return None
     suspects = [step for step in steps if not step.is_masked] or list(steps)
     named = _named_in(output, suspects)

@@ -51,6 +51,22 @@ class Entry:
         return f"- [{label}] {excerpt} (more: `thyma open {self.id}`)"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    heading: str = HEADING
+    # Without sections, the entries keep their order.
+    has_sections: bool = True
+    # The command that finds what was left out.
+    finder: str = "thyma recall"
+
+
+BRIEFING = Layout()
+
+
+def is_rule(memory_type: str) -> bool:
+    return memory_type in SECTIONS["Rules"]
+
+
 def headline_of(text: str, *, title: str | None, when: str | None) -> str:
     """A memory's text on one line. A note's title and trigger come first."""
     if not title:
@@ -70,14 +86,16 @@ def opens_with(text: str, words: str) -> bool:
     return words.rstrip("…").lower() in opening.lower()
 
 
-def fit(entries: Sequence[Entry], *, budget: int, left_out: int) -> tuple[str, int]:
+def fit(
+    entries: Sequence[Entry], *, budget: int, left_out: int, layout: Layout = BRIEFING
+) -> tuple[str, int]:
     """Cut the longest entries to excerpts, then drop from the end, until the block fits.
 
     Returns the block, and how many of the entries are in it.
     """
 
     def render(count: int, width: int) -> str:
-        return _render(entries[:count], width, left_out + len(entries) - count)
+        return _render(entries[:count], width, left_out + len(entries) - count, layout)
 
     count = len(entries)
     while count > 1 and len(render(count, SHORTEST_EXCERPT)) > budget:
@@ -96,15 +114,18 @@ def fit(entries: Sequence[Entry], *, budget: int, left_out: int) -> tuple[str, i
     return render(count, fitting), count
 
 
-def _render(entries: Sequence[Entry], width: int, omitted: int) -> str:
-    parts = [HEADING]
+def _render(entries: Sequence[Entry], width: int, omitted: int, layout: Layout) -> str:
+    parts = [layout.heading]
     if len({entry.scope for entry in entries}) > 1:
         parts.append(PRECEDENCE)
         entries = sorted(entries, key=lambda entry: entry.scope)
-    for title, types in SECTIONS.items():
-        if lines := [entry.line(width) for entry in entries if entry.type in types]:
-            parts.append("\n".join([f"### {title}", *lines]))
+    if layout.has_sections:
+        for title, types in SECTIONS.items():
+            if lines := [entry.line(width) for entry in entries if entry.type in types]:
+                parts.append("\n".join([f"### {title}", *lines]))
+    else:
+        parts.append("\n".join(entry.line(width) for entry in entries))
     if omitted:
         more = counted(omitted, "more relevant memory", "more relevant memories")
-        parts.append(f"{more} left out; `thyma recall` finds more.")
+        parts.append(f"{more} left out; `{layout.finder}` finds more.")
     return "\n\n".join(parts)

@@ -1,0 +1,66 @@
+"""Showing memories in the middle of a task: what the hooks at a file and at an error share."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+
+from thyma.client.records import short_digest
+from thyma.hooks.call import HookCall
+from thyma.offline import spool
+from thyma.offline.context import entry_of, servable
+from thyma.shared.errors import ThymaError
+from thyma.shared.globs import SHOWN_AT_FILES
+from thyma.shared.json_type import Json
+from thyma.shared.text.prompt_block import Layout, fit
+
+# In characters, each of which may take three of a hook's bytes.
+BUDGET = 2500
+
+
+def ask_server(call: HookCall, **question: Sequence[str]) -> list[Json] | None:
+    """The matches for `files` or `error_lines`, or None if the local copy must answer."""
+
+    def ask() -> list[Json]:
+        api = call.connect()
+        body = {"agent": call.session.agent, **question}
+        return list(api.post_idempotent(api.project_path("hooks", "matches"), body)["memories"])
+
+    with suppress(ThymaError):
+        if call.server_state.is_reachable:
+            return call.server_state.with_timeout(ask)
+    return None
+
+
+def show(call: HookCall, ranked: list[Json], *, heading: str, route: str, file: str = "") -> str:
+    """The best memories that the agent does not have yet. They then count as known and served."""
+    agent, known = call.session.agent, set(call.session.known)
+    unseen = [each for each in servable(ranked) if _known_as(call, each["id"]) not in known]
+    if not unseen:
+        return ""
+    finder = f"thyma context {shlex.quote(agent)} --file {file}" if file else "thyma recall"
+    entries = [entry_of(memory, agent) for memory in unseen[:SHOWN_AT_FILES]]
+    layout = Layout(heading=heading, has_sections=False, finder=finder)
+    text, count = fit(entries, budget=BUDGET, left_out=len(unseen) - len(entries), layout=layout)
+    shown = [entry.id for entry in entries[:count]]
+    call.session.known += [_known_as(call, memory_id) for memory_id in shown]
+    with suppress(OSError):  # A full disk must not suppress the memories.
+        _report_served(call, shown, route)
+    return text
+
+
+def _report_served(call: HookCall, memory_ids: list[str], route: str) -> None:
+    """In the name of the session, which is then told if one of them changes."""
+    agent, key = call.session.agent, call.session.key
+    body = {"agent": agent, "route": route, "ids": memory_ids}
+    spool.add(spool.new_entry(call.target, "served", body, by_tool=True, agent=agent, session=key))
+
+
+def _known_as(call: HookCall, memory_id: str) -> str:
+    subagent = call.event.subagent_id
+    return short_digest(subagent, memory_id) if subagent else memory_id
+
+
+def is_first_time(call: HookCall, ranked: list[Json], *subject: str) -> bool:
+    """False for a repeat, which would otherwise show three more memories each time."""
+    newest = max(memory["updated_at"] for memory in ranked)
+    return bool(call.if_unseen("\0".join([call.event.subagent_id, newest, *subject])))
