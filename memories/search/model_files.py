@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -95,26 +94,34 @@ def fetch(name: str) -> ModelFiles:
 
 def _download(name: str) -> None:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError
 
     folder = folder_of(name)
     folder.parent.mkdir(parents=True, exist_ok=True)
     # This also fails fast: a download would spend half a minute retrying an unreachable hub.
     url = hf_hub_url(name, TOKENIZER, revision=_REVISIONS.get(name))
     revision = get_hf_file_metadata(url).commit_hash
+
+    def first_of(paths: Iterable[str]) -> str | None:
+        for path in paths:
+            try:
+                get_hf_file_metadata(hf_hub_url(name, path, revision=revision))
+                return path
+            except HfHubHTTPError as error:
+                # By status, because a mirror's 404 lacks the hub's header that names the error.
+                if error.response.status_code != 404:
+                    raise
+        return None
+
+    if not (network := first_of(NETWORKS)):
+        raise ModelUnavailable(f"{name} has no ONNX file: looked for {', '.join(NETWORKS)}")
+    weights = first_of(network + ending for ending in _WEIGHTS)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:
-
-        def first_of(paths: Iterable[str]) -> str | None:
-            for path in paths:
-                with suppress(RemoteEntryNotFoundError):
-                    hf_hub_download(name, path, revision=revision, local_dir=partial)
-                    return path
-            return None
-
-        if not (network := first_of(NETWORKS)):
-            raise ModelUnavailable(f"{name} has no ONNX file: looked for {', '.join(NETWORKS)}")
-        paths = [first_of(network + ending for ending in _WEIGHTS), network, first_of([TOKENIZER])]
+        downloaded = [
+            Path(hf_hub_download(name, path, revision=revision, local_dir=partial))
+            for path in filter(None, [weights, network, TOKENIZER])
+        ]
         folder.mkdir(exist_ok=True)
         # Each move is atomic and `find` needs the last file, so nobody sees half a model.
-        for path in filter(None, paths):
-            shutil.move(Path(partial, path), folder / Path(path).name)
+        for file in downloaded:
+            shutil.move(file, folder / file.name)

@@ -15,7 +15,6 @@ from tests.support.clients import ok, wait_for
 FACT = "Dogs are welcome if they stay on a leash"
 BY_MEANING = "may I bring my puppy?"
 EMBED = "memories.tasks.embed_due_memories"
-NO_SUCH_FILE = ("X-Error-Code", "EntryNotFound")
 
 
 def search_status(api):
@@ -178,7 +177,7 @@ def test_fetching_needs_the_network_only_once_and_says_why_it_failed(
 
 @pytest.fixture
 def hub():
-    """A model hub with one model, whose weights are in a file of their own."""
+    """A mirror of the hub with one model, whose weights are in a file of their own."""
     files = {"tokenizer.json": b"{}", "onnx/model.onnx": b"graph", "onnx/model.onnx_data": b"0101"}
 
     class Handler(BaseHTTPRequestHandler):
@@ -186,7 +185,7 @@ def hub():
             content = files.get(self.path.split("/", 5)[-1], b"")
             self.send_response(200 if content else 404)
             self.send_header("X-Repo-Commit", "a" * 40)
-            self.send_header(*(("ETag", content.hex()) if content else NO_SUCH_FILE))
+            self.send_header("ETag", content.hex())
             self.send_header("Content-Length", len(content))
             self.end_headers()
             return content
