@@ -9,8 +9,10 @@ from thyma.offline import spool
 from thyma.offline.context import from_copy
 from thyma.offline.copy import LocalCopy
 from thyma.repository.files import files_as_typed
+from thyma.repository.marks import marked_block
 from thyma.shared.errors import Unreachable
 from thyma.shared.json_type import Json
+from thyma.shared.text.prompt_block import DEFAULT_BUDGET
 
 CONTEXT_KEYS = ("has_context", "memory_count", "prompt_block", "notice")
 # The server's timeout when there is a local copy to fall back on.
@@ -35,6 +37,8 @@ def context_for(
         reply = api.post_idempotent(api.project_path("context"), request)
         # Only after a reply: a daemon started in a sandbox without a network would be useless.
         watch(target, request["agent"].strip())
+        budget = options.get("budget", DEFAULT_BUDGET)
+        reply["prompt_block"] = marked_block(target.worktree, reply, budget=budget)
     except Unreachable as outage:
         if copy is None or (reply := from_copy(target, **options)) is None:
             raise

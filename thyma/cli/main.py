@@ -51,6 +51,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "compact": "compact:compact",
         "cues": "cues:cues",
         "replace": "compact:replace",
+        "verify": "verify:verify",
         "upkeep": "upkeep:upkeep",
     },
     "Agents and their sessions": {

@@ -20,6 +20,7 @@ from thyma.cli.describe import KINDS, memory_table, naming, scope_label, summary
 from thyma.cli.options import MemoryTypeChoice, user_id_option, whose_option
 from thyma.cli.rule_copies import show_rule_copy
 from thyma.context import context_for
+from thyma.repository.marks import with_marks
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
 from thyma.shared.text import ids
@@ -71,7 +72,7 @@ def recall(agent: str, query: str, **filters: object) -> None:
     api = server()
     body = {"agent": agent, "query": read_text(query), **filters}
     reply = api.post_idempotent(api.project_path("recall"), body)
-    found = reply["memories"]
+    found = reply["memories"] = with_marks(api.target.worktree, reply["memories"])
     lines = [memory_table(found, width=240) if found else "No memory matches."]
     if omitted := reply["omitted"]:
         left_out = counted(omitted, "weaker match", "weaker matches")
@@ -90,6 +91,7 @@ def _details(memory: Json) -> str:
         *(flag for flag in ("pinned", "private") if memory[flag]),
         *filter(None, [scope_label(memory)]),
         *(f"#{tag}" for tag in memory["tags"]),
+        *memory.get("marks", ()),
     ]
     lists = [f"{name}: {value}" for name in ("path", "cue") for value in memory.get(f"{name}s", [])]
     lists += [f"seeded from: {name}" for name in (memory.get("seed") or {}).get("files", [])]
@@ -129,6 +131,7 @@ def open_memory(memory_id: str, user_id: str | None) -> None:
     if memory["status"] == "trashed":
         restore = suggest("restore", *naming(memory))
         echo_err(f"This memory is in the trash. Bring it back: {restore}")
+    [memory] = with_marks(api.target.worktree, [memory])
     emit(memory, f"{_details(memory)}\n\n{_full_text(memory)}")
 
 

@@ -13,6 +13,7 @@ from thyma.cli.base import (
     table,
 )
 from thyma.cli.describe import memory_table, warn_of_secrets
+from thyma.repository.marks import with_marks
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories, since
 
@@ -91,6 +92,7 @@ def resume(agent: str, session: str | None) -> None:
             api.get(api.project_path("agents", agent, "sessions"))["sessions"]
         )
     reply = api.get(api.project_path("agents", agent, "sessions", session or "latest"))
+    reply["memories"] = with_marks(api.target.worktree, reply["memories"])
     learned = memory_table(reply["memories"], total=reply["memory_count"], width=600)
     heading = f"{_title(reply)}\n{reply['id']} · {since(reply['last_active_at'])}"
     heading += "".join(f"\n{part.capitalize()}: {text}" for part, text in reply["handoff"].items())

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from thyma.client import config
 from thyma.client.connection import Target
+from thyma.daemon.verifier import Verifier
 from thyma.guard.environment import prepare_guard
 from thyma.hooks.log import log_failure
 from thyma.hooks.server_state import ServerState, fetch_pending_mail
@@ -38,6 +39,7 @@ class Watcher:
         # When each agent was last active, by name.
         self.active_agents: dict[str, float] = {}
         self.wake = threading.Event()
+        self.verifier = Verifier()
         self._syncer = syncer
 
     def run(self, idle_seconds: float) -> None:
@@ -52,6 +54,7 @@ class Watcher:
             deliver(target)
             self._syncer.sync(target.connect(autostart=False), self._recently_active_agents())
             prepare_guard(target)
+            self.verifier.start_if_due(target)
             self.server_state.is_reachable = True
             for agent in self.server_state.watched_agents():
                 with suppress(ThymaError):
@@ -94,6 +97,7 @@ class Watchers:
             is_new = agent not in watcher.active_agents or target.server != watcher.target.server
             watcher.target, watcher.last_used = target, time.monotonic()
             watcher.active_agents[agent] = watcher.last_used
+            watcher.verifier.watch(target.worktree)
             if is_new:
                 watcher.wake.set()
         return watcher.server_state

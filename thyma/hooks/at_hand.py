@@ -8,6 +8,7 @@ from thyma.client.records import short_digest
 from thyma.hooks.call import HookCall
 from thyma.offline import spool
 from thyma.offline.context import entry_of, servable
+from thyma.repository.marks import HOOK_SECONDS, with_marks
 from thyma.shared.errors import ThymaError
 from thyma.shared.globs import SHOWN_AT_FILES
 from thyma.shared.json_type import Json
@@ -38,7 +39,8 @@ def show(call: HookCall, ranked: list[Json], *, heading: str, route: str, file: 
     if not unseen:
         return ""
     finder = f"thyma context {shlex.quote(agent)} --file {file}" if file else "thyma recall"
-    entries = [entry_of(memory, agent) for memory in unseen[:SHOWN_AT_FILES]]
+    best = with_marks(call.target.worktree, unseen[:SHOWN_AT_FILES], HOOK_SECONDS)
+    entries = [entry_of(memory, agent) for memory in best]
     layout = Layout(heading=heading, has_sections=False, finder=finder)
     text, count = fit(entries, budget=BUDGET, left_out=len(unseen) - len(entries), layout=layout)
     shown = [entry.id for entry in entries[:count]]

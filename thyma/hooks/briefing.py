@@ -12,6 +12,7 @@ from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.hosts.settings import bin_folder
 from thyma.offline import spool
 from thyma.offline.context import STRICT_FLOOR, from_copy
+from thyma.repository.marks import HOOK_SECONDS, marked_block
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import shorten, since
@@ -88,6 +89,7 @@ def _briefing(call: HookCall) -> str:
         _adopt_name(call, reply["agent"])
         call.server_state.watch_mail(session.agent)
         call.server_state.set_pending_mail(session.agent, PendingMail.of(reply["waiting"]))
+        reply["prompt_block"] = _marked(call, reply)
     except Unreachable:
         reply, problems = _from_copy(call, prompt), [_OFFLINE]
     except ThymaError as error:
@@ -141,6 +143,12 @@ def _from_server(call: HookCall, prompt: str) -> Json:
     return dict(api.post_idempotent(api.project_path("hooks", "briefing"), body))
 
 
+def _marked(call: HookCall, reply: Json) -> str:
+    block = reply["prompt_block"]
+    characters = BUDGET_BYTES - len(block.encode()) + len(block)
+    return marked_block(call.target.worktree, reply, budget=characters, seconds=HOOK_SECONDS)
+
+
 def _adopt_name(call: HookCall, current: str) -> None:
     local = agent_name(call.target, call.host.name)
     call.session.agent = local.name
@@ -159,6 +167,7 @@ def _from_copy(call: HookCall, prompt: str) -> Json:
         budget=BUDGET_BYTES // 3,
         floor=STRICT_FLOOR,
         known=call.session.known,
+        git_seconds=HOOK_SECONDS,
     )
     return found or {}
 

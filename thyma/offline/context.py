@@ -9,6 +9,7 @@ from thyma.client.connection import Target
 from thyma.offline import spool
 from thyma.offline.by_path import PathIndex, most_specific_first, path_index_of
 from thyma.offline.copy import LocalCopy, is_expired, line_of
+from thyma.repository.marks import COMMAND_SECONDS, with_marks
 from thyma.shared.globs import files_first
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import age, one_line
@@ -29,6 +30,7 @@ def from_copy(
     floor: float = FLOOR,
     known: Collection[str] = (),
     tag: str | None = None,
+    git_seconds: float = COMMAND_SECONDS,
 ) -> Json | None:
     from thyma.offline.keywords import search
 
@@ -44,9 +46,8 @@ def from_copy(
     matches = [memory for memory in servable(found) if not memory["pinned"]]
     pins.sort(key=lambda memory: (memory not in found, memory["updated_at"]))
     interleaved = chain.from_iterable(zip_longest(pins, matches[:limit]))
-    entries = [
-        entry_of(memory, agent) for memory in interleaved if memory and memory["id"] not in known
-    ]
+    wanted = [memory for memory in interleaved if memory and memory["id"] not in known]
+    entries = [entry_of(each, agent) for each in with_marks(target.worktree, wanted, git_seconds)]
     block, count = fit(entries, budget=budget, left_out=len(matches[limit:]))
     return {
         "has_context": count > 0,
@@ -117,6 +118,7 @@ def entry_of(memory: Json, reader: str) -> Entry:
         updated_at=datetime.fromisoformat(memory["updated_at"]),
         author=None if memory["agent"].casefold() == reader.casefold() else memory["agent"],
         pinned=memory["pinned"],
+        marks=memory.get("marks", ()),
         personal=memory.get("personal", False),
         origin=memory.get("origin"),
     )

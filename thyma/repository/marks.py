@@ -8,7 +8,7 @@ from thyma.repository.branches import BranchState
 from thyma.repository.git import GitFailed, TimedGit
 from thyma.repository.refs import Refs, read_refs
 from thyma.repository.staleness import Judge, Verdict, absent_citations, needs_judging
-from thyma.shared.checkout import Checkout, branch_marks
+from thyma.shared.checkout import Checkout, branch_marks, checkout_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.marks import replace_marks
 
@@ -31,7 +31,7 @@ def with_marks(
     ]
 
 
-def marked_block(root: Path, reply: Json, *, budget: int, seconds: float) -> str:
+def marked_block(root: Path, reply: Json, *, budget: int, seconds: float = COMMAND_SECONDS) -> str:
     """The server's prompt block, with this checkout's marks in place of the server's."""
     checkouts: Mapping[str, Json] = reply.get("checkouts", {})
     memories = ({"id": memory_id, "checkout": each} for memory_id, each in checkouts.items())
@@ -43,7 +43,7 @@ def marked_block(root: Path, reply: Json, *, budget: int, seconds: float) -> str
 
 def _marks_of(root: Path, memories: Iterable[Json], seconds: float) -> dict[str, list[str]]:
     """The marks of each memory that has a `checkout`, by ID. Git runs only if one may need any."""
-    stored = {memory["id"]: memory["checkout"] for memory in memories if memory.get("checkout")}
+    stored = {memory["id"]: memory["checkout"] for memory in memories if checkout_of(memory)}
     marks = {memory_id: branch_marks(each) for memory_id, each in stored.items()}
     absent = absent_citations(root, list(map(Checkout.from_json, stored.values())))
     suspects = {key: each for key, each in zip(stored, absent, strict=True) if needs_judging(each)}

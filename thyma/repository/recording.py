@@ -18,6 +18,7 @@ from thyma.shared.checkout import (
     chosen_paths,
     folder_of,
     is_named_in,
+    is_the_projects,
     text_of,
 )
 from thyma.shared.json_type import Json
@@ -30,7 +31,7 @@ MAX_SECONDS = 60
 
 
 def as_written_in(root: Path, memory: Json) -> Json:
-    return with_checkout(root, [memory])[0] if _is_the_projects(memory) else memory
+    return with_checkout(root, [memory])[0] if is_the_projects(memory) else memory
 
 
 def as_edited_in(root: Path, current: Json, changes: Json) -> Json:
@@ -39,7 +40,7 @@ def as_edited_in(root: Path, current: Json, changes: Json) -> Json:
     if current["type"] == "procedural" and "text" not in changes:
         edited["text"] = None  # The server joins it from `when` and `then`.
     is_reworded = any(changes[name] != current[name] for name in changes.keys() & TEXT_FIELDS)
-    if not (_is_the_projects(current) and (is_reworded or "paths" in changes)):
+    if not (is_the_projects(current) and (is_reworded or "paths" in changes)):
         return changes
     chosen = chosen_paths(current["paths"], text_of(current))
     kept = [
@@ -49,11 +50,6 @@ def as_edited_in(root: Path, current: Json, changes: Json) -> Json:
     # Paths that are given replace the whole list, so they can take a named file out.
     added = {"paths": recorded["paths"]} if is_reworded else {}
     return added | changes | {"checkout": recorded["checkout"]}
-
-
-def _is_the_projects(memory: Json) -> bool:
-    """A personal memory, or an end user's, is not about the repository that it was saved in."""
-    return not memory.get("personal") and memory.get("user_id") is None
 
 
 def with_checkout(root: Path, memories: Sequence[Json]) -> list[Json]:

@@ -66,6 +66,15 @@ class Checkout:
         return replace(clean, branch=redact(self.branch))
 
 
+def is_the_projects(memory: Json) -> bool:
+    """A personal, an end user's or an included memory is not about this repository."""
+    return not (memory.get("personal") or memory.get("origin")) and memory.get("user_id") is None
+
+
+def checkout_of(memory: Json) -> Json | None:
+    return memory.get("checkout") if is_the_projects(memory) else None
+
+
 def branch_marks(stored: Json | None) -> list[str]:
     """What a reader is told unless its own checkout shows that the branch's work has arrived."""
     branch = (stored or {}).get("branch")

@@ -17,8 +17,10 @@ from memories import sync
 from memories.activity import last_write_in_session
 from memories.context import ContextRequest
 from memories.matches import find_matches
+from memories.prompt_block import checkouts_of
 from projects.access import Actor
 from thyma.shared.guard.error_lines import LINE_LENGTH, MAX_TELLING_LINES
+from thyma.shared.json_type import Json
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Files, Input
 from thyma_web.workflows.briefing import deliver_briefing
@@ -77,6 +79,7 @@ class HookBriefingOut(BaseModel):
     agent: str
     prompt_block: str
     memory_ids: list[str]
+    checkouts: dict[str, Json] = Field(description="By ID, for a client that can check the code")
     sessions: list[PastSessionOut]
     waiting: WaitingOut
     mail: list[str] = Field(description="Notices about unread messages and pending requests")
@@ -107,6 +110,7 @@ def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) ->
         agent=name,
         prompt_block=delivered.context.prompt_block,
         memory_ids=[memory.public_id for memory in delivered.context.served],
+        checkouts=checkouts_of(actor, delivered.context.served),
         sessions=[
             PastSessionOut(id=each.public_id, title=each.title, ended_at=each.last_active_at)
             for each in sessions

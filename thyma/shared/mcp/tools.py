@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
-from thyma.shared.checkout import branch_marks
+from thyma.shared.checkout import branch_marks, checkout_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.durations import time_after
 from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
@@ -44,7 +44,7 @@ class Client(ABC):
         return self.post("memories", body=memory)
 
     def with_marks(self, memories: list[Json]) -> list[Json]:
-        return [each | {"marks": branch_marks(each.get("checkout"))} for each in memories]
+        return [each | {"marks": branch_marks(checkout_of(each))} for each in memories]
 
 
 def _only(reply: Json, *names: str) -> Json:
