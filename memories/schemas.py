@@ -6,6 +6,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from memories.models import Memory, MemoryType
+from memories.scopes import origin_of
+from projects.access import Actor
 from thyma.shared.json_type import Json
 from thyma.shared.transfer.records import EXPORT_VERSION, export_version
 
@@ -87,6 +89,13 @@ class MemoryOut(BaseModel):
 
 class ServedOut(MemoryOut):
     origin: str | None = Field(description="The other project that it is read from, if any")
+
+    @classmethod
+    def to(cls, actor: Actor, memory: Memory, **more: object) -> Self:
+        origin = origin_of(actor, memory)
+        # Another team shares its memories, not its branches or the tasks that it worked on.
+        withheld = {"checkout": None, "irrelevant_for": []} if origin else {}
+        return cls.of(memory, **{"origin": origin, **withheld, **more})
 
 
 class ExportedMemory(MemoryOut):

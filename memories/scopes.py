@@ -118,7 +118,7 @@ def open_memory(actor: Actor, memory_id: str) -> Memory:
 
 
 def locate(actor: Actor, memory_id: str) -> tuple[Actor, str]:
-    """The actor that may change this memory or read its history, and the memory's present ID."""
+    """The actor that may change this memory, and the memory's present ID."""
     if not (away := _away(actor, memory_id)):
         return actor, memory_id
     memory, latest = away
@@ -130,3 +130,10 @@ def locate(actor: Actor, memory_id: str) -> tuple[Actor, str]:
             code="other_project",
         )
     return actor if scope is Scope.PROJECT else access_personal(actor), memory.public_id
+
+
+def locate_exactly(actor: Actor, memory_id: str) -> tuple[Actor, str]:
+    """Like `locate`, but prefers what a move left in this project, which has the history."""
+    if visible(actor).filter(public_id=ids.normalise_id(ids.MEMORY, memory_id)).exists():
+        return actor, memory_id
+    return locate(actor, memory_id)

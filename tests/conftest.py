@@ -19,8 +19,10 @@ from django.db import connection, connections
 from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
 
-from projects.models import PlanPolicy, PlanRequest, Throttle
-from tests.support.clients import Cli, Team, clean_environment, wait_for
+from projects.access import Caller
+from projects.models import LicenceSource, PlanPolicy, PlanRequest, Throttle
+from projects.writes import create_project
+from tests.support.clients import Api, Cli, Team, clean_environment, wait_for
 from tests.support.services import running_services
 from tests.support.visitor import Visitor
 from thyma.shared.gc_tuning import tune_gc
@@ -137,6 +139,16 @@ def team(new_team):
 def api(team):
     """The owner's own token, inside the team's project."""
     return team.owner
+
+
+@pytest.fixture
+def second(team):
+    """The owner's own token, in a second project of theirs on Pro, named "conventions"."""
+    project = create_project(Caller(user=team.user), "conventions")
+    project.licences.create(source=LicenceSource.ADMIN)
+    with Api(team.url, team.owner.token, project.public_id) as client:
+        client.project = project
+        yield client
 
 
 @pytest.fixture

@@ -15,14 +15,14 @@ from agents.models import WorkSession
 from memories.access import access_memory, visible
 from memories.journal import group_changes, lock_projects, require_allowed
 from memories.models import Action, Change, FormerId, Memory
-from memories.scopes import locate, with_personal
+from memories.scopes import locate, locate_exactly, with_personal
 from memories.writes.copies import with_predecessors
 from memories.writes.drafts import Draft
 from memories.writes.purge import Purged, purge_memory
 from memories.writes.undo import Target, Undone, changes_to_undo, undo, undoable_changes
 from memories.writes.write import Written, errors_with_position, write_memories
 from projects.access import Actor, access_personal, access_project_or_personal, for_end_user
-from projects.errors import Forbidden, Invalid, NotFound
+from projects.errors import Invalid, NotFound
 from projects.models import Project
 from thyma.shared.text import ids
 from thyma.shared.text.scopes import ME
@@ -169,12 +169,7 @@ def _rest_of_groups(actor: Actor, parts: list[UndoPart]) -> list[UndoPart]:
 def purge_across(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purged:
     """Like `purge_memory`. It also erases what the memory's moves left in the caller's projects."""
     actor.require_person("purge")
-    try:
-        actor, memory_id = locate(actor, memory_id)
-    except Forbidden:
-        # What a move left in this project's trash is the project's own to erase.
-        if not visible(actor).filter(public_id=ids.normalise_id(ids.MEMORY, memory_id)).exists():
-            raise
+    actor, memory_id = locate_exactly(actor, memory_id)
     relatives = _moved_relatives(access_memory(actor, memory_id))
     holders = _writers_in(actor, Project.with_personal.filter(memories__in=relatives))
     lock_projects([actor.project, *(holder.project for holder in holders)])

@@ -25,6 +25,9 @@ def store_as_the_first_release_did():
     user = model("projects", "User").objects.create(username="ada")
     project = model("projects", "Project").objects.create(name="shop")
     project.memberships.create(user=user, role="member")
+    own = user.tokens.create(secret_hash="a", name="laptop", personal=True)
+    for name in ("Coding tools on laptop", "Billing bot"):
+        user.tokens.create(secret_hash=name, name=name, project=project, parent=own)
     agents = {name: project.agents.create(name=name, key=name) for name in ("ops", "eu", "us")}
 
     def note_revision(memory):
@@ -86,6 +89,8 @@ def store_then_migrate():
     store_as_the_first_release_did()
     call_command("migrate", verbosity=0)
     ada = access_project(Caller(user=User.objects.get()), "shop")
+    reaching = ada.user.tokens.filter(with_personal=True).order_by("id")
+    assert [token.name for token in reaching] == ["laptop", "Coding tools on laptop"]
     resolved = [resolve_memory(ada, f"thyma-mem-{name * 10}").public_id[-1] for name in "abcde"]
     assert "".join(resolved) == "aaaff"
     found = recall(ada, "eu", "Acme", limit=5).found

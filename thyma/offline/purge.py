@@ -3,11 +3,12 @@
 import io
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from thyma.client.connection import Connection
+from thyma.client.http import Refused
 from thyma.client.records import read_record, write_record
 from thyma.client.tool_session import load_session, session_files
 from thyma.daemon import control
@@ -29,7 +30,10 @@ def purge(api: Connection, path: str) -> Json:
     # Fetch the texts first. After the purge, nothing could identify the local data that holds them.
     ids_to_purge = api.post(path, {"dry_run": True})["ids"]
     user_id = api.get(api.project_path("memories", ids_to_purge[0]))["user_id"]
-    texts = {text for memory_id in ids_to_purge for text in _revision_texts(api, memory_id)}
+    texts: set[str] = set()
+    for memory_id in ids_to_purge:
+        with suppress(Refused):  # A move took it to a project that this one cannot read.
+            texts.update(_revision_texts(api, memory_id))
     reply = dict(api.post(path))
     memory_ids = set(reply["ids"])
     failure_keys = {key for copy in LocalCopy.every() for key in _erase_from(copy, memory_ids)}

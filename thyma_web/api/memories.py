@@ -197,13 +197,10 @@ def open_memory(
 
 
 def _opened(actor: Actor, memory: Memory) -> ServedOut:
-    origin = scopes.origin_of(actor, memory)
     if actor.end_user and not memory.end_user:
         # These hold the team's tasks, which may name other end users.
-        return ServedOut.of(memory, origin=origin, cues=[], irrelevant_for=[], disputes=[])
-    # Another team shares its memories, not the tasks that it worked on.
-    tasks = [] if origin else memory.irrelevant_for
-    return ServedOut.of(memory, origin=origin, irrelevant_for=tasks)
+        return ServedOut.to(actor, memory, cues=[], irrelevant_for=[], disputes=[])
+    return ServedOut.to(actor, memory)
 
 
 class EditIn(WordsIn):
@@ -278,7 +275,7 @@ def history(
     user_id: str | None = None,
 ) -> HistoryOut:
     """The latest revisions of exactly this memory, oldest first. A page ends at 2 MiB of text."""
-    actor, memory_id = memory_actor(request, project, user_id, memory_id)
+    actor, memory_id = scopes.locate_exactly(managing_actor(request, project, user_id), memory_id)
     memory = access_memory(actor, memory_id)
     page = history_page(actor, memory, limit=limit, before=before)
     revisions = []

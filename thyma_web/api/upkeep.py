@@ -15,7 +15,7 @@ from memories.upkeep.merging import Replaced, replace_memory
 from memories.upkeep.plan_format import CompactionPlan
 from projects.access import Actor
 from projects.plans import entitlements
-from thyma_web.api.auth import ProjectRef, actor_of, managing_actor
+from thyma_web.api.auth import ProjectRef, actor_of, memory_actor
 from thyma_web.api.idempotency import do_once, once
 from thyma_web.api.memories import ChangedOut
 from thyma_web.api.parsing import Input
@@ -81,7 +81,7 @@ def replace_with(
     user_id: str | None = None,
 ) -> ChangedOut:
     """Replace a memory with one that exists already. The reply is the successor."""
-    actor = managing_actor(request, project, user_id)
+    actor, memory_id = memory_actor(request, project, user_id, memory_id)
     done = once(request, Replaced, lambda: replace_memory(actor, memory_id, body.successor))
     return ChangedOut.of(access_memory(actor, done.id), change=done.change, redacted=[])
 

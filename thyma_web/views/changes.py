@@ -8,7 +8,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from memories import activity
 from memories.models import Action, Change, Memory
-from memories.writes.undo import Target, find_change, undo, undoable_changes
+from memories.writes.across import undo_across
+from memories.writes.undo import Target, find_change, undoable_changes
 from projects.access import Actor
 from projects.errors import Conflict, NotFound
 from projects.validation import quoted
@@ -32,6 +33,7 @@ VERBS: dict[str, str] = {
     Action.TIDY: "tidied a file into",
     Action.SEED: "seeded",
     Action.IMPORT: "imported",
+    Action.MOVE: "moved",
     Action.DELETE: "deleted",
     Action.FORGET: "forgot",
     Action.PRUNE: "pruned",
@@ -92,7 +94,7 @@ def change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
 @require_POST
 @project_page
 def undo_change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
-    undone = undo(actor, Target(change=change_id))
+    undone = undo_across(actor, Target(change=change_id))
     skipped = [f"{memory_id}: {reason}" for memory_id, reason in undone.skipped.items()]
     left = f"Left {count_memories(len(skipped))} alone ({'; '.join(skipped[:3])})."
     if skipped and not undone.ids:

@@ -70,3 +70,16 @@ def test_a_purge_erases_what_the_move_left_behind(api, second):
     purged = ok(second.post(f"memories/{moved['id']}/purge", json={}))
     assert set(purged["ids"]) == {old["id"], moved["id"]}
     assert tables_containing("quillon-marmot") == []
+
+
+def test_the_cli_purges_a_moved_memory_by_its_old_id(api, second, cli):
+    old = api.learn("ops", "The gate code is quillon-beaver")
+    ok(move(api, old, "conventions"))
+    assert len(cli.json("purge", old["id"], "--yes")["ids"]) == 2
+    assert tables_containing("quillon-beaver") == []
+
+
+def test_the_dashboard_undoes_both_sides(api, second, web):
+    moved = ok(move(api, api.learn("ops", LESSON), "conventions"))
+    web.act(f"changes/{moved['change']}/undo")
+    assert (api.texts("ops"), second.texts("ops")) == ([LESSON], [])

@@ -57,8 +57,8 @@ def _worth_remembering(call: HookCall) -> str:
     return (
         "Worth remembering? If the user just gave a rule, preference or decision that outlasts "
         f'this task, save it with its scope: `thyma practice {agent} --when "SITUATION" --then '
-        f'"WHAT TO DO"`, or `thyma learn {agent} "FACT"`. If not, or if it is saved already, '
-        "ignore this."
+        f'"WHAT TO DO"`, or `thyma learn {agent} "FACT"`; add `--personal` if it holds in all '
+        "their projects. If not, or if it is saved already, ignore this."
     )
 
 
