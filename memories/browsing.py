@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from agents.models import Agent, WorkSession
 from memories import search
-from memories.access import live
+from memories.access import live, managed_by
 from memories.models import Memory
 from memories.queries import learned_in
 from memories.recall import check_query
@@ -44,7 +44,7 @@ def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
         "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
     }
     chosen = {name: value for name, value in conditions.items() if value}
-    return memories.filter(**chosen).order_by(*_NEWEST_FIRST)
+    return memories.filter(managed_by(actor), **chosen).order_by(*_NEWEST_FIRST)
 
 
 def matching(actor: Actor, among: QuerySet[Memory], query: str) -> dict[int, tuple[str, ...]]:

@@ -61,6 +61,7 @@ def build_prompt_block(
 
 def _marks(actor: Actor, memory: Memory, nearer: Memory | None) -> list[str]:
     marks = ([DISPUTED] if memory.disputes else []) + branch_marks(_checkout(actor, memory))
+    marks += ["about this user"] if memory.end_user else []
     return [*marks, f"conflicts with {nearer}, which comes first"] if nearer else marks
 
 

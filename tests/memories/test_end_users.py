@@ -31,6 +31,7 @@ def test_a_memory_is_served_only_to_a_request_for_its_end_user(api, pinned):
         assert texts(api.recall("billing", "refunds", **whose)) == [*own, POLICY]
         block = api.context("billing", "how are refunds preferred?", **whose)["prompt_block"]
         assert [text for text in (CREDIT, CARD) if text in block] == own
+        assert block.count("about this user") == len(own)
         listed = own if whose else [POLICY]
         assert texts(ok(api.get("memories", params=whose))["memories"]) == listed
         assert texts(api.export("support", **whose)) == listed

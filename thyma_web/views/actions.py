@@ -15,7 +15,7 @@ from projects.errors import Conflict, Invalid
 from thyma.shared.text.display import count_memories
 from thyma_web.views.base import (
     full_page_redirect,
-    project_page,
+    managing_page,
     project_url,
     referrer_url,
     render_page,
@@ -37,14 +37,14 @@ def _marked(request: HttpRequest, verb: str, marked: Marked) -> HttpResponse:
 
 
 @require_POST
-@project_page
+@managing_page
 def pin(request: HttpRequest, actor: Actor, pinned: bool) -> HttpResponse:
     marked = mark_memories(actor, _chosen(request), pinned=pinned)
     return _marked(request, "Pinned" if pinned else "Unpinned", marked)
 
 
 @require_POST
-@project_page
+@managing_page
 def tag(request: HttpRequest, actor: Actor) -> HttpResponse:
     tags = split_tags(request.POST.get("tag", ""))
     if not tags:
@@ -53,7 +53,7 @@ def tag(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_POST
-@project_page
+@managing_page
 def delete(request: HttpRequest, actor: Actor) -> HttpResponse:
     chosen = _chosen(request)
     try:
@@ -71,7 +71,7 @@ def delete(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_safe
-@project_page
+@managing_page
 def confirm_delete(request: HttpRequest, actor: Actor) -> HttpResponse:
     """The warning before a memory that a memory file points at is deleted."""
     actor.require_write()
@@ -88,7 +88,7 @@ def confirm_delete(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_POST
-@project_page
+@managing_page
 def restore(request: HttpRequest, actor: Actor) -> HttpResponse:
     restored = restore_memories(actor, _chosen(request))
     return success_response(
@@ -96,7 +96,7 @@ def restore(request: HttpRequest, actor: Actor) -> HttpResponse:
     )
 
 
-@project_page
+@managing_page
 def purge(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     memory = access_memory(actor, memory_id)
     is_confirmed = request.method == "POST"

@@ -47,6 +47,7 @@ VERBS = {
     "upkeep.change": "changed the upkeep settings",
     "trash.expire": "emptied the trash in",
     "memory.purge": "erased",
+    "end_user.erase": "erased an end user",
 }
 
 

@@ -24,9 +24,16 @@ from django_htmx.http import HttpResponseClientRedirect, reswap, trigger_client_
 from agents.models import Agent
 from inbox.reading import unread_by_person
 from memories.access import access_project_of
+from memories.end_users import has_end_users
 from memories.journal import require_allowed
 from memories.models import Action
-from projects.access import Actor, Caller, access_project_or_personal, memberships_of
+from projects.access import (
+    Actor,
+    Caller,
+    access_project_or_personal,
+    across_end_users,
+    memberships_of,
+)
 from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
 from projects.models import Project
@@ -100,11 +107,22 @@ def project_page(view: View) -> View:
         if "project" in arguments:
             actor = access_project_or_personal(caller, arguments.pop("project"))
         else:
-            actor = access_project_of(caller, arguments["memory_id"])
+            actor = across_end_users(access_project_of(caller, arguments["memory_id"]))
         claim_thread(request, actor.project.pk)
         if request.session.get("project") != actor.project.public_id:
             request.session["project"] = actor.project.public_id
         return view(request, actor, **arguments)
+
+    return page
+
+
+def managing_page(view: View) -> View:
+    """A `project_page` that reaches every end user's memories, as a memory's own pages do."""
+
+    @project_page
+    @wraps(view)
+    def page(request: HttpRequest, actor: Actor, **arguments: Any) -> HttpResponseBase:
+        return view(request, across_end_users(actor), **arguments)
 
     return page
 
@@ -131,6 +149,10 @@ class Frame:
     @cached_property
     def plan_status(self) -> PlanStatus:
         return plan_status_of(self.actor.project)
+
+    @cached_property
+    def has_end_users(self) -> bool:
+        return has_end_users(self.actor.project)
 
     @cached_property
     def unread(self) -> int:

@@ -18,7 +18,7 @@ from memories.access import live, trashed, visible
 from memories.models import Memory
 from memories.transfer.agent_export import export_lines
 from memories.writes.remove import TRASH_DAYS
-from projects.access import Actor
+from projects.access import Actor, across_end_users, for_end_user
 from projects.errors import Invalid
 from thyma.shared.text import ids
 from thyma_web.views.base import (
@@ -43,12 +43,14 @@ def rows_of(
 ) -> list[Row]:
     """Load the memories for one page. Pagination uses only primary keys, which are indexed."""
     keys = list(keys)
-    found = visible(actor).select_related("agent").in_bulk(keys)
+    found = visible(across_end_users(actor)).select_related("agent").in_bulk(keys)
     return [Row(found[key], words[key] if words else ()) for key in keys if key in found]
 
 
 def _filtered(actor: Actor, agent: Agent | None, form: FilterForm) -> QuerySet[Memory]:
-    chosen = {name: value for name, value in form.cleaned_data.items() if name != "q"}
+    chosen = {
+        name: value for name, value in form.cleaned_data.items() if name not in ("q", "user_id")
+    }
     chosen["session"] = access_session(actor, chosen["session"]) if chosen["session"] else None
     return browsing.filtered(actor, browsing.Filters(agent=agent, **chosen))
 
@@ -59,6 +61,7 @@ def _listing(request: HttpRequest, actor: Actor, agent: Agent | None) -> dict[st
     words = None
     if form.is_valid():
         with refusals_shown_on(form):
+            actor = for_end_user(actor, form.cleaned_data["user_id"])
             among = _filtered(actor, agent, form)
             if query := form.cleaned_data["q"]:
                 matches = browsing.matching(actor, among, query)
@@ -81,7 +84,7 @@ def _list_or_open(
     request: HttpRequest, actor: Actor, template: str, agent: Agent | None
 ) -> HttpResponse:
     pasted = ids.MEMORY_ID.search(request.GET.get("q", ""))
-    if pasted and visible(actor).filter(public_id=pasted[0].lower()).exists():
+    if pasted and visible(across_end_users(actor)).filter(public_id=pasted[0].lower()).exists():
         url = reverse("memory", args=[pasted[0].lower()])
         return full_page_redirect(request, url)
     return render_page(request, actor, template, **_listing(request, actor, agent))
@@ -103,7 +106,7 @@ def project_memories(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page
 def trash(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
     owner = access_agent(actor, agent)
-    removed = trashed(actor).filter(agent=owner).order_by("-deleted_at", "-id")
+    removed = trashed(across_end_users(actor)).filter(agent=owner).order_by("-deleted_at", "-id")
     page = page_of(request, removed.values_list("pk", flat=True))
     rows = rows_of(actor, page.object_list)
     return render_page(
@@ -119,9 +122,10 @@ def export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
     form = FilterForm(request.GET)
     if not form.is_valid():
         raise Invalid(f"Correct the filters first: {', '.join(form.errors)}.")
+    actor = for_end_user(actor, form.cleaned_data["user_id"])
     memories = _filtered(actor, agent, form)
     if ticked := request.GET.getlist("id"):
-        memories = live(actor).filter(public_id__in=ticked)
+        memories = live(across_end_users(actor)).filter(public_id__in=ticked)
     elif query := form.cleaned_data["q"]:
         memories = memories.filter(pk__in=list(browsing.matching(actor, memories, query)))
     response = StreamingHttpResponse(export_lines(memories), content_type="application/x-ndjson")

@@ -143,6 +143,7 @@ class FilterForm(forms.Form):
     since = forms.DateField(required=False, label="From")
     until = forms.DateField(required=False, label="To")
     session = forms.CharField(required=False)
+    user_id = forms.CharField(required=False, strip=False, empty_value=None)
 
 
 class NameForm(forms.Form):

@@ -6,9 +6,10 @@ from django.views.decorators.http import require_safe
 
 from memories import activity
 from memories.access import live
+from memories.end_users import has_end_users
 from memories.queries import counts_by_agent
 from memories.writes.undo import undoable_changes
-from projects.access import Actor, Caller, memberships_of
+from projects.access import Actor, Caller, across_end_users, memberships_of
 from projects.writes import create_project
 from thyma_web.views import attention, changes, chart, files
 from thyma_web.views.base import (
@@ -49,6 +50,7 @@ def new_project(request: HttpRequest, caller: Caller) -> HttpResponse:
 def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     if actor.project.is_personal:
         return redirect("search", actor.project.public_id)
+    managing = across_end_users(actor)
     counts = counts_by_agent(live(actor))
     totals = [(kind, sum(each[kind] for each in counts.values())) for kind in TYPES]
     agents = sorted(actor.project.agents.all(), key=lambda a: (bool(a.archived_at), a.key))
@@ -57,10 +59,10 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         actor,
         "projects/home.html",
         totals=totals,
-        is_empty=not counts,
+        is_empty=not (counts or has_end_users(actor.project)),
         agents=[(agent, [counts[agent.pk][kind] for kind in TYPES]) for agent in agents],
         chart=chart.stacked_bars(activity.written_by_day(actor, _CHART_DAYS)),
-        entries=changes.entries(actor, undoable_changes(actor)[:_RECENT_CHANGES]),
+        entries=changes.entries(managing, undoable_changes(managing)[:_RECENT_CHANGES]),
         files=files.home_page_context(actor),
         alerts=attention.all_alerts(actor),
     )

@@ -48,6 +48,10 @@ def _remarks(before: HistoryEntry, after: HistoryEntry) -> list[str]:
         remarks.append("no longer disputed")
     if was.pinned != now.pinned:
         remarks.append("pinned" if now.pinned else "unpinned")
+    if was.expires_at != now.expires_at:
+        remarks.append(
+            f"set to expire on {now.expires_at[:10]}" if now.expires_at else "expiry removed"
+        )
     if was.private != now.private:
         remarks.append("made private" if now.private else "shared")
     return remarks

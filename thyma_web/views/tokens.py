@@ -1,6 +1,7 @@
 """Settings: tokens."""
 
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.db.models import F
@@ -36,6 +37,13 @@ class TokenForm(forms.Form):
         initial=90,
     )
     read_only = forms.BooleanField(required=False, label="Read-only")
+    end_user = forms.CharField(
+        required=False,
+        empty_value=None,
+        label="Only for the end user",
+        widget=forms.TextInput({"placeholder": "A user_id, if any"}),
+    )
+    may_erase = forms.BooleanField(required=False, label="May erase end users")
 
 
 def _form(request: HttpRequest | None, actor: Actor) -> TokenForm:
@@ -48,14 +56,14 @@ def _form(request: HttpRequest | None, actor: Actor) -> TokenForm:
     return form
 
 
-def _issue(actor: Actor, name: str, scope: str, days: int, read_only: bool) -> str:
+def _issue(actor: Actor, name: str, scope: str, days: int, **limits: Any) -> str:
     return tokens.create_token(
         Caller(user=actor.user),
         name=name,
         project=None if scope == _EVERYTHING else actor.project,
         agent_id=None if scope in (_PROJECT, _EVERYTHING) else access_agent(actor, scope).pk,
-        read_only=read_only,
         lifetime=timedelta(days=days) if days else None,
+        **limits,
     ).secret
 
 

@@ -31,6 +31,8 @@ _TOO_LARGE = f"That is over the limit of {_LIMIT} for an upload. `thyma import` 
 _MAX_UNPACKED_BYTES = 8 * REQUEST_BYTES
 # The importers' errors name CLI options. This page has form fields instead.
 _ADVICE = {
+    "with that --user-id": "for that end user",
+    "import with --no-user-ids": "use `thyma import --no-user-ids`",
     "Choose one: --agent NAME": "Fill in Agent.",
     "Choose one with --agent.": "Fill in Agent.",
     "Pass --dates day-first or --dates month-first.": "Choose which under Dates.",

@@ -131,7 +131,8 @@ def test_each_page_admits_only_those_it_should(team, api, visit, scene, name):
             own["thread_id"] = send_message(api, to, "Hello", "ops")["thread"]
         url = reverse(url_name, kwargs=values | own)
         files = page.upload and {"file": page.upload}
-        return visitor.request(method, url, data=form or None, files=files)
+        fields = {"params" if method == "GET" else "data": form or None}
+        return visitor.request(method, url, files=files, **fields)
 
     def succeeds(response):
         is_sent_away = response.headers.get("Location", "").startswith("/sign-in?")
