@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 # Without cached bytecode, each of the suite's many processes would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test test-clients test-faults lint docs
+.PHONY: run install test test-clients test-faults test-sdk lint docs
 
 run: install  ## Start Thyma in the background; `thyma down` stops it
 	@$(BIN)/thyma up --detach
@@ -21,6 +21,12 @@ test-clients: .venv/.dev-installed  ## Five real coding tools against a scripted
 
 test-faults: .venv/.dev-installed  ## Kills, a full disk, scale-out, upgrades, the image, schemathesis
 	$(BIN)/python -m pytest tests/faults --numprocesses=2 --dist=loadfile $(ARGS)
+
+# In an environment of its own, which has the agent frameworks and no Django. From sdk/, because
+# the OpenAI Agents SDK is also called `agents`.
+test-sdk: install .venv/sdk/.installed  ## The Python client: mypy, then its tests against `thyma up`
+	cd sdk && ../.venv/sdk/bin/mypy
+	cd sdk && ../.venv/sdk/bin/pytest $(ARGS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
@@ -47,3 +53,8 @@ $(BIN)/pip:
 	@echo "Installing Thyma and its test tools into .venv; this takes a minute."
 	@$(PIP) --editable '.[dev]'
 	@touch $@ .venv/.installed
+
+.venv/sdk/.installed: sdk/pyproject.toml sdk/constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv .venv/sdk
+	.venv/sdk/bin/pip install --quiet --disable-pip-version-check -c sdk/constraints.txt --editable './sdk[dev]'
+	@touch $@

@@ -1,0 +1,58 @@
+"""A client for Thyma, the shared memory of a team of AI agents."""
+
+from thyma_client.clients import AsyncThyma, Thyma
+from thyma_client.errors import (
+    ConfigurationError,
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    ProRequired,
+    Refused,
+    Throttled,
+    ThymaError,
+    Unauthenticated,
+    Unavailable,
+)
+from thyma_client.results import (
+    Affected,
+    Briefing,
+    Changed,
+    Erased,
+    Feedback,
+    Listed,
+    Match,
+    Memory,
+    Purged,
+    Recalled,
+    Similar,
+    Written,
+)
+
+__all__ = [
+    "Affected",
+    "AsyncThyma",
+    "Briefing",
+    "Changed",
+    "ConfigurationError",
+    "Conflict",
+    "Erased",
+    "Feedback",
+    "Forbidden",
+    "Invalid",
+    "Listed",
+    "Match",
+    "Memory",
+    "NotFound",
+    "ProRequired",
+    "Purged",
+    "Recalled",
+    "Refused",
+    "Similar",
+    "Throttled",
+    "Thyma",
+    "ThymaError",
+    "Unauthenticated",
+    "Unavailable",
+    "Written",
+]
