@@ -41,7 +41,7 @@ docs: install  ## Write the CLI reference from the help
 	$(BIN)/python -m thyma.cli.reference > docs/cli.md
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Thyma needs Python 3.11 or newer. Name one: make PYTHON=python3.12 run")'
+	@$(PYTHON) -m thyma.stack.platforms
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
