@@ -134,6 +134,14 @@ def test_feedback_is_a_change(client):
     assert client.undo(reply.change, user_id="c-17").ids == [saved.id]
 
 
+def test_a_personal_memory_is_served_in_the_persons_other_projects(connect, owner_token):
+    saved = connect(token=owner_token).learn("Likes tabs in makefiles", personal=True)
+    elsewhere = connect(token=owner_token, project="default")
+    assert elsewhere.context("tabs in makefiles").memory_ids == [saved.id]
+    assert not elsewhere.context("tabs in makefiles", user_id="c-17")
+    connect(token=owner_token).delete(saved.id)
+
+
 def test_any_route_can_be_called(client):
     client.learn(CREDIT)
     assert client.request("GET", "/changes", params={"limit": 1})["changes"][0]["sample"] == CREDIT
