@@ -81,6 +81,8 @@ def after_edit(memory: Memory, latest: Json | None) -> Json | None:
     earlier = carried_over(memory.checkout, memory)
     if not (earlier and latest):
         return earlier or latest
+    if latest.get("branch") not in (None, earlier.get("branch")):
+        return latest  # The new words describe that branch, even if what they cite is gone there.
     return _combined(earlier, latest, stay="branch" in earlier and "branch" not in latest)
 
 

@@ -47,9 +47,12 @@ def as_edited_in(root: Path, current: Json, changes: Json) -> Json:
         each for each in current["paths"] if each in chosen or is_named_in(text_of(edited), each)
     ]
     [recorded] = with_checkout(root, [edited | {"paths": changes.get("paths", kept)}])
-    # Paths that are given replace the whole list, so they can take a named file out.
-    added = {"paths": recorded["paths"]} if is_reworded else {}
-    return added | changes | {"checkout": recorded["checkout"]}
+    checkout = recorded["checkout"]
+    if is_reworded:
+        # Paths that are given replace the whole list, so they can take a named file out.
+        return {"paths": recorded["paths"]} | changes | {"checkout": checkout}
+    # The words were not learned on this branch.
+    return changes | {"checkout": checkout and checkout | {"branch": "", "clone": ""}}
 
 
 def with_checkout(root: Path, memories: Sequence[Json]) -> list[Json]:

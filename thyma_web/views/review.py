@@ -94,7 +94,7 @@ def queue(request: HttpRequest, actor: Actor) -> HttpResponse:
         cards = page = page_of(request, disputed, _CARDS_PER_PAGE)
     elif shown == _STALE:
         page = page_of(request, stale_memories, _CARDS_PER_PAGE)
-        cards = list(map(StaleCard.of, page))
+        cards = [StaleCard.of(actor, memory) for memory in page]
     elif shown in (Problem.OUTDATED, Problem.RECURRING):
         proposals = review.single_proposals(actor, agent, Problem(shown))
         page = page_of(request, proposals, _CARDS_PER_PAGE)

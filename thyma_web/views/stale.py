@@ -7,7 +7,7 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST
 
-from memories.access import access_memory
+from memories.access import access_memory, visible
 from memories.models import Memory, MemoryType
 from memories.upkeep import stale
 from memories.writes.drafts import Words
@@ -20,10 +20,16 @@ from thyma_web.views.base import project_page, success_response
 class StaleCard:
     memory: Memory
     reported: stale.Kept
+    # What it replaced on a branch that was not merged. That may be true again.
+    replaced: Memory | None
 
     @classmethod
-    def of(cls, memory: Memory) -> "StaleCard":
-        return cls(memory, stale.reported_of(memory))
+    def of(cls, actor: Actor, memory: Memory) -> "StaleCard":
+        reported = stale.reported_of(memory)
+        earlier = visible(actor).filter(successor=memory, type=memory.type)
+        return cls(
+            memory, reported, earlier.order_by("id").last() if reported.without_branch else None
+        )
 
     @property
     def is_abandoned(self) -> bool:
@@ -36,11 +42,11 @@ class StaleCard:
 
     @property
     def when(self) -> str:
-        return _with_new_paths(self.memory.when, self.reported.moved)
+        return _with_new_paths((self.replaced or self.memory).when, self.reported.moved)
 
     @property
     def body(self) -> str:
-        return _with_new_paths(self.memory.body, self.reported.moved)
+        return _with_new_paths((self.replaced or self.memory).body, self.reported.moved)
 
 
 def _with_new_paths(text: str, moved: dict[str, str]) -> str:

@@ -140,3 +140,21 @@ def test_a_repeat_never_narrows_a_fact_to_a_branch_but_can_widen_it(repo):
     assert "branch" in repo.learn(REMOVED)["checkout"]
     repo.git("checkout", "main")
     assert "branch" not in repo.learn(REMOVED)["checkout"]
+
+
+def test_an_edit_on_a_branch_is_marked_if_it_changes_the_words(repo):
+    memory = repo.learn("run_sync blocks the loop")
+    experiment(repo)
+    assert "branch" not in repo.cli.json("edit", memory["id"], "--path", "src")["checkout"]
+    repo.thyma("edit", memory["id"], REMOVED)
+    repo.git("checkout", "main")
+    assert MARK in repo.briefing(REMOVED)
+
+
+def test_the_dashboard_and_a_resumed_session_name_the_branch(repo, web):
+    experiment(repo)
+    memory = repo.learn(REMOVED)
+    repo.thyma("close", "ops", "--title", "Tried async")
+    repo.git("checkout", "main")
+    assert MARK in repo.thyma("resume", "ops")
+    assert "unmerged branch try/async" in web.text(f"/m/{memory['id']}")

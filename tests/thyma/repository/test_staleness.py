@@ -55,12 +55,24 @@ def test_marks_stay_within_the_budget(repo):
     assert len(block) <= budget
 
 
+def test_several_entries_are_cut_to_make_room_for_marks(repo, api):
+    checkout = memory_in(repo, FACT)["checkout"]
+    for word in ("Monday", "Tuesday", "Friday"):
+        api.learn("ops", f"{FACT}. " + f"We saw it on {word}. " * 5, pinned=True, checkout=checkout)
+    budget = len(repo.briefing())
+    repo.remove(RETRIES)
+    block = repo.briefing(FACT, "--budget", str(budget))
+    assert block.count("which no longer exists") == 3
+    assert len(block) <= budget
+
+
 def test_a_path_follows_renames_and_their_revert(repo, api):
     memory = repo.learn()
     for old, new in ((RETRIES, POLICY), (POLICY, "lib/backoff.py"), ("lib/backoff.py", RETRIES)):
         repo.move(old, new)
         repo.thyma("verify", exit_code=int(new != RETRIES))
-        assert api.open(memory)["paths"] == [new]
+        followed = api.open(memory)
+        assert (followed["paths"], followed["updated_at"]) == ([new], memory["updated_at"])
     assert ok(api.get("checkouts"))["memories"][0]["reported"] is None
 
 

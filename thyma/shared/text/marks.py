@@ -17,20 +17,24 @@ _ENTRY = re.compile(
 def replace_marks(
     block: str, memory_id: str, old: Sequence[str], new: Sequence[str], budget: int
 ) -> str:
-    """The longest entry is cut to make room. If that is not enough, the block stays as it is."""
+    """The longest entries are cut to make room. If that is not enough, the block stays as it is."""
     entry = next((each for each in _ENTRY.finditer(block) if each["id"] == memory_id), None)
     if entry is None or old == new:
         return block
     marks = entry["marks"].replace(_joined(old), "") + _joined(new)
     marked = block[: entry.start("marks")] + marks + block[entry.end("marks") :]
-    if len(marked) <= budget:
-        return marked
-    longest = max(_ENTRY.finditer(marked), key=lambda each: len(each["text"]))
-    before, after = marked[: longest.start("text")], marked[longest.end() :]
+    while len(marked) > budget:
+        if len(shorter := _cut_longest(marked, budget)) >= len(marked):
+            return block
+        marked = shorter
+    return marked
+
+
+def _cut_longest(block: str, budget: int) -> str:
+    longest = max(_ENTRY.finditer(block), key=lambda each: len(each["text"]))
+    before, after = block[: longest.start("text")], block[longest.end() :]
     more = f" (more: `thyma open {longest['id']}`)"
-    width = budget - len(before + more + after)
-    if width < SHORTEST_LONE_EXCERPT:
-        return block
+    width = max(budget - len(before + more + after), SHORTEST_LONE_EXCERPT)
     return before + shorten(longest["text"], width) + more + after
 
 
