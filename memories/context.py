@@ -23,6 +23,7 @@ from projects.access import Actor
 from projects.validation import is_blank
 from thyma.shared.globs import files_first
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
+from thyma.shared.text.scopes import Scope
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,7 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
     if request.files:
         candidates = _with_file_matches(scope, request.files, candidates)
-    candidates = [found for found in candidates if not _is_loaded(found.memory, request)]
+    candidates = [found for found in candidates if not _is_loaded(actor, found.memory, request)]
     by_memory = {found.memory: found for found in candidates}
     overruled = overruled_by(actor, [found.memory for found in candidates if _is_strong(found)])
     candidates = [by_memory[memory] for memory in nearer_first(list(by_memory), overruled)]
@@ -130,8 +131,10 @@ def _candidates(
     return matches + pins, unloaded_pins
 
 
-def _is_loaded(memory: Memory, request: ContextRequest) -> bool:
-    return not request.loaded.isdisjoint(loaded_with(memory.seed, memory.content_hash))
+def _is_loaded(actor: Actor, memory: Memory, request: ContextRequest) -> bool:
+    """An included project's AGENTS.md is another file than the one that the tool has."""
+    has_file = not request.loaded.isdisjoint(loaded_with(memory.seed, memory.content_hash))
+    return has_file and scope_of(actor, memory) is not Scope.INCLUDED
 
 
 def _with_file_matches(

@@ -88,7 +88,7 @@ def as_copied(actor: Actor, memories: QuerySet[Memory]) -> list[CopiedMemory]:
             checkout=row["checkout"] if row["project"] == actor.project.pk else {},
             # Another team shares its memories, not the tasks that it worked on.
             irrelevant_for=[] if is_included else row["irrelevant_for"],
-            loaded_with=loaded_with(row["seed"], row["content_hash"]),
+            loaded_with=[] if is_included else loaded_with(row["seed"], row["content_hash"]),
             personal=personal is not None and row["project"] == personal.pk,
             origin=row["project__name"] if is_included else None,
             **{name: row[name] for name in plain},

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from thyma.client.connection import Connection, Target
+from thyma.client.tool_session import enclosing_session
 from thyma.daemon.control import watch_project
 from thyma.offline import spool
 from thyma.offline.context import from_copy
@@ -28,6 +29,8 @@ def context_for(
     """What `thyma context` prints. Raises Unreachable if there is no local copy either."""
     if files := request.get("files"):
         request = request | {"files": files_as_typed(target.worktree, target.folder, files)}
+    if (session := enclosing_session(target)) and session.loaded:
+        request = {"loaded": session.loaded} | request
     options = {name: value for name, value in request.items() if value is not None}
     # No copy holds an end user's memories, so an answer from one would look like they have none.
     copy = None if "user_id" in options else LocalCopy.find(target)

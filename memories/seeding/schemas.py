@@ -49,6 +49,7 @@ class SeedRequest(_Strict):
     )
     pointers: list[str] = Field([], max_length=MAX_SEED_ENTRIES, description="IDs in the files")
     restore: bool = Field(False, description="Also seed what was deleted in Thyma")
+    personal: bool = Field(False, description="The files are your own: store personal memories")
     dry_run: bool = False
 
 

@@ -89,6 +89,9 @@ class ClaudeCode(Client):
         allowed = ["--allowedTools", "Bash,Write,mcp__thyma"] if trusting else []
         return [self.program, "-p", prompt, "--permission-mode", "default", *allowed]
 
+    def read(self, name):
+        return Call("Read", {"file_path": str(self.folder / name)})
+
     def write(self, name, text):
         return Call("Write", {"file_path": str(self.folder / name), "content": text})
 
@@ -130,6 +133,9 @@ class Codex(Client):
     def shell(self, command):
         return Call("exec_command", {"cmd": command})
 
+    def read(self, name):
+        return self.shell(f"sed -n 1,200p {name}")
+
     def write(self, name, text):
         added = "".join(f"+{line}\n" for line in text.splitlines())
         return Call("apply_patch", f"*** Begin Patch\n*** Add File: {name}\n{added}*** End Patch\n")
@@ -155,6 +161,9 @@ class Copilot(Client):
     def command(self, prompt, trusting):
         allowed = ["--allow-all-tools"] if trusting else self.extra_options
         return [MODULES / "@github/copilot-linux-x64/copilot", "-p", prompt, *allowed]
+
+    def read(self, name):
+        return Call("view", {"path": str(self.folder / name)})
 
     def write(self, name, text):
         return Call("create", {"path": str(self.folder / name), "file_text": text})
@@ -184,6 +193,9 @@ class Gemini(Client):
         mode = ["--approval-mode", "yolo"] if trusting else []
         return [*program, "-m", "gemini-2.5-flash", *mode, "-p", prompt]
 
+    def read(self, name):
+        return Call("read_file", {"file_path": str(self.folder / name)})
+
     def write(self, name, text):
         return Call("write_file", {"file_path": str(self.folder / name), "content": text})
 
@@ -207,6 +219,9 @@ class Opencode(Client):
 
     def command(self, prompt, trusting):
         return [MODULES / "opencode-linux-x64/bin/opencode", "run", prompt]
+
+    def read(self, name):
+        return Call("read", {"filePath": str(self.folder / name)})
 
     def write(self, name, text):
         return Call("write", {"filePath": str(self.folder / name), "content": text})

@@ -30,12 +30,15 @@ from thyma.shared.text.display import counted, since
 @project_option
 @command
 @click.argument("agent")
-@click.argument("task")
+@click.argument("task", required=False)
+@click.option(
+    "--file", "files", multiple=True, metavar="PATH", help="Add this file's memories. Repeatable."
+)
 @click.option("--limit", type=int, metavar="N", help="At most N memories, plus pins. [default: 5]")
 @click.option("--budget", type=int, metavar="N", help="At most N characters. [default: 6000]")
 @click.option("--tag", help="Only memories with this tag.")
 @user_id_option("Add this end user's memories. It needs the server.")
-def context(agent: str, task: str, **options: object) -> None:
+def context(agent: str, task: str | None, files: tuple[str, ...], **options: object) -> None:
     """Get the few memories that matter for a task.
 
     It always prints JSON: has_context, memory_count, prompt_block and notice. Put prompt_block
@@ -45,9 +48,12 @@ def context(agent: str, task: str, **options: object) -> None:
     \b
     Examples:
       thyma context billing-agent "send this month's invoices through Stripe"
+      thyma context billing-agent --file billing/retries.py
     """
+    if task is None and not files:
+        raise click.UsageError("Missing argument 'TASK'. Give a task, or --file PATH.")
     target = current_target()
-    body = {"agent": agent, "task": read_text(task), **options}
+    body = {"agent": agent, "task": read_text(task or ""), "files": files or None, **options}
     emit_json(context_for(target, body, server_for_target))
 
 

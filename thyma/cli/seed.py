@@ -9,8 +9,10 @@ from thyma.cli.base import command, emit, on_terminal, project_option, server, s
 from thyma.cli.options import dry_run_option
 from thyma.client.connection import Connection
 from thyma.client.project_file import worktree_of
+from thyma.guard.failures.machine import machine_id
 from thyma.repository.seeding.digest import as_text, digest_of
 from thyma.repository.seeding.entries import Reading, read_repository
+from thyma.repository.seeding.personal import read_personal_files
 from thyma.repository.seeding.request import Position, request_for
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
@@ -40,9 +42,10 @@ _LEFT_ALONE = {
 @command
 @dry_run_option
 @click.option("--digest", is_flag=True, help="Print what history may teach. Stores nothing.")
+@click.option("--personal", is_flag=True, help="Read your own files instead, for you alone.")
 @click.option("--restore", is_flag=True, help="Also add the entries that were deleted in Thyma.")
 @click.option("--force", is_flag=True, help="Follow this checkout, even if behind or unmerged.")
-def seed(dry_run: bool, digest: bool, restore: bool, force: bool) -> None:
+def seed(dry_run: bool, digest: bool, personal: bool, restore: bool, force: bool) -> None:
     """Fill the project's memory from the repository's instruction files.
 
     It reads the tracked AGENTS.md, CLAUDE.md and GEMINI.md files, .cursor/rules, .claude/rules,
@@ -54,14 +57,15 @@ def seed(dry_run: bool, digest: bool, restore: bool, force: bool) -> None:
     Examples:
       thyma seed --dry-run
       thyma seed
+      thyma seed --personal
       thyma seed --digest
     """
     root = worktree_of(Path.cwd()).resolve()
     options = {"dry_run": dry_run, "restore": restore}
     if not digest:
-        report = _seed(root, options, force=force)
+        report = _seed_personal(root, options) if personal else _seed(root, options, force=force)
         return emit(report, _describe(report))
-    if restore or force:
+    if personal or restore or force:
         raise click.UsageError("--digest stores nothing, so it takes no other option.")
     if not (root / ".git").exists():
         raise ThymaError("There is no git repository here to digest.", code="no_repository")
@@ -78,6 +82,13 @@ def _seed(root: Path, options: Json, *, force: bool = False) -> Json:
     repository = last_run | position.as_last_run()
     request = request_for(reading, replace(position, branch="") if force else position)
     return _send(api, reading, request | {"repository": repository}, options)
+
+
+def _seed_personal(root: Path, options: Json) -> Json:
+    api = server()
+    project_id = api.get(api.project_path())["id"]
+    reading, request = read_personal_files(root, project_id, machine_id())
+    return _send(api, reading, request, options)
 
 
 def _send(api: Connection, reading: Reading, request: Json, options: Json) -> Json:
@@ -111,7 +122,7 @@ def _describe(report: Json) -> str:
     lines = [
         f"Read {entries} from {listed(files)}."
         if files
-        else "No instruction file or decision record has an entry. Only tracked files are read."
+        else "Found no entry. `thyma seed` reads tracked files, and with --personal, your own."
     ]
     headings = {name: each[report["dry_run"]] for name, each in _CHANGES.items()} | _LEFT_ALONE
     for name, heading in headings.items():

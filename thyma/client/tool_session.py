@@ -25,6 +25,8 @@ class ToolSession:
     is_briefed: bool = False
     # What the agent has been shown: IDs of memories, messages and requests, and digests of notices.
     known: list[str] = field(default_factory=list)
+    # The instruction files that the tool has loaded by itself. None until a hook needs them.
+    loaded: list[str] | None = None
     # IDs of the requests that have already blocked a stop.
     handed_over: list[str] = field(default_factory=list)
     # For each memory file, the time of the write that was last measured.

@@ -3,8 +3,6 @@
 A model sees a hook's text only with the tool's result, so it is the read that comes in time.
 """
 
-import shlex
-
 from thyma.guard.cache import guard_cache_for
 from thyma.guard.failures.history import History
 from thyma.guard.shell.files import opened_files
@@ -36,8 +34,7 @@ def recall_at_file(call: HookCall) -> Answer:
     name = shorten(files[0], 200)
     subject = f"`{name}`" if len(files) == 1 else f"these {counted(len(files), 'file')}"
     heading = f"Thyma, about {subject}. Any edit, past or to come, should agree with this:"
-    file = shlex.quote(name) if len(files) == 1 else "PATH"
-    return Answer(context=show(call, ranked, heading=heading, route="file", file=file))
+    return Answer(context=show(call, ranked, heading=heading, route="file", files=files))
 
 
 def _files_of(call: HookCall) -> list[str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from thyma.client.records import short_digest
 from thyma.hooks.call import HookCall
+from thyma.hooks.loaded import loaded_by_tool
 from thyma.offline import spool
 from thyma.offline.context import entry_of, servable
 from thyma.repository.marks import HOOK_SECONDS, with_marks
@@ -32,13 +33,17 @@ def ask_server(call: HookCall, **question: Sequence[str]) -> list[Json] | None:
     return None
 
 
-def show(call: HookCall, ranked: list[Json], *, heading: str, route: str, file: str = "") -> str:
+def show(
+    call: HookCall, ranked: list[Json], *, heading: str, route: str, files: Sequence[str] = ()
+) -> str:
     """The best memories that the agent does not have yet. They then count as known and served."""
     agent, known = call.session.agent, set(call.session.known)
-    unseen = [each for each in servable(ranked) if _known_as(call, each["id"]) not in known]
+    ranked = servable(ranked, loaded_by_tool(call, files))
+    unseen = [each for each in ranked if _known_as(call, each["id"]) not in known]
     if not unseen:
         return ""
-    finder = f"thyma context {shlex.quote(agent)} --file {file}" if file else "thyma recall"
+    file = shlex.quote(files[0]) if len(files) == 1 and len(files[0]) < 200 else "PATH"
+    finder = f"thyma context {shlex.quote(agent)} --file {file}" if files else "thyma recall"
     best = with_marks(call.target.worktree, unseen[:SHOWN_AT_FILES], HOOK_SECONDS)
     entries = [entry_of(memory, agent) for memory in best]
     layout = Layout(heading=heading, has_sections=False, finder=finder)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from thyma.client.agent_name import agent_name, save_agent_name
 from thyma.client.tool_token import use_tool_token
 from thyma.hooks.call import HookCall
+from thyma.hooks.loaded import loaded_by_tool
 from thyma.hooks.server_state import PendingMail, fetch_pending_mail
 from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.hosts.settings import bin_folder
@@ -137,6 +138,7 @@ def _from_server(call: HookCall, prompt: str) -> Json:
         "starting": not call.session.is_briefed,
         "prompt": prompt,
         "known": call.session.known.copy(),
+        "loaded": loaded_by_tool(call),
         "limit": LIMIT,
         "budget": BUDGET_BYTES,
     }
@@ -167,6 +169,7 @@ def _from_copy(call: HookCall, prompt: str) -> Json:
         budget=BUDGET_BYTES // 3,
         floor=STRICT_FLOOR,
         known=call.session.known,
+        loaded=loaded_by_tool(call),
         git_seconds=HOOK_SECONDS,
     )
     return found or {}

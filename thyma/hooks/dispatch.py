@@ -139,6 +139,7 @@ def _run_handlers(call: HookCall, digest: int) -> Answer:
     call = replace(call, is_duplicate=digest in live.recent)
     if event.loses_context and not (call.is_duplicate and event.moment is Moment.SESSION_START):
         live.record.is_briefed, live.record.known, live.recent = False, [], {}
+        live.record.loaded = None
 
     answers = [_run_safely(handler, call) for handler in HANDLERS]
     del live.record.known[:-_MAX_KNOWN]

@@ -157,6 +157,7 @@ def common_event(moment: Moment, payload: Json) -> Event:
         is_subagent=bool(payload.get("agent_id")),
         subagent_id=text(payload, "agent_id"),
         prompt=text(payload, "prompt"),
+        tool=text(payload, "tool_name"),
         command=text(arguments, "command"),
         files=files,
         written=files if moment is Moment.AFTER_TOOL else (),

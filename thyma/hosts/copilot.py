@@ -82,6 +82,7 @@ class Copilot(Host):
             loses_context=moment is Moment.COMPACT,
             is_subagent=any(payload.get(name) for name in _SUBAGENT_FIELDS),
             prompt=text(payload, "prompt"),
+            tool=text(payload, "toolName"),
             command=text(arguments, "command"),
             exit_code=int(ending[1]) if ending else None,
             output=output[: ending.start()] if ending else output,

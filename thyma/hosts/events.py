@@ -39,6 +39,8 @@ class Event:
     # At a stop: whether the user or an error ended the turn.
     was_interrupted: bool = False
     prompt: str = ""
+    # The name of the function that the model called, such as "Read".
+    tool: str = ""
     command: str = ""
     # None if the tool does not report the outcome. A failure without a code is 1.
     exit_code: int | None = None

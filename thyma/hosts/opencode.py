@@ -81,6 +81,7 @@ class Opencode(Host):
             loses_context=moment is Moment.COMPACT,
             is_subagent=bool(payload.get("parent")) or agent in _BUILT_IN_SUBAGENTS,
             prompt="\n".join(filter(None, user_texts)),
+            tool=text(hook_input, "tool"),
             command=text(arguments, "command"),
             exit_code=code if isinstance(code, int) else None,
             output=text(result, "output"),

@@ -21,6 +21,7 @@ from thyma.hosts import HOSTS
 from thyma.offline.delivery import deliver_first
 from thyma.offline.writing import write_or_queue
 from thyma.repository.marks import with_marks
+from thyma.repository.seeding.loaded import loaded_at_start
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
 from thyma.shared.mcp.server import build_server
@@ -71,6 +72,12 @@ class LocalClient(Client):
         return dict(api.post(api.project_path(*segments), body))
 
     def context(self, request: Json) -> Json:
+        if self._host:
+            target, session = self._target, self._session
+            loaded = (session and session.loaded) or loaded_at_start(
+                self._host, target.worktree, target.folder, target.environment
+            )
+            request = request | {"loaded": loaded}
         return context_for(self._target, request, self._connect)
 
     def open(self, memory_id: str) -> Json:

@@ -29,6 +29,7 @@ def from_copy(
     budget: int = DEFAULT_BUDGET,
     floor: float = FLOOR,
     known: Collection[str] = (),
+    loaded: Collection[str] = (),
     tag: str | None = None,
     git_seconds: float = COMMAND_SECONDS,
 ) -> Json | None:
@@ -43,7 +44,8 @@ def from_copy(
     if files:
         at_files = most_specific_first(path_indexes_for(target, copy, agent), files)
         found = files_first([each for each in at_files if _has_tag(each, tag)], found)
-    matches = [memory for memory in servable(found) if not memory["pinned"]]
+    matches = [memory for memory in servable(found, loaded) if not memory["pinned"]]
+    pins = servable(pins, loaded)
     pins.sort(key=lambda memory: (memory not in found, memory["updated_at"]))
     interleaved = chain.from_iterable(zip_longest(pins, matches[:limit]))
     wanted = [memory for memory in interleaved if memory and memory["id"] not in known]
@@ -84,11 +86,13 @@ def path_indexes_for(target: Target, copy: LocalCopy, agent: str) -> list[PathIn
     return [*synced, PathIndex(_queued(target, agent))]
 
 
-def servable(ranked: Iterable[Json]) -> list[Json]:
-    """Without the expired. Of several memories with the same text, the best-ranked is kept."""
+def servable(ranked: Iterable[Json], loaded: Collection[str]) -> list[Json]:
+    """Without the expired, and what the tool has loaded. Of equal texts, the first is kept."""
     best: dict[str, Json] = {}
+    files = set(loaded)
     for memory in filterfalse(is_expired, ranked):
-        best.setdefault(memory["text"].casefold(), memory)
+        if files.isdisjoint(memory.get("loaded_with", ())):
+            best.setdefault(memory["text"].casefold(), memory)
     return list(best.values())
 
 

@@ -23,6 +23,7 @@ from thyma.shared.guard.error_lines import LINE_LENGTH, MAX_TELLING_LINES
 from thyma.shared.json_type import Json
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Files, Input
+from thyma_web.api.seeding import Loaded
 from thyma_web.workflows.briefing import deliver_briefing
 
 router = Router(tags=["coding tools"])
@@ -65,6 +66,7 @@ class HookBriefingIn(Input):
     starting: bool = Field(False, description="Also list the agent's recent sessions")
     prompt: str = Field("", description="Searched for, and not stored. Without it, only pins")
     known: list[str] = Field([], max_length=10_000, description="IDs of memories to leave out")
+    loaded: Loaded = []
     limit: int = Field(3, ge=1, le=50, description="Pinned memories are extra")
     budget: int = Field(6000, ge=1, le=1_000_000, description="Bytes of prompt_block")
 
@@ -100,6 +102,7 @@ def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) ->
         budget=body.budget,
         from_hook=True,
         known=set(body.known),
+        loaded=frozenset(body.loaded),
     )
     delivered = deliver_briefing(actor, asked, advise=body.starting)
     agent = delivered.context.agent

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from memories.seeding.schemas import Repository, SeedReport, SeedRequest
 from memories.seeding.seeding import seed_repository
+from memories.writes.across import personal_writer
 from thyma.shared.text.limits import MAX_LOADED
 from thyma_web.api.auth import ProjectRef, actor_of
 
@@ -36,4 +37,5 @@ def repositories(request: HttpRequest, project: ProjectRef) -> RepositoriesOut:
 @router.post("/seed", response=SeedReport)
 def seed(request: HttpRequest, project: ProjectRef, body: SeedRequest) -> SeedReport:
     """Make a repository's seeded notes match these entries, as one change."""
-    return seed_repository(actor_of(request, project), body)
+    actor = actor_of(request, project)
+    return seed_repository(personal_writer(actor) if body.personal else actor, body)

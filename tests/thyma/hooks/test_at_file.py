@@ -119,6 +119,26 @@ def test_it_works_offline_with_queued_memories_too(laptop, gate, api):
     assert told.index(RULE) < told.index("Taxes round down")
 
 
+@pytest.mark.parametrize("is_online", [True, False])
+def test_context_takes_files_as_they_are_typed(laptop, gate, api, is_online):
+    laptop("install", "claude-code", "--agent", "ops")
+    create(laptop.folder, RETRIES)
+    learn(laptop, api, {"*.py": "Use type hints", "docs": "Invoices are PDFs", RETRIES: RULE})
+    if not is_online:
+        gate.close()
+
+    def context(*words, **options):
+        return laptop.json("context", "ops", *words, **options)["prompt_block"]
+
+    block = context("--file", RETRIES)
+    assert (block.index(RULE) < block.index("Use type hints"), "PDFs" in block) == (True, False)
+    for typed in ("retries.py", RETRIES, str(laptop.folder / RETRIES)):
+        assert context("--file", typed, cwd=laptop.folder / "billing") == block
+    assert "PDFs" in context("are invoices PDFs", "--file", RETRIES)
+    assert "outside this repository" in laptop.fails("context", "ops", "--file", "../a.py")
+    assert "--file PATH" in laptop.fails("context", "ops", exit_code=2)
+
+
 def test_without_the_daemon_the_server_answers(alone, api):
     alone.told("session-start")
     api.learn("lead", "Use type hints", paths=["*.py"])

@@ -132,7 +132,7 @@ def read_repository(root: Path) -> Reading:
     for name in sorted(folders, key=lambda name: ((root / name).is_symlink(), name.count("/"))):
         if (instructions := document(name)) is None:
             continue
-        scope = _storable(scope_of(folders[name], front_matter_of(instructions)))
+        scope = storable(scope_of(folders[name], front_matter_of(instructions)))
         reading.add_instructions(name, instructions, scope)
         for path in with_imports(root / name)[1:]:
             imported = path.relative_to(root).as_posix() if path.is_relative_to(root) else ""
@@ -157,9 +157,9 @@ def _tracked(root: Path) -> dict[str, bool]:
             code="no_repository",
         )
     rows = (row for row in listing.split("\0") if row)
-    return {row[2:]: row[0] == "S" for row in rows if _storable([row[2:]])}
+    return {row[2:]: row[0] == "S" for row in rows if storable([row[2:]])}
 
 
-def _storable(paths: list[str]) -> list[str]:
+def storable(paths: list[str]) -> list[str]:
     inside = (path for path in paths if ".." not in PurePosixPath(path).parts)
     return [path for path in inside if len(path) <= PATH_LENGTH and one_line(path) == path]

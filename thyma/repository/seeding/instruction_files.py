@@ -22,6 +22,8 @@ _FOREIGN = re.compile(
 _CODE_OR_COMMENT = re.compile(r"```.*?```|`[^`\n]*+`|<!--.*?-->", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@([\w.~/-]+\.mdc?)\b")
 _MAX_IMPORT_HOPS = 4
+# In a repository, these are a person's own unless git tracks them.
+OWN_FILES = ("CLAUDE.local.md", "AGENTS.override.md")
 
 
 def folder_of(name: str) -> str | None:
@@ -64,9 +66,14 @@ def with_imports(path: Path) -> list[Path]:
     return list(filter(os.path.isfile, found))
 
 
+def _home(environment: Mapping[str, str]) -> Path:
+    """The daemon answers for a tool's environment, not its own."""
+    return Path(environment.get("HOME") or Path.home())
+
+
 def user_files(environment: Mapping[str, str]) -> dict[str, Path]:
     """The file of instructions that each tool loads in all of a person's projects."""
-    home = Path(environment.get("HOME") or Path.home())
+    home = _home(environment)
 
     def folder(variable: str, default: str) -> Path:
         return Path(environment.get(variable) or home / default).expanduser()
@@ -80,7 +87,7 @@ def user_files(environment: Mapping[str, str]) -> dict[str, Path]:
     }
 
 
-def personal_name(path: Path) -> str:
+def personal_name(path: Path, environment: Mapping[str, str] = os.environ) -> str:
     """How a person's own file is named in a memory."""
-    home = Path.home()
+    home = _home(environment)
     return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)

@@ -77,6 +77,7 @@ class Context(Tool):
     title = "Get context for a task"
     effect = "reads"
     task: str = Field(description="What you are about to do, in a sentence")
+    files: list[str] | None = Field(None, description="Files that you will change")
 
     def run(self, client: Client) -> Json:
         reply = client.context(self.body(client))
