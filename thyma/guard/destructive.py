@@ -2,11 +2,12 @@
 
 A pattern is a program and words. A word that starts with `-` is a flag, wanted anywhere. The
 others match the operands from the first on, and `...` skips any number of them. `a|b` offers a
-choice, and `*` stands for any text.
+choice, and `*` stands for any text. An operand after an option may be skipped too, since it may be
+that option's value, as in `alembic -c db.ini downgrade`.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import translate
 from functools import cache
 
@@ -31,23 +32,26 @@ def _choices(word: str) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, word.split("|"))))
 
 
-def _operands_match(wanted: list[str], operands: list[str]) -> bool:
-    position, may_skip = 0, False
+def _operands_match(wanted: list[str], operands: list[str], skippable: Collection[int]) -> bool:
+    positions = {0}
     for word in wanted:
         if word == "...":
-            may_skip = True
+            positions = set(range(min(positions), len(operands) + 1))
             continue
-        places = range(position, len(operands) if may_skip else min(position + 1, len(operands)))
-        found = next((at for at in places if _choices(word).match(operands[at])), None)
-        if found is None:
+        for at in sorted(skippable):
+            if at in positions:
+                positions.add(at + 1)
+        is_match = _choices(word).match
+        positions = {at + 1 for at in positions if at < len(operands) and is_match(operands[at])}
+        if not positions:
             return False
-        position, may_skip = found + 1, False
     return True
 
 
-def _matches(pattern: str, arguments: Arguments) -> bool:
+def _matches(pattern: str, arguments: Arguments, skippable: Collection[int] = ()) -> bool:
     words = pattern.split()
-    return _operands_match([word for word in words if word[0] != "-"], arguments.operands) and all(
+    wanted = [word for word in words if word[0] != "-"]
+    return _operands_match(wanted, arguments.operands, skippable) and all(
         any(map(_choices(word).match, arguments.flags)) for word in words if word[0] == "-"
     )
 
@@ -71,7 +75,7 @@ def matching_rules(calls: Iterable[Call], workspace: Workspace) -> Iterator[tupl
         for rule, pattern in candidates:
             if (
                 rule.id not in found
-                and _matches(pattern, arguments)
+                and _matches(pattern, arguments, arguments.possible_values)
                 and not any(_matches(exception, arguments) for exception in rule.unless)
                 and (not rule.check or CHECKS[rule.check](Subject(call, arguments, workspace)))
             ):

@@ -132,6 +132,10 @@ def _rule_findings(
 def _obeys(call: Call, correction: Correction, wrong: list[str]) -> bool:
     """Whether the call uses the right term: `uv pip install` obeys "use uv instead of pip"."""
     right = term_words(correction.right or "")
+    if right == wrong:
+        # The terms differ only in letter case, so only the exact spelling is wrong.
+        spelled = {call.program, *call.words}
+        return not spelled >= {*str(correction.wrong).split()} - {*str(correction.right).split()}
     if not right or {*right} <= {*wrong}:
         return False
     return any(uses(each, active_words(each), right) for each in {call, call.outermost})
@@ -182,7 +186,8 @@ def _correction_findings(
 def _overruling(correction: Correction, corrections: Iterable[Correction]) -> Iterator[str]:
     """Describe the corrections that forbid the term that this one recommends."""
     for each in corrections:
-        if each.wrong and each.wrong.casefold() == (correction.right or "").casefold():
+        forbids = each.wrong and each.wrong.casefold() == (correction.right or "").casefold()
+        if forbids and each != correction:
             is_same_speaker = not (each.reported_by or correction.reported_by)
             yield f"They also said: {each.summary}." if is_same_speaker else each.then
 

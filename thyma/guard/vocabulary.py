@@ -22,6 +22,9 @@ TERM_LENGTH = 200
 _FEW_FILES = 100
 _RESCAN_SECONDS = 3
 _SYNONYMS = re.compile(r"(?i)(?:[-*+] +)?synonyms *::(.*)")
+_SEPARATORS = (",", ";", "\u3001", "\uff0c", "\uff1b", "\u060c")
+_LIST_ITEM = re.compile(r"[-*+] +")
+_QUOTES = " `\"'[]\u201c\u201d\u300c\u300d"
 
 
 class Concept(NamedTuple):
@@ -42,6 +45,34 @@ def _normalise(term: str) -> str:
     return " ".join(word if word[0] == "-" else word.casefold() for word in term.split())
 
 
+def _lines(text: str) -> Iterator[str]:
+    """The lines, with each list of synonyms on one, however it was wrapped."""
+    listed: list[str] = []
+    for raw in [*text.split("\n"), ""]:
+        line = " ".join(raw.split())
+        if listed and line and "::" not in line and not line.startswith(("#", "```", "<!--")):
+            if item := _LIST_ITEM.match(line):
+                listed += [",", line[item.end() :]]
+                continue
+            # Any other line is prose, unless the list is visibly unfinished or goes on.
+            is_open = listed[-1].endswith((*_SEPARATORS, "::"))
+            if is_open or raw[0].isspace() or line.startswith(_SEPARATORS):
+                listed.append(line)
+                continue
+        if listed:
+            yield " ".join(listed)
+        listed = [line] if _SYNONYMS.fullmatch(line) else []
+        if not listed:
+            yield line
+
+
+def _terms(listed: str) -> Iterator[str]:
+    for part in re.split(f"[{''.join(_SEPARATORS)}]", listed):
+        # The dot of `git add .` is no full stop.
+        term = re.sub(r"(?<=[^\s./])[.\u3002]$", "", part.strip())
+        yield re.sub("^(?:and|or) ", "", term).strip(_QUOTES)
+
+
 def read_concept(path: Path, name: str) -> Concept:
     """Raises ValueError with a message that says how to fix the file."""
     # A cloned repository could link to any file of this machine.
@@ -54,13 +85,12 @@ def read_concept(path: Path, name: str) -> Concept:
     text = re.sub(r"(?s)\A---\n.*?\n---\n", "", decode_text(raw))
     synonyms: dict[str, None] = {}
     note, is_fenced = "", False
-    for line in (" ".join(each.split()) for each in text.split("\n")):
+    for line in _lines(text):
         is_fenced ^= line.startswith("```")
         if is_fenced or line.startswith(("```", "#", "<!--")):
             continue
         if found := _SYNONYMS.fullmatch(line):
-            terms = (term.strip(" `\"'[]\u201c\u201d") for term in re.split("[,;]", found[1]))
-            synonyms |= dict.fromkeys(map(_normalise, terms))
+            synonyms |= dict.fromkeys(map(_normalise, _terms(found[1])))
         elif "::" not in line:
             note = note or shorten(line[:1000], 160)
     kept = tuple(term for term in synonyms if term not in ("", _normalise(path.stem)))

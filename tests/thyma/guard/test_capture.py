@@ -49,6 +49,12 @@ def test_a_passing_remark_holds_for_its_session_until_the_user_lifts_it(machine,
     assert stop(machine) == ""
 
 
+def test_a_longer_word_does_not_lift_a_passing_remark(machine):
+    machine.told("prompt", prompt="don't run git, I'll do it")
+    machine.told("prompt", prompt="Fix the github workflow, git-lfs and the .git hooks")
+    assert "do not use `git`" in machine.told("before-command", command="git status")
+
+
 def test_an_exception_for_one_session_silences_the_standing_correction_there_only(machine, api):
     correct(api, "npm", "bun")
     machine("corrections")

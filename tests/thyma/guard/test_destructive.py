@@ -85,6 +85,32 @@ bun x cdk destroy
 python -u manage.py flush
 ./gradlew :db:flywayClean
 thyma pause --for 1h
+alembic -c db/alembic.ini downgrade base
+flask --app shop db downgrade base
+flyway -configFiles db.conf clean
+rclone --config r.conf purge remote:photos
+aws --color off ec2 terminate-instances
+vendor/bin/sail artisan migrate:fresh
+sail php artisan db:wipe
+ddev exec -s web 'php artisan migrate:fresh'
+ddev drush sql:drop
+lando artisan migrate:reset
+lando ssh -s db -c 'dropdb shop'
+infisical run --env prod -- npx prisma migrate reset
+infisical run --command='rails db:drop'
+doppler run -p shop -c prd -- rails db:drop
+yarn workspace api prisma migrate reset
+yarn workspace api exec rm -rf src
+fly ssh console -a shop -C 'bin/rails db:drop'
+cmd.exe /c "rd /s /q C:\Users\me\photos"
+cmd.exe /C 'if exist src rmdir /S/Q src'
+/mnt/c/Windows/System32/CMD.EXE /c 'cd /d D:\work && del /q *'
+cmd.exe /c git reset --hard
+docker.exe volume prune -f
+pwsh -c "Remove-Item -Recurse -Force 'C:\My Photos'"
+powershell.exe -NoProfile -Command 'Get-ChildItem src | Remove-Item -Recurse'
+powershell.exe 'if (Test-Path src) { rm -r -fo src }'
+wsl.exe -d Ubuntu -- rm -rf /srv
 """
 ALLOWED = r"""
 git branch -d merged
@@ -146,6 +172,21 @@ fd -H __pycache__ -X rm -r
 redis-cli --scan --pattern 'session:*' | xargs redis-cli del
 pnpm add rimraf src
 thyma pause --off
+alembic -c db/alembic.ini downgrade -1
+flask db upgrade
+git -C shop log --grep reset
+git stash push -m drop
+sail artisan migrate
+ddev start
+yarn workspace api add rimraf src
+fly ssh console -C 'ls /data'
+cmd.exe /c "rd /s /q node_modules 2>nul"
+cmd.exe /c 'rd /s /q %TEMP%\run'
+cmd.exe /c 'echo rd /s /q src'
+pwsh -c 'Remove-Item -Recurse -ErrorAction SilentlyContinue dist, .\build'
+pwsh -c 'Remove-Item -Recurse src -WhatIf'
+pwsh -c 'Get-ChildItem -Recurse -Filter *.pyc | Remove-Item'
+pwsh -c "Write-Host 'a; Remove-Item -Recurse src'"
 """
 
 
@@ -238,6 +279,9 @@ def test_a_huge_heredoc_is_still_only_text():
                 "xargs",
                 "cd",
                 "for x in",
+                "cmd.exe /c",
+                "pwsh -c",
+                "if exist",
             ]
         ),
         max_size=30,

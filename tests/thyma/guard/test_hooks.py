@@ -104,6 +104,14 @@ def test_a_correction_names_its_successor_and_knows_a_branch_by_any_spelling(mac
     assert warning(machine, "git push origin HEAD:main-fix") == ""
 
 
+def test_a_correction_of_letter_case_warns_only_on_the_wrong_spelling(machine, api):
+    correct(api, "make Release", "make release")
+    told = warning(machine, "make Release")
+    assert "use `make release` instead of `make Release`" in told
+    assert "also said" not in told
+    assert warning(machine, "make release") == ""
+
+
 def test_rules_and_notes_that_quote_a_command_warn(machine, api):
     api.practice("web", "running terraform plan", "select the staging workspace first")
     api.note("web", "Releases", "Intro.\nNever `git push --tags`: CI makes the tags.")

@@ -79,3 +79,27 @@ def test_a_file_reads_alike_however_it_was_saved(folder, encoding):
     )
     assert advice(folder, "yarn; npm i") != []
     assert VocabularyFolder(folder.parents[1]).current().concepts[0].synonyms == ("npm", "yarn")
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "npm, yarn.",
+        "`npm`, and `yarn`.",
+        "npm\u3001yarn\u3002",
+        "npm\uff0cyarn",
+        "npm,\nyarn",
+        "npm\n  , yarn",
+        "\n- npm\n- yarn",
+        "npm, yarn\nIt is faster, too.",
+    ],
+)
+def test_a_list_keeps_every_synonym_however_it_is_punctuated_or_wrapped(folder, listed):
+    (folder / "bun.md").write_text(f"synonyms:: {listed}\n\nOur package manager.")
+    assert VocabularyFolder(folder.parents[1]).current().concepts[0].synonyms == ("npm", "yarn")
+
+
+def test_a_dot_that_is_an_argument_stays(folder):
+    (folder / "git add -p.md").write_text("synonyms:: git add .")
+    assert advice(folder, "git add .") != []
+    assert advice(folder, "git add app.py") == []

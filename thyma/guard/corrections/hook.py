@@ -78,9 +78,15 @@ def _update_session_corrections(call: HookCall, reading: PromptReading) -> None:
     call.session.corrections = [
         row
         for row in call.session.corrections
-        if not re.search(rf"(?i)(?<![\w-]){re.escape(row['wrong'] or row['right'])}", reading.text)
+        if not _names(reading.text, row["wrong"] or row["right"])
     ]
     _remember_for_session(call, reading.temporary)
+
+
+def _names(text: str, term: str) -> bool:
+    """Whether the term is a word of its own, unlike `git` in "github", "git-lfs" or ".git"."""
+    # Only ASCII letters continue a word, since Chinese and Japanese put no blank after a term.
+    return bool(re.search(rf"(?ai)(?<![\w.-]){re.escape(term)}(?![\w-]|\.\w)", text))
 
 
 def _remember_for_session(call: HookCall, corrections: list[Correction]) -> None:

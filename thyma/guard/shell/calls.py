@@ -36,7 +36,9 @@ class Call:
 
     @cached_property
     def program(self) -> str:
-        return self.words[0].rpartition("/")[2] if self.words else ""
+        name = self.words[0].rpartition("/")[2] if self.words else ""
+        # WSL runs Windows programs, whose names ignore case.
+        return name[:-4].rpartition("\\")[2].lower() if name.lower().endswith(".exe") else name
 
     @property
     def arguments(self) -> list[str]:
@@ -58,11 +60,14 @@ class Arguments:
     # `-rf` is stored as `-rf`, `-r` and `-f`; `--mode x` as `--mode` and `--mode=x`.
     flags: frozenset[str]
     operands: list[str]
+    # The positions of the operands that follow an option, and so may really be its value.
+    possible_values: frozenset[int]
 
 
 def read_arguments(words: list[str], value_options: Collection[str] = ()) -> Arguments:
     flags: set[str] = set()
     operands: list[str] = []
+    possible_values: set[int] = set()
     remaining = iter(words)
     for word in remaining:
         if word == "--":
@@ -72,6 +77,8 @@ def read_arguments(words: list[str], value_options: Collection[str] = ()) -> Arg
             flags |= {word, f"{word}={next(remaining, '')}"}
         elif word.startswith("-") and word != "-":
             flags |= {word, word.partition("=")[0]}
+            if "=" not in word:
+                possible_values.add(len(operands))
             if _SHORT_FLAGS.fullmatch(word):
                 for position, letter in enumerate(word[1:], 2):
                     flags.add(f"-{letter}")
@@ -80,4 +87,4 @@ def read_arguments(words: list[str], value_options: Collection[str] = ()) -> Arg
                         break
         else:
             operands.append(word)
-    return Arguments(frozenset(flags), operands)
+    return Arguments(frozenset(flags), operands, frozenset(possible_values))

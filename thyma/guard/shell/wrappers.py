@@ -7,18 +7,22 @@ from typing import NamedTuple
 
 from thyma.guard.shell.calls import Call
 from thyma.guard.shell.interpreters import started_by_code
+from thyma.guard.shell.windows import WINDOWS_SHELLS, started_by_windows_shell
 
 
 class _Wrapper(NamedTuple):
     # Its options that take a value, and how many operands come before the command.
     value_options: str = ""
     operands: int = 0
+    # Its options whose value is the command, as one text.
+    script_options: str = ""
 
 
 _CONTAINER = "-e --env -u --user -w --workdir --env-file"
 _RUN = f"{_CONTAINER} -v --volume --name -p --publish --network --entrypoint --mount --platform"
 _COMPOSE = "-f --file -p --project-name --profile --env-file"
 _KUBECTL = "-n --namespace -c --container --context --kubeconfig"
+_FLY = "-a --app -c --config -u --user -r --region --machine -g"
 _UV = "--with --python -p --project --directory --group --extra --env-file --from --package"
 _WRAPPERS = {
     "sudo": _Wrapper("-u --user -g --group -h -p -C -D -R -T -U"),
@@ -43,11 +47,25 @@ _WRAPPERS = {
     "uvx": _Wrapper(_UV),
     "uv run": _Wrapper(_UV),
     "pnpm exec": _Wrapper("-F --filter -C --dir"),
+    "npm exec": _Wrapper("-w --workspace --prefix --package", 0, "-c --call"),
     "conda run": _Wrapper("-n -p"),
     "aws-vault exec": _Wrapper("", 1),
     "direnv exec": _Wrapper("", 1),
     "dotenv": _Wrapper("-e -f"),
     "heroku run": _Wrapper("-a --app"),
+    "railway run": _Wrapper("-s --service -e --environment"),
+    "infisical run": _Wrapper("-e --env --path --projectId --token --domain -t", 0, "-c --command"),
+    "doppler run": _Wrapper("-p --project -c --config", 0, "--command"),
+    "dotenvx run": _Wrapper("-f --env-file -e --env"),
+    "wsl": _Wrapper("-d --distribution -u --user --cd"),
+    "vagrant ssh": _Wrapper("", 1, "-c --command"),
+    "gcloud compute ssh": _Wrapper("--zone --project", 1, "--command"),
+    **dict.fromkeys(("fly ssh console", "flyctl ssh console"), _Wrapper(_FLY, 1, "-C --command")),
+    # These run a container's program by its bare name, or any command after a verb.
+    **dict.fromkeys(("ddev exec", "ddev ."), _Wrapper("-s --service -d --dir")),
+    "lando ssh": _Wrapper("-s --service -u --user", 1, "-c --command"),
+    **dict.fromkeys(("lando exec", "sail exec"), _Wrapper("-u --user", 1)),
+    **dict.fromkeys(("sail run", "sail bin", "sail", "ddev", "lando"), _Wrapper()),
     "kubectl exec": _Wrapper(_KUBECTL, 1),
     "oc exec": _Wrapper(_KUBECTL, 1),
     **dict.fromkeys(("docker exec", "podman exec"), _Wrapper(_CONTAINER, 1)),
@@ -63,9 +81,9 @@ _WRAPPERS = {
     **dict.fromkeys(
         (
             *("command", "builtin", "nohup", "setsid", "busybox", "coproc", "caffeinate", "pkexec"),
-            *("unbuffer", "bunx", "bun x", "pnpx", "pnpm dlx", "npm exec", "yarn exec"),
+            *("unbuffer", "bunx", "bun x", "pnpx", "pnpm dlx", "yarn exec"),
             *("yarn dlx", "bundle exec", "poetry run", "pipenv run", "pdm run", "hatch run"),
-            *("pipx run", "pixi run", "op run", "doppler run", "mise exec"),
+            *("pipx run", "pixi run", "op run", "mise exec", "cross-env", "devbox run"),
         ),
         _Wrapper(),
     ),
@@ -76,7 +94,7 @@ for _name, _wrapper in _WRAPPERS.items():
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser"})
 # These join their arguments and hand them to a shell.
-_JOINING = frozenset({"ssh", "watch", "parallel"})
+_JOINING = frozenset({"ssh", "watch", "parallel", "ddev"})
 _FEEDING = frozenset({"xargs", "parallel"})
 _LAUNCHED_SCRIPTS = frozenset({"manage.py", "artisan", "console"})
 # pnpm, yarn and bun start a package's program by its bare name. These are the ones with rules.
@@ -93,6 +111,9 @@ def started_by(call: Call) -> Iterator[Call | str]:
     program, arguments = call.program, call.arguments
     if program in _SHELLS or program == "eval":
         yield from _as_wrapper(call, " ".join(arguments) if program == "eval" else _script(call))
+    elif program in WINDOWS_SHELLS:
+        for inner in started_by_windows_shell(call):
+            yield from _as_wrapper(call, inner)
     elif program == "trap":
         yield from arguments[:1]
     elif program == "find":
@@ -124,6 +145,10 @@ def _launched(arguments: list[str]) -> list[str]:
 
 def _packaged(arguments: list[str]) -> list[str]:
     words = _command_of(arguments, [], _Wrapper("-F --filter -C --dir --cwd"))
+    if words[:1] == ["workspace"]:
+        words = words[2:]
+        if words[:1] == ["exec"]:
+            return words[1:]
     words = words[1:] if words[:1] == ["run"] else words
     return words if words and _PACKAGED.fullmatch(words[0]) else []
 
@@ -197,6 +222,9 @@ def _command_of(arguments: list[str], verbs: list[str], wrapper: _Wrapper) -> li
     awaited: list[str | None] = [*verbs, *[None] * wrapper.operands]
     remaining = iter(arguments)
     for word in remaining:
+        option, _, attached = word.partition("=")
+        if option in wrapper.script_options.split() and not any(awaited):
+            return ["sh", "-c", attached or next(remaining, "")]
         if word in value_options:
             next(remaining, None)
         elif word.startswith("-") or (_ASSIGNMENT.match(word) and not awaited):
