@@ -163,7 +163,9 @@ def test_install_adds_the_hook_to_an_earlier_releases_and_changes_no_other(alone
         for event, entries in current[key].items()
     }
     file.write_text(json.dumps(current | {key: earlier}))
-    assert "Missing or out of date" in alone("doctor", exit_code=1)
+    advice = alone("doctor", exit_code=1)
+    assert "Missing or out of date" in advice
+    assert f"thyma install {name}" in advice
     alone("install", name)
     upgraded = json.loads(file.read_text())[key]
     # Codex forgets that a hook was approved if its definition changes.
