@@ -22,7 +22,7 @@ from thyma.repository.branches import BranchState
 from thyma.repository.git import GitFailed
 from thyma.repository.marks import describe
 from thyma.repository.refs import read_refs
-from thyma.repository.verifying import Judged, fetch_checkouts, judge_all, send_reports
+from thyma.repository.verifying import Judged, fetch_checkouts, judge_and_save, send_reports
 from thyma.shared.checkout import checkout_of
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
@@ -58,7 +58,7 @@ def verify(kept: tuple[str, ...]) -> None:
         )
     api, memories = _memories(target, may_be_offline=not kept)
     try:
-        judged = judge_all(refs, memories)
+        judged = judge_and_save(refs, memories)
     except GitFailed as failure:
         raise ThymaError(f"Cannot read the history: {failure}.", code="git_failed") from None
     if api and kept:

@@ -10,7 +10,7 @@ from thyma.client.records import stamp_of
 from thyma.hooks.log import log_failure
 from thyma.repository.git import GitFailed
 from thyma.repository.refs import Refs, read_refs
-from thyma.repository.verifying import fetch_checkouts, judge_all, send_reports
+from thyma.repository.verifying import fetch_checkouts, judge_and_save, send_reports
 from thyma.shared.errors import ThymaError, Unreachable
 
 _ACTIVE_SECONDS = 1800
@@ -75,4 +75,4 @@ def _verify(target: Target, refs: Refs) -> None:
     api = target.connect(autostart=False)
     # This is no agent's work, so it must open no work session.
     api.headers.pop("Thyma-Agent", None)
-    send_reports(api, refs, judge_all(refs, list(fetch_checkouts(api))))
+    send_reports(api, refs, judge_and_save(refs, list(fetch_checkouts(api))))

@@ -9,7 +9,8 @@ _URL = re.compile(r"\w://\S+")
 # Brackets and parentheses can be part of a folder's name, as in `app/(shop)/[id]/page.tsx`.
 _PATH = re.compile(r"(?:[\w.@+$~/*-]|(?<=/)[\[(][\w.\[\]-]{1,60}[\])](?=[/.]))+")
 _QUOTED = re.compile(r"`([^`\n]{1,300})`")
-_BUILD_FILES = {"Makefile", "Dockerfile", "Justfile", "Gemfile", "Jenkinsfile", "Procfile"}
+# A file without an ending, such as Makefile or CODEOWNERS. In lower case it would be plain English.
+_BARE_FILE = re.compile(r"[A-Z][a-z]+file|justfile|[A-Z]{5,}")
 _WORD = re.compile(r"(?<![\w/-])[A-Za-z_]\w{3,79}(?![\w/-])", re.ASCII)
 # snake_case, UPPER_CASE, camelCase or PascalCase: at least two words, so not plain English.
 _COMPOUND = re.compile(r"[A-Za-z0-9]_[A-Za-z0-9]|[a-z0-9][A-Z][a-z]")
@@ -20,7 +21,7 @@ def file_mentions(text: str) -> list[str]:
     words = _PATH.findall(_URL.sub(" ", text))
     words += (quoted for quoted in _QUOTED.findall(text) if " " in quoted)
     bare = dict.fromkeys(word.lstrip("@*").rstrip("*.").removeprefix("./") for word in words)
-    return [word for word in bare if "." in word or "/" in word or word in _BUILD_FILES]
+    return [word for word in bare if "." in word or "/" in word or _BARE_FILE.fullmatch(word)]
 
 
 def name_mentions(text: str, files: Iterable[str]) -> list[str]:

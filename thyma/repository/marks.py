@@ -6,8 +6,9 @@ from pathlib import Path
 
 from thyma.repository.branches import BranchState
 from thyma.repository.git import GitFailed, TimedGit
-from thyma.repository.refs import Refs, read_refs
+from thyma.repository.refs import read_refs
 from thyma.repository.staleness import Judge, Verdict, absent_citations, needs_judging
+from thyma.repository.verdicts import load_verdicts, save_verdicts
 from thyma.shared.checkout import Checkout, branch_marks, checkout_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.marks import replace_marks
@@ -16,9 +17,6 @@ COMMAND_SECONDS = 2.0
 # The daemon judges in the background too, so a hook seldom needs any of it.
 HOOK_SECONDS = 0.3
 _MAX_MARKS = 4
-
-# For each worktree, the digest of its refs, and the verdicts that hold while that is unchanged.
-_verdicts: dict[Path, tuple[str, dict[str, Verdict]]] = {}
 
 
 def with_marks(
@@ -49,28 +47,16 @@ def _marks_of(root: Path, memories: Iterable[Json], seconds: float) -> dict[str,
     suspects = {key: each for key, each in zip(stored, absent, strict=True) if needs_judging(each)}
     if not suspects or (refs := read_refs(root)) is None:
         return marks
-    known = _verdicts_for(refs).copy()
-    if unjudged := [each for each in suspects.values() if repr(each) not in known]:
+    verdicts = dict(zip(suspects, load_verdicts(refs, suspects.values()), strict=True))
+    if unjudged := {key: each for key, each in suspects.items() if verdicts[key] is None}:
         with suppress(GitFailed):
-            verdicts = Judge(TimedGit(root, seconds), refs, unjudged).verdicts()
-            known.update(zip(map(repr, unjudged), verdicts, strict=True))
-            remember(refs, unjudged, verdicts)
-    for memory_id, each in suspects.items():
-        if verdict := known.get(repr(each)):
-            marks[memory_id] = _at_most_a_few(describe(each, verdict))
+            new = Judge(TimedGit(root, seconds), refs, list(unjudged.values())).verdicts()
+            verdicts.update(zip(unjudged, new, strict=True))
+            save_verdicts(refs, zip(unjudged.values(), new, strict=True))
+    for memory_id, verdict in verdicts.items():
+        if verdict:
+            marks[memory_id] = _at_most_a_few(describe(suspects[memory_id], verdict))
     return marks
-
-
-def remember(refs: Refs, absent: Iterable[Checkout], verdicts: Iterable[Verdict]) -> None:
-    judged = zip(map(repr, absent), verdicts, strict=True)
-    _verdicts_for(refs).update({key: each for key, each in judged if not each.is_uncommitted})
-
-
-def _verdicts_for(refs: Refs) -> dict[str, Verdict]:
-    digest, verdicts = _verdicts.get(refs.root, ("", {}))
-    if digest != refs.digest:
-        _verdicts[refs.root] = refs.digest, (verdicts := {})
-    return verdicts
 
 
 def describe(checkout: Checkout, verdict: Verdict) -> list[str]:

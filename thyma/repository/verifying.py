@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from thyma.client.connection import Connection
 from thyma.repository.branches import BranchState
 from thyma.repository.git import TimedGit
-from thyma.repository.marks import remember
 from thyma.repository.refs import Refs
 from thyma.repository.staleness import Judge, Verdict, absent_citations, needs_judging
+from thyma.repository.verdicts import save_verdicts
 from thyma.shared.checkout import MAX_REPORTS, Checkout
 from thyma.shared.json_type import Json
 
@@ -32,6 +32,12 @@ def fetch_checkouts(api: Connection) -> Iterator[Json]:
         yield from page["memories"]
 
 
+def judge_and_save(refs: Refs, memories: Sequence[Json]) -> list[Judged]:
+    judged = judge_all(refs, memories)
+    save_verdicts(refs, ((each.absent, each.verdict) for each in judged))
+    return judged
+
+
 def judge_all(refs: Refs, memories: Sequence[Json]) -> list[Judged]:
     """Leaves out the memories that are plainly fine. Raises GitFailed."""
     checkouts = [Checkout.from_json(memory["checkout"]) for memory in memories]
@@ -46,7 +52,6 @@ def judge_all(refs: Refs, memories: Sequence[Json]) -> list[Judged]:
     reported_at = {(memory.get("reported") or {}).get("commit", "") for memory, _ in suspects}
     judge = Judge(TimedGit(refs.root, SECONDS), refs, absent, reported_at - {""})
     verdicts = judge.verdicts()
-    remember(refs, absent, verdicts)
     is_on_default = not refs.has_own_commits
     judged = []
     for (memory, checkout), verdict in zip(suspects, verdicts, strict=True):

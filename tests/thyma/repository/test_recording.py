@@ -31,6 +31,7 @@ def test_a_write_records_its_commit_and_what_it_cites_that_exists(repo):
 
 def test_a_file_is_found_however_the_text_names_it(repo):
     odd = ["app/(shop)/[id]/page.tsx", "docs/read me.md", "docs/café.md", "Makefile", ".env.ci"]
+    odd += ["CODEOWNERS", "Caddyfile"]
     repo.commit(dict.fromkeys([*odd, "a/util.py", "b/util.py"], "x"))
     forms = ("`{}`", "see {}.", "({})", "**{}**", "@{}", "./{}:12", '"{}",', "[it]({})", "{}'s")
     rows = [(form.format(file), [file]) for form in forms for file in (RETRIES, *odd[2:])]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.clients import ok, wait_for
 from tests.thyma.repository.conftest import FACT, RETRIES, Repository, source, stale
+from thyma.repository.marks import with_marks
 from thyma.repository.recording import with_checkout
 from thyma.repository.refs import read_refs
 from thyma.repository.verifying import judge_all
@@ -44,6 +45,17 @@ def test_a_briefing_is_marked_by_the_readers_own_checkout(repo):
     assert "cites" not in behind.briefing()
     repo.commit({POLICY: source("run_async")})
     assert "cites `run_sync`, which no longer exists" in repo.briefing()
+
+
+def test_a_briefing_needs_no_time_for_git_after_verify_until_head_changes(repo, monkeypatch):
+    monkeypatch.setenv("THYMA_HOME", str(repo.cli.home))
+    memory = repo.learn()
+    repo.move(RETRIES, POLICY)
+    assert with_marks(repo.root, [memory], seconds=0) == [memory]
+    repo.thyma("verify", exit_code=1)
+    assert with_marks(repo.root, [memory], seconds=0)[0]["marks"] == [MOVED]
+    repo.remove(POLICY)
+    assert "no longer exists" in with_marks(repo.root, [memory])[0]["marks"][0]
 
 
 def test_marks_stay_within_the_budget(repo):
