@@ -85,10 +85,10 @@ def hand_over_agent(actor: Actor, name: str, username: str) -> Agent:
 
 
 def current_name(actor: Actor, name: str) -> str:
-    """Follow renames from `name` to the agent's current name. Returns `name` if there were none."""
-    renames = actor.project.audit_events.filter(action="agent.rename").order_by("id")
+    """Follow renames and merges from `name` to the agent's current name."""
+    renames = actor.project.audit_events.filter(action__in=("agent.rename", "agent.merge"))
     current = name
-    for new_name, details in renames.values_list("target", "details"):
+    for new_name, details in renames.order_by("id").values_list("target", "details"):
         if name_key(details["was"]) in (name_key(name), name_key(current)):
             current = new_name
     return current

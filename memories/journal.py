@@ -41,6 +41,7 @@ FREE_ACTIONS = {
     Action.UNDO,
     Action.VERIFY,
     Action.KEEP,
+    Action.MERGE,
 }
 
 # These empty one agent's store without marking the memories as wrong, so their copies stay.
@@ -68,10 +69,12 @@ class Event(StrEnum):
     UNDONE = "undone"
     IMPORTED = "imported"
     RATED = "rated"
+    # Its agent was merged into another.
+    MERGED = "merged"
 
 
 # These keep the version if they add nothing, so that they do not conflict with an edit in progress.
-_MINOR_EVENTS = (Event.REPEATED, Event.RATED)
+_MINOR_EVENTS = (Event.REPEATED, Event.RATED, Event.MERGED)
 
 
 @dataclass(frozen=True)

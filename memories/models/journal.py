@@ -24,6 +24,7 @@ class Action(models.TextChoices):
     SEED = "seed"
     IMPORT = "import"
     MOVE = "move"
+    MERGE = "merge"
     DELETE = "delete"
     FORGET = "forget"
     PRUNE = "prune"

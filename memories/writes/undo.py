@@ -110,7 +110,7 @@ def changes_to_undo(actor: Actor, target: Target) -> list[Change]:
     if target.change is not None:
         return [_named_change(actor, target.change)]
     not_undone = undoable_changes(actor).filter(undone_by=None).exclude(action=Action.UNDO)
-    reversible = not_undone.exclude(action__in=(Action.PURGE, Action.EXPIRE))
+    reversible = not_undone.exclude(action__in=(Action.PURGE, Action.MERGE, Action.EXPIRE))
     if target.session is not None:
         changes = list(reversible.filter(session=access_session(actor, target.session)))
     elif target.token is not None:
@@ -149,9 +149,9 @@ def _named_change(actor: Actor, change_id: str) -> Change:
 
 
 def _require_undoable(change: Change) -> Change:
-    if change.action == Action.PURGE:
+    if change.action in (Action.PURGE, Action.MERGE):
         raise Conflict(
-            f"{change} was a purge, which cannot be undone.",
+            f"{change} was a {change.action}, which cannot be undone.",
             advice="To undo an earlier change, name it: `thyma changes` lists them.",
             code="not_undoable",
         )

@@ -28,6 +28,13 @@ def _agent_row(agent: Json) -> list[object]:
 @click.option("--coordinator", metavar="NAME", help="Make this agent the coordinator.")
 @click.option("--rename", nargs=2, metavar="OLD NEW", help="Rename an agent, keeping its data.")
 @click.option(
+    "--merge",
+    nargs=2,
+    multiple=True,
+    metavar="OLD NEW",
+    help="Give all that OLD has to NEW, and remove OLD. It cannot be undone.",
+)
+@click.option(
     "--hand-over", nargs=2, metavar="NAME PERSON", help="Name the member who runs this agent."
 )
 @click.option("--archive", metavar="NAME", help="Hide an agent until it writes; its facts stay.")
@@ -37,6 +44,7 @@ def agents(
     add: str | None,
     coordinator: str | None,
     rename: tuple[str, str] | None,
+    merge: tuple[tuple[str, str], ...],
     hand_over: tuple[str, str] | None,
     archive: str | None,
     unarchive: str | None,
@@ -49,6 +57,7 @@ def agents(
       thyma agents
       thyma agents --add lead --coordinator lead
       thyma agents --rename billing billing-agent
+      thyma agents --merge codex-ann-hotfix codex-ann-shop
     """
     api = server()
     if add is not None:
@@ -58,6 +67,7 @@ def agents(
     wanted: list[tuple[str | None, Json]] = [
         (old_name, {"name": new_name}),
         (handed_over, {"run_by": person}),
+        *((old, {"merge_into": new}) for old, new in merge),
         (coordinator, {"coordinator": True}),
         (archive, {"archived": True}),
         (unarchive, {"archived": False}),

@@ -23,6 +23,7 @@ from projects.errors import NotFound
 from thyma_web.api.auth import ProjectRef, actor_of, end_user_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
+from thyma_web.workflows.merging import merge_agent
 
 router = Router(tags=["agents"])
 
@@ -88,13 +89,14 @@ class AgentChangeIn(Input):
     archived: bool | None = None
     coordinator: bool | None = None
     run_by: str | None = Field(None, description="The member who gets its mail from people")
+    merge_into: str | None = Field(None, description="The agent that gets all that this one has")
 
 
 @router.patch("/agents/{agent}", response=AgentOut)
 def change_agent(
     request: HttpRequest, project: ProjectRef, agent: str, body: AgentChangeIn
 ) -> AgentOut:
-    """Rename, archive or hand over an agent, or make it the coordinator."""
+    """Rename, archive, hand over or merge an agent, or make it the coordinator."""
     actor = actor_of(request, project)
 
     @transaction.atomic
@@ -108,6 +110,8 @@ def change_agent(
             writes.hand_over_agent(actor, agent, body.run_by)
         if body.name is not None:
             writes.rename_agent(actor, agent, body.name)
+        if body.merge_into is not None:
+            return merge_agent(actor, body.name or agent, body.merge_into).pk
         return agent_id
 
     return _describe(actor, once(request, int, change))

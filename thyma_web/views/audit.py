@@ -38,6 +38,7 @@ VERBS = {
     "procedure.disable": "disabled the procedure",
     "agent.add": "added the agent",
     "agent.rename": "renamed an agent to",
+    "agent.merge": "merged an agent into",
     "agent.hand_over": "handed over",
     "agent.archive": "archived",
     "agent.unarchive": "unarchived",

@@ -34,6 +34,7 @@ VERBS: dict[str, str] = {
     Action.SEED: "seeded",
     Action.IMPORT: "imported",
     Action.MOVE: "moved",
+    Action.MERGE: "merged the agent of",
     Action.DELETE: "deleted",
     Action.FORGET: "forgot",
     Action.PRUNE: "pruned",
@@ -63,7 +64,8 @@ class Entry:
 
     @property
     def can_undo(self) -> bool:
-        return self.change.undone_by_id is None and self.change.action != Action.PURGE
+        is_final = self.change.action in (Action.PURGE, Action.MERGE)
+        return self.change.undone_by_id is None and not is_final
 
 
 def entries(actor: Actor, changes: QuerySet[Change]) -> list[Entry]:
