@@ -86,9 +86,13 @@ def text_of(memory: Json) -> str:
 
 
 def is_named_in(text: str, cited: str) -> bool:
-    """Whether the text has this code name, or the last part of this file's path."""
-    name = cited.rpartition("/")[2]
-    return bool(name and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))
+    """Whether the text has this code name, or this file's path or any end of it."""
+    if cited.endswith("/"):
+        return False
+    ends = "|".join(re.escape(cited.split("/", depth)[-1]) for depth in range(cited.count("/") + 1))
+    relative = rf"(?<![\w-])(?<![\w-]/)(?:{ends})"
+    absolute = rf"(?<![\w./-])/\S{{0,300}}/{re.escape(cited)}"
+    return bool(re.search(rf"(?:{relative}|{absolute})(?![\w-])", text))
 
 
 def chosen_paths(paths: Iterable[str], text: str) -> list[str]:

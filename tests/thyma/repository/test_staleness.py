@@ -219,6 +219,16 @@ def test_a_memory_stays_stale_through_a_repeat_or_a_small_edit_until_it_is_kept(
     repo.assert_stale(stale(memory, RETRIES))
 
 
+def test_an_edit_that_gives_the_new_folder_settles_it(repo):
+    memory = repo.learn(f"Backoff is in {repo.root}/{RETRIES}")
+    repo.move(RETRIES, "lib/retries.py")
+    for _ in range(2):
+        repo.assert_stale(stale(memory, moved={RETRIES: "lib/retries.py"}))
+    edited = repo.cli.json("edit", memory["id"], "Backoff is in lib/retries.py")
+    assert edited["paths"] == edited["checkout"]["files"] == ["lib/retries.py"]
+    repo.assert_stale()
+
+
 def test_a_token_that_only_reads_can_verify(repo, team, api):
     memory = repo.learn()
     repo.move(RETRIES, POLICY)
