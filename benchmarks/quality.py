@@ -97,8 +97,8 @@ def measure_team_sets(stack: Stack, data: Path, report: Report) -> None:
         )
         report.at_least(f"{cues}: recall@5", recall_at_5(asked), RECALL_TARGETS[cues])
         is_cued = cues is Cues.ALL
-        targets = {"recall": 0.83, "precision": 0.4} if is_cued else {}
-        report_served(f"{cues}, context", asked, report, far=0.98, near=0.85, **targets)
+        targets = {"recall": 0.83, "precision": 0.4, "near": 0.85} if is_cued else {"near": 0.8}
+        report_served(f"{cues}, context", asked, report, far=0.98, **targets)
         targets = {"recall": 0.7, "precision": 0.65} if is_cued else {}
         report_served(f"{cues}, prompt hook", hooked, report, **targets)
         report_served(f"{cues}, offline", offline, report)

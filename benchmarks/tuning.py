@@ -34,9 +34,13 @@ if TYPE_CHECKING:
 ORDERING = {
     "keyword": (0.07, 0.09, 0.11),
     "cue_handicap": (0.06, 0.08, 0.1),
-    "agreement": (0, 0.2, 0.4, 0.6),
+    "agreement": (0.3, 0.6, 0.9),
 }
-ABSTAINING = {"floor": (0.4, 0.42, 0.44, 0.46, 0.48), "margin": (0.15, 0.2, 0.25, 0.3)}
+ABSTAINING = {
+    "length": (0.03, 0.05),
+    "floor": (0.45, 0.46, 0.47, 0.48, 0.49, 0.5),
+    "margin": (0.3, 0.4, 0.5),
+}
 
 # The outcomes of `recall` and `context`, and those of the prompt hook.
 Replay = Callable[["Weights"], tuple[list[Outcome], list[Outcome]]]
@@ -92,7 +96,7 @@ def choose(stores: Sequence[Replays]) -> "Weights":
 
     def recall_within_limits(weights: "Weights") -> tuple[float, float]:
         cued, plain = _asked(stores, Cues.ALL, weights), _asked(stores, Cues.NONE, weights)
-        shortfalls = [0.4 - precision(cued), 0.85 - left_empty(cued + plain, "near")]
+        shortfalls = [0.4 - precision(cued), *(0.85 - left_empty(o, "near") for o in (cued, plain))]
         return -sum(max(0, each) for each in shortfalls), context_recall(cued)
 
     ordering = max(variants(WEIGHTS, dict(ORDERING)), key=mean_recall)

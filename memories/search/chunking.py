@@ -46,7 +46,8 @@ def fingerprint(memory: Memory) -> str:
 def passages(memory: Memory) -> list[str]:
     """The pieces that the keyword index stores."""
     first, *rest = cut(whole_text(memory), PASSAGE_CHARACTERS) or [""]
-    return ["\n".join([first, *memory.tags, *memory.cues]), *_titled(memory, rest)]
+    # Cues count twice, since they use the words that a task will.
+    return ["\n".join([first, *memory.tags, *memory.cues * 2]), *_titled(memory, rest)]
 
 
 def chunks(memory: Memory) -> list[str]:

@@ -1,6 +1,7 @@
 """Literal matching without the index: for `forget`, and for acronyms that are stop words."""
 
 import re
+from functools import partial
 
 from django.db.models import Q, QuerySet
 
@@ -36,10 +37,9 @@ def acronym_hits(among: QuerySet[Memory], acronym: str, limit: int) -> list[Hit]
     """The newest memories that contain the acronym in capitals."""
     whole = rf"\m{acronym}\M"
     containing = among.filter(Q(title__regex=whole) | Q(when__regex=whole) | Q(body__regex=whole))
-    return [
-        Hit(pk, STRONG, STRONG, relevant=True, keyword=1.0, meaning=None, matched=(acronym,))
-        for pk in containing.order_by("-id").values_list("pk", flat=True)[:limit]
-    ]
+    hit = partial(Hit, relevant=True, keyword=1.0, meaning=None, has_the_words=True)
+    newest = containing.order_by("-id").values_list("pk", flat=True)[:limit]
+    return [hit(pk, STRONG, STRONG, matched=(acronym,)) for pk in newest]
 
 
 def _keywords(query: str) -> list[str]:

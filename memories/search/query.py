@@ -14,7 +14,7 @@ FOCUS_CHARACTERS = 400
 _MAX_SENTENCE_LENGTH = 200
 _MIN_TERMS = 3
 # Beyond this many terms, each counts for less, or a long text would match anything by chance.
-_FULL_WEIGHT_TERMS = 12
+_FULL_WEIGHT_TERMS = 20
 
 
 @dataclass(frozen=True)

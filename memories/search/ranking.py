@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -18,18 +19,21 @@ class Weights:
     # Cues resemble any task more than a plain text does. This levels the two kinds of memory.
     cue_handicap: float = 0.08
     # The reward for resembling the best matches more than the other candidates.
-    agreement: float = 0.4
+    agreement: float = 0.9
+    # A given similarity is less likely to be chance for a longer query.
+    length: float = 0.05
     # The score that the best match needs, in a store of `CALIBRATED_SIZE`.
-    floor: float = 0.44
+    floor: float = 0.49
     # If the best match reaches the floor, others may follow it from this far below.
-    margin: float = 0.25
+    margin: float = 0.4
 
 
 WEIGHTS = Weights()
-# A given similarity is less likely to be chance for a longer query.
-LENGTH_WEIGHT = 0.03
 # A candidate that scores this much below another counts 1/e as much among the best matches.
-_TEMPERATURE = 0.05
+_TEMPERATURE = 0.08
+# A term orders the candidates only if few of them have it: fewer than this share.
+_DISTINCTIVE_SHARE = 0.2
+_DISTINCTIVE_WEIGHT = 0.2
 # The best score that occurs by chance grows with the logarithm of the store's size.
 FLOOR_PER_LOG_SIZE = 0.04
 CALIBRATED_SIZE = 150
@@ -60,6 +64,8 @@ class Hit:
     matched: tuple[str, ...]
     # Whether it scores high enough for a hook to inject it unasked.
     sure: bool = False
+    # Whether it contains nearly all of the query's words.
+    has_the_words: bool = False
 
 
 class Evidence:
@@ -78,6 +84,13 @@ class Evidence:
         self.keyword = np.array(
             [[part.bm25(each) for part in query.parts] for each in passages], np.float32
         ).reshape(len(memory_ids), len(query.parts))
+        # The keyword score of each term by itself, with a column for each.
+        self.by_term = np.zeros((len(memory_ids), len(query.parts[0].weights)), np.float32)
+        column_of = {term: column for column, term in enumerate(query.parts[0].weights)}
+        for row, each in enumerate(passages):
+            for term, frequency in chain.from_iterable(passage.items() for passage in each):
+                at = row, column_of[term]
+                self.by_term[at] = max(self.by_term[at], query.parts[0].weights[term] * frequency)
         # A model fills in the rest, for the memories that it has embedded.
         self.meaning = np.full_like(self.keyword, np.nan)
         self.has_cues = np.zeros(len(memory_ids), bool)
@@ -91,20 +104,25 @@ def rank(evidence: Evidence, weights: Weights = WEIGHTS) -> list[Hit]:
         return []
     query, by_part = evidence.query, _scores_by_part(evidence, weights)
     own_scores = by_part.max(axis=1)
-    scores = _with_agreement(own_scores, evidence.likeness, weights.agreement)
+    scores = own_scores + _DISTINCTIVE_WEIGHT * _distinctiveness(evidence.by_term)
+    scores += weights.agreement * _agreement(scores, evidence.likeness)
+    # The top score stays as it was, so that candidates cannot lift each other over the floor.
+    scores += own_scores.max() - scores.max()
     is_relevant, is_sure = _judge(own_scores, scores, query.frequencies.passages, weights)
     whole, words = query.parts[0], [(word.text, set(word.terms)) for word in query.words]
     hits = []
     for row, part in enumerate(by_part.argmax(axis=1).tolist()):
         terms, meaning = evidence.terms[row], float(evidence.meaning[row, part])
         if terms or own_scores[row] >= MIN_SEMANTIC_ONLY:
+            has_the_words = whole.share(terms) >= NEARLY_ALL_WORDS
             hits.append(
                 Hit(
                     memory_id=evidence.memory_ids[row],
                     score=float(scores[row]),
                     own_score=float(own_scores[row]),
-                    relevant=bool(is_relevant[row]) or whole.share(terms) >= NEARLY_ALL_WORDS,
+                    relevant=bool(is_relevant[row]) or has_the_words,
                     sure=bool(is_sure[row]),
+                    has_the_words=has_the_words,
                     keyword=float(evidence.keyword[row, part]),
                     meaning=None if math.isnan(meaning) else meaning,
                     matched=tuple([text for text, forms in words if forms & terms]),
@@ -119,18 +137,22 @@ def _scores_by_part(evidence: Evidence, weights: Weights) -> Vectors:
     shares = evidence.keyword / [part.total or 1 for part in parts]
     meaning = np.where(np.isnan(evidence.meaning), 0.8 * np.sqrt(shares), evidence.meaning)
     scores: Vectors = meaning + weights.keyword * evidence.keyword
-    scores += LENGTH_WEIGHT * np.log([len(part.weights) or 1 for part in parts])
+    scores += weights.length * np.log([len(part.weights) or 1 for part in parts])
     scores -= weights.cue_handicap * evidence.has_cues[:, np.newaxis]
     return scores
 
 
-def _with_agreement(scores: Vectors, likeness: Vectors, weight: float) -> Vectors:
+def _distinctiveness(by_term: Vectors) -> Vectors:
+    """Above 0 for terms that few candidates contain, and below 0 for those that many do."""
+    distinctiveness: Vectors = by_term @ (_DISTINCTIVE_SHARE - (by_term > 0).mean(axis=0))
+    return distinctiveness
+
+
+def _agreement(scores: Vectors, likeness: Vectors) -> Vectors:
     """Pseudo-relevance feedback: memories that one task needs tend to resemble each other."""
     best = np.exp((scores - scores.max()) / _TEMPERATURE)
-    adjusted = scores + weight * (likeness @ (best / best.sum() - 1 / len(scores)))
-    # The top score stays as it was, so that candidates cannot lift each other over the floor.
-    shifted: Vectors = adjusted - adjusted.max() + scores.max()
-    return shifted
+    agreement: Vectors = likeness @ (best / best.sum() - 1 / len(scores))
+    return agreement
 
 
 def _judge(

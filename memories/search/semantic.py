@@ -10,6 +10,8 @@ from memories.search.ranking import Evidence
 from memories.search.vectors import NearChunks
 
 _EPSILON = 1e-6
+# A text that matches, when its cues do not, is weaker evidence.
+_TEXT_ALONE_PENALTY = 0.08
 
 
 def add_semantic_scores(
@@ -18,7 +20,7 @@ def add_semantic_scores(
     """Score each memory by its best chunk."""
     cosines = chunks.vectors @ _part_vectors(evidence.query, model, encoded).T
     # Cues that are about other tasks must not hide a text that matches.
-    cosines[:, 0] = np.fmax(cosines[:, 0], chunks.text_cosines)
+    cosines[:, 0] = np.fmax(cosines[:, 0], chunks.text_cosines - _TEXT_ALONE_PENALTY)
     # In ascending order, so that each memory ends up with its best chunk.
     best = {chunks.memory_ids[at]: at for at in cosines.max(axis=1).argsort().tolist()}
     rows = [row for row, pk in enumerate(evidence.memory_ids) if pk in best]
