@@ -10,11 +10,13 @@ from agents.models import Agent, WorkSession
 from memories import search
 from memories.access import live, managed_by
 from memories.models import Memory
-from memories.queries import learned_in
+from memories.queries import learned_in, with_tags
 from memories.recall import check_query
 from projects.access import Actor
 
 MAX_MATCHES = 60
+# This many of the best hits are listed even if they are weak and share no word, as in `recall`.
+_MAX_WEAK_MATCHES = 5
 # The index has only whole words, so partial words are matched in this many recent memories.
 RECENT_FOR_PARTIAL_WORDS = 2000
 _MAX_PARTIAL_WORDS = 6
@@ -35,10 +37,10 @@ class Filters:
 
 def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
     memories = learned_in(actor, filters.session) if filters.session else live(actor)
+    memories = with_tags(memories, [filters.tag] if filters.tag else [])
     conditions = {
         "agent": filters.agent,
         "type": filters.type,
-        "tags__contains": filters.tag and [filters.tag.lower()],
         "pinned": filters.pinned,
         "created_at__gte": filters.since and datetime.combine(filters.since, time.min, UTC),
         "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
@@ -47,17 +49,27 @@ def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
     return memories.filter(managed_by(actor), **chosen).order_by(*_NEWEST_FIRST)
 
 
-def matching(actor: Actor, among: QuerySet[Memory], query: str) -> dict[int, tuple[str, ...]]:
-    """Primary keys of the matches, best first, each with the query words that it matched."""
+@dataclass(frozen=True)
+class Matches:
+    # By primary key, best first: the query words that each memory matched.
+    words: dict[int, tuple[str, ...]]
+    # Whether there may be more.
+    is_cut: bool
+
+
+def matching(actor: Actor, among: QuerySet[Memory], query: str) -> Matches:
+    """What `recall` finds, what contains the query's words in part, and what has it as a tag."""
     check_query(query, "search")
     scope = search.scope_served_to(actor, None).narrowed_to(among)
     hits = search.search(scope, query, limit=MAX_MATCHES, typos=True)
-    found = {hit.memory_id: hit.matched for hit in hits if hit.matched or hit.relevant}
-    substring_matches = _substring_matches(among, query)
-    ordered = (
-        [pk for pk in found if pk in substring_matches] + list(substring_matches) + list(found)
-    )
-    return {pk: found.get(pk, ()) for pk in list(dict.fromkeys(ordered))[:MAX_MATCHES]}
+    partial = _substring_matches(among, query)
+    tagged = list(with_tags(among, [query]).values_list("pk", flat=True))
+    close = [hit.memory_id for hit in hits if hit.relevant or hit.memory_id in partial]
+    weak = [hit.memory_id for at, hit in enumerate(hits) if hit.matched or at < _MAX_WEAK_MATCHES]
+    matched = {hit.memory_id: hit.matched for hit in hits}
+    words = {pk: matched.get(pk, ()) for pk in (*close, *partial, *tagged, *weak)}
+    # Hits are not in order of their matched words, so a full list may hide more of them.
+    return Matches(words, is_cut=MAX_MATCHES in (len(hits), len(partial)))
 
 
 def _substring_matches(among: QuerySet[Memory], query: str) -> dict[int, None]:

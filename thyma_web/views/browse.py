@@ -58,15 +58,15 @@ def _filtered(actor: Actor, agent: Agent | None, form: FilterForm) -> QuerySet[M
 def _listing(request: HttpRequest, actor: Actor, agent: Agent | None) -> dict[str, Any]:
     form = FilterForm(request.GET)
     keys: Any = []
-    words = None
+    words, is_cut = None, False
     if form.is_valid():
         with refusals_shown_on(form):
             actor = for_end_user(actor, form.cleaned_data["user_id"])
             among = _filtered(actor, agent, form)
             if query := form.cleaned_data["q"]:
                 matches = browsing.matching(actor, among, query)
-                words = {key: (*query.split(), *read) for key, read in matches.items()}
-                keys = list(matches)
+                words = {key: (*query.split(), *read) for key, read in matches.words.items()}
+                keys, is_cut = list(words), matches.is_cut
             else:
                 keys = among.values_list("pk", flat=True)
     page = page_of(request, keys)
@@ -75,7 +75,7 @@ def _listing(request: HttpRequest, actor: Actor, agent: Agent | None) -> dict[st
         "filters": form,
         "page": page,
         "rows": rows_of(actor, page.object_list, words),
-        "is_cut": words is not None and len(words) == browsing.MAX_MATCHES,
+        "is_cut": is_cut,
         "tags": browsing.recent_tags(actor, agent),
     }
 
@@ -127,7 +127,7 @@ def export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
     if ticked := request.GET.getlist("id"):
         memories = live(across_end_users(actor)).filter(public_id__in=ticked)
     elif query := form.cleaned_data["q"]:
-        memories = memories.filter(pk__in=list(browsing.matching(actor, memories, query)))
+        memories = memories.filter(pk__in=list(browsing.matching(actor, memories, query).words))
     response = StreamingHttpResponse(export_lines(memories), content_type="application/x-ndjson")
     name = f"{agent or actor.project}.jsonl"
     response["Content-Disposition"] = content_disposition_header(True, name) or "attachment"

@@ -81,6 +81,20 @@ def test_search_marks_what_it_matched(api, web, query, marked):
     assert [each.text for each in first.select("mark")] == marked
 
 
+@pytest.mark.parametrize("query", ["reimbursement", "when is the backup loaded", "dog"])
+def test_search_starts_with_what_recall_ranks_first(api, web, query):
+    texts = ["Refunds need approval", "Staging is restored every night", "No pets in the office"]
+    api.learn_all("ops", texts)
+    assert listed(web, q=query)[0] == api.recall("ops", query)[0]["text"]
+
+
+def test_a_tag_counts_all_its_memories_and_a_cut_list_says_so(api, web):
+    api.learn_all("ops", [f"Invoice {n} is paid" for n in range(109)], tags=["month end"])
+    for query in ({"q": "Month  end"}, {"tag": "Month  end"}):
+        assert "109 memories" in web.text("memories", **query)
+    assert "The best 60 memories" in web.text("memories", q="invoice")
+
+
 def test_a_match_deep_in_a_note_is_shown(api, web):
     api.note("ops", "Long", "Filler words. " * 500 + "The quillon is here." + " More." * 500)
     assert "The quillon is here." in listed(web, q="quillon")[0]
