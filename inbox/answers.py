@@ -1,6 +1,7 @@
 """Thyma's automatic answers to messages that ask to find or open memories."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from agents.models import Agent
 from inbox.access import Inbox
@@ -14,16 +15,24 @@ from projects.access import Actor
 MAX_MATCHES = 5
 
 
-def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic: str) -> list[str]:
+class Answer(NamedTuple):
+    memory_ids: list[str]
+    # False if the memories only resemble the topic, so that the recipient may know better.
+    is_certain: bool
+
+
+def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic: str) -> Answer:
     """Search as the sending agent, or, if a person is asking, as the recipient agent."""
+    found = find(scope_served_to(actor, sender or asked), topic, LOOKAHEAD)
+    exact = [each.memory for each in found if each.hit and each.hit.has_the_words]
+    alike = [each.memory for each in found if each.hit and each.hit.sure]
     matches: dict[str, Memory] = {}
-    for found in find(scope_served_to(actor, sender or asked), topic, LOOKAHEAD):
-        if found.hit and found.hit.relevant:
-            matches.setdefault(found.memory.content_hash, found.memory)
+    for memory in exact + alike:
+        matches.setdefault(memory.content_hash, memory)
     best = list(matches.values())[:MAX_MATCHES]
     if sender:
         log_serving(actor, sender, sender.name, best, route="recall")
-    return [memory.public_id for memory in best]
+    return Answer([memory.public_id for memory in best], is_certain=bool(exact))
 
 
 def readable_memories(inbox: Inbox, memory_ids: Iterable[str]) -> dict[str, Memory]:

@@ -155,10 +155,11 @@ def _send(
     actor, redactor = outbox.actor, Redactor()
     text = clean_text(text, redactor)
     interpretation = interpret(actor, to, text, intent)
-    memory_ids = list(interpretation.memory_ids)
+    memory_ids, is_certain = list(interpretation.memory_ids), True
     if interpretation.intent == Intent.FIND:
         asked = to if isinstance(to, Agent) else None
-        memory_ids = find_memories(actor, outbox.mailbox.agent, asked, interpretation.topic)
+        sender = outbox.mailbox.agent
+        memory_ids, is_certain = find_memories(actor, sender, asked, interpretation.topic)
 
     with changing_inbox(actor.project.pk):
         recipient = mailbox_of(actor.project, to)
@@ -167,8 +168,8 @@ def _send(
                 outbox, recipient, thread, text, interpretation, interpretation.agent
             )
             return Sent(sent.message_id, joined=sent.joined, redacted=redactor.kinds)
-        # If the search finds nothing, leave the message unread: the agent may know the answer.
-        handled = interpretation.is_whole_message and bool(memory_ids)
+        # If the search is in doubt, leave the message unread: the agent may know the answer.
+        handled = interpretation.is_whole_message and is_certain
         message = _post_from(
             outbox, thread, recipient, text=text, intent=interpretation.intent, handled=handled
         )
