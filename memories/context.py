@@ -10,6 +10,7 @@ from agents.handoffs import handoff_for
 from agents.models import Agent
 from memories import search
 from memories.by_path import at_files
+from memories.conflicts import conflicts_among
 from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
 from memories.models.seeded import loaded_with
@@ -24,6 +25,7 @@ from projects.validation import is_blank
 from thyma.shared.globs import files_first
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma.shared.text.scopes import Scope
+from thyma.shared.text.topics import has_topic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,9 +76,10 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
     scope = search.scope_across(actor, agent)
     if request.tag is not None:
         scope = scope.narrowed_to(with_tags(scope.among, [request.tag]))
-    hits = []
     if not ((request.from_hook or request.files) and is_blank(request.task)):
         check_query(request.task, "task")
+    hits = []
+    if has_topic(request.task, unasked=request.from_hook):
         hits = search.search(scope, request.task, limit=request.limit + LOOKAHEAD)
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
     if request.files:
@@ -91,9 +94,10 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
     wanted = [memory for memory, verdict in verdicts.items() if verdict is Verdict.SERVED]
     left_out = unloaded_pins + sum(verdict is Verdict.OVER_LIMIT for verdict in verdicts.values())
 
-    block = _render(
-        actor, agent, request, nearer_first(_interleave(wanted), overruled), left_out, overruled
-    )
+    # A side that the agent already has, or that the limit cut, still marks the other.
+    conflicts = conflicts_among([*wanted, *by_memory])
+    ordered = nearer_first(_interleave(wanted), overruled)
+    block = _render(actor, agent, request, ordered, left_out, overruled, conflicts)
     dropped = set(wanted) - set(block.served)
     verdicts |= dict.fromkeys(dropped, Verdict.OVER_BUDGET)
     return Context(
@@ -211,6 +215,7 @@ def _render(
     memories: Sequence[Memory],
     left_out: int,
     overruled: Mapping[Memory, Memory],
+    conflicts: Sequence[tuple[str, str]],
 ) -> PromptBlock:
     """The handoff, if the task asks for one, and as many of the memories as fit the budget."""
     budget = request.budget
@@ -224,6 +229,7 @@ def _render(
             budget=budget - len(f"{handoff}\n\n") if handoff else budget,
             left_out=left_out,
             overruled=overruled,
+            conflicts=conflicts,
         )
         text = "\n\n".join(filter(None, [handoff, block.text]))
         # Tools cap a hook's output in bytes, and a character may take several.

@@ -10,6 +10,7 @@ from memories.scopes import origin_of, scope_of
 from projects.access import Actor
 from thyma.shared.checkout import branch_marks
 from thyma.shared.json_type import Json
+from thyma.shared.text.conflicts import conflict_marks
 from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import Entry, fit, headline_of
 from thyma.shared.text.scopes import Scope
@@ -38,6 +39,7 @@ def build_prompt_block(
     budget: int,
     left_out: int,
     overruled: Mapping[Memory, Memory],
+    conflicts: Sequence[tuple[str, str]],
 ) -> PromptBlock:
     included = [memory for memory in wanted if scope_of(actor, memory) is Scope.INCLUDED]
     prefetch_related_objects(included, "project")
@@ -49,7 +51,7 @@ def build_prompt_block(
             updated_at=memory.updated_at,
             author=None if memory.agent_id == reader_id else memory.agent.name,
             pinned=memory.pinned,
-            marks=_marks(actor, memory, overruled.get(memory)),
+            marks=_marks(actor, memory, overruled.get(memory), conflicts),
             personal=scope_of(actor, memory) is Scope.PERSONAL,
             origin=origin_of(actor, memory),
         )
@@ -59,8 +61,11 @@ def build_prompt_block(
     return PromptBlock(text, list(wanted[:count]))
 
 
-def _marks(actor: Actor, memory: Memory, nearer: Memory | None) -> list[str]:
-    marks = ([DISPUTED] if memory.disputes else []) + branch_marks(_checkout(actor, memory))
+def _marks(
+    actor: Actor, memory: Memory, nearer: Memory | None, conflicts: Sequence[tuple[str, str]]
+) -> list[str]:
+    marks = ([DISPUTED] if memory.disputes else []) + conflict_marks(memory.public_id, conflicts)
+    marks += branch_marks(_checkout(actor, memory))
     marks += ["about this user"] if memory.end_user else []
     return [*marks, f"conflicts with {nearer}, which comes first"] if nearer else marks
 

@@ -1,5 +1,6 @@
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.contrib.postgres.fields import ArrayField
@@ -111,6 +112,9 @@ class Memory(models.Model):
     updated_at = models.DateTimeField(default=timezone.now)
     # When it was last written or repeated; pruning counts age from here.
     reinforced_at = models.DateTimeField(default=timezone.now)
+
+    # Not a column: a search `Scope` loads the hashes of later texts that contradict this one.
+    conflicting_hashes: Sequence[str] = ()
 
     class Meta:
         verbose_name_plural = "memories"

@@ -18,6 +18,15 @@ from projects.sql import array, rows
 MAX_PINS = 100
 MAX_FOUND = 1000
 
+# Read together with the keys, so that marking conflicts costs a briefing no statement.
+_WITH_CONFLICTS = """
+    SELECT id, ARRAY(
+        SELECT second_hash FROM memories_finding
+        WHERE first_id = wanted.id AND problem = 'conflict' AND kept_at IS NULL
+        AND first_hash = (SELECT content_hash FROM memories_memory WHERE id = wanted.id)
+    ) FROM ({keys}) wanted (id)
+"""
+
 
 class Subquery(NamedTuple):
     """SQL that selects primary keys."""
@@ -35,7 +44,11 @@ class Subquery(NamedTuple):
 
 def _load(keys: Subquery) -> dict[int, Memory]:
     # Two statements, so that the one that is slow to plan is prepared.
-    return Memory.objects.select_related("agent", "session").in_bulk([pk for (pk,) in rows(*keys)])
+    conflicting = dict(rows(_WITH_CONFLICTS.format(keys=keys.sql), keys.params))
+    memories = Memory.objects.select_related("agent", "session").in_bulk(list(conflicting))
+    for pk, memory in memories.items():
+        memory.conflicting_hashes = conflicting[pk]
+    return memories
 
 
 class Scope:

@@ -12,7 +12,7 @@ from thyma.hooks.server_state import PendingMail, fetch_pending_mail
 from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.hosts.settings import bin_folder
 from thyma.offline import spool
-from thyma.offline.context import STRICT_FLOOR, from_copy
+from thyma.offline.context import from_copy
 from thyma.repository.marks import HOOK_SECONDS, marked_block
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
@@ -167,7 +167,7 @@ def _from_copy(call: HookCall, prompt: str) -> Json:
         limit=LIMIT,
         # This budget counts characters, each of which may take three bytes.
         budget=BUDGET_BYTES // 3,
-        floor=STRICT_FLOOR,
+        from_hook=True,
         known=call.session.known,
         loaded=loaded_by_tool(call),
         git_seconds=HOOK_SECONDS,

@@ -12,11 +12,13 @@ from thyma.offline.copy import LocalCopy, is_expired, line_of
 from thyma.repository.marks import COMMAND_SECONDS, with_marks
 from thyma.shared.globs import files_first
 from thyma.shared.json_type import Json
+from thyma.shared.text.conflicts import conflict_marks
 from thyma.shared.text.display import age, one_line
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
+from thyma.shared.text.topics import has_topic
 
 FLOOR = 0.22
-STRICT_FLOOR = 0.3
+_HOOK_FLOOR = 0.3
 
 
 def from_copy(
@@ -27,7 +29,7 @@ def from_copy(
     files: Sequence[str] = (),
     limit: int = DEFAULT_LIMIT,
     budget: int = DEFAULT_BUDGET,
-    floor: float = FLOOR,
+    from_hook: bool = False,
     known: Collection[str] = (),
     loaded: Collection[str] = (),
     tag: str | None = None,
@@ -40,7 +42,9 @@ def from_copy(
         return None
     agent = agent.strip()
     lines = lines_for(target, copy, agent)
-    found, pins = search((line for line in lines if _is_wanted(line, tag)), task, floor)
+    query = task if has_topic(task, unasked=from_hook) else ""
+    floor = _HOOK_FLOOR if from_hook else FLOOR
+    found, pins = search((line for line in lines if _is_wanted(line, tag)), query, floor)
     if files:
         at_files = most_specific_first(path_indexes_for(target, copy, agent), files)
         found = files_first([each for each in at_files if _has_tag(each, tag)], found)
@@ -49,7 +53,9 @@ def from_copy(
     pins.sort(key=lambda memory: (memory not in found, memory["updated_at"]))
     interleaved = chain.from_iterable(zip_longest(pins, matches[:limit]))
     wanted = [memory for memory in interleaved if memory and memory["id"] not in known]
-    entries = [entry_of(each, agent) for each in with_marks(target.worktree, wanted, git_seconds)]
+    conflicts = copy.shared.conflicts + copy.own(agent).conflicts
+    marked = with_marks(target.worktree, wanted, git_seconds)
+    entries = [entry_of(each, agent, conflicts) for each in marked]
     block, count = fit(entries, budget=budget, left_out=len(matches[limit:]))
     return {
         "has_context": count > 0,
@@ -114,7 +120,7 @@ def _queued(target: Target, agent: str) -> list[bytes]:
     return lines
 
 
-def entry_of(memory: Json, reader: str) -> Entry:
+def entry_of(memory: Json, reader: str, conflicts: Sequence[Sequence[str]] = ()) -> Entry:
     return Entry(
         id=memory["id"],
         type=memory["type"],
@@ -122,7 +128,7 @@ def entry_of(memory: Json, reader: str) -> Entry:
         updated_at=datetime.fromisoformat(memory["updated_at"]),
         author=None if memory["agent"].casefold() == reader.casefold() else memory["agent"],
         pinned=memory["pinned"],
-        marks=memory.get("marks", ()),
+        marks=[*conflict_marks(memory["id"], conflicts), *memory.get("marks", ())],
         personal=memory.get("personal", False),
         origin=memory.get("origin"),
     )

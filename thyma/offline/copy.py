@@ -57,6 +57,7 @@ class Feed:
         name = f"agent-{short_digest(agent.casefold())}" if agent else "shared"
         self.path = folder / f"{name}.jsonl"
         self._state = folder / f"{name}.json"
+        self._conflicts = folder / f"conflicts-of-{name}.json"
 
     @property
     def cursor(self) -> str:
@@ -76,6 +77,15 @@ class Feed:
     @property
     def is_behind(self) -> bool:
         return not self.cursor or "behind" in read_record(self._state)
+
+    @property
+    def conflicts(self) -> list[list[str]]:
+        """The IDs of memories that contradict each other, in pairs with the older first."""
+        return list(read_record(self._conflicts).get("pairs", ()))
+
+    def save_conflicts(self, pairs: list[list[str]]) -> None:
+        if pairs != self.conflicts:
+            write_record(self._conflicts, {"pairs": pairs})
 
     def mark_behind(self) -> None:
         write_record(self._state, read_record(self._state) | {"behind": True})
@@ -107,6 +117,7 @@ class Feed:
 
     def remove(self) -> None:
         self._state.unlink(missing_ok=True)
+        self._conflicts.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
 
 

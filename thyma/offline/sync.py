@@ -1,6 +1,7 @@
 """Bringing a local copy up to date."""
 
 import tempfile
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from thyma.offline.copy import Feed, LocalCopy, id_of, line_of, open_copy
 from thyma.offline.guard_feed import sync_experience
 
 _AGENT_REFUSALS = ("wrong_agent", "invalid_name")
+# Conflicts are found and settled without a change to any memory, so no cursor announces them.
+CONFLICTS_SECONDS = 30
 
 
 class Syncer:
@@ -18,6 +21,7 @@ class Syncer:
 
     def __init__(self) -> None:
         self._ids_by_feed: dict[Path, set[str]] = {}
+        self._conflicts_due: dict[Path, float] = {}
 
     def sync(self, api: Connection, active_agents: Collection[str]) -> None:
         """Sync the shared feed, the guard's feed, and the feeds of the active agents."""
@@ -29,8 +33,12 @@ class Syncer:
                 is_wanted = feed.path in wanted
                 if not is_wanted and feed.count == 0:
                     self._remove(feed)
-                elif feed.is_behind or (is_wanted and feed.path not in self._ids_by_feed):
+                elif feed.is_behind or (is_wanted and self._is_due(feed)):
                     self._sync_agent_feed(api, copy, feed)
+
+    def _is_due(self, feed: Feed) -> bool:
+        is_cached = feed.path in self._ids_by_feed
+        return not is_cached or time.monotonic() >= self._conflicts_due[feed.path]
 
     def _remove(self, feed: Feed) -> None:
         feed.remove()
@@ -46,6 +54,7 @@ class Syncer:
 
     def _sync_feed(self, api: Connection, copy: LocalCopy, feed: Feed) -> None:
         cursor = feed.cursor
+        query = {"agent": feed.agent, "conflicts": "true" if self._is_due(feed) else None}
         # Uncached until the file matches again, in case this sync is interrupted.
         ids = self._ids_by_feed.pop(feed.path, None)
         may_append = ids is not None and bool(cursor)
@@ -56,7 +65,7 @@ class Syncer:
         removed: set[str] = set()
         with tempfile.TemporaryFile(dir=feed.path.parent) as incoming:
             while True:
-                page = api.get(api.project_path("sync"), agent=feed.agent, cursor=cursor or None)
+                page = api.get(api.project_path("sync"), cursor=cursor or None, **query)
                 incoming.writelines(map(line_of, page["memories"]))
                 received.update(memory["id"] for memory in page["memories"])
                 removed.update(page["removed"])
@@ -78,6 +87,10 @@ class Syncer:
                 feed.rewrite(without=stale, adding=incoming)
             elif received:
                 feed.append(incoming)
+        if page.get("conflicts") is not None:
+            feed.save_conflicts(page["conflicts"])
+        if query["conflicts"]:
+            self._conflicts_due[feed.path] = time.monotonic() + CONFLICTS_SECONDS
         self._ids_by_feed[feed.path] = ids
         if feed is copy.shared:
             _mark_behind(copy, page["agents"])

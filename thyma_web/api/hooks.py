@@ -15,6 +15,7 @@ from agents.writes import register_tool_agent
 from inbox.notices import waiting_ids
 from memories import sync
 from memories.activity import last_write_in_session
+from memories.conflicts import conflicts_within
 from memories.context import ContextRequest
 from memories.matches import find_matches
 from memories.prompt_block import checkouts_of
@@ -150,15 +151,26 @@ class SyncOut(BaseModel):
     more: bool
     count: int | None = Field(description="If the copy now holds more, compare it with sync/ids")
     agents: list[str] | None = Field(description="Whose own memories to sync too; null for all")
+    conflicts: list[tuple[str, str]] | None = Field(
+        description="Pairs of IDs, older first. Null unless asked for, or a memory changed"
+    )
 
 
 @router.get("/sync", response=SyncOut)
 def changes(
-    request: HttpRequest, project: ProjectRef, cursor: str = "", agent: str | None = None
+    request: HttpRequest,
+    project: ProjectRef,
+    cursor: str = "",
+    agent: str | None = None,
+    conflicts: bool = False,
 ) -> SyncOut:
     """Changes to the shared memories, or with `agent`, to its episodes and private memories."""
-    page = sync.changes_since(actor_of(request, project), agent, cursor)
-    return SyncOut(**vars(page))
+    actor = actor_of(request, project)
+    page = sync.changes_since(actor, agent, cursor)
+    pairs = None
+    if not page.more and (conflicts or page.memories or page.removed):
+        pairs = conflicts_within(actor.project, sync.synced_memories(actor, agent))
+    return SyncOut(**vars(page), conflicts=pairs)
 
 
 class SyncIdsOut(BaseModel):

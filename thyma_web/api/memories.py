@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from agents.access import find_agent
 from memories import queries, scopes
 from memories.access import access_memory, listed
+from memories.conflicts import record_conflicts
 from memories.history import history_page
 from memories.models import Memory, MemoryType
 from memories.schemas import MemoryOut, ServedOut
@@ -125,6 +126,8 @@ def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> Wr
 
     written = once(request, Written, lambda: unless_written(actor, body.write_id, Written, write))
     memory = access_memory(actor, written.ids[0])
+    related = queries.similar_to(actor, memory)
+    record_conflicts(memory, related)
     similar = [
         {
             "id": other.public_id,
@@ -133,7 +136,7 @@ def write_memory(request: HttpRequest, project: ProjectRef, body: WriteIn) -> Wr
             "text": other.text,
             "command": replacing_command(other, memory),
         }
-        for other, relation in queries.similar_to(actor, memory)
+        for other, relation in related
     ]
     return WrittenOut.of(
         memory,
