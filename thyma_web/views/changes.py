@@ -14,7 +14,7 @@ from projects.access import Actor
 from projects.errors import Conflict, NotFound
 from projects.validation import quoted
 from thyma.shared.text.display import count_memories
-from thyma_web.views.base import page_of, project_page, render_page, success_response
+from thyma_web.views.base import managing_page, page_of, render_page, success_response
 from thyma_web.views.browse import rows_of
 
 # An action that is missing here is shown by its own name.
@@ -73,7 +73,7 @@ def entries(actor: Actor, changes: QuerySet[Change]) -> list[Entry]:
 
 
 @require_safe
-@project_page
+@managing_page
 def changes(request: HttpRequest, actor: Actor) -> HttpResponse:
     journal = undoable_changes(actor)
     page = page_of(request, journal.values_list("pk", flat=True))
@@ -82,7 +82,7 @@ def changes(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_safe
-@project_page
+@managing_page
 def change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
     found = entries(actor, find_change(actor, change_id))
     if not found:
@@ -94,7 +94,7 @@ def change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
 
 
 @require_POST
-@project_page
+@managing_page
 def undo_change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
     undone = undo_across(actor, Target(change=change_id))
     skipped = [f"{memory_id}: {reason}" for memory_id, reason in undone.skipped.items()]
