@@ -142,3 +142,27 @@ def test_the_pages_are_accessible_in_both_themes_and_at_phone_width(team, api, b
             page.get_by_role("button", name="Dark").click()
             page.set_viewport_size(PHONE)
     expect(page.locator("body")).to_have_css("background-color", "rgb(17, 19, 18)")
+
+
+def test_a_person_corrects_and_exports_their_own_memories(team, api, browse):
+    mine = api.learn("ops", "I write commit messages in the past tense", personal=True)
+    api.learn("ops", "Deploys are frozen on Fridays")
+    api.learn("support", "Prefers refunds as store credit", user_id="c-17")
+    page = browse(team.user)
+    page.get_by_role("link", name="End users").click()
+    expect(page.get_by_role("link", name="c-17")).to_be_visible()
+    assert_accessible(page)
+
+    page.get_by_role("link", name="My memories").click()
+    expect(page.locator(".memory-text")).to_have_text([mine["text"]])
+    assert_accessible(page)
+    row = page.locator(f"#{mine['id']}")
+    row.get_by_label("Edit").click()
+    row.get_by_label("Text").fill("I write commit messages in the imperative")
+    row.get_by_role("button", name="Save").click()
+    expect(page.locator(".memory-text")).to_have_text(["I write commit messages in the imperative"])
+    with page.expect_download() as exported:
+        page.get_by_role("link", name="Export", exact=True).click()
+    assert "in the imperative" in exported.value.path().read_text()
+    page.locator(".memory-text").click()
+    expect(page.get_by_label("About this memory")).to_contain_text("You and your agents")
