@@ -3,6 +3,7 @@
 import os
 import random
 import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 import pytest
@@ -16,7 +17,7 @@ from thyma.offline.copy import LocalCopy
 from thyma.offline.sync import Syncer
 
 SEEDS = int(os.environ.get("SEQUENCE_SEEDS", 2))
-STEPS = 25
+STEPS = 30
 AGENTS = ("ops", "eu")
 QUERY = "the depot ships crates"
 MARK = re.compile(r"lot\d+")
@@ -49,6 +50,9 @@ class World:
     def __init__(self, team, tmp_path, seed):
         self.chance, self.url, self.folder = random.Random(seed), team.url, tmp_path
         self.memories, self.includes, self.count = {}, set(), 0
+        # What each place has ever held, apart from end users' memories.
+        self.held = defaultdict(set)
+        self.seen = Counter()
         self.ids = {"a": team.project.public_id}
         for name in "bc":
             self.ids[name] = ok(team.owner.post("/projects", json={"name": name}))["id"]
@@ -90,6 +94,10 @@ class World:
 
         return {mark for mark, memory in self.memories.items() if is_served(memory)}
 
+    def new_text(self):
+        self.count += 1
+        return f"lot{self.count}", f"The depot ships crates of lot{self.count}"
+
     def write(self):
         choice = self.chance.choice
         writer, agent = choice(self.writers), choice(AGENTS)
@@ -97,15 +105,15 @@ class World:
         scope = choice(
             [{}, {}, {"private": True}, {"personal": True}, {"user_id": choice(["c-1", "c-2"])}]
         )
-        self.count += 1
-        mark = f"lot{self.count}"
-        reply = writer.client.write(agent, kind, text=f"The depot ships crates of {mark}", **scope)
+        mark, text = self.new_text()
+        reply = writer.client.write(agent, kind, text=text, **scope)
         place = writer.person if "personal" in scope else writer.project
         stored = Stored(
             reply["id"], place, writer.person, agent, kind, "private" in scope, scope.get("user_id")
         )
         self.memories[mark] = stored
         for other in (MARK.search(each["text"])[0] for each in reply["similar"]):
+            self.seen["similar"] += 1
             assert (self.memories[other].place, self.memories[other].end_user) == (
                 place,
                 stored.end_user,
@@ -117,6 +125,12 @@ class World:
             if memory.place == "bob"
             else self.ada.get(memory.place, self.ada["a"])
         )
+
+    def edit(self):
+        old, memory = self.chance.choice(sorted(self.memories.items()))
+        mark, text = self.new_text()
+        self.holder_of(memory).edit({"id": memory.id}, text=text)
+        self.memories[mark] = self.memories.pop(old)
 
     def delete(self):
         mark, memory = self.chance.choice(sorted(self.memories.items()))
@@ -155,7 +169,11 @@ class World:
 
     def step(self):
         steps = [self.write] * 4 + [self.toggle_include] * 2
-        self.chance.choice(steps + [self.delete, self.move, self.move] * bool(self.memories))()
+        changes = [self.delete, self.edit, self.edit, self.move, self.move]
+        self.chance.choice(steps + changes * bool(self.memories))()
+        for mark, memory in self.memories.items():
+            if not memory.end_user:
+                self.held[memory.place].add(mark)
 
     def local_copy(self, reader, agent):
         environment = {"THYMA_URL": self.url, "THYMA_TOKEN": reader.client.token}
@@ -163,6 +181,20 @@ class World:
         self.syncers[id(reader)].sync(target.connect(), [agent])
         copy = LocalCopy.find(target)
         return b"".join([*copy.shared.lines(), *copy.own(agent).lines()]).decode()
+
+    def check_counts(self, reader, agent, whose):
+        """Lists and counts cover one project, or one of its end users."""
+        here = {
+            mark: memory
+            for mark, memory in self.memories.items()
+            if (memory.place, memory.end_user) == (reader.project, reader.end_user)
+        }
+        listed = ok(reader.client.get("memories", params={"limit": 100, **whose}))
+        assert {MARK.search(each["text"])[0] for each in listed["memories"]} == here.keys()
+        assert listed["count"] == len(here)
+        stats = reader.client.get(f"agents/{agent}/stats", params=whose)
+        counted = sum(stats.json()["counts"].values()) if stats.status_code != 404 else 0
+        assert counted == sum(memory.agent == agent for memory in here.values())
 
     def check(self, reader):
         agent = self.chance.choice(AGENTS)
@@ -172,12 +204,14 @@ class World:
             reader, agent, episodes=True
         )
         expected = self.expected(reader, agent)
-        briefing = reader.client.context(agent, QUERY, limit=1, **whose)
+        briefing = reader.client.context(agent, QUERY, limit=self.chance.choice([1, 20]), **whose)
         assert set(MARK.findall(briefing["prompt_block"])) <= expected
         assert briefing["memory_count"] + briefing["omitted"] == len(expected)
         # A notice is about a memory that was served in this project, and may be gone by now.
-        for mark in set(MARK.findall(briefing["notice"])) & self.memories.keys():
-            assert self.memories[mark].end_user is None
+        noticed = set(MARK.findall(briefing["notice"]))
+        assert noticed <= (set() if reader.end_user else self.held[reader.project])
+        self.seen["notice"] += len(noticed)
+        self.check_counts(reader, agent, whose)
         if not reader.end_user:
             assert set(MARK.findall(self.local_copy(reader, agent))) == expected
 
@@ -195,3 +229,6 @@ def test_everybody_is_served_their_scopes_and_nothing_else(
             world.check(reader)
     for reader in world.readers:
         world.check(reader)
+    if seed == 0:
+        # Otherwise their checks could pass by never running.
+        assert (+world.seen).keys() == {"similar", "notice"}

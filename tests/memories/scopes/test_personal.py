@@ -146,3 +146,21 @@ def test_any_of_the_persons_agents_is_served_it_in_any_project(team, api, second
     assert team.member("owner").context("ops", "write commit messages")["memory_ids"] == []
     feedback = ok(second.post(f"memories/{mine['id']}/feedback", json={"verdict": "helped"}))
     assert api.undo()["undone"] == [feedback["change"]]
+
+
+def test_feedback_on_it_holds_in_every_project_and_only_the_person_sees_it(team, api, second, web):
+    mine = api.learn("ops", PREFERENCE, personal=True)
+
+    def say(verdict, task):
+        ok(second.post(f"memories/{mine['id']}/feedback", json={"verdict": verdict, "task": task}))
+
+    say("helped", "squash the quillon branch")
+    assert api.context("ops", "squash the quillon branch")["memory_ids"] == [mine["id"]]
+    assert api.context("ops", "lint commit messages")["memory_ids"] == [mine["id"]]
+    say("irrelevant", "lint commit messages")
+    assert api.context("ops", "lint commit messages")["memory_ids"] == []
+    say("wrong", "")
+    assert "disputed" in api.context("ops", "squash the quillon branch")["prompt_block"]
+    assert PREFERENCE in web.text("/p/@me/review")
+    assert PREFERENCE not in web.text("review")
+    assert ok(second.get("changes"))["changes"] == ok(api.get("changes"))["changes"] == []
