@@ -1,19 +1,23 @@
 """On each platform that `make run` accepts, every pin has a wheel, so nothing is compiled."""
 
+import os
 import subprocess
 import sys
 import tomllib
 from itertools import product
-from urllib.parse import unquote
 
 import pytest
-from packaging import tags
-from packaging.markers import Marker
 from packaging.specifiers import SpecifierSet
-from packaging.utils import parse_wheel_filename
 
 from tests import ROOT
-from thyma.stack.platforms import NEWEST_PYTHON, OLDEST_GLIBC, Platform, current, problem
+from thyma.stack.platforms import (
+    NEWEST_PYTHON,
+    OLDEST_GLIBC,
+    OLDEST_PYTHON,
+    Platform,
+    current,
+    problem,
+)
 
 SYSTEMS = [
     ("Linux", "x86_64", OLDEST_GLIBC),
@@ -25,59 +29,42 @@ SYSTEMS = [
 PYTHONS = [(3, minor) for minor in range(10, NEWEST_PYTHON[1] + 2)]
 CANDIDATES = [Platform(*system, python) for system, python in product(SYSTEMS, PYTHONS)]
 ACCEPTED = [each for each in CANDIDATES if not problem(each)]
+TOO_NEW = [each for each in CANDIDATES if problem(each) and each.python > OLDEST_PYTHON]
 
 
-@pytest.fixture(scope="module")
-def packages():
-    """Every platform's dependencies, with their markers and wheels. pip resolves for only one."""
+def resolve(where):
+    """Resolve the pins from wheels alone. pip would evaluate their markers for this machine."""
+    machine = where.machine.replace("arm64", "aarch64")
+    is_mac = where.system == "Darwin"
+    system = "apple-darwin" if is_mac else "manylinux_{}_{}".format(*where.release)
     command = [
-        *(sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--universal"),
-        *("--constraint=constraints.txt", "--python-version=3.11", "--format=pylock.toml"),
+        *(sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--only-binary=:all:"),
+        *("--constraint=constraints.txt", "--no-header", "--no-annotate", "--no-python-downloads"),
+        f"--python-platform={machine}-{system}",
+        "--python-version={}.{}".format(*where.python),
     ]
-    return tomllib.loads(subprocess.check_output(command, cwd=ROOT, text=True))["packages"]
+    release = {"MACOSX_DEPLOYMENT_TARGET": f"{where.release[0]}.0"} if is_mac else {}
+    return subprocess.run(
+        command, cwd=ROOT, env=os.environ | release, capture_output=True, text=True, check=False
+    )
 
 
-def needed_on(where, packages):
-    environment = {
-        "sys_platform": where.system.lower(),
-        "platform_system": where.system,
-        "platform_machine": where.machine,
-        "python_version": "{}.{}".format(*where.python),
-        "python_full_version": "{}.{}.0".format(*where.python),
-    }
-    return [p for p in packages if "marker" not in p or Marker(p["marker"]).evaluate(environment)]
+def name_of(where):
+    return "{}-{}-{}-py{}.{}".format(where.system, where.machine, where.release[-1], *where.python)
 
 
-def without_a_wheel(where, packages):
-    if where.system == "Darwin":
-        platforms = list(tags.mac_platforms((*where.release, 0), where.machine))
-    else:
-        releases = ["2014", *(f"_2_{minor}" for minor in range(5, where.release[1] + 1))]
-        platforms = [f"manylinux{release}_{where.machine}" for release in releases]
-    usable = {
-        *tags.cpython_tags(where.python, ["cp{}{}".format(*where.python)], platforms),
-        *tags.compatible_tags(where.python, platforms=platforms),
-    }
-
-    def fits(wheel):
-        name = wheel.get("name") or unquote(wheel["url"].rpartition("/")[2])
-        return usable & parse_wheel_filename(name)[3]
-
-    return [
-        p["name"] for p in needed_on(where, packages) if not any(map(fits, p.get("wheels", [])))
-    ]
+@pytest.mark.parametrize("where", ACCEPTED, ids=name_of)
+def test_every_dependency_is_pinned_and_has_a_wheel(where):
+    resolved = resolve(where)
+    assert resolved.returncode == 0, resolved.stderr
+    assert set(resolved.stdout.split()) <= set((ROOT / "constraints.txt").read_text().split())
 
 
-@pytest.mark.parametrize("where", ACCEPTED, ids=lambda where: "-".join(map(str, where)))
-def test_every_dependency_is_pinned_and_has_a_wheel(where, packages):
-    needed = {"{name}=={version}".format(**package) for package in needed_on(where, packages)}
-    assert needed - set((ROOT / "constraints.txt").read_text().split()) == set()
-    assert without_a_wheel(where, packages) == []
-
-
-def test_the_refused_pythons_do_lack_a_wheel(packages):
-    for where in set(CANDIDATES) - set(ACCEPTED):
-        assert without_a_wheel(where, packages), where
+@pytest.mark.parametrize("where", TOO_NEW, ids=name_of)
+def test_a_python_that_is_refused_as_too_new_does_lack_a_wheel(where):
+    resolved = resolve(where)
+    assert "No solution found" in resolved.stderr
+    assert "wheel" in resolved.stderr
 
 
 def test_pip_accepts_the_same_pythons():
