@@ -24,11 +24,11 @@ MCP_VARIABLES = tuple(
 ALLOWED_COMMANDS = (
     *("context", "recall", "open", "history", "export", "stats", "sessions", "resume", "whoami"),
     *("learn", "observe", "practice", "note", "close", "inbox", "send", "reply"),
-    *("corrections", "undo"),
+    *("corrections", "feedback", "undo"),
 )
 ALLOWED_TOOLS = (
     *("context", "recall", "open", "learn", "observe", "practice", "close"),
-    *("inbox", "send", "reply"),
+    *("feedback", "inbox", "send", "reply"),
 )
 
 

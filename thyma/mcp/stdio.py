@@ -100,7 +100,8 @@ class LocalClient(Client):
 
 def serve(folder: Path, project: str | None, user_id: str | None) -> None:
     server = build_server(
-        lambda call, client_name: LocalClient(folder, project, user_id, call, client_name)
+        lambda call, client_name: LocalClient(folder, project, user_id, call, client_name),
+        known=("agent", "project"),
     )
 
     async def run() -> None:

@@ -19,17 +19,27 @@ from thyma_web.asgi_types import Application, Message, Receive, Send
 from thyma_web.mcp.loopback import call_api
 
 
+def _connection_values(scope: Message, token: Json) -> Json:
+    """The agent, project and end user that the token, the URL or a header names."""
+    # A blank user_id must be refused, not taken for the project.
+    query = scope["query_string"].decode(errors="replace")
+    asked = dict(parse_qsl(query, keep_blank_values=True))
+    header = dict(scope["headers"]).get(b"thyma-agent", b"").decode(errors="replace")
+    return {
+        "agent": token["agent"] or asked.get("agent") or unquote(header),
+        "project": asked.get("project") or token["project_id"],
+        "user_id": asked.get("user_id"),
+    }
+
+
 class LoopbackClient(Client):
     def __init__(self, api: Application, scope: Message, token: Json, call: Tool) -> None:
         self._call_api = partial(call_api, api, scope)
         self._token = token
-        # A blank user_id must be refused, not taken for the project.
-        query = scope["query_string"].decode(errors="replace")
-        asked = dict(parse_qsl(query, keep_blank_values=True))
-        self.user_id = asked.get("user_id")
-        header = dict(scope["headers"]).get(b"thyma-agent", b"").decode(errors="replace")
-        self._agent = call.agent or token["agent"] or asked.get("agent") or unquote(header)
-        self._named_project = call.project or asked.get("project") or token["project_id"]
+        named = _connection_values(scope, token)
+        self.user_id = named["user_id"]
+        self._agent = call.agent or named["agent"]
+        self._named_project = call.project or named["project"]
 
     @property
     def agent(self) -> str:
@@ -70,7 +80,8 @@ class LoopbackClient(Client):
 async def serve(
     api: Application, token: Json, scope: Message, receive: Receive, send: Send
 ) -> None:
-    server = build_server(lambda call, _: LoopbackClient(api, scope, token, call))
+    known = [name for name, value in _connection_values(scope, token).items() if value]
+    server = build_server(lambda call, _: LoopbackClient(api, scope, token, call), known)
     manager = StreamableHTTPSessionManager(
         server, stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
     )

@@ -36,10 +36,29 @@ def test_every_tool_is_listed_described_and_annotated(api):
     tools = ok(rpc(api, "tools/list"))["result"]["tools"]
     assert {tool["name"] for tool in tools} == set(TOOLS) == set(ALLOWED_TOOLS)
     for tool in tools:
-        assert 40 < len(tool["description"]) < 2000
+        assert 30 < len(tool["description"]) < 200
         assert "anyOf" not in json.dumps(tool["inputSchema"])
         if ROUTES[TOOLS[tool["name"]].route].writes:
-            assert tool["annotations"]["readOnlyHint"] is False
+            assert tool["annotations"] == {"destructiveHint": False, "openWorldHint": False}
+
+
+def test_the_list_leaves_out_what_the_connection_names(team, api):
+    def arguments(client, query=""):
+        tools = ok(rpc(client, "tools/list", query=query))["result"]["tools"]
+        return set(next(t for t in tools if t["name"] == "open")["inputSchema"]["properties"])
+
+    assert arguments(api) == {"id", "agent", "project"}
+    assert arguments(api, "?agent=ops") == {"id", "project"}
+    assert arguments(team.narrowed(agent="ops")) == {"id"}
+
+
+def test_feedback_and_files_reach_the_next_briefing(team, api):
+    client = team.narrowed(agent="ops")
+    saved = call(client, "learn", text="Amounts are in cents", paths=["billing/**"])
+    assert "disputed" in call(client, "feedback", id=saved["id"], verdict="wrong")["message"]
+    block = call(client, "context", task="rename a variable", files=["billing/a.py"])
+    assert "disputed] Amounts are in cents" in block["prompt_block"]
+    assert call(client, "open", id=saved["id"])["disputes"] == ["ops"]
 
 
 @pytest.mark.parametrize("name", TOOLS)

@@ -203,6 +203,7 @@ TOOLS = {
     "learn": Tool(f"POST {PROJECT}/memories", {"text": "A new fact"}),
     "observe": Tool(f"POST {PROJECT}/memories", {"text": "A new episode"}),
     "practice": Tool(f"POST {PROJECT}/memories", {"when": "a", "then": "b"}),
+    "feedback": Tool(f"POST {MEMORY}/feedback", {"id": "{memory_id}", "verdict": "helped"}),
     "close": Tool(f"POST {AGENT}/close", {"title": "Done"}),
     "inbox": Tool(f"GET {PROJECT}/inbox", {}),
     "send": Tool(f"POST {PROJECT}/messages", {"to": "other", "text": "Hello"}),

@@ -1,7 +1,7 @@
 """The MCP server, built on the official SDK and independent of the transport."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 
@@ -18,21 +18,26 @@ from thyma.shared.mcp.tools import END_USER_TOOLS, TOOLS, Client, Tool
 from thyma.shared.text.display import shorten, terminal_safe_json
 
 INSTRUCTIONS = (
-    "Thyma is the memory that this project's agents share. Call `context` before each task. "
-    "Save only what a later session could not work out cheaply: `learn` for facts, `practice` for "
-    "rules and corrections, `observe` for surprises. Call `close` when the work is done. "
-    "Where a reply suggests a `thyma` command, the tool of the same name does the same."
+    "The memory that this project's agents share. Call `context` before each task, and `close` "
+    "at the end. A `thyma` command in a reply is the tool of that name."
 )
+# Without the two negative hints, a client takes a tool for dangerous, and asks at every call.
+_ANNOTATIONS = {
+    "reads": types.ToolAnnotations(read_only_hint=True),
+    "adds": types.ToolAnnotations(destructive_hint=False, open_world_hint=False),
+}
 
 # Builds an API client from a tool call's arguments and the MCP client's self-reported name.
 ClientFactory = Callable[[Tool, str], Client]
 
 
-def _schema(tool: type[Tool]) -> Json:
+def _schema(tool: type[Tool], known: frozenset[str]) -> Json:
     """Plain types only: some models' APIs reject `anyOf`, which is how None is spelled."""
     schema = tool.model_json_schema()
     properties = {}
     for name, field in schema["properties"].items():
+        if name in known:
+            continue
         merged = field | field.get("anyOf", [{}])[0]
         properties[name] = {
             k: v for k, v in merged.items() if k not in ("anyOf", "title", "default")
@@ -43,18 +48,13 @@ def _schema(tool: type[Tool]) -> Json:
 
 
 @cache
-def _listing() -> list[types.Tool]:
+def _listing(known: frozenset[str]) -> list[types.Tool]:
     return [
         types.Tool(
             name=name,
-            title=tool.title,
             description=" ".join((tool.__doc__ or "").split()),
-            input_schema=_schema(tool),
-            annotations=types.ToolAnnotations(
-                read_only_hint=tool.effect == "reads",
-                destructive_hint=False,
-                open_world_hint=False,
-            ),
+            input_schema=_schema(tool, known),
+            annotations=_ANNOTATIONS[tool.effect],
         )
         for name, tool in TOOLS.items()
     ]
@@ -87,9 +87,11 @@ def _result(reply: Json, *, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=content, structured_content=reply, is_error=is_error)
 
 
-def build_server(make_client: ClientFactory) -> Server[Any]:
+def build_server(make_client: ClientFactory, known: Collection[str]) -> Server[Any]:
+    """`known` names the arguments that the connection supplies. They are accepted, not listed."""
+
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=_listing())
+        return types.ListToolsResult(tools=_listing(frozenset(known)))
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
