@@ -13,6 +13,7 @@ from thyma import __version__
 from thyma.client.agent_name import agent_name
 from thyma.client.caller import connect_as_tool
 from thyma.client.connection import Connection, Target, locate
+from thyma.client.project_file import worktree_of
 from thyma.client.tool_session import ToolSession, latest_session
 from thyma.client.tool_token import load_grant, use_tool_token
 from thyma.context import TIMEOUT_SECONDS, context_for
@@ -90,7 +91,7 @@ class LocalClient(Client):
             return copy.as_json() | {"notice": f"{error.message} This is the repository's copy."}
 
     def with_marks(self, memories: list[Json]) -> list[Json]:
-        return with_marks(self._target.worktree, memories)
+        return with_marks(worktree_of(self._folder), memories)
 
     def write(self, memory: Json) -> Json:
         return write_or_queue(
