@@ -100,6 +100,7 @@ def _details(memory: Json) -> str:
         *memory.get("marks", ()),
     ]
     lists = [f"{name}: {value}" for name in ("path", "cue") for value in memory.get(f"{name}s", [])]
+    lists += [f"disputed by {dispute}" for dispute in memory["disputes"]]
     lists += [f"seeded from: {name}" for name in (memory.get("seed") or {}).get("files", [])]
     return "\n".join([" · ".join(facts), *lists])
 

@@ -14,6 +14,7 @@ from thyma.shared.globs import files_first
 from thyma.shared.json_type import Json
 from thyma.shared.text.conflicts import conflict_marks
 from thyma.shared.text.display import age, one_line
+from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
 from thyma.shared.text.topics import has_topic
 
@@ -48,7 +49,11 @@ def from_copy(
     if files:
         at_files = most_specific_first(path_indexes_for(target, copy, agent), files)
         found = files_first([each for each in at_files if _has_tag(each, tag)], found)
-    matches = [memory for memory in servable(found, loaded) if not memory["pinned"]]
+    matches = [
+        memory
+        for memory in servable(found, loaded)
+        if not memory["pinned"] and not _was_called_irrelevant(memory, task)
+    ]
     pins = servable(pins, loaded)
     pins.sort(key=lambda memory: (memory not in found, memory["updated_at"]))
     interleaved = chain.from_iterable(zip_longest(pins, matches[:limit]))
@@ -65,6 +70,12 @@ def from_copy(
         "notice": "Offline: searched by keyword only, in a local copy that was last updated "
         f"{age(synced_at)}, so memories may be missing. New ones are queued.",
     }
+
+
+def _was_called_irrelevant(memory: Json, task: str) -> bool:
+    from thyma.shared.text.similar_tasks import share_most_words
+
+    return any(share_most_words(task, other) for other in memory.get("irrelevant_for", ()))
 
 
 def _is_wanted(line: bytes, tag: str | None) -> bool:
@@ -121,6 +132,7 @@ def _queued(target: Target, agent: str) -> list[bytes]:
 
 
 def entry_of(memory: Json, reader: str, conflicts: Sequence[Sequence[str]] = ()) -> Entry:
+    disputed = [DISPUTED] if memory.get("disputes") else []
     return Entry(
         id=memory["id"],
         type=memory["type"],
@@ -128,7 +140,7 @@ def entry_of(memory: Json, reader: str, conflicts: Sequence[Sequence[str]] = ())
         updated_at=datetime.fromisoformat(memory["updated_at"]),
         author=None if memory["agent"].casefold() == reader.casefold() else memory["agent"],
         pinned=memory["pinned"],
-        marks=[*conflict_marks(memory["id"], conflicts), *memory.get("marks", ())],
+        marks=[*disputed, *conflict_marks(memory["id"], conflicts), *memory.get("marks", ())],
         personal=memory.get("personal", False),
         origin=memory.get("origin"),
     )

@@ -22,7 +22,10 @@ from thyma.shared.json_type import Json
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
 # Left out when empty. A copy that an earlier release wrote has none of them.
-_OPTIONAL_FIELDS = ("cues", "paths", "checkout", "expires_at", "personal", "origin", "loaded_with")
+_OPTIONAL_FIELDS = (
+    *("cues", "paths", "checkout", "expires_at", "personal", "origin", "loaded_with"),
+    *("irrelevant_for", "disputes"),
+)
 _LINE_START = b'{"id": "'
 # After one of these errors, this machine may no longer keep the project's data.
 _ACCESS_LOST = (

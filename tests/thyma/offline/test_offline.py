@@ -226,6 +226,18 @@ def test_a_sync_asks_only_for_the_agents_whose_memories_changed(mirror, api, mon
     assert {feed.agent for feed in LocalCopy.find(mirror.target).own_feeds()} == {"ops", "lead"}
 
 
+def test_feedback_holds_offline(mirror, api):
+    fact = api.learn("billing", "Stripe takes 400 invoices in a batch")
+    mirror.texts()
+    for verdict in ("wrong", "irrelevant"):
+        body = {"verdict": verdict, "task": "restyle the page that lists Stripe invoices"}
+        ok(api.post(f"memories/{fact['id']}/feedback", json=body))
+    mirror.texts()
+    assert not from_copy(mirror.target, "ops", "restyle the Stripe invoices list")["has_context"]
+    block = from_copy(mirror.target, "ops", "send a batch of 900 through Stripe")["prompt_block"]
+    assert "disputed] Stripe takes 400" in block
+
+
 def test_a_damaged_copy_is_rebuilt_and_a_revoked_machine_loses_it(mirror, api):
     api.learn_all("lead", "abc")
     mirror.texts()
