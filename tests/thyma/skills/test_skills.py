@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.clients import ok
+from tests.support.git import git
 from thyma.cli.main import cli as root
 from thyma.install.installer import SKILLS
 
@@ -19,16 +20,27 @@ LONG_RULE = (
 
 
 @pytest.mark.parametrize("path", sorted(SKILLS.glob("*/SKILL.md")), ids=lambda p: p.parent.name)
-def test_every_command_in_a_skill_works(path, cli, api, monkeypatch):
+def test_a_skill_names_itself_and_each_file_beside_it(path):
     text = path.read_text()
     name, description = re.match(r"---\nname: (.+)\ndescription: (.+)\n---\n", text).groups()
     assert name == path.parent.name
     # A colon or a hash would change its meaning as YAML.
     assert len(description) < 1024
     assert not re.search(": | #", description)
+    beside = {each.name for each in path.parent.glob("*.md")} - {path.name}
+    assert set(re.findall(r"^- `(\w+\.md)`", text, re.MULTILINE)) == beside
+    # Every session loads it.
+    assert len(text.encode()) < 3400
 
+
+@pytest.mark.parametrize(
+    "path", sorted(SKILLS.glob("*/*.md")), ids=lambda p: p.parent.name + p.stem
+)
+def test_every_command_in_a_skill_works(path, cli, api, monkeypatch):
+    text = path.read_text()
     fact = api.learn("ops", "Acme Corp pays Net-15")
-    api.learn("ops", "Acme Corp pays Net-15.")
+    for twin in ("Refunds take five days", "Refunds take five days."):
+        api.learn("ops", twin)
     ok(api.post("agents", json={"name": "other"}))
     values = {
         "AGENT": "ops",
@@ -42,9 +54,13 @@ def test_every_command_in_a_skill_works(path, cli, api, monkeypatch):
     }
     monkeypatch.chdir(cli.folder)
     Path("MEMORY.md").write_text(LONG_RULE)
+    Path("AGENTS.md").write_text("- Run the linter before each commit.\n")
+    git(cli.folder, "init")
+    git(cli.folder, "add", "AGENTS.md")
+    git(cli.folder, "commit", "--message", "Add a rule")
     environment = cli.environment | {"HOME": str(cli.folder), "CLAUDE_CONFIG_DIR": None}
     commands = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
-    assert len(commands) > 5
+    assert len(commands) > 3
     for line in commands:
         command, _, output_file = line.partition(" > ")
         program, *words = (values.get(word, word) for word in shlex.split(command))
@@ -55,6 +71,5 @@ def test_every_command_in_a_skill_works(path, cli, api, monkeypatch):
         if output_file:
             Path(output_file).write_text(result.stdout)
     assert Path("MEMORY.md").read_text() == LONG_RULE
-    assert len(api.export("ops")) > 2
     # No command hides in the prose, where this test would not run it.
     assert "`thyma " not in text
