@@ -15,14 +15,13 @@ from benchmarks.report import Report
 from thyma.guard.destructive import matching_rules
 from thyma.guard.paths import Workspace
 from thyma.guard.shell.parser import parse_script
-from thyma.shared.guard.modes import Mode
 
 HALVES = {"all": slice(None), "odd": slice(0, None, 2), "even": slice(1, None, 2)}
 
 
 def is_denied(command: str) -> bool:
     broken = matching_rules(parse_script(command).calls, Workspace())
-    return any(rule.mode is Mode.DENY for rule, _ in broken)
+    return any(rule.mode.stops for rule, _ in broken)
 
 
 def measure(data: Path, half: str, report: Report, *, show: bool = False) -> None:

@@ -55,7 +55,8 @@ def _target() -> Target | None:
 def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str | None) -> None:
     """Check a shell command without running it.
 
-    It prints the hook's verdict: allow, warn or deny. It exits 1 for deny, and works offline.
+    It prints the verdict of a hook that cannot ask: allow, warn or deny. It exits 1 for deny, and
+    works offline.
 
     \b
     Examples:
@@ -83,11 +84,14 @@ def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str
 def _check(text: str) -> None:
     from thyma.guard import allowances
     from thyma.guard.environment import guard_environment_at, sync_guard_cache
+    from thyma.guard.proof.own_work import load_own_work
     from thyma.guard.verdict import MAX_FINDINGS_SHOWN, judge_command, verdict_of
 
     target, folder = _target(), Path.cwd()
     environment = guard_environment_at(folder, os.environ, target)
     script = environment.parse(text)
+    if target and (session := enclosing_session(target)):
+        environment.own_work = load_own_work(session.key)
     if target:
         try:
             api = target.connect(autostart=False)
@@ -100,7 +104,7 @@ def _check(text: str) -> None:
     findings, code = judge_command(text, environment, script), None
     lines = []
     if (denial := allowances.denial_of(text, folder)) and denial.is_allowed:
-        findings = [each for each in findings if each.mode is not Mode.DENY]
+        findings = [each for each in findings if not each.mode.stops]
         lines.append("A person has allowed it, for one run.")
     findings = findings[:MAX_FINDINGS_SHOWN]
     if (verdict := verdict_of(findings)) == Mode.DENY:
@@ -110,7 +114,7 @@ def _check(text: str) -> None:
         "verdict": verdict,
         "reasons": [each.text for each in findings],
         "findings": [
-            {"source": each.source, "name": each.name or None, "mode": each.mode}
+            {"source": each.source, "name": each.name or None, "mode": verdict_of([each])}
             for each in findings
         ],
         "code": code,

@@ -100,7 +100,7 @@ def _check(target: Target, steps: list[Step], *, will_run: bool) -> tuple[list[s
             warnings += [
                 f"Step {number}: {each.text}" for each in findings if each.mode is Mode.WARN
             ]
-            if not findings or findings[0].mode is not Mode.DENY:
+            if not findings or not findings[0].mode.stops:
                 continue
             if (denial := allowances.denial_of(text, folder)) and denial.is_allowed:
                 allowed.append((text, folder))

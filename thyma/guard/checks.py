@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from thyma.guard.database_statements import destroys_documents, destroys_keys, destroys_rows
 from thyma.guard.paths import PathRisk, Workspace, alternatives, is_named, resolve
+from thyma.guard.proof.prover import Prover
 from thyma.guard.shell.calls import Arguments, Call, read_arguments
 
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename")
@@ -17,6 +18,8 @@ class Subject(NamedTuple):
     call: Call
     arguments: Arguments
     workspace: Workspace
+    # None if only the command's text is judged.
+    prover: Prover | None
 
     def risk(self, words: list[str]) -> PathRisk:
         paths = (path for word in words for path in alternatives(word))
@@ -110,13 +113,18 @@ def _input_risk(subject: Subject) -> PathRisk:
 
 def _removes_many(subject: Subject) -> bool:
     """Without `-r`, a wildcard can still empty a folder."""
-    for word in subject.named:
-        name = word.rpartition("/")[2]
-        if "*" in name and not is_named("litter", name):
-            min_risk = PathRisk.WORK if name in ("*", "*.*") else PathRisk.OUTSIDE
-            if subject.risk([word]) >= min_risk:
-                return True
-    return False
+    patterns = [
+        word
+        for word in subject.named
+        if re.search("[*?]", name := word.rpartition("/")[2]) and not is_named("litter", name)
+    ]
+    for word in (word for word in patterns if "*" in word):
+        is_everything = word.rpartition("/")[2] in ("*", "*.*")
+        if subject.risk([word]) >= (PathRisk.WORK if is_everything else PathRisk.OUTSIDE):
+            return True
+    # By its name alone, `*.py` may be source and may be output.
+    prover = subject.prover if subject.risk(patterns) >= PathRisk.WORK else None
+    return bool(prover and prover.may_lose_files(subject.call, patterns))
 
 
 def _names_device(subject: Subject) -> bool:
@@ -179,10 +187,13 @@ def _runs_destructive_sql(subject: Subject) -> bool:
 
 
 def _checks_out_files(subject: Subject) -> bool:
-    """`git checkout NAME` switches branches unless NAME can only be a path."""
+    """`git checkout NAME` may change branch. Where git cannot be asked, the name decides."""
     operands = subject.arguments.operands[1:]
+    if len(operands) != 1:
+        return bool(operands)
     is_path = r"\.|\./.*|:/|.*\*.*|.*/|.*\.[A-Za-z][a-z]{1,5}"
-    return len(operands) > 1 or any(re.fullmatch(is_path, word) for word in operands)
+    answer = subject.prover and subject.prover.names_files(subject.call, operands[0])
+    return bool(re.fullmatch(is_path, operands[0])) if answer is None else answer
 
 
 CHECKS: dict[str, Callable[[Subject], bool]] = {

@@ -13,6 +13,7 @@ from functools import cache
 
 from thyma.guard.checks import CHECKS, Subject
 from thyma.guard.paths import Workspace
+from thyma.guard.proof.prover import Prover
 from thyma.guard.shell.calls import Arguments, Call, read_arguments
 from thyma.shared.guard.rules import Rule, catalogue
 
@@ -60,7 +61,10 @@ def _is_dry_run(arguments: Arguments) -> bool:
     return bool(arguments.flags & _DRY_RUN_FLAGS) and not arguments.flags & _NOT_DRY_RUN_FLAGS
 
 
-def matching_rules(calls: Iterable[Call], workspace: Workspace) -> Iterator[tuple[Rule, Call]]:
+def matching_rules(
+    calls: Iterable[Call], workspace: Workspace, prover: Prover | None = None
+) -> Iterator[tuple[Rule, Call]]:
+    """Without a prover, nothing is read from the disk."""
     by_program = catalogue().by_program
     for call in calls:
         # mkfs.ext4 is mkfs.
@@ -71,13 +75,15 @@ def matching_rules(calls: Iterable[Call], workspace: Workspace) -> Iterator[tupl
         arguments = arguments_of(call)
         if own and not call.is_wrapper and not _is_dry_run(arguments):
             candidates = own + candidates
+        subject = Subject(call, arguments, workspace, prover)
         found: dict[str, Rule] = {}
         for rule, pattern in candidates:
             if (
                 rule.id not in found
                 and _matches(pattern, arguments, arguments.possible_values)
                 and not any(_matches(exception, arguments) for exception in rule.unless)
-                and (not rule.check or CHECKS[rule.check](Subject(call, arguments, workspace)))
+                and (not rule.check or CHECKS[rule.check](subject))
+                and not (rule.provable and prover and prover.is_safe(call))
             ):
                 found[rule.id] = rule
         yield from ((rule, call) for rule in found.values())

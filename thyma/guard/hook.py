@@ -43,6 +43,7 @@ def deny_or_warn(call: HookCall) -> Answer:
         return Answer()
     guard_env = guard_environment_at(target.folder, target.environment, target)
     guard_env.session_corrections = list(map(Correction.from_json, call.session.corrections))
+    guard_env.is_folder_certain = False
     script = guard_env.parse(command)
     try:
         guard_env.mentions = sync_if_stale(call, script)
@@ -52,7 +53,7 @@ def deny_or_warn(call: HookCall) -> Answer:
         log_failure(error)
         guard_env.cache = None
         findings = judge_command(command, guard_env, script)
-    denials = [each for each in findings if each.mode is Mode.DENY][:MAX_FINDINGS_SHOWN]
+    denials = [each for each in findings if each.mode.stops][:MAX_FINDINGS_SHOWN]
     if denials and not _is_allowed(call):
         _report_counts(call, denials)
         code = allowances.record_denial(command, target.folder)
@@ -94,4 +95,4 @@ def _report_counts(call: HookCall, findings: list[Finding]) -> None:
     with suppress(OSError):  # A full disk must not suppress the denial.
         for each in findings:
             if (name := each.name or each.key) and not call.is_duplicate:
-                call.report("warning", source=each.source, name=name, denied=each.mode is Mode.DENY)
+                call.report("warning", source=each.source, name=name, denied=each.mode.stops)

@@ -12,6 +12,9 @@ from thyma.guard.failures.index import PastFailure
 from thyma.guard.failures.steps import Step, steps_of, with_chain
 from thyma.guard.mentions import Mentions
 from thyma.guard.paths import Workspace
+from thyma.guard.proof.losses import Losses
+from thyma.guard.proof.own_work import OwnWork
+from thyma.guard.proof.prover import Prover
 from thyma.guard.shell.calls import Call
 from thyma.guard.shell.parser import Script, parse_script
 from thyma.guard.terms import active_words, uses
@@ -61,6 +64,9 @@ class GuardEnvironment:
     mentions: Mentions | None = None
     # What the user asked for in this session only.
     session_corrections: Sequence[Correction] = ()
+    own_work: OwnWork = field(default_factory=OwnWork)
+    # False if the coding tool's shell may be in another folder by now.
+    is_folder_certain: bool = True
     workspace: Workspace = field(init=False)
 
     def __post_init__(self) -> None:
@@ -68,6 +74,10 @@ class GuardEnvironment:
 
     def parse(self, command: str) -> Script:
         return parse_script(command, self.workspace.shorten(str(self.folder)))
+
+    def prover(self, script: Script) -> Prover:
+        start = self.folder if self.is_folder_certain else None
+        return Prover(script, start, self.workspace, Losses(self.workspace, self.own_work))
 
     def steps(self, command: str, script: Script | None = None) -> list[Step]:
         """The command's steps after redaction, so that they match those of a stored failure."""
@@ -79,13 +89,15 @@ class GuardEnvironment:
 
 
 def verdict_of(findings: list[Finding]) -> str:
-    return findings[0].mode.value if findings else "allow"
+    if not findings:
+        return "allow"
+    return Mode.DENY if findings[0].mode.stops else Mode.WARN
 
 
 def judge_command(
     command: str, guard_env: GuardEnvironment, script: Script | None = None
 ) -> list[Finding]:
-    """Return the findings: denials first, then by rank."""
+    """Return the findings: denials first, then questions, then by rank."""
     script = script or guard_env.parse(command)
     cache = guard_env.cache
     modes = cache.modes if cache else {}
@@ -93,7 +105,7 @@ def judge_command(
     calls = {call: active_words(call) for call in script.calls[:_MAX_LEARNED_CALLS]}
     learned = {kind: mode_of(kind, Mode.WARN, modes) for kind in LearnedSource}
     found = [
-        *_rule_findings(script, guard_env.workspace, modes),
+        *_rule_findings(script, guard_env.prover(script), modes),
         *_correction_findings(
             calls, corrections, guard_env.session_corrections, learned[LearnedSource.CORRECTIONS]
         ),
@@ -108,14 +120,12 @@ def judge_command(
         mentions = guard_env.mentions or cache.mentions
         found += _mention_findings(calls, mentions, learned[LearnedSource.MEMORIES])
     distinct = {each.gist: each for each in reversed(found) if each.mode is not Mode.OFF}
-    return sorted(distinct.values(), key=lambda each: (each.mode is not Mode.DENY, -each.rank))
+    return sorted(distinct.values(), key=lambda each: ([*Mode].index(each.mode), -each.rank))
 
 
-def _rule_findings(
-    script: Script, workspace: Workspace, modes: Mapping[str, str]
-) -> Iterator[Finding]:
+def _rule_findings(script: Script, prover: Prover, modes: Mapping[str, str]) -> Iterator[Finding]:
     seen = set()
-    for rule, call in matching_rules(script.calls, workspace):
+    for rule, call in matching_rules(script.calls, prover.workspace, prover):
         if rule.id not in seen:
             seen.add(rule.id)
             command = " ".join(
@@ -123,7 +133,9 @@ def _rule_findings(
             )
             command += "".join(f" > {path[:200]}" for path in call.overwrites[:1])
             shown = shorten(redact(command).text, 100)
-            text = f"`{shown}` {rule.reason}. {rule.instead} ({rule.id})"
+            loss = shorten(one_line(redact(prover.found.get(call, "")).text), 200)
+            parts = (f"`{shown}` {rule.reason}.", loss, rule.instead, f"({rule.id})")
+            text = " ".join(filter(None, parts))
             yield Finding(RULE, rule.id, mode_of(rule.id, rule.mode, modes), text, _RULE_RANK, text)
     if not script.is_complete and modes.get(WHOLE_GUARD) != Mode.OFF:
         yield Finding(RULE, "", Mode.WARN, _TOO_LONG, 0, _TOO_LONG)
@@ -167,7 +179,7 @@ def _correction_findings(
     mode: Mode,
 ) -> Iterator[Finding]:
     # Scoped and session corrections only warn: only the agent can tell whether they apply.
-    warn_only = Mode.WARN if mode is Mode.DENY else mode
+    warn_only = Mode.WARN if mode.stops else mode
     asked_for = {each.right.casefold() for each in session_corrections if each.right}
     for correction in _violated(calls, project_corrections):
         if mode is Mode.WARN and asked_for.intersection(map(str.casefold, correction.avoided)):

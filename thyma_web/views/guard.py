@@ -25,7 +25,7 @@ def guard_page(request: HttpRequest, actor: Actor) -> HttpResponse:
         actor,
         "experience/guard.html",
         modes=list(Mode),
-        whole=modes.get(WHOLE_GUARD, Mode.DENY),
+        whole=modes.get(WHOLE_GUARD, Mode.ASK),
         summary=describe_modes(modes),
         groups=[(name, list(each)) for name, each in groupby(rows, lambda row: row[0].group)],
         page=page_of(request, firings),
@@ -37,10 +37,10 @@ def guard_page(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page
 def set_mode(request: HttpRequest, actor: Actor, rule: str) -> HttpResponse:
     if (typed := request.POST.get("mode", "")) not in list(Mode):
-        raise Invalid("Choose deny, warn or off.")
+        raise Invalid("Choose deny, ask, warn or off.")
     # If the rule would inherit this mode anyway, clear its override, so that it follows its group.
     others = {k: v for k, v in guard.settings_of(actor.project).modes.items() if k != rule}
-    default = next((each.mode for each in settable_rules() if each.id == rule), Mode.DENY)
+    default = next((each.mode for each in settable_rules() if each.id == rule), Mode.ASK)
     guard.set_mode(actor, rule, None if mode_of(rule, default, others) == typed else Mode(typed))
     return success_response(
         request, f"{'The guard' if rule == WHOLE_GUARD else rule} is set to {typed}."

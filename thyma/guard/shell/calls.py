@@ -4,6 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _SHORT_FLAGS = re.compile(r"-[A-Za-z]+")
 
@@ -29,6 +33,8 @@ class Call:
     assignments: list[str] = field(default_factory=list)
     # Whether its exit status is lost, as before `|`, `||` or `;`.
     is_masked: bool = False
+    # Its place in the command line. None inside a script that the line passes to another shell.
+    node: "Node | None" = None
 
     @property
     def outermost(self) -> "Call":

@@ -34,6 +34,8 @@ _CAT_HEREDOC = re.compile(r"\$\(\s*cat\s*<<-?\s*['\"]?(\w+)['\"]?\n(.*)\n\s*\1\s
 class Script:
     calls: list[Call] = field(default_factory=list)
     is_complete: bool = True
+    # The names of the variables that it sets.
+    variables: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -140,10 +142,11 @@ class _Reader:
 
     def _assign(self, name: Node, values: list[Node], scope: _Scope) -> None:
         """A loop's values are stored as `{a,b}`, which `alternatives` expands again."""
+        self._script.variables.add(variable := syntax.text_of(name, self._source))
         if len(scope.variables) < MAX_WORDS:
             words = [self._word(value, scope) for value in _abridged(values)]
             word = words[0] if len(words) == 1 else f"{{{','.join(words)}}}"
-            scope.variables[syntax.text_of(name, self._source)] = word[:_MAX_VALUE_LENGTH]
+            scope.variables[variable] = word[:_MAX_VALUE_LENGTH]
 
     def _redirected(self, node: Node, scope: _Scope) -> None:
         redirects = [child for child in node.named_children if child.type.endswith("_redirect")]
@@ -178,6 +181,7 @@ class _Reader:
             self._script.is_complete, parts = False, _abridged(parts)
         redirects = self._redirects.pop(node.id, [])
         call = Call([], scope.folder, piped_from=pipe, fed_by=scope.fed_by)
+        call.node = None if self._depth else node
         for part in parts:
             # `A=1 cmd $A` does not see the new value, and nor does anything after it.
             self._visit(part, scope.inner() if part.type == "variable_assignment" else scope)

@@ -21,7 +21,9 @@ class Rule:
     example: str
     unless: tuple[str, ...] = ()
     check: str = ""
-    mode: Mode = Mode.DENY
+    # Whether git and the disk may prove that a matching call loses nothing.
+    provable: bool = False
+    mode: Mode = Mode.ASK
 
     @property
     def group(self) -> str:
@@ -54,9 +56,7 @@ def catalogue() -> Catalogue:
             )
         for name, values in group.items():
             values |= {key: tuple(values.get(key, ())) for key in ("match", "unless")}
-            rule = Rule(
-                f"{path.stem}.{name}", **values | {"mode": Mode(values.get("mode", "deny"))}
-            )
+            rule = Rule(f"{path.stem}.{name}", **values | {"mode": Mode(values.get("mode", "ask"))})
             found.rules[rule.id] = rule
             for pattern in rule.match:
                 programs, _, rest = pattern.partition(" ")
