@@ -84,7 +84,11 @@ def choose_context(actor: Actor, request: ContextRequest) -> Context:
     candidates, unloaded_pins = _candidates(scope, hits, agent, request)
     if request.files:
         candidates = _with_file_matches(scope, request.files, candidates)
-    candidates = [found for found in candidates if not _is_loaded(actor, found.memory, request)]
+    candidates = [
+        found
+        for found in candidates
+        if request.loaded.isdisjoint(files_that_have(actor, found.memory))
+    ]
     by_memory = {found.memory: found for found in candidates}
     overruled = overruled_by(actor, [found.memory for found in candidates if _is_strong(found)])
     candidates = [by_memory[memory] for memory in nearer_first(list(by_memory), overruled)]
@@ -135,10 +139,10 @@ def _candidates(
     return matches + pins, unloaded_pins
 
 
-def _is_loaded(actor: Actor, memory: Memory, request: ContextRequest) -> bool:
-    """An included project's AGENTS.md is another file than the one that the tool has."""
-    has_file = not request.loaded.isdisjoint(loaded_with(memory.seed, memory.content_hash))
-    return has_file and scope_of(actor, memory) is not Scope.INCLUDED
+def files_that_have(actor: Actor, memory: Memory) -> list[str]:
+    """None for an included project, whose AGENTS.md is not the one that the tool has loaded."""
+    is_included = scope_of(actor, memory) is Scope.INCLUDED
+    return [] if is_included else loaded_with(memory.seed, memory.content_hash)
 
 
 def _with_file_matches(

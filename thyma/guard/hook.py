@@ -11,6 +11,7 @@ from thyma.guard.mentions import Mentions
 from thyma.guard.shell.parser import Script
 from thyma.guard.verdict import MAX_FINDINGS_SHOWN, Finding, judge_command
 from thyma.hooks.call import HookCall
+from thyma.hooks.loaded import loaded_by_tool
 from thyma.hooks.log import log_failure
 from thyma.hosts.events import Answer, Moment
 from thyma.hosts.settings import Scope
@@ -46,6 +47,7 @@ def deny_or_warn(call: HookCall) -> Answer:
     guard_env.is_folder_certain = False
     script = guard_env.parse(command)
     try:
+        guard_env.loaded = frozenset(loaded_by_tool(call))
         guard_env.mentions = sync_if_stale(call, script)
         findings = judge_command(command, guard_env, script)
     except Exception as error:

@@ -24,6 +24,7 @@ class Mention(NamedTuple):
     excerpt: str
     pinned: bool
     updated_at: str
+    loaded_with: list[str]
 
 
 def _commands_in(memory: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -106,4 +107,5 @@ def _mention(memory: dict[str, Any], excerpt: str) -> Mention:
         shorten(excerpt[:1000], EXCERPT_LENGTH),
         memory["pinned"],
         memory["updated_at"],
+        memory.get("loaded_with", []),
     )

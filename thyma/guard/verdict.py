@@ -62,6 +62,8 @@ class GuardEnvironment:
     cache: GuardCache | None = None
     # Mentions just fetched from the server. They replace the local copy's.
     mentions: Mentions | None = None
+    # The instruction files that the agent has. Notes seeded from them tell it nothing new.
+    loaded: frozenset[str] = frozenset()
     # What the user asked for in this session only.
     session_corrections: Sequence[Correction] = ()
     own_work: OwnWork = field(default_factory=OwnWork)
@@ -118,7 +120,9 @@ def judge_command(
             if failure := cache.failures.find_similar(step):
                 found.append(_failure_finding(failure, step, learned[LearnedSource.FAILURES]))
         mentions = guard_env.mentions or cache.mentions
-        found += _mention_findings(calls, mentions, learned[LearnedSource.MEMORIES])
+        found += _mention_findings(
+            calls, mentions, guard_env.loaded, learned[LearnedSource.MEMORIES]
+        )
     distinct = {each.gist: each for each in reversed(found) if each.mode is not Mode.OFF}
     return sorted(distinct.values(), key=lambda each: ([*Mode].index(each.mode), -each.rank))
 
@@ -242,10 +246,12 @@ def _failure_finding(failure: PastFailure, step: Step, mode: Mode) -> Finding:
 
 
 def _mention_findings(
-    calls: Mapping[Call, list[str]], mentions: Mentions, mode: Mode
+    calls: Mapping[Call, list[str]], mentions: Mentions, loaded: frozenset[str], mode: Mode
 ) -> Iterator[Finding]:
     for call, words in calls.items():
         for each in mentions.of(call, words):
+            if mode is Mode.WARN and not loaded.isdisjoint(each.loaded_with):
+                continue
             seconds = (datetime.now(UTC) - datetime.fromisoformat(each.updated_at)).total_seconds()
             severity = 1 if each.pinned else NEUTRAL_SEVERITY
             rank = importance(severity=severity, repeats=1, age_seconds=seconds, has_fix=True)

@@ -7,6 +7,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Router
 from pydantic import BaseModel, BeforeValidator, Field
 
+from memories.context import files_that_have
 from memories.experience import feed
 from memories.experience.listing import listing
 from memories.schemas import MemoryOut
@@ -33,15 +34,22 @@ class MentionsIn(Input):
     programs: list[Name] = Field(max_length=20)
 
 
+class MentionOut(MemoryOut):
+    loaded_with: list[str]
+
+
 class MentionsOut(BaseModel):
-    memories: list[MemoryOut]
+    memories: list[MentionOut]
 
 
 @router.post("/experience/mentions", response=MentionsOut)
 def mentions(request: HttpRequest, project: ProjectRef, body: MentionsIn) -> MentionsOut:
     """Shared rules and notes that name any of these programs. This changes nothing."""
-    found = feed.memories_mentioning(actor_of(request, project), body.programs)
-    return MentionsOut(memories=list(map(MemoryOut.of, found)))
+    actor = actor_of(request, project)
+    found = feed.memories_mentioning(actor, body.programs)
+    return MentionsOut(
+        memories=[MentionOut.of(each, loaded_with=files_that_have(actor, each)) for each in found]
+    )
 
 
 def _without_file_version(report: Any) -> Any:

@@ -71,6 +71,18 @@ def test_mcp_knows_what_its_client_loads_without_any_hook(seeded):
     assert colours(anyio.run(context)) == {"cyan", "indigo", "nickel", "violet"}
 
 
+@pytest.mark.parametrize("daemon", ["on", "off"])
+def test_the_guard_does_not_quote_a_loaded_rule_before_a_command(laptop, repo, daemon):
+    laptop.environment["THYMA_DAEMON"] = daemon
+    repo.commit({"CLAUDE.md": "Run `make lint` in cyan.", "AGENTS.md": "Run `make lint` in amber."})
+    laptop("seed")
+    if daemon == "on":
+        laptop.fire("codex", "session-start", session_id="first")
+        wait_for(lambda: laptop.files_containing("in amber"))
+    for host, expected in {"claude-code": {"amber"}, "codex": {"cyan"}}.items():
+        assert colours(laptop.fire(host, "before-command", command="make lint")) == expected
+
+
 def test_what_codex_cuts_off_is_served(machine, repo, api):
     filler = f"```\n{'x' * 33_000}\n```"
     repo.commit({"AGENTS.md": f"# A\n{FILES['AGENTS.md']}\n# B\n{filler}\n# C\nRefunds in cyan."})
