@@ -34,14 +34,14 @@ class Home:
         }
         self._environment = inherited | {"THYMA_HOME": str(path)}
 
-    def thyma(self, *words: str) -> Json:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "thyma", *words, "--json"],
-            env=self._environment,
-            cwd=self.path,
-            stdout=subprocess.PIPE,
-            check=False,
+    def run(self, *words: str, folder: Path) -> subprocess.CompletedProcess[bytes]:
+        command = [sys.executable, "-P", "-m", "thyma", *words]
+        return subprocess.run(
+            command, env=self._environment, cwd=folder, stdout=subprocess.PIPE, check=False
         )
+
+    def thyma(self, *words: str) -> Json:
+        done = self.run(*words, "--json", folder=self.path)
         if done.returncode:
             sys.exit(f"`thyma {' '.join(words)}` failed.")
         return dict(json.loads(done.stdout))

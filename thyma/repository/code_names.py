@@ -1,10 +1,12 @@
 """Finding where code names are defined, and whether they still occur. No parser is involved."""
 
 import codecs
+import os
 import re
+import stat
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,13 +49,20 @@ def words_in(content: bytes) -> set[bytes]:
     return set(content.translate(_SEPARATORS).split())
 
 
+def names_in(content: bytes, names: Iterable[str]) -> list[str]:
+    """For a few names, this is quicker than `words_in`."""
+    spaced = b" %b " % content.translate(_SEPARATORS)
+    return [name for name in names if f" {name} ".encode() in spaced]
+
+
 def read_source(root: Path, file: str) -> bytes:
     """The start of a regular file, or nothing."""
-    path = root / file
+    # `verify` reads thousands, and with pathlib or a full-size buffer that takes twice as long.
+    path = f"{root}/{file}"
     with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as source:
-                return source.read(MAX_FILE_BYTES)
+        if stat.S_ISREG((status := os.stat(path)).st_mode):  # noqa: PTH116
+            with open(path, "rb", buffering=0) as source:  # noqa: PTH123
+                return source.read(min(status.st_size, MAX_FILE_BYTES))
     return b""
 
 

@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 
 from thyma.repository.branches import Branches, BranchState, branch_tips
-from thyma.repository.code_names import is_source, read_source, words_in
+from thyma.repository.code_names import is_source, names_in, read_source, words_in
 from thyma.repository.git import TimedGit
 from thyma.repository.history import (
     UNCOMMITTED,
@@ -46,14 +46,14 @@ def absent_citations(root: Path, checkouts: Sequence[Checkout]) -> list[Checkout
     """Each checkout with only the citations that are not where they were. This runs no git."""
     files = set(chain.from_iterable(checkout.files for checkout in checkouts))
     present = {file for file in files if os.path.lexists(f"{root}/{file}")}
-    expected: dict[str, set[bytes]] = defaultdict(set)
+    expected: dict[str, set[str]] = defaultdict(set)
     for checkout in checkouts:
         for name, holders in checkout.names.items():
             for file in holders:
-                expected[file].add(name.encode())
+                expected[file].add(name)
     for file, names in expected.items():
-        if names := {name for name in names if name.decode() not in present}:
-            present.update(name.decode() for name in names & words_in(read_source(root, file)))
+        if names := names - present:
+            present.update(names_in(read_source(root, file), names))
     return [checkout.citing_only(lambda cited: cited not in present) for checkout in checkouts]
 
 

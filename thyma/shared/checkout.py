@@ -44,7 +44,9 @@ class Checkout:
 
     def citing_only(self, keep: Callable[[str], object]) -> Self:
         names = {name: files for name, files in self.names.items() if keep(name)}
-        return replace(self, files=list(filter(keep, self.files)), names=names)
+        files = list(filter(keep, self.files))
+        # `replace` is too slow for every memory of a project.
+        return type(self)(self.commit, self.base, self.branch, self.clone, files, names)
 
     def with_moves(self, moved: Mapping[str, str]) -> Self:
         files = dict.fromkeys(moved.get(file, file) for file in self.files)
