@@ -33,7 +33,7 @@ def test_the_dashboard_shows_whose_a_memory_is_and_manages_it(api, web):
     assert api.open(memory)["pinned"]
 
     assert f"Erase 1 memory of {ODD}" in web.text("end-users/erase", user_id=ODD)
-    assert web.submit("end-users/erase").status_code == 422
+    assert web.submit("end-users/erase").status_code == 400
     web.act("end-users/erase", user_id=ODD)
     assert [each.text for each in web.page("end-users").select("main li a.grow")] == ["bob"]
     assert api.texts("support") == ["Prefers nothing"]
