@@ -94,7 +94,7 @@ class ServedOut(MemoryOut):
     def to(cls, actor: Actor, memory: Memory, **more: object) -> Self:
         origin = origin_of(actor, memory)
         # Another team shares its memories, not its branches or the tasks that it worked on.
-        withheld = {"checkout": None, "irrelevant_for": []} if origin else {}
+        withheld: dict[str, object] = {"checkout": None, "irrelevant_for": []} if origin else {}
         return cls.of(memory, **{"origin": origin, **withheld, **more})
 
 
