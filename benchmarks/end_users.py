@@ -15,7 +15,7 @@ from benchmarks.speed import p95, source_texts
 from benchmarks.stack import Json, Stack, running_stack
 
 SLOWDOWN = 1.25
-_SHARED, _PER_USER, _ASKED = 1000, 5, 200
+_SHARED, _PER_USER, _ASKED = 1000, 2, 200
 
 
 def user_id(number: int) -> str:
