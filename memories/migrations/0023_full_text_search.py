@@ -88,7 +88,9 @@ def as_halfvec(stored: bytes) -> bytes:
 def convert(apps: Any, schema_editor: Any) -> None:
     entries = apps.get_model("memories", "IndexEntry").objects
     with schema_editor.connection.cursor() as cursor:
-        cursor.execute("LOCK memories_memory, memories_indexentry IN EXCLUSIVE MODE")
+        # A stronger lock on memories would stop `context`, which locks those that it logs.
+        cursor.execute("LOCK memories_memory IN SHARE MODE")
+        cursor.execute("LOCK memories_indexentry IN EXCLUSIVE MODE")
         for batch in batches(entries.filter(live=True)):
             cursor.execute(COPY_POSTINGS, [batch])
         for batch in batches(entries.exclude(model="")):

@@ -1,10 +1,12 @@
-"""A machine that used the first release installs this one over it, and loses nothing."""
+"""A machine that used an earlier release installs this one over it, and loses nothing."""
 
 import json
 import os
 import re
 import subprocess
+import sys
 
+import psycopg
 import pytest
 
 from tests.faults.conftest import Stack
@@ -13,11 +15,22 @@ from tests.faults.test_backups import assert_all_there, store_something
 from tests.support.clients import wait_for
 from tests.support.services import self_removing_folder
 from tests.thyma.files.support import RACE_RULE
+from tests.thyma.stack.test_external import new_database
 from thyma.shared.home import cache_dir
 
-FIRST_RELEASE = "f68abc8"
+RELEASES = ["f68abc8", "b9b0128"]
 MEMORY_FILE = f"# Rules\n\n{RACE_RULE}\n"
 QUEUED = "Invoices need a purchase order number"
+# Holds the conversion of the search index after it has copied everything, before it commits.
+PAUSE = """
+    CREATE FUNCTION pause() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+        PERFORM pg_advisory_xact_lock(1) WHERE to_regclass('memories_passage') IS NOT NULL;
+    END $$;
+    CREATE EVENT TRIGGER pause ON ddl_command_start WHEN TAG IN ('CREATE FUNCTION')
+        EXECUTE FUNCTION pause();
+    SELECT pg_advisory_lock(1)
+"""
+PAUSED = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted"
 
 
 class Laptop(Stack):
@@ -54,7 +67,7 @@ class Laptop(Stack):
         return [json.loads(line) for line in self.run("export", *words).stdout.splitlines()]
 
 
-def use_the_first_release(laptop):
+def use_the_earlier_release(laptop):
     laptop.up()
     laptop.run("init", "default")
     laptop.stored = store_something(laptop)
@@ -78,16 +91,16 @@ def use_the_first_release(laptop):
     laptop.fire("UserPromptSubmit", "before", prompt="No, use pnpm instead of npm")
 
 
-@pytest.fixture(scope="module")
-def laptop(wheel):
+@pytest.fixture(scope="module", params=RELEASES)
+def laptop(request, wheel):
     with self_removing_folder() as (folder, _):
         folder.chmod(0o755)
         environment = Environment(folder / "venv")
-        environment.install_thyma(build_wheel(source_of(FIRST_RELEASE, folder / "old"), folder))
+        environment.install_thyma(build_wheel(source_of(request.param, folder / "old"), folder))
         laptop = Laptop(folder, environment)
         try:
-            use_the_first_release(laptop)
-            assert (environment.packages / "projects" / "prebuilt.py").exists()
+            use_the_earlier_release(laptop)
+            assert not list(environment.packages.rglob("hnsw.py"))
             environment.install_thyma(wheel)
             assert not list(environment.packages.glob("agents/*.py"))
             laptop.run("down")
@@ -156,3 +169,26 @@ def test_the_backup_recovers(laptop, new_stack):
     now = [json.loads(line) for line in other.run("export", "ops").stdout.splitlines()]
     assert_same_memories(now, laptop.memories)
     assert_all_there(url, laptop.stored)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_earlier_server_searches_while_the_index_is_converted(
+    release, new_stack, folder, services
+):
+    stack, url = new_stack(), new_database(services, f"converting_{release}")
+    stack.environment["DATABASE_URL"] = url
+    api = stack.client(stack.up(PYTHONPATH=str(source_of(release, folder / "source"))))
+    fact = api.learn("ops", QUEUED)
+    migrate = [sys.executable, "-P", "-m", "thyma_web.serve", "migrate"]
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute(PAUSE)
+        with subprocess.Popen(migrate, env=stack.environment) as migration:
+            try:
+                wait_for(lambda: database.execute(PAUSED).rowcount)
+                assert QUEUED in api.context("ops", "purchase order number")["prompt_block"]
+                assert api.recall("ops", "invoices")[0]["id"] == fact["id"]
+            finally:
+                database.execute("SELECT pg_advisory_unlock(1)")
+    assert migration.returncode == 0
+    stack.run("down")
+    assert stack.client(stack.up()).recall("ops", "invoices")[0]["id"] == fact["id"]
