@@ -2,7 +2,8 @@
 
 Only Django can tell which project a request is for, so a view calls `claim_thread` as soon as it
 knows. If the project is at its limit, the request is aborted before it has done anything. It then
-waits here, with no thread and no database connection, and runs again when a thread is free.
+waits here, with no thread and no database connection, and runs again when a thread is free. The
+next request with the same token and path waits first, so that a busy server runs each only once.
 """
 
 import asyncio
@@ -22,6 +23,9 @@ _SCOPE_KEY = "thyma.thread_claim"
 _READ_PATHS = ("/context", "/recall", "/hooks/briefing", "/experience/mentions", "/files/pointers")
 
 _semaphores: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+# The projects of requests that had to run again, by a hash of their token and path.
+_known_projects: dict[int, int] = {}
+_MAX_KNOWN = 10_000
 
 
 def _semaphores_for(project_id: int, *, is_write: bool) -> list[asyncio.Semaphore]:
@@ -49,6 +53,7 @@ class _Claim:
         self.loop = asyncio.get_running_loop()
         self.is_granted = False
         self.has_waited = False
+        self.project_id = 0
         self.semaphores: list[asyncio.Semaphore] = []
         self._held = held
         self._is_write = not (
@@ -60,6 +65,7 @@ class _Claim:
         return bool(self.semaphores) and not (self.is_granted or self.has_waited)
 
     async def take_if_free(self, project_id: int) -> None:
+        self.project_id = project_id
         self.semaphores = _semaphores_for(project_id, is_write=self._is_write)
         if not any(semaphore.locked() for semaphore in self.semaphores):
             await self._take()
@@ -122,9 +128,19 @@ def thread_limit_middleware(django: Application) -> Application:
         async with AsyncExitStack() as held:
             claim = _Claim(scope, held)
             scope = scope | {_SCOPE_KEY: claim}
-            await django(scope, receive_and_keep, send_unless_queued)
+            token = dict(scope["headers"]).get(b"authorization")
+            key = hash((token, scope["path"]))
+            if token and key in _known_projects:
+                await claim.take_if_free(_known_projects[key])
+            else:
+                await django(scope, receive_and_keep, send_unless_queued)
+                if not claim.is_queued:
+                    return
+                if len(_known_projects) >= _MAX_KNOWN:
+                    _known_projects.clear()
+                _known_projects[key] = claim.project_id
             if claim.is_queued:
                 await claim.wait()
-                await django(scope, receive_again, send)
+            await django(scope, receive_again, send)
 
     return serve

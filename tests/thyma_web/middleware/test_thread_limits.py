@@ -16,6 +16,7 @@ from projects import db_timeouts
 from projects.locks import lock_until_commit
 from projects.sql import rows
 from tests.support.clients import ok, refusal, wait_for
+from thyma_web.api import auth
 from thyma_web.operations import jobs
 
 FACT = {"agent": "ops", "type": "semantic", "text": "Acme pays Net-30"}
@@ -71,6 +72,20 @@ def test_writers_that_wait_leave_threads_for_others_and_then_succeed(team, new_t
     assert len({writer.result()["id"] for writer in writers}) == MORE_THAN_THE_THREADS
     assert {memory["times_written"] for memory in team.owner.export("ops")} == {1}
     assert "django.request" not in {record.name for record in caplog.records}
+
+
+def test_a_request_that_had_to_run_again_waits_first_next_time(team, pool, monkeypatch):
+    authenticate, runs = auth.authenticate, []
+    monkeypatch.setattr(auth, "authenticate", lambda token: runs.append(1) or authenticate(token))
+
+    # At first all of them run before they wait; then only those that get a thread.
+    for before_waiting in (MORE_THAN_THE_THREADS, settings.WEB_THREADS // 3):
+        runs.clear()
+        with long_write(team):
+            writers = start_writers(pool, team, MORE_THAN_THE_THREADS)
+            wait_for(lambda count=before_waiting: len(runs) == count)
+        assert all(writer.result()["id"] for writer in writers)
+    assert len(runs) == MORE_THAN_THE_THREADS
 
 
 def test_writers_of_many_projects_together_leave_threads_for_reads(api, new_team, pool):
