@@ -3,12 +3,13 @@
 The ORM takes several times longer to build such a query than Postgres takes to run it.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models import Expression, Lookup, QuerySet
+from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
 
 from projects.sql import rows
 
@@ -38,45 +39,37 @@ class AnyOf(Lookup[Any]):
 
 
 class PreparedQuery(Generic[M]):
-    """Runs a queryset that holds `Param`s. It supports `select_related`, one level deep."""
+    """Runs a queryset that holds `Param`s, and builds its instances as `ModelIterable` does."""
 
     def __init__(self, queryset: QuerySet[M]) -> None:
-        self._queryset = queryset
         self._model = queryset.model
-        related = queryset.query.select_related
-        self._related: dict[str, Any] = {
-            name: self._model._meta.get_field(name).related_model
-            for name in (related if isinstance(related, dict) else ())
-        }
-
-    @cached_property
-    def _compiled(self) -> tuple[str, Sequence[Any]]:
-        columns = [field.attname for field in self._model._meta.concrete_fields]
-        for name, model in self._related.items():
-            columns += [f"{name}__{field.attname}" for field in model._meta.concrete_fields]
-        # As expressions, since `values_list` would merge "user_id" with "user__id".
-        return self._queryset.values_list(*map(models.F, columns)).query.sql_with_params()
+        # A copy, since compiling changes the query.
+        self._compiler: Any = queryset.all().query.get_compiler(DEFAULT_DB_ALIAS)
+        self._sql, self._params = self._compiler.as_sql()
+        selected = self._compiler.select
+        self._converters = self._compiler.get_converters([column for column, *_ in selected])
+        self._related = get_related_populators(
+            self._compiler.klass_info, selected, DEFAULT_DB_ALIAS
+        )
+        self._names = [
+            selected[at][0].target.attname for at in self._compiler.klass_info["select_fields"]
+        ]
 
     def all(self, **values: object) -> list[M]:
-        sql, params = self._compiled
-        given = [values[each.name] if isinstance(each, Param) else each for each in params]
-        return [self._instance(row) for row in rows(sql, given)]
+        params = [values[each.name] if isinstance(each, Param) else each for each in self._params]
+        found = self._compiler.apply_converters(rows(self._sql, params), self._converters)
+        return [self._instance(row) for row in found]
 
     def first(self, **values: object) -> M | None:
         return next(iter(self.all(**values)), None)
 
     def _instance(self, row: Sequence[Any]) -> M:
-        columns = iter(row)
-        instance: M = _from_columns(self._model, columns)
-        for name, model in self._related.items():
-            related = _from_columns(model, columns)
-            setattr(instance, name, None if related.pk is None else related)
+        instance = self._model.from_db(DEFAULT_DB_ALIAS, self._names, row[: len(self._names)])
+        for related in self._related:
+            related.populate(row, instance)
         return instance
 
 
-def _from_columns(model: Any, columns: Any) -> Any:
-    values = [
-        field.from_db_value(value, None, connection) if hasattr(field, "from_db_value") else value
-        for field, value in zip(model._meta.concrete_fields, columns, strict=False)
-    ]
-    return model.from_db(connection.alias, None, values)
+def prepared(build: Callable[..., QuerySet[M]]) -> Callable[..., PreparedQuery[M]]:
+    """Decorates a function that builds a queryset. It is compiled once for given arguments."""
+    return lru_cache(maxsize=1000)(lambda *arguments: PreparedQuery(build(*arguments)))

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from django.core.exceptions import EmptyResultSet
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from agents.models import Agent
 from memories.access import Audience, audience_across_scopes, audience_of
@@ -13,10 +13,12 @@ from memories.experience.models import CORRECTION
 from memories.models import Memory
 from memories.search.partitions import Partition
 from projects.access import Actor
+from projects.prepared import AnyOf, Param, prepared
 from projects.sql import array, rows
 
 MAX_PINS = 100
 MAX_FOUND = 1000
+_TABLE = f'"{Memory._meta.db_table}"'
 
 # Read together with the keys, so that marking conflicts costs a briefing no statement.
 _WITH_CONFLICTS = """
@@ -42,13 +44,17 @@ class Subquery(NamedTuple):
             return cls("SELECT 0 WHERE false", [])
 
 
+@prepared
+def _memories_by_id() -> QuerySet[Memory]:
+    return Memory.objects.select_related("agent", "session").filter(AnyOf(F("pk"), Param("ids")))
+
+
 def _load(keys: Subquery) -> dict[int, Memory]:
-    # Two statements, so that the one that is slow to plan is prepared.
     conflicting = dict(rows(_WITH_CONFLICTS.format(keys=keys.sql), keys.params))
-    memories = Memory.objects.select_related("agent", "session").in_bulk(list(conflicting))
-    for pk, memory in memories.items():
-        memory.conflicting_hashes = conflicting[pk]
-    return memories
+    memories = _memories_by_id().all(ids=array(conflicting)) if conflicting else []
+    for memory in memories:
+        memory.conflicting_hashes = conflicting[memory.pk]
+    return {memory.pk: memory for memory in memories}
 
 
 class Scope:
@@ -60,7 +66,8 @@ class Scope:
     def __init__(self, partitions: Sequence[Partition], among: QuerySet[Memory]) -> None:
         self.partitions = partitions
         self._among = among
-        self.sql, self.params = Subquery.of(among if among.query.is_sliced else among.order_by())
+        unsliced = Memory.objects.filter(pk__in=among) if among.query.is_sliced else among
+        self._sql, self.params = Subquery.of(unsliced.order_by())
 
     @property
     def among(self) -> QuerySet[Memory]:
@@ -75,8 +82,11 @@ class Scope:
 
     def is_visible(self, column: str) -> str:
         """A condition on a column of memory IDs, which takes `params`."""
-        # OFFSET 0 keeps the planner from a join that would read every visible memory.
-        return f"EXISTS (SELECT FROM ({self.sql}) visible (id) WHERE id = {column} OFFSET 0)"
+        # The rule is applied to that one row. Given the choice, the planner would read the whole
+        # project for each ID whenever the project is too new to be in its statistics.
+        row = f"(SELECT * FROM {_TABLE} WHERE id = {column} OFFSET 0) {_TABLE}"
+        visible = self._sql.replace(f"FROM {_TABLE}", f"FROM {row}", 1)
+        return f"EXISTS (SELECT FROM ({visible}) visible (id) WHERE id = {column} OFFSET 0)"
 
     def first_visible(self, ranked: Subquery, count: int) -> list[int]:
         """Visibility is checked after sorting, and only until there are enough."""

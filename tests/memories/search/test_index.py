@@ -139,6 +139,19 @@ def test_the_index_agrees_with_the_exact_answer_under_filters(team, large):
         assert cursor.fetchone()[0], "the planner must choose the index"
 
 
+def test_visibility_is_checked_without_reading_the_rest_of_a_new_project(team, large):
+    read = """
+        SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables
+        WHERE relname = 'memories_memory'
+    """
+    scope = Scope([Partition(team.project.pk)], team.project.memories.filter(deleted_at=None))
+    wanted = list(large)[-WANTED:]
+    with transaction.atomic():
+        ((before,),) = rows(read, [])
+        assert rows(*scope.visible_of(wanted, WANTED)) == [(pk,) for pk in wanted]
+        assert rows(read, [])[0][0] - before < SIZE
+
+
 def test_an_index_is_dropped_with_its_memories(team, api, large):
     ok(api.post("agents/ada/wipe", json={}))
     hnsw.update_indexes()
