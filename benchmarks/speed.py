@@ -19,11 +19,25 @@ from benchmarks.timing import throughput, timed
 CONTEXT_P95_MS = {10_000: 35, 100_000: 75}
 WRITE_MS = 30
 IDLE_MEGABYTES = 600
+# The p95 at 100,000 memories, over that at 10,000.
+P95_GROWTH = 1.5
 RUSH_SIZE, RUSH_AGENTS, RUSH_SECONDS, RUSH_PER_SECOND = 10_000, 32, 20, 100
 
 _WRITES = 100
 _WARM_UP = 20
 _IDLE_SECONDS = 15
+# One batch of the job that looks for duplicates after a bulk load. Prints milliseconds a memory.
+_COMPARE_BATCH = """
+import time
+from memories.search import embedder
+from memories.similarity.batch import find_pairs
+from memories.upkeep.checking import BATCH
+facts = Memory.objects.filter(project__name="speed-{size}", type="semantic", deleted_at=None)
+batch, model = list(facts.order_by("-pk")[:BATCH]), embedder.current()
+started = time.perf_counter()
+find_pairs(batch, facts, model)
+print((time.perf_counter() - started) * 1000 / len(batch))
+"""
 
 
 def source_texts(data: Path) -> list[str]:
@@ -83,7 +97,10 @@ def context_rush(stack: Stack, project: str, tasks: list[Json]) -> tuple[float, 
     return throughput(ask, bodies, RUSH_AGENTS, RUSH_SECONDS)
 
 
-def measure(stack: Stack, size: int, sources: list[str], tasks: list[Json], report: Report) -> None:
+def measure(
+    stack: Stack, size: int, sources: list[str], tasks: list[Json], report: Report
+) -> float:
+    """Return the p95 of `context`."""
     project, label = filled_project(stack, sources, size), f"{size:,} memories"
     report.figure("Load average of the machine", os.getloadavg()[0])
     taken = context_times(stack, project, tasks)
@@ -92,9 +109,12 @@ def measure(stack: Stack, size: int, sources: list[str], tasks: list[Json], repo
         report.at_most(f"{label}: context p95", p95(taken), CONTEXT_P95_MS[size], "ms")
     else:
         report.figure(f"{label}: context p95", p95(taken), "ms")
-    taken = write_times(stack, project, sources)
-    report.at_most(f"{label}: write p50", median(taken), WRITE_MS, "ms")
-    report.figure(f"{label}: write p95", p95(taken), "ms")
+    writes = write_times(stack, project, sources)
+    report.at_most(f"{label}: write p50", median(writes), WRITE_MS, "ms")
+    report.figure(f"{label}: write p95", p95(writes), "ms")
+    comparing = float(stack.home.shell(_COMPARE_BATCH.format(size=size)))
+    report.figure(f"{label}: comparing one of a bulk load", comparing, "ms")
+    return p95(taken)
 
 
 def measure_rush(stack: Stack, sources: list[str], tasks: list[Json], report: Report) -> None:
@@ -116,8 +136,10 @@ def main() -> int:
     report = Report()
     with running_stack(arguments.home) as stack:
         print(stack.describe())
-        for size in arguments.sizes:
-            measure(stack, size, sources, tasks, report)
+        p95s = {size: measure(stack, size, sources, tasks, report) for size in arguments.sizes}
+        if p95s.keys() >= CONTEXT_P95_MS.keys():
+            growth = p95s[100_000] / p95s[10_000]
+            report.at_most("context p95 at 100,000, over that at 10,000", growth, P95_GROWTH)
         time.sleep(_IDLE_SECONDS)
         report.at_most("Idle stack, PSS", stack.home.megabytes(), IDLE_MEGABYTES, "MB")
         if RUSH_SIZE in arguments.sizes:

@@ -51,14 +51,17 @@ class Home:
         os.environ.clear()
         os.environ.update(self._environment)
 
+    def shell(self, code: str) -> str:
+        """Run Python in the server's settings, and return what it prints."""
+        command = [sys.executable, "-P", "-m", "thyma_web.manage", "shell", "-v0", "-c", code]
+        return subprocess.check_output(command, env=self._environment, text=True)
+
     def finish_comparing(self) -> None:
         """Build the vector indexes and look for duplicates now, which the worker does slowly."""
-        work = (
+        self.shell(
             "from memories.search.hnsw import update_indexes; update_indexes();"
             "from memories.upkeep.checking import check_stores; check_stores(float('inf'))"
         )
-        command = [sys.executable, "-P", "-m", "thyma_web.manage", "shell", "-v0", "-c", work]
-        subprocess.run(command, env=self._environment, check=True)
 
     def megabytes(self) -> float:
         """Sum the processes' proportional set sizes, so shared pages count once. Linux only."""

@@ -12,10 +12,17 @@ from benchmarks.peers import measuring
 from benchmarks.peers.environments import CHART, PEERS
 from benchmarks.peers.measuring import Figures, Work
 from benchmarks.report import Report
-from benchmarks.speed import RUSH_SIZE
 from benchmarks.stack import running_stack
 
 SIZES = [1000, 10_000, 100_000]
+# Each target is for Thyma's figure divided by a peer's.
+TARGETS = (
+    ("Search p50 at 1,000, ms", "mcp-memory-service", Report.at_most, 1.3),
+    ("Search p50 at 10,000, ms", "mcp-memory-service", Report.at_most, 0.33),
+    ("Search p50 at 10,000, ms", "mem0", Report.at_most, 0.2),
+    ("Searches a second at 10,000", "mcp-memory-service", Report.at_least, 4),
+    ("Write p50 at 10,000, ms", "mem0", Report.at_most, 2),
+)
 
 
 def measure(work: Work, sizes: list[int]) -> dict[str, Figures]:
@@ -44,6 +51,14 @@ def print_table(results: dict[str, Figures]) -> None:
         print(f"| {measure} | {' | '.join(format(value, form) for value in values)} |")
 
 
+def check_targets(results: dict[str, Figures]) -> int:
+    report = Report()
+    for measure, peer, check, target in TARGETS:
+        if theirs := results.get(peer, {}).get(measure):
+            check(report, f"{measure}, over {peer}'s", results["Thyma"][measure] / theirs, target)
+    return report.exit_status
+
+
 def draw(results: dict[str, Figures], folder: Path, chart: Path) -> None:
     if not CHART.install(folder):
         sys.exit("matplotlib did not install, so there is no chart.")
@@ -68,11 +83,7 @@ def main() -> int:
         results = measure(Work(arguments.data, folder), sorted(arguments.sizes))
         print_table(results)
         draw(results, folder, arguments.chart)
-    report, median = Report(), f"Search p50 at {RUSH_SIZE:,}, ms"
-    if median in results.get("mem0", {}):
-        share = results["Thyma"][median] / results["mem0"][median]
-        report.at_most("Thyma's median as a share of mem0's", share, 0.2)
-    return report.exit_status
+    return check_targets(results)
 
 
 if __name__ == "__main__":
