@@ -4,24 +4,28 @@ import difflib
 import unicodedata
 from collections.abc import Mapping
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agents.models import Agent
 from projects.access import Actor
 from projects.errors import Forbidden, NotFound
-from projects.prepared import Param, PreparedQuery
+from projects.prepared import Param, prepared
 from projects.validation import clean_name
-
-_BY_KEY = PreparedQuery(Agent.objects.filter(project=Param("project"), key=Param("key")))
 
 
 def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()[:200]
 
 
+@prepared
+def _agent_by_key() -> QuerySet[Agent]:
+    return Agent.objects.filter(project=Param("project"), key=Param("key"))
+
+
 def find_agent(actor: Actor, name: str) -> Agent | None:
     key = name_key(clean_name(name, "agent"))
-    return _BY_KEY.first(project=actor.project.pk, key=key)
+    return _agent_by_key().first(project=actor.project.pk, key=key)
 
 
 def not_found_with_suggestions(

@@ -14,17 +14,13 @@ from agents.models import HANDOFF_PARTS, Agent, WorkSession
 from agents.writes import ensure_agent
 from projects.access import Actor
 from projects.errors import NotFound
-from projects.prepared import Param, PreparedQuery
+from projects.prepared import Param, prepared
 from projects.validation import Redactor, check_not_blank, quoted
 from thyma.shared.text import ids
 
 TITLE_LENGTH = 200
 HANDOFF_LENGTH = 1000
 ACTIVITY_PRECISION = timedelta(seconds=10)
-
-_OPEN = PreparedQuery(
-    WorkSession.objects.filter(agent=Param("agent"), key=Param("key"), closed_at=None)
-)
 
 
 @dataclass(frozen=True)
@@ -44,9 +40,14 @@ def _update_unless_locked(row: QuerySet[Any], **values: Any) -> None:
     row.filter(pk__in=unlocked.values("pk")).update(**values)
 
 
+@prepared
+def _open_session() -> QuerySet[WorkSession]:
+    return WorkSession.objects.filter(agent=Param("agent"), key=Param("key"), closed_at=None)
+
+
 def current_session(actor: Actor, agent: Agent) -> WorkSession:
     """The agent's open session. One is started if there is none, or if it has timed out."""
-    session = _OPEN.first(agent=agent.pk, key=actor.session_key)
+    session = _open_session().first(agent=agent.pk, key=actor.session_key)
     if session is None:
         session, _ = agent.sessions.get_or_create(key=actor.session_key, closed_at=None)
     session.agent = agent

@@ -14,6 +14,7 @@ from memories.models import Memory, MemoryType, Origin, Revision
 from memories.models.memory import WITHDRAWN
 from projects.access import Actor, Caller, access_personal, actor_for, memberships_of
 from projects.errors import Forbidden, NotFound
+from projects.prepared import Param, prepared
 from projects.validation import quoted
 from thyma.shared.text import ids
 from thyma.shared.text.scopes import ONLY_IN
@@ -205,6 +206,18 @@ def hidden(actor: Actor, agent: Agent | None = None) -> QuerySet[Memory]:
     return actor.project.memories.filter(private=True).exclude(audience.may_read_if_private())
 
 
+def hides_memories_of(actor: Actor, agent: Agent) -> bool:
+    """Whether any of the agent's own live memories is `hidden`. Cheap enough for every briefing."""
+    audience = audience_of(actor, agent)
+    return not audience.sees_everything and bool(_hidden_of_agent(audience).first())
+
+
+@prepared
+def _hidden_of_agent(audience: Audience) -> QuerySet[Memory]:
+    private = Memory.objects.filter(agent=audience.agent_id, private=True, deleted_at=None)
+    return private.exclude(audience.may_read_if_private()).only("pk")[:1]
+
+
 def managed_by(actor: Actor, through: str = "") -> Q:
     """One end user's memories, or the project's own, as a list or a count covers them.
 
@@ -279,15 +292,16 @@ def by_any_id(actor: Actor, memory_ids: Iterable[str]) -> dict[str, Memory]:
     return {origin.source_id: origin.memory for origin in former} | found
 
 
+@prepared
+def _visible_by_id(audience: Audience) -> QuerySet[Memory]:
+    memories = audience.visible().select_related("agent", "session", "project")
+    return memories.filter(public_id=Param("id"))
+
+
 def access_memory(actor: Actor, memory_id: str) -> Memory:
     """The memory with exactly this ID, even if it is in the trash or was replaced."""
     public_id = ids.normalise_id(ids.MEMORY, memory_id)
-    if (
-        memory := visible(actor)
-        .select_related("agent", "session", "project")
-        .filter(public_id=public_id)
-        .first()
-    ):
+    if memory := _visible_by_id(audience_of(actor, None)).first(id=public_id):
         return memory
     if memory := by_any_id(actor, [public_id]).get(public_id):
         return memory

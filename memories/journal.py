@@ -194,7 +194,7 @@ class Journal:
                 memory.session_id = change.session_id
         Memory.objects.bulk_create(memories)
         self._add_revisions(memories, Event.CREATED, {memory.pk for memory in memories})
-        search.index([memory for memory in memories if memory.is_live], later=self.embeds_later)
+        search.index_new([each for each in memories if each.is_live], later=self.embeds_later)
 
     def save(self, memories: Sequence[Memory], event: Event) -> None:
         """Save modified memories. They must have been loaded inside this change."""

@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 
 from projects.errors import Conflict, Forbidden, NotFound
 from projects.models import Membership, Project, Role, Token, User
+from projects.prepared import Param, prepared
 from projects.validation import check_user_id, quoted
 from thyma.shared.text.scopes import ME
 
@@ -114,12 +115,24 @@ class Actor(Caller):
 
 
 def memberships_of(caller: Caller) -> QuerySet[Membership]:
-    memberships = Membership.objects.filter(user=caller.user).select_related("project")
-    if caller.token and caller.token.excluded_project_ids:
-        memberships = memberships.exclude(project__in=caller.token.excluded_project_ids)
-    if caller.bound_project_id is not None:
-        return memberships.filter(project=caller.bound_project_id)
-    return memberships
+    return _memberships(*_limits_of(caller)).filter(user=caller.user)
+
+
+def _limits_of(caller: Caller) -> tuple[int | None, tuple[int, ...]]:
+    return caller.bound_project_id, tuple(caller.token.excluded_project_ids if caller.token else ())
+
+
+def _memberships(bound_id: int | None, excluded_ids: tuple[int, ...]) -> QuerySet[Membership]:
+    memberships = Membership.objects.select_related("project").exclude(project__in=excluded_ids)
+    return memberships if bound_id is None else memberships.filter(project=bound_id)
+
+
+@prepared
+def _memberships_by_name(
+    bound_id: int | None, excluded_ids: tuple[int, ...]
+) -> QuerySet[Membership]:
+    named = Q(project__public_id=Param("id")) | Q(project__name__iexact=Param("name"))
+    return _memberships(bound_id, excluded_ids).filter(named, user=Param("user"))
 
 
 def is_revoked_in_a_project(token: Token) -> bool:
@@ -129,9 +142,8 @@ def is_revoked_in_a_project(token: Token) -> bool:
 
 def access_project(caller: Caller, name_or_id: str) -> Actor:
     """Another team's project must look exactly like a missing one."""
-    found = memberships_of(caller).filter(
-        Q(project__public_id=name_or_id.lower()) | Q(project__name__iexact=name_or_id)
-    )
+    query = _memberships_by_name(*_limits_of(caller))
+    found = query.all(user=caller.user.pk, id=name_or_id.lower(), name=name_or_id)
     if not found:
         raise NotFound(
             f"No project {quoted(name_or_id)}.",

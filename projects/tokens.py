@@ -15,6 +15,7 @@ from projects.access import Actor, Caller, memberships_of
 from projects.audit import record_event
 from projects.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from projects.models import AccountLink, Invitation, Project, Role, Token
+from projects.prepared import Param, prepared
 from projects.validation import Redactor, check_user_id, quoted
 from thyma.shared.text import ids
 
@@ -35,9 +36,14 @@ def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def authenticate(secret: str) -> Token:
+@prepared
+def _token_by_hash() -> QuerySet[Token]:
     tokens = Token.objects.select_related("user__personal_project").filter(user__is_active=True)
-    token = tokens.filter(secret_hash=hash_secret(secret)).first()
+    return tokens.filter(secret_hash=Param("hash"))
+
+
+def authenticate(secret: str) -> Token:
+    token = _token_by_hash().first(hash=hash_secret(secret))
     advice = "Get a new one, then run `thyma login URL`."
     now = timezone.now()
     if token is None:

@@ -2,7 +2,7 @@
 
 from memories.search.health import SearchStatus, is_keyword_only, status
 from memories.search.hybrid import search
-from memories.search.indexing import index, unindex
+from memories.search.indexing import index, index_new, unindex
 from memories.search.literal import containing_all
 from memories.search.partitions import Partition, partition_of
 from memories.search.ranking import Hit
@@ -16,6 +16,7 @@ __all__ = [
     "SearchStatus",
     "containing_all",
     "index",
+    "index_new",
     "is_keyword_only",
     "partition_of",
     "scope_across",

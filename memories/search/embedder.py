@@ -6,12 +6,11 @@ import re
 import string
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
+from django.conf import settings
 from numpy.typing import NDArray
 
 from memories.search import model_files
@@ -20,7 +19,6 @@ from thyma.shared.text.terms import UNSPACED
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 Vectors = NDArray[np.float32]
 
 MAX_TOKENS = 192
@@ -131,6 +129,8 @@ class Embedder:
         return (cosines - np.float32(self._baseline)) / np.float32(1 - self._baseline)
 
 
+# Inference runs on these, so that it overlaps with a request's database queries.
+threads = ThreadPoolExecutor(settings.WEB_THREADS, "embedder")
 _lock = threading.Lock()
 _loaded: dict[ModelFiles, Embedder] = {}
 _failures: dict[ModelFiles, tuple[float, str]] = {}
@@ -163,12 +163,3 @@ def release_freed_memory() -> None:
     """Ask glibc to return freed memory to the system, which it does not do by itself."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
-
-
-def run_in_thread(work: Callable[[], T]) -> Future[T]:
-    """Run `work` in a new thread, so that inference overlaps with database queries."""
-    thread = ThreadPoolExecutor(1)
-    try:
-        return thread.submit(work)
-    finally:
-        thread.shutdown(wait=False)

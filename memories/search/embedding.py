@@ -8,13 +8,14 @@ from copy import copy
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from memories.models import Chunk, IndexEntry, Memory
 from memories.search import chunking, embedder, vectors
 from memories.search.embedder import Embedder
 from memories.search.partitions import Partition
+from projects.prepared import AnyOf, Param, prepared
 from projects.sql import array, rows
 
 logger = logging.getLogger(__name__)
@@ -25,15 +26,15 @@ CHUNKS_PER_BATCHED_WRITE = 3
 _THREADS = 2
 _LARGE_BATCH = 100
 
-# Plain SQL, since every write waits for these.
+# Plain SQL, since every write waits for these. The commit does not wait for the disk, because the
+# job makes up for vectors that a crash loses.
 _MARK_EMBEDDED = """
     UPDATE memories_indexentry SET model = %s, complete = %s WHERE memory_id = ANY(%s::bigint[])
-    RETURNING memory_id
+    RETURNING set_config('synchronous_commit', 'off', true)
 """
 _INSERT = """
     INSERT INTO memories_chunk (entry_id, number, space, vector, text_vector)
     VALUES {given}
-    RETURNING entry_id
 """
 
 
@@ -57,7 +58,7 @@ def embed_on_commit(memories: Sequence[Memory]) -> None:
 
     # One memory starts at once. A batch waits for the commit, since a rollback would waste the
     # work.
-    computed = embedder.run_in_thread(compute_now).result if len(memories) == 1 else compute_now
+    computed = embedder.threads.submit(compute_now).result if len(memories) == 1 else compute_now
 
     def finish() -> None:
         try:
@@ -90,11 +91,17 @@ def compute(
         return dict(threads.map(compute_one, memories))
 
 
+@prepared
+def _unlocked_entries() -> QuerySet[IndexEntry]:
+    entries = IndexEntry.objects.filter(AnyOf(F("pk"), Param("ids")))
+    return entries.select_for_update(skip_locked=True)
+
+
 @transaction.atomic
 def store(computed: dict[int, Computed]) -> int:
     """Return how many were stored: those edited, removed or locked meanwhile are not."""
     # Skipping locked rows rules out a deadlock with a writer. The background job retries them.
-    locked = IndexEntry.objects.filter(pk__in=computed).select_for_update(skip_locked=True)
+    locked = _unlocked_entries().all(ids=array(computed))
     entries = [entry for entry in locked if _is_needed(entry, computed[entry.pk])]
     if outdated := [entry.pk for entry in entries if entry.model]:
         Chunk.objects.filter(entry__in=outdated).delete()

@@ -4,6 +4,9 @@ Each index is partial and covers one space. In a shared index, a small project's
 lost among a large one's, and every write would pay for an insertion.
 """
 
+import time
+from functools import lru_cache
+
 from django.db import connection
 
 from memories.search.scope import Scope
@@ -16,6 +19,8 @@ MIN_VECTORS = 3000
 MAX_INDEXES = 200
 # pgvector's limit for a `halfvec`.
 MAX_DIMENSIONS = 4000
+# A search that does not know of a new or dropped index is slower, but still right.
+_SECONDS_CACHED = 10
 _PREFIX = "chunk_hnsw_"
 
 _EXISTING = f"""
@@ -34,6 +39,11 @@ _LARGEST = """
 
 
 def indexed_spaces() -> set[int]:
+    return _indexed_spaces(time.monotonic() // _SECONDS_CACHED)
+
+
+@lru_cache(maxsize=1)
+def _indexed_spaces(period: float) -> set[int]:
     return {space for space, is_valid in rows(_EXISTING, []) if is_valid}
 
 
@@ -72,3 +82,4 @@ def update_indexes() -> None:
                 )
                 # The planner would ignore the index if it took the space for a small one.
                 cursor.execute("ANALYZE memories_chunk")
+    _indexed_spaces.cache_clear()

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import Future
-from functools import partial
 
 from memories.search import embedder, keywords, literal, ranking, vectors
 from memories.search.embedder import Embedder, Encoded
@@ -44,7 +43,7 @@ def gather(
             scope, text, lambda word: any(model.knows_word(word) for model in models)
         )
     encodings = {
-        model: embedder.run_in_thread(partial(model.encode, text))
+        model: embedder.threads.submit(model.encode, text)
         for model in models
         if model.can_read(text)
     }

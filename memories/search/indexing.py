@@ -28,6 +28,16 @@ def index(memories: Sequence[Memory], *, later: bool = False) -> None:
         Passage.objects.filter(entry__in=by_id).delete()
         IndexEntry.objects.filter(pk__in=[e.pk for e in known if e.pk not in unchanged]).delete()
         _put_in_partition([(by_id[pk], entry) for pk, entry in unchanged.items()])
+    _add(by_id, unchanged, later=later)
+
+
+def index_new(memories: Sequence[Memory], *, later: bool = False) -> None:
+    """`index`, for memories that this transaction created, and so have nothing to replace."""
+    if memories:
+        _add({memory.pk: memory for memory in memories}, {}, later=later)
+
+
+def _add(by_id: dict[int, Memory], unchanged: dict[int, IndexEntry], *, later: bool) -> None:
     added = _add_entries([memory for pk, memory in by_id.items() if pk not in unchanged])
     keywords.add(list(by_id.values()))
     due = [by_id[entry.pk] for entry in (*added, *unchanged.values()) if not entry.model]

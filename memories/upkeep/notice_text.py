@@ -1,7 +1,7 @@
 """The change and compaction notices that an agent gets before a task."""
 
 from agents.models import Agent, WorkSession
-from memories.access import hidden
+from memories.access import hidden, hides_memories_of
 from memories.models import ChangeNotice, Notice, NoticeKind
 from memories.serving import log_serving
 from memories.upkeep import change_notices, compaction_notices
@@ -47,12 +47,12 @@ def notice_lines(
         pending = _pending(actor, agent, agent_name)
     due = {kind: count for kind, count, is_rewriting in pending if count and not is_rewriting}
     is_pro = bool(due) and plan_of(actor.project) is Plan.PRO
+    if due and hides_memories_of(actor, agent):
+        for kind in due:
+            due[kind] -= compaction_notices.hidden_count(hidden(actor, agent), agent, kind)
     for kind in NoticeKind.values:
-        if kind in due:
-            count = due[kind] - compaction_notices.hidden_count(hidden(actor, agent), agent, kind)
-            lines += (
-                compaction_notices.describe(agent, kind, count, is_pro=is_pro) if count > 0 else []
-            )
+        if due.get(kind, 0) > 0:
+            lines += compaction_notices.describe(agent, kind, due[kind], is_pro=is_pro)
     return lines
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agents.writes import ensure_agent
@@ -28,6 +29,7 @@ from memories.writes.expiry import clean_expiry, later_expiry, require_may_expir
 from memories.writes.late import backdate_replacement, refuse_if_hidden_since, withdrawn_since
 from projects.access import Actor, for_end_user
 from projects.errors import Conflict, Invalid, Refusal
+from projects.prepared import AnyOf, Param, prepared
 from projects.validation import Redactor, clean_name
 
 RepeatKey = tuple[int, str, bool, str, int | None, str]
@@ -167,15 +169,25 @@ def with_same_content(memories: Sequence[Memory]) -> list[Memory]:
     """Every live or trashed memory with the repeat key of one of these, and perhaps a few more."""
     if not memories:
         return []
-    agents, types, privacies, hashes, _, end_users = map(
-        set, zip(*map(repeat_key, memories), strict=True)
+    columns = (list(set(column)) for column in zip(*map(repeat_key, memories), strict=True))
+    agents, types, privacies, hashes, _, end_users = columns
+    return _by_content().all(
+        agents=agents, types=types, privacies=privacies, hashes=hashes, end_users=end_users
     )
+
+
+@prepared
+def _by_content() -> QuerySet[Memory]:
     same_content = Memory.objects.filter(
-        agent__in=agents, type__in=types, private__in=privacies, content_hash__in=hashes
-    ).filter(end_user__in=end_users)
+        AnyOf(F("agent"), Param("agents")),
+        AnyOf(F("type"), Param("types")),
+        AnyOf(F("private"), Param("privacies")),
+        AnyOf(F("content_hash"), Param("hashes")),
+        AnyOf(F("end_user"), Param("end_users")),
+    )
     # A union, because live and trashed memories each have an index of their own.
     in_trash = same_content.filter(deleted_at__isnull=False, successor=None)
-    return list(in_trash.union(same_content.filter(deleted_at=None), all=True))
+    return in_trash.union(same_content.filter(deleted_at=None), all=True)
 
 
 def _existing_by_key(memories: Sequence[Memory]) -> dict[RepeatKey, Memory]:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from projects.errors import ProRequired
 from projects.models import Licence, LicenceSource, Project, Role
+from projects.prepared import Param, prepared
 
 WARNING_PERIOD = timedelta(days=14)
 GRACE_PERIOD = timedelta(days=14)
@@ -94,10 +96,17 @@ def _end_of(licence: Licence) -> datetime:
     return min(grace_ends_at, licence.revoked_at or _NEVER)
 
 
+@prepared
+def _project_licences() -> QuerySet[Licence]:
+    return Licence.objects.filter(project=Param("project"))
+
+
 def _licences_of(project: Project) -> list[Licence]:
     """Personal memories are on Pro while their person may write in a project that is."""
     if not project.is_personal:
-        return list(project.licences.all())
+        if "licences" in getattr(project, "_prefetched_objects_cache", ()):
+            return list(project.licences.all())
+        return _project_licences().all(project=project.pk)
     writing = Licence.objects.filter(
         project__memberships__user=project.person_id,
         project__memberships__role__in=(Role.OWNER, Role.MEMBER),

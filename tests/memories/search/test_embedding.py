@@ -5,6 +5,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import onnxruntime
 import pytest
 
 from memories.models import Chunk, IndexEntry, Memory, Passage, TermCount
@@ -108,6 +109,22 @@ def test_a_damaged_model_leaves_keyword_search_and_is_named(api, first, settings
     status = search_status(api)
     assert status["mode"] == "keyword"
     assert "Cannot load" in status["detail"]
+
+
+def test_a_model_whose_weights_are_in_a_second_file_loads(api, first, settings, model_copy):
+    network, whole = model_copy / "model.onnx", model_copy / "whole.onnx"
+    network.rename(whole)
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.optimized_model_filepath = str(network)
+    options.add_session_config_entry(
+        "session.optimized_model_external_initializers_file_name", "model.onnx_data"
+    )
+    onnxruntime.InferenceSession(whole, options)
+    assert network.stat().st_size < (model_copy / "model.onnx_data").stat().st_size
+    settings.EMBEDDING_MODEL = str(model_copy)
+    api.learn("ada", FACT)
+    assert first(BY_MEANING) == FACT
 
 
 def test_a_crash_of_the_model_fails_neither_a_write_nor_a_search(api, first, broken_model):
