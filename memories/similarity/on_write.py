@@ -1,5 +1,6 @@
 """The memories that a new one may repeat or contradict."""
 
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -31,7 +32,8 @@ def similar(memory: Memory, scope: Scope) -> list[tuple[Memory, Relation]]:
     close = [pk for pk, score in nearest.items() if score is None or score >= MIN_SIMILARITY]
     others = scope.load(close, _COMPARED)
     likeliest = (others[pk] for pk in close if pk in others)
-    relations = ((other, relation_of(other, memory, nearest[other.pk])) for other in likeliest)
+    parse = cache(claim_of)
+    relations = ((each, relation_of(each, memory, nearest[each.pk], parse)) for each in likeliest)
     related = ((other, relation) for other, relation in relations if relation)
     return list(islice(related, _MAX_RESULTS))
 
