@@ -24,6 +24,7 @@ from thyma.hosts import HOSTS
 from thyma.hosts.base import Host
 from thyma.hosts.settings import ALLOWED_COMMANDS, Component, Scope, bin_folder
 from thyma.install.draft import Draft, FileDraft
+from thyma.install.ignored import steps_to_share
 from thyma.install.installer import InstallPlan, advice_if_hooks_are_off, hosts_on_this_machine
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes
@@ -54,7 +55,7 @@ def _scope(user: bool) -> Scope:
 
 @command
 @_hosts_argument
-@click.option("--agent", metavar="NAME", help="The agent's name in this worktree; not committed.")
+@click.option("--agent", metavar="NAME", help="The agent's name here; not committed.")
 @_user_option
 @click.option(
     "--allow/--no-allow",
@@ -114,11 +115,9 @@ def install(
         next_steps.append(f"So that agents are not asked at each `thyma` call, run `{again}`.")
     seeded, to_seed = offer_seeding(scope.root.resolve()) if scope.root else ([], [])
     next_steps += [*to_seed, *_machine_steps(relay, target)]
-    if scope.root and (plan.draft.changes or needs_init):
-        next_steps.append(
-            "Commit these files to share them. To add a teammate, run `thyma invite` and send "
-            "them what it prints."
-        )
+    if scope.root:
+        has_changes = bool(plan.draft.changes or needs_init)
+        next_steps += steps_to_share(scope.root.resolve(), hosts, has_changes=has_changes)
     for host in hosts:
         name = f", as the agent {agents[host.name]}" if agents else ""
         lines.append(f"{host.title} is connected{name}.")

@@ -10,6 +10,7 @@ from typing import Literal
 from thyma import __version__
 from thyma.client.agent_name import agent_name
 from thyma.client.connection import Connection, Target, locate
+from thyma.client.project_file import RELATIVE_PATH, main_checkout
 from thyma.client.tool_token import load_grant, use_tool_token
 from thyma.daemon import control, relays, wire
 from thyma.guard.cache import guard_cache_for
@@ -20,12 +21,13 @@ from thyma.hooks.pause import paused_until
 from thyma.hosts import HOSTS
 from thyma.hosts.base import Host
 from thyma.hosts.settings import Scope, bin_folder
+from thyma.install.ignored import for_every_worktree, ignored_files, is_project_file_ignored
 from thyma.install.installer import InstallPlan, advice_if_hooks_are_off, hosts_on_this_machine
 from thyma.offline import spool
 from thyma.offline.copy import LocalCopy
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.guard.modes import describe_modes
-from thyma.shared.text.display import age, counted
+from thyma.shared.text.display import age, counted, listed
 
 Status = Literal["ok", "warning", "problem"]
 
@@ -54,17 +56,32 @@ def run_checks(root: Path) -> Iterator[Check]:
     scopes = (Scope(root, os.environ), Scope(None, os.environ))
     present = hosts_on_this_machine(scopes[0])
     connected = {host: [s for s in scopes if host.is_installed(s)] for host in HOSTS.values()}
+    main = main_checkout(root)
     for host, installed in connected.items():
         if installed:
             yield _check_host(host, installed, root, target)
+        elif main and host.is_installed(Scope(main, os.environ)):
+            detail = f"Connected in {main}, but git did not bring its files to this worktree."
+            yield Check(host.name, "warning", detail, for_every_worktree([host]))
         elif host in present:
             yield Check(
                 host.name, "warning", "Found, but not connected.", f"thyma install {host.name}"
             )
+    yield from _check_ignored(root, [h for h, found in connected.items() if found == [scopes[0]]])
     if any(connected.values()):
         yield from _check_programs()
     elif not present:
         yield Check("tools", "warning", "No coding tool is connected.", "thyma install HOST")
+
+
+def _check_ignored(root: Path, hosts: list[Host]) -> Iterator[Check]:
+    for host in hosts:
+        if ignored := ignored_files(root.resolve(), host):
+            detail = f"It ignores {listed(ignored, 3)}, which {host.title} needs in a new worktree."
+            yield Check("git", "warning", detail, for_every_worktree([host]))
+    if is_project_file_ignored(root.resolve()):
+        detail = f"It ignores {RELATIVE_PATH}, so other clones will not find this project."
+        yield Check("git", "warning", detail, f"git add -f {RELATIVE_PATH}")
 
 
 def _check_guard(target: Target | None) -> Iterator[Check]:
