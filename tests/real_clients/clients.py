@@ -89,6 +89,10 @@ class ClaudeCode(Client):
         allowed = ["--allowedTools", "Bash,Write,mcp__thyma"] if trusting else []
         return [self.program, "-p", prompt, "--permission-mode", "default", *allowed]
 
+    def delegate(self, task):
+        arguments = {"description": "a task", "prompt": task, "subagent_type": "general-purpose"}
+        return Call("Agent", arguments)
+
     def read(self, name):
         return Call("Read", {"file_path": str(self.folder / name)})
 
@@ -133,6 +137,9 @@ class Codex(Client):
     def shell(self, command):
         return Call("exec_command", {"cmd": command})
 
+    def delegate(self, task):
+        return Call("spawn_agent", {"message": task}, "multi_agent_v1")
+
     def read(self, name):
         return self.shell(f"sed -n 1,200p {name}")
 
@@ -161,6 +168,10 @@ class Copilot(Client):
     def command(self, prompt, trusting):
         allowed = ["--allow-all-tools"] if trusting else self.extra_options
         return [MODULES / "@github/copilot-linux-x64/copilot", "-p", prompt, *allowed]
+
+    def delegate(self, task):
+        arguments = {"description": "a task", "prompt": task, "name": "helper", "mode": "sync"}
+        return Call("task", arguments | {"agent_type": "general-purpose"})
 
     def read(self, name):
         return Call("view", {"path": str(self.folder / name)})
@@ -193,6 +204,9 @@ class Gemini(Client):
         mode = ["--approval-mode", "yolo"] if trusting else []
         return [*program, "-m", "gemini-2.5-flash", *mode, "-p", prompt]
 
+    def delegate(self, task):
+        return Call("invoke_agent", {"agent_name": "generalist", "prompt": task})
+
     def read(self, name):
         return Call("read_file", {"file_path": str(self.folder / name)})
 
@@ -219,6 +233,9 @@ class Opencode(Client):
 
     def command(self, prompt, trusting):
         return [MODULES / "opencode-linux-x64/bin/opencode", "run", prompt]
+
+    def delegate(self, task):
+        return Call("task", {"description": "a task", "prompt": task, "subagent_type": "general"})
 
     def read(self, name):
         return Call("read", {"filePath": str(self.folder / name)})

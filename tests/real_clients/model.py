@@ -97,6 +97,26 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class Subagent:
+    """A second conversation, whose requests hold its task but not its parent's prompt."""
+
+    def __init__(self, task="", parents_prompt="", script=()):
+        self.task, self.parents_prompt, self.script = task, parents_prompt, list(script)
+        self.requests = []
+        self.done = threading.Event()
+
+    def sent(self, request):
+        return self.task in request and self.parents_prompt not in request
+
+    def next_call(self, request):
+        self.requests.append(request)
+        while self.script and callable(self.script[0]):
+            self.script.pop(0)()
+        if not self.script:
+            self.done.set()
+        return self.script.pop(0) if self.script else None, f"subcall_{len(self.requests)}"
+
+
 class ScriptedModel(ThreadingHTTPServer):
     """Makes the calls of its script in turn, and then says "done". A function in it is run."""
 
@@ -106,13 +126,17 @@ class ScriptedModel(ThreadingHTTPServer):
         self.script = []
         # As JSON text: the first, then the one after each call, then any that follow "done".
         self.requests = []
+        self.subagent = Subagent()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def next_call(self, body):
         # A request that offers no tools is a client's errand, such as finding a title.
         if not body.get("tools"):
             return None, "errand"
-        self.requests.append(json.dumps(body, ensure_ascii=False))
+        request = json.dumps(body, ensure_ascii=False)
+        if self.subagent.sent(request):
+            return self.subagent.next_call(request)
+        self.requests.append(request)
         while self.script and callable(self.script[0]):
             self.script.pop(0)()
         return self.script.pop(0) if self.script else None, f"call_{len(self.requests)}"

@@ -17,6 +17,8 @@ _EVENTS = {
     "before-command": "PreToolUse",
     "at-file": "PreToolUse",
     "after-tool": "PostToolUse",
+    "delegate": "PreToolUse",
+    "subagent-start": "SubagentStart",
     "compact": "PreCompact",
     "stop": "Stop",
 }

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,15 +26,37 @@ def repository_root(start: Path) -> Path | None:
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
 
-def main_checkout(worktree: Path) -> Path | None:
-    """The main checkout of a linked git worktree, or None if this is not one."""
+def _common_git_dir(worktree: Path) -> Path | None:
+    """The git directory that a linked worktree shares, or None if this is not one."""
     try:
         link = (worktree / ".git").read_text(encoding="utf-8")
         private_dir = worktree / link.removeprefix("gitdir:").strip()
         common = (private_dir / "commondir").read_text(encoding="utf-8").strip()
     except (OSError, ValueError):
         return None
-    return (private_dir / common).resolve().parent
+    return (private_dir / common).resolve()
+
+
+def main_checkout(worktree: Path) -> Path | None:
+    """The main checkout of a linked git worktree, or None if this is not one."""
+    common = _common_git_dir(worktree)
+    return common.parent if common else None
+
+
+def repository_of(worktree: Path) -> Path:
+    """The same folder for all worktrees: the main checkout, or a bare `NAME.git`."""
+    if (common := _common_git_dir(worktree)) is None:
+        return worktree
+    return common.parent if common.name.startswith(".") else common
+
+
+def worktrees_beside(worktree: Path) -> list[Path]:
+    """The other worktrees of this one's repository."""
+    found = [repository_of(worktree)]
+    for link in (_common_git_dir(worktree) or worktree / ".git").glob("worktrees/*/gitdir"):
+        with suppress(OSError, ValueError):
+            found.append((link.parent / link.read_text(encoding="utf-8").strip()).resolve().parent)
+    return [each for each in found if each != worktree]
 
 
 def find_project_file(start: Path) -> ProjectFile | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from thyma.client.connection import Target
+from thyma.client.project_file import worktrees_beside
 from thyma.client.records import read_record, short_digest, write_record
 from thyma.shared.home import home_dir
 
@@ -22,6 +23,15 @@ class ToolSession:
     host: str
     id: str
     agent: str = ""
+    # The worktree of its first hook.
+    began_in: str = ""
+    # A subagent's record has its parent's `id`, and a file of its own.
+    is_subagent: bool = False
+    knows_task: bool = False
+    # In a tool that does not mark subagents: the digests of the tasks that they are working on,
+    # and how often the agent has waited for some.
+    waits_for: list[str] = field(default_factory=list)
+    delegations: int = 0
     is_briefed: bool = False
     # What the agent has been shown: IDs of memories, messages and requests, and digests of notices.
     known: list[str] = field(default_factory=list)
@@ -43,6 +53,10 @@ class ToolSession:
     def key(self) -> str:
         return f"{self.host}:{self.id}"
 
+    def forget_context(self) -> None:
+        """After this, the agent is told everything again."""
+        self.is_briefed, self.knows_task, self.known, self.loaded = False, False, [], None
+
     def save(self, path: Path) -> None:
         write_record(path, asdict(self))
 
@@ -52,8 +66,15 @@ def _root() -> Path:
 
 
 def session_file(worktree: Path, host: str, session_id: str) -> Path:
-    """Its modification time is that of the session's last hook."""
-    return _root().joinpath(short_digest(worktree), host, f"{short_digest(session_id)}.json")
+    """Its modification time is that of the session's last hook.
+
+    A session that enters another worktree keeps the file of the one in which it began.
+    """
+    name = Path(host, f"{short_digest(session_id)}.json")
+    if (here := _root() / short_digest(worktree) / name).exists():
+        return here
+    elsewhere = (_root() / short_digest(each) / name for each in worktrees_beside(worktree))
+    return next(filter(Path.exists, elsewhere), here)
 
 
 def load_session(path: Path) -> ToolSession | None:
@@ -81,19 +102,26 @@ def latest_session(worktree: Path, host: str) -> ToolSession | None:
 
 def enclosing_session(target: Target) -> ToolSession | None:
     """The session of the connected coding tool whose shell runs this command, if there is one."""
-    folder = _root() / short_digest(target.worktree)
-    if not folder.is_dir():
-        return None
+    for worktree in (target.worktree, *worktrees_beside(target.worktree)):
+        folder = _root() / short_digest(worktree)
+        if folder.is_dir() and (session := _newest(_candidates(target, folder))):
+            return session
+    return None
+
+
+def _candidates(target: Target, folder: Path) -> list[Path]:
     from thyma.hosts import HOSTS
 
     candidates: list[Path] = []
     for host in HOSTS.values():
-        if host.session_variable and (session_id := target.setting(host.session_variable)):
-            candidates.append(session_file(target.worktree, host.name, session_id))
-        elif host.shell_marker and target.setting(host.shell_marker):
-            # No session ID here, but this command's own hook has just touched the session's file.
+        session_id = target.setting(host.session_variable)
+        if session_id and (path := session_file(target.worktree, host.name, session_id)).exists():
+            candidates.append(path)
+        elif target.setting(host.shell_marker):
+            # No known ID, as in a subagent of Copilot. But this command's own hook has just
+            # touched the session's file.
             candidates += (folder / host.name).glob("*.json")
-    return _newest(candidates)
+    return candidates
 
 
 def session_files() -> list[Path]:

@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
-from thyma.client.records import short_digest
 from thyma.hooks.call import HookCall
 from thyma.hooks.loaded import loaded_by_tool
 from thyma.offline import spool
@@ -39,7 +38,7 @@ def show(
     """The best memories that the agent does not have yet. They then count as known and served."""
     agent, known = call.session.agent, set(call.session.known)
     ranked = servable(ranked, loaded_by_tool(call, files))
-    unseen = [each for each in ranked if _known_as(call, each["id"]) not in known]
+    unseen = [each for each in ranked if each["id"] not in known]
     if not unseen:
         return ""
     file = shlex.quote(files[0]) if len(files) == 1 and len(files[0]) < 200 else "PATH"
@@ -49,7 +48,7 @@ def show(
     layout = Layout(heading=heading, has_sections=False, finder=finder)
     text, count = fit(entries, budget=BUDGET, left_out=len(unseen) - len(entries), layout=layout)
     shown = [entry.id for entry in entries[:count]]
-    call.session.known += [_known_as(call, memory_id) for memory_id in shown]
+    call.session.known += shown
     with suppress(OSError):  # A full disk must not suppress the memories.
         _report_served(call, shown, route)
     return text
@@ -62,12 +61,7 @@ def _report_served(call: HookCall, memory_ids: list[str], route: str) -> None:
     spool.add(spool.new_entry(call.target, "served", body, by_tool=True, agent=agent, session=key))
 
 
-def _known_as(call: HookCall, memory_id: str) -> str:
-    subagent = call.event.subagent_id
-    return short_digest(subagent, memory_id) if subagent else memory_id
-
-
 def is_first_time(call: HookCall, ranked: list[Json], *subject: str) -> bool:
     """False for a repeat, which would otherwise show three more memories each time."""
     newest = max(memory["updated_at"] for memory in ranked)
-    return bool(call.if_unseen("\0".join([call.event.subagent_id, newest, *subject])))
+    return bool(call.if_unseen("\0".join([newest, *subject])))

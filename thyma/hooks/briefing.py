@@ -4,11 +4,12 @@ import shlex
 import shutil
 from contextlib import suppress
 
-from thyma.client.agent_name import agent_name, save_agent_name
+from thyma.client.agent_name import agent_name, earlier_name, save_agent_name
 from thyma.client.tool_token import use_tool_token
 from thyma.hooks.call import HookCall
 from thyma.hooks.loaded import loaded_by_tool
 from thyma.hooks.server_state import PendingMail, fetch_pending_mail
+from thyma.hooks.subagents import new_task
 from thyma.hosts.events import BEFORE_YOU_STOP, Answer, Moment
 from thyma.hosts.settings import bin_folder
 from thyma.offline import spool
@@ -31,13 +32,17 @@ _OFFLINE = (
 def brief(call: HookCall) -> Answer:
     """Brief the agent at the start of a session, on each prompt, and when new mail arrives."""
     moment = call.event.moment
-    if moment is Moment.STOP:
+    if moment is Moment.STOP and not (call.is_subagent or call.event.was_interrupted):
         return _hand_over(call)
     if moment not in call.host.context_moments:
         return Answer()
+    if call.is_subagent:
+        task = new_task(call)
+        return Answer(context=_briefing(call, task) if task or not call.session.is_briefed else "")
     is_due = moment in (Moment.SESSION_START, Moment.PROMPT) and not call.is_duplicate
     is_due = is_due or (moment is Moment.TURN and not call.session.is_briefed)
-    return Answer(context=_briefing(call) if is_due or _has_new_mail(call) else "")
+    prompt = call.event.prompt if moment is Moment.PROMPT else ""
+    return Answer(context=_briefing(call, prompt) if is_due or _has_new_mail(call) else "")
 
 
 def _has_new_mail(call: HookCall) -> bool:
@@ -76,9 +81,8 @@ def _hand_over(call: HookCall) -> Answer:
     return Answer(hand_over=f"{BEFORE_YOU_STOP} handle this request or decline it.\n\n{text}")
 
 
-def _briefing(call: HookCall) -> str:
-    session = call.session
-    prompt = _as_query(call.event.prompt) if call.event.moment is Moment.PROMPT else ""
+def _briefing(call: HookCall, task: str = "") -> str:
+    session, prompt = call.session, _as_query(task)
 
     def keep_notices(late: Json) -> None:
         # The server sends each change notice only once, so keep those of a late reply.
@@ -88,8 +92,9 @@ def _briefing(call: HookCall) -> str:
     try:
         reply = call.server_state.with_timeout(lambda: _from_server(call, prompt), keep_notices)
         _adopt_name(call, reply["agent"])
-        call.server_state.watch_mail(session.agent)
-        call.server_state.set_pending_mail(session.agent, PendingMail.of(reply["waiting"]))
+        if not call.is_subagent:
+            call.server_state.watch_mail(session.agent)
+            call.server_state.set_pending_mail(session.agent, PendingMail.of(reply["waiting"]))
         reply["prompt_block"] = _marked(call, reply)
     except Unreachable:
         reply, problems = _from_copy(call, prompt), [_OFFLINE]
@@ -102,7 +107,7 @@ def _briefing(call: HookCall) -> str:
     if "waiting" in reply and _has_unseen(call, mail := PendingMail.of(reply["waiting"])):
         notices += reply["mail"]
         session.known += {*mail.messages, *mail.requests}.difference(session.known)
-    for group in (reply.get("notices", []), spool.notices(call.target)):
+    for group in (reply.get("notices", []), [] if call.is_subagent else spool.notices(call.target)):
         notices += call.if_unseen("\n".join(group))
     parts = [
         "" if session.is_briefed else _introduction(call),
@@ -128,13 +133,15 @@ def _as_query(prompt: str) -> str:
 def _from_server(call: HookCall, prompt: str) -> Json:
     # The agent's name may depend on the tool token, which the first hook has yet to request.
     use_tool_token(call.target.connect())
-    name = agent_name(call.target, call.host.name)
+    name = agent_name(call.target, call.host.name, call.session)
     api = call.connect()
     api.set_identity(name.name, None)
     body = {
         "agent": name.name,
         "follow_rename": name.follows_renames,
         "tool": call.host.name,
+        "earlier_name": "" if call.session.is_briefed else earlier_name(call.target, call.session),
+        "subagent": call.is_subagent,
         "starting": not call.session.is_briefed,
         "prompt": prompt,
         "known": call.session.known.copy(),
@@ -152,10 +159,12 @@ def _marked(call: HookCall, reply: Json) -> str:
 
 
 def _adopt_name(call: HookCall, current: str) -> None:
-    local = agent_name(call.target, call.host.name)
+    local = agent_name(call.target, call.host.name, call.session)
     call.session.agent = local.name
-    if local.follows_renames and current.casefold() != local.name.casefold():
-        save_agent_name(call.target.worktree, call.host.name, current, as_default=False)
+    if local.saved_for and current.casefold() != local.name.casefold():
+        is_earlier = current.casefold() == earlier_name(call.target, call.session).casefold()
+        folder = call.target.worktree if is_earlier else local.saved_for
+        save_agent_name(folder, call.host.name, current, as_default=False)
         call.session.agent = current
 
 
@@ -182,6 +191,8 @@ def _introduction(call: HookCall) -> str:
         f'Before each task, run `thyma context {name} "THE TASK"`. The `thyma` skill says what to '
         "save. If a sandbox blocks the command, use the `thyma` MCP tools."
     ]
+    if call.is_subagent:
+        lines.append("Leave `thyma inbox` and `thyma close` to the agent that started you.")
     program = bin_folder(call.target.environment) / "thyma"
     path = call.target.environment.get("PATH", "").removeprefix(f"{program.parent}:")
     if not shutil.which("thyma", path=path) and program.exists():

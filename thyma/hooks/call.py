@@ -26,6 +26,8 @@ class LiveSession:
     recent: dict[int, float] = field(default_factory=dict)
     # The stamp of the record's file when this process last wrote it.
     stamp: tuple[int, ...] = ()
+    # The tasks given to subagents. A dictionary, as a hook that is installed twice fires twice.
+    tasks: dict[str, None] = field(default_factory=dict)
     command_started_ns: int = 0
     used_at: float = field(default_factory=time.monotonic)
 
@@ -43,6 +45,10 @@ class HookCall:
     @property
     def session(self) -> ToolSession:
         return self.live.record
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.event.is_subagent or self.session.is_subagent
 
     def connect(self) -> Connection:
         return connect_as_tool(self.target, self.session.agent, self.session)

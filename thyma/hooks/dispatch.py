@@ -3,8 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -26,12 +26,12 @@ from thyma.hooks.log import log_failure
 from thyma.hooks.memory_files import watch_memory_files
 from thyma.hooks.pause import paused_until
 from thyma.hooks.server_state import ServerState
+from thyma.hooks.subagents import attribute, new_subagent
 from thyma.hosts import HOSTS
 from thyma.hosts.base import Host
 from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import Scope
 from thyma.shared.errors import ThymaError, Unreachable
-from thyma.shared.json_type import Json
 from thyma.shared.text.display import terminal_safe_json
 
 # Every handler sees every event. Their text is joined in this order and truncated from the end.
@@ -70,50 +70,73 @@ class Hooks:
             installed, parsed_moment = HOSTS[host_name], Moment(moment)
         except (ValueError, KeyError, RecursionError):
             return b""
-        if not isinstance(payload, dict) or paused_until():
+        if not isinstance(payload, dict):
             return b""
         host = HOSTS[installed.real_sender(payload, environment)]
         event = host.parse(parsed_moment, payload)
-        folder = Path(event.folder or environment.get("PWD", ""))
-        if not (event.session and folder.is_absolute()):
+        output = host.render(event, self._answer(host, installed, event, environment, hash(raw)))
+        if not (output or parsed_moment in host.json_moments):
             return b""
+        return terminal_safe_json(json.dumps(output, ensure_ascii=False)).encode() + b"\n"
+
+    def _answer(
+        self, host: Host, installed: Host, event: Event, environment: Mapping[str, str], digest: int
+    ) -> Answer:
+        folder = Path(event.folder or environment.get("PWD", ""))
+        if paused_until() or not (event.session and folder.is_absolute()):
+            return Answer()
         try:
             target = locate(folder.resolve(), environment)
         except (Unreachable, OSError, ValueError):
-            return b""
+            return Answer()
         except ThymaError as error:
-            is_start = parsed_moment is Moment.SESSION_START
+            is_start = event.moment is Moment.SESSION_START
             notice = f"Thyma is not connected here. Tell the user: {error.message}"
-            return _encode(
-                host.render(event, Answer(context=_join_and_truncate([notice]) if is_start else ""))
-            )
+            return Answer(context=_join_and_truncate([notice]) if is_start else "")
         if not target.named_project or (host is not installed and _has_own_hooks(host, target)):
-            return b""
-        record_run(target.worktree, host.name, parsed_moment)
-        return _encode(host.render(event, self._handle(host, event, target, hash(raw))))
+            return Answer()
+        record_run(target.worktree, host.name, event.moment)
+        return self._handle(host, event, target, digest)
 
     def _handle(self, host: Host, event: Event, target: Target, digest: int) -> Answer:
-        agent = agent_name(target, host.name).name
-        path = session_file(target.worktree, host.name, event.session)
+        def run(live: LiveSession) -> Answer:
+            call = HookCall(host, event, target, live, self._watch(target, live.record.agent))
+            return _run_handlers(call, hash((digest, event.moment)))
+
         # A digest, since the ID is written to disk and could be any text.
-        live = self._session(path, ToolSession(host.name, short_digest(event.session), agent))
+        fresh = ToolSession(host.name, short_digest(event.session), began_in=str(target.worktree))
+        with self._open(target, event.session, fresh) as live:
+            event = attribute(host, event, live)
+            if not event.subagent_id:
+                return run(live)
+            fresh = new_subagent(live.record)
+        with self._open(target, event.subagent_id, fresh) as live:
+            if live.record.id != fresh.id:
+                live.record = fresh
+            return run(live)
+
+    @contextmanager
+    def _open(self, target: Target, session_id: str, fresh: ToolSession) -> Iterator[LiveSession]:
+        """Lock and load a session, and save it afterwards."""
+        path = session_file(target.worktree, fresh.host, session_id)
+        live = self._session(path, fresh)
         with live.lock:
             # Another process may have changed the file: hooks run in-process while the daemon is
             # stalled.
             if stamp_of(path) != live.stamp:
                 live.record = load_session(path) or live.record
             before = {name: copy(value) for name, value in vars(live.record).items()}
+            agent = agent_name(target, fresh.host, live.record).name
             if live.record.agent != agent:
-                live.record = ToolSession(host.name, live.record.id, agent)
-            call = HookCall(host, event, target, live, self._watch(target, agent))
-            answer = _run_handlers(call, hash((digest, event.moment)))
+                live.record.agent = agent
+                live.record.forget_context()
+            yield live
             with suppress(OSError):
                 if vars(live.record) == before and path.exists():
                     path.touch()
                 else:
                     live.record.save(path)
             live.stamp = stamp_of(path)
-        return answer
 
     def _session(self, path: Path, fresh: ToolSession) -> LiveSession:
         now = time.monotonic()
@@ -138,8 +161,8 @@ def _run_handlers(call: HookCall, digest: int) -> Answer:
         del live.recent[oldest]
     call = replace(call, is_duplicate=digest in live.recent)
     if event.loses_context and not (call.is_duplicate and event.moment is Moment.SESSION_START):
-        live.record.is_briefed, live.record.known, live.recent = False, [], {}
-        live.record.loaded = None
+        live.record.forget_context()
+        live.recent = {}
 
     answers = [_run_safely(handler, call) for handler in HANDLERS]
     del live.record.known[:-_MAX_KNOWN]
@@ -172,11 +195,3 @@ def _join_and_truncate(parts: list[str]) -> str:
     start = raw[: CONTEXT_BYTES - len(_TRUNCATED) - 1].decode(errors="ignore")
     whole_lines = start.rpartition("\n")[0]
     return f"{whole_lines or start}\n{_TRUNCATED}"
-
-
-def _encode(output: Json) -> bytes:
-    return (
-        terminal_safe_json(json.dumps(output, ensure_ascii=False)).encode() + b"\n"
-        if output
-        else b""
-    )

@@ -13,7 +13,7 @@ def ask_for_lessons(call: HookCall) -> Answer:
     session = call.session
     if call.event.moment is not Moment.STOP or call.event.was_interrupted:
         return Answer()
-    if not session.lesson_due_at or session.was_asked_for_lessons or call.event.is_subagent:
+    if not session.lesson_due_at or session.was_asked_for_lessons or call.is_subagent:
         return Answer()
     if not guard_cache_for(call.target).captures:
         return Answer()

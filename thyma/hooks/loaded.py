@@ -13,7 +13,5 @@ def loaded_by_tool(call: HookCall, files: Sequence[str] = ()) -> list[str]:
     if session.loaded is None:
         session.loaded = loaded_at_start(tool, target.worktree, target.folder, target.environment)
     nested = loaded_at_files(tool, target.worktree, files, call.event.tool)
-    loaded = list(dict.fromkeys(session.loaded + nested))[:MAX_LOADED]
-    if not call.event.subagent_id:  # What is loaded for a subagent does not reach its parent.
-        session.loaded = loaded
-    return loaded
+    session.loaded = list(dict.fromkeys(session.loaded + nested))[:MAX_LOADED]
+    return session.loaded

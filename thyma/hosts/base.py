@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,11 +69,16 @@ class Host(ABC):
         {
             Moment.SESSION_START,
             Moment.PROMPT,
+            Moment.SUBAGENT_START,
             Moment.BEFORE_COMMAND,
             Moment.AT_FILE,
             Moment.AFTER_TOOL,
         }
     )
+    # The moments at which a hook must print `{}` if it has nothing to say.
+    json_moments: frozenset[Moment] = frozenset()
+    # Whether a subagent's events differ from its parent's.
+    marks_subagents = True
     # Whether the user reliably sees `Answer.user_message`.
     shows_user_messages = True
     # Whether the tool runs hooks in the user's own shell, which may not be POSIX.
@@ -116,6 +122,10 @@ class Host(ABC):
         """The name of the tool that really ran the hook. Some tools run another tool's hooks."""
         return self.name
 
+    def subagent_task(self, event: Event) -> str:
+        """For a tool that does not pass it to the prompt hook."""
+        return ""
+
     def render(self, event: Event, answer: Answer) -> Json:
         """The hook's output. Every tool takes an empty one to mean "carry on"."""
         if answer.hand_over:
@@ -131,13 +141,18 @@ class Host(ABC):
 
     def hook_items(self, scope: Scope, under: str = "hooks") -> Iterator[ConfigListItem]:
         for hook in self.hooks:
-            command = hook_command(self.name, hook.moment, any_shell=self.uses_own_shell)
+            build = partial(hook_command, self.name, hook.moment, any_shell=self.uses_own_shell)
+            command = build(always_json=hook.moment in self.json_moments)
             entry = ({"matcher": hook.matcher} if hook.matcher else {}) | self.handler(
                 hook, command
             )
-            mark = hook_mark(self.name, hook.moment)
             yield ConfigListItem(
-                Component.HOOKS, self.hooks_file(scope), (under, hook.event), entry, mark
+                Component.HOOKS,
+                self.hooks_file(scope),
+                (under, hook.event),
+                entry,
+                mark=hook_mark(self.name, hook.moment),
+                upgrade=(build(), command),
             )
 
     def handler(self, hook: Hook, command: str) -> Json:
@@ -148,6 +163,7 @@ def common_event(moment: Moment, payload: Json) -> Event:
     """The fields that the tools with snake_case payloads share."""
     arguments = payload.get("tool_input")
     files = paths(*(text(arguments, name) for name in ("file_path", "path", "notebook_path")))
+    is_about_task = moment in (Moment.DELEGATE, Moment.SUBAGENT_STOP)
     return Event(
         moment=moment,
         session=text(payload, "session_id"),
@@ -156,7 +172,8 @@ def common_event(moment: Moment, payload: Json) -> Event:
         loses_context=moment is Moment.COMPACT or payload.get("source") in ("compact", "clear"),
         is_subagent=bool(payload.get("agent_id")),
         subagent_id=text(payload, "agent_id"),
-        prompt=text(payload, "prompt"),
+        transcript=text(payload, "transcript_path"),
+        prompt=text(arguments if is_about_task else payload, "prompt"),
         tool=text(payload, "tool_name"),
         command=text(arguments, "command"),
         files=files,

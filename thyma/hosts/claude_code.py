@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -20,6 +21,8 @@ from thyma.hosts.settings import (
 )
 from thyma.shared.json_type import Json
 
+_MAX_TASK_BYTES = 256 * 1024
+
 
 class ClaudeCode(Host):
     name = "claude-code"
@@ -27,6 +30,8 @@ class ClaudeCode(Host):
     programs = ("claude",)
     shell_marker = "CLAUDECODE"
     session_variable = "CLAUDE_CODE_SESSION_ID"
+    # For Cursor, which runs these hooks too.
+    json_moments = frozenset({Moment.BEFORE_COMMAND, Moment.AT_FILE, Moment.DELEGATE})
     hooks = (
         Hook("SessionStart", Moment.SESSION_START),
         Hook("UserPromptSubmit", Moment.PROMPT),
@@ -34,6 +39,8 @@ class ClaudeCode(Host):
         Hook("PreToolUse", Moment.AT_FILE, "Read|Write|Edit|MultiEdit|NotebookEdit"),
         Hook("PostToolUse", Moment.AFTER_TOOL, "Bash|Write|Edit|MultiEdit"),
         Hook("PostToolUseFailure", Moment.AFTER_TOOL, "Bash"),
+        Hook("PreToolUse", Moment.DELEGATE, "Agent|Task"),
+        Hook("SubagentStart", Moment.SUBAGENT_START),
         Hook("PreCompact", Moment.COMPACT),
         Hook("Stop", Moment.STOP),
     )
@@ -78,6 +85,15 @@ class ClaudeCode(Host):
         if "cursor_version" in payload:
             return "cursor"
         return "copilot" if "timestamp" in payload and "COPILOT_CLI" in environment else self.name
+
+    def subagent_task(self, event: Event) -> str:
+        """The first line of its transcript, which is written only after it has started."""
+        folder = Path(event.transcript.removesuffix(".jsonl"), "subagents")
+        try:
+            with (folder / f"agent-{event.subagent_id}.jsonl").open("rb") as file:
+                return text(json.loads(file.readline(_MAX_TASK_BYTES)), "message", "content")
+        except (OSError, ValueError):
+            return ""
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         return with_outcome(common_event(moment, payload), payload)

@@ -13,7 +13,6 @@ from thyma.hosts.settings import MCP_NAME, Component, ConfigValue, Scope, Settin
 from thyma.shared.json_type import Json
 
 _EXIT = re.compile(r"\n?<[^<>\n]{0,80} exit code (\d{1,9})>\s*$")
-_SUBAGENT_FIELDS = ("agentId", "parentAgentId", "agent_id", "parent_agent_id")
 
 
 class Copilot(Host):
@@ -74,13 +73,17 @@ class Copilot(Host):
             files = patched_files(text(arguments) or text(arguments, "input"))
         # The result says "success" whatever the command did.
         ending = _EXIT.search(output, max(0, len(output) - 200))
+        session = text(payload, "sessionId") or text(payload, "session_id")
+        parent = text(payload, "parentAgentId") or text(payload, "parent_agent_id")
+        subagent_id = text(payload, "agentId") or text(payload, "agent_id") or (parent and session)
         return Event(
             moment=moment,
-            session=text(payload, "sessionId") or text(payload, "session_id"),
+            session=parent or session,
             folder=text(payload, "cwd"),
             name=text(payload, "hook_event_name"),
             loses_context=moment is Moment.COMPACT,
-            is_subagent=any(payload.get(name) for name in _SUBAGENT_FIELDS),
+            is_subagent=bool(subagent_id),
+            subagent_id=subagent_id,
             prompt=text(payload, "prompt"),
             tool=text(payload, "toolName"),
             command=text(arguments, "command"),

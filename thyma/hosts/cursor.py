@@ -29,6 +29,9 @@ class Cursor(Host):
     shell_marker = "CURSOR_AGENT"
     shows_user_messages = False
     uses_own_shell = True
+    # Cursor counts no output as a failure, and some versions then block the action. It accepts
+    # `{}`, which unlike `"permission": "allow"` cannot skip the user's approval.
+    json_moments = frozenset(Moment)
     hooks = (
         Hook("sessionStart", Moment.SESSION_START),
         Hook("beforeSubmitPrompt", Moment.PROMPT),
@@ -76,10 +79,13 @@ class Cursor(Host):
         return steps
 
     def parse(self, moment: Moment, payload: Json) -> Event:
+        subagent_id = text(payload, "parent_tool_call_id")
         event = replace(
             common_event(moment, payload),
             session=text(payload, "conversation_id"),
             folder=text(payload, "cwd") or text(payload, "workspace_roots", 0),
+            is_subagent=bool(subagent_id),
+            subagent_id=subagent_id,
             was_interrupted=payload.get("status") in ("aborted", "error"),
         )
         if moment is not Moment.AFTER_TOOL or not event.command:

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 # The prefix of every `hand_over` text, because some tools send it back through the prompt hook.
 BEFORE_YOU_STOP = "Before you stop,"
+# Claude Code passes a subagent's report through that hook too.
+_NOT_FROM_USER = (BEFORE_YOU_STOP, "<task-notification>")
 
 
 class Moment(StrEnum):
@@ -19,6 +21,10 @@ class Moment(StrEnum):
     AT_FILE = "at-file"
     # After a shell command, or a write to a file.
     AFTER_TOOL = "after-tool"
+    # The agent is about to give a task, the event's prompt, to a subagent.
+    DELEGATE = "delegate"
+    SUBAGENT_START = "subagent-start"
+    SUBAGENT_STOP = "subagent-stop"
     COMPACT = "compact"
     STOP = "stop"
 
@@ -34,8 +40,9 @@ class Event:
     loses_context: bool = False
     # Whether the event belongs to an agent that another agent started and briefed.
     is_subagent: bool = False
-    # Set if that agent shares its parent's session, though not its context.
+    # If this is set, `session` is its parent's.
     subagent_id: str = ""
+    transcript: str = ""
     # At a stop: whether the user or an error ended the turn.
     was_interrupted: bool = False
     prompt: str = ""
@@ -52,7 +59,7 @@ class Event:
     @property
     def is_from_user(self) -> bool:
         """Whether the prompt may be a person's own words."""
-        return not (self.is_subagent or self.prompt.lstrip().startswith(BEFORE_YOU_STOP))
+        return not (self.is_subagent or self.prompt.lstrip().startswith(_NOT_FROM_USER))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,6 +34,7 @@ class Gemini(Host):
     programs = ("gemini",)
     shell_marker = "GEMINI_CLI"
     context_moments = Host.context_moments - {Moment.BEFORE_COMMAND}
+    marks_subagents = False
     timeout = TOOL_TIMEOUT_SECONDS * 1000
     allow_warning = (
         "In this repository, Gemini CLI now reads `tools.allowed` from .gemini/settings.json "
@@ -45,6 +46,8 @@ class Gemini(Host):
         Hook("BeforeTool", Moment.BEFORE_COMMAND, "^run_shell_command$"),
         Hook("AfterTool", Moment.AT_FILE, "^(read_file|read_many_files)$"),
         Hook("AfterTool", Moment.AFTER_TOOL, "^(run_shell_command|write_file|replace)$"),
+        Hook("BeforeTool", Moment.DELEGATE, "^invoke_agent$"),
+        Hook("AfterTool", Moment.SUBAGENT_STOP, "^invoke_agent$"),
         Hook("PreCompress", Moment.COMPACT),
         Hook("AfterAgent", Moment.STOP),
     )

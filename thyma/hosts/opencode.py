@@ -73,13 +73,15 @@ class Opencode(Host):
         files = paths(text(arguments, "filePath")) or patched_files(text(arguments, "patchText"))
         code = dig(result, "metadata", "exit")
         agent = text(result, "message", "agent")
+        session = text(hook_input, "sessionID") or text(payload, "event", "properties", "sessionID")
+        parent = text(payload, "parent")
         return Event(
             moment=moment,
-            session=text(hook_input, "sessionID")
-            or text(payload, "event", "properties", "sessionID"),
+            session=parent or session,
             folder=text(payload, "cwd"),
             loses_context=moment is Moment.COMPACT,
-            is_subagent=bool(payload.get("parent")) or agent in _BUILT_IN_SUBAGENTS,
+            is_subagent=bool(parent) or agent in _BUILT_IN_SUBAGENTS,
+            subagent_id=parent and session,
             prompt="\n".join(filter(None, user_texts)),
             tool=text(hook_input, "tool"),
             command=text(arguments, "command"),

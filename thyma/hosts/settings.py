@@ -81,6 +81,8 @@ class ConfigListItem:
     value: Any
     # A substring that identifies the hook even after the user has edited it.
     mark: str = ""
+    # A hook's command as 0.2 wrote it, and as it is now.
+    upgrade: tuple[str, str] | None = None
 
 
 Setting = ManagedFile | ConfigValue | ConfigListItem
@@ -96,10 +98,14 @@ def hook_mark(host: str, moment: Moment) -> str:
     return f"{HOOK_PROGRAM} {host} {moment}"
 
 
-def hook_command(host: str, moment: Moment | str, *, any_shell: bool = False) -> str:
+def hook_command(
+    host: str, moment: Moment | str, *, any_shell: bool = False, always_json: bool = False
+) -> str:
     """A command without machine-specific paths, which exits 0 silently if Thyma is missing."""
     path = 'PATH="${THYMA_HOME:-$HOME/.local/share/thyma}/bin:$PATH"'
     command = f"{path} {HOOK_PROGRAM} {host} {moment} 2>/dev/null || true"
+    if always_json:
+        command = f'reply=$({command}); [ -n "$reply" ] || reply={{}}; printf %s "$reply"'
     # Some tools run hooks in the user's own shell, which may be fish.
     return f"sh -c {shlex.quote(command)}" if any_shell else command
 

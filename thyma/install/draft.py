@@ -110,12 +110,15 @@ class FileDraft:
         return None
 
     def add(self, setting: Setting) -> None:
-        """Add a setting unless it exists. An unedited file from an older Thyma is updated."""
+        """Add a setting unless it exists. An older Thyma's unedited file or hook is updated."""
         if isinstance(setting, ManagedFile):
             is_current = (self.text or "").replace("\r\n", "\n") == _with_footer(setting)
             if not is_current and (self.text is None or self.is_ours(setting)):
                 self.text = _with_footer(setting)
             return
+        if isinstance(setting, ConfigListItem) and setting.upgrade and self.text:
+            earlier, current = map(json.dumps, setting.upgrade)
+            self.text = self.text.replace(earlier, current)
         if self.has(setting):
             return
         keys: list[str | None] = list(setting.keys)

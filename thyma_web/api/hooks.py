@@ -8,7 +8,7 @@ from django.utils import timezone
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from agents.access import find_own_agent
+from agents.access import find_agent, find_own_agent
 from agents.models import Agent
 from agents.sessions import sessions_of
 from agents.writes import register_tool_agent
@@ -64,6 +64,8 @@ class HookBriefingIn(Input):
     agent: str
     tool: str = Field(pattern=r"^[a-z0-9-]{1,32}$", examples=["claude-code"])
     follow_rename: bool = Field(False, description="Act as the agent that once had this name")
+    earlier_name: str = Field("", description="Act as this agent instead, if it exists")
+    subagent: bool = Field(False, description="Leave mail, notices and sessions to its parent")
     starting: bool = Field(False, description="Also list the agent's recent sessions")
     prompt: str = Field("", description="Searched for, and not stored. Without it, only pins")
     known: list[str] = Field([], max_length=10_000, description="IDs of memories to leave out")
@@ -93,9 +95,11 @@ class HookBriefingOut(BaseModel):
 def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) -> HookBriefingOut:
     """Pins, and the memories that clearly match a prompt. It adds the agent if it is new."""
     actor = actor_of(request, project)
-    name = register_tool_agent(actor, body.agent, body.tool, follow_rename=body.follow_rename)
+    earlier = find_agent(actor, body.earlier_name) if body.earlier_name else None
+    name = earlier.name if earlier else body.agent
+    name = register_tool_agent(actor, name, body.tool, follow_rename=body.follow_rename)
     # Read first, so that mail arriving meanwhile is mentioned twice rather than never.
-    pending = WaitingOut.of(actor, find_own_agent(actor, name))
+    pending = WaitingOut.of(actor, None if body.subagent else find_own_agent(actor, name))
     asked = ContextRequest(
         agent_name=name,
         task=body.prompt,
@@ -105,10 +109,10 @@ def briefing(request: HttpRequest, project: ProjectRef, body: HookBriefingIn) ->
         known=set(body.known),
         loaded=frozenset(body.loaded),
     )
-    delivered = deliver_briefing(actor, asked, advise=body.starting)
+    delivered = deliver_briefing(actor, asked, advise=body.starting, notify=not body.subagent)
     agent = delivered.context.agent
     sessions = []
-    if agent and body.starting:
+    if agent and body.starting and not body.subagent:
         sessions = list(sessions_of(actor, agent).exclude(title="")[:RECENT_SESSIONS])
     return HookBriefingOut(
         agent=name,

@@ -26,16 +26,19 @@ class Briefing:
         return "\n".join([*self.upkeep, *self.mail, *self.warnings])
 
 
-def deliver_briefing(actor: Actor, request: ContextRequest, *, advise: bool = True) -> Briefing:
+def deliver_briefing(
+    actor: Actor, request: ContextRequest, *, advise: bool = True, notify: bool = True
+) -> Briefing:
     """Logs the memories as served, and marks the notices as delivered.
 
-    Without `advise`, it leaves out the advice to compact.
+    Without `advise`, it leaves out the advice to compact. Without `notify`, all notices wait.
     """
     context = choose_context(actor, request)
     agent, name = context.agent, request.agent_name
     # Notices and mail are for the team's own sessions, not for an end user's conversation.
-    upkeep = [] if actor.end_user else notice_text.notice_lines(actor, agent, name, advise=advise)
-    mail = [] if actor.end_user else notice_lines(actor, agent)
+    notify = notify and not actor.end_user
+    upkeep = notice_text.notice_lines(actor, agent, name, advise=advise) if notify else []
+    mail = notice_lines(actor, agent) if notify else []
     log_serving(
         actor, agent, name, context.served, route="hook" if request.from_hook else "context"
     )
