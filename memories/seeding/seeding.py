@@ -39,13 +39,13 @@ _MAX_EMBEDDED_AT_ONCE = 100
 def seed_repository(actor: Actor, request: SeedRequest) -> SeedReport:
     change = record(actor, Action.SEED)
     redactor, given = Redactor(), request.repository
-    identity = {"name": redactor.clean(given.name, "name"), "first_commit": given.first_commit}
-    label = str(SeededRepository(**identity))
+    name, first = redactor.clean(given.name, "name"), given.first_commit
+    label = str(SeededRepository(name=name, first_commit=first))
     prepared = [_prepare(actor, entry, label, redactor) for entry in request.entries]
     entries = list({each.seed.hash: each for each in prepared}.values())
     with transaction.atomic():
         with change as journal:
-            repository, _ = actor.project.seeded.get_or_create(**identity)
+            repository, _ = actor.project.seeded.get_or_create(name=name, first_commit=first)
             report = _Run(journal, request, repository).follow(entries)
             repository.commit, repository.committed_at = given.commit, given.committed_at
             repository.save()
@@ -81,7 +81,7 @@ class _Run:
         trashed = memories.exclude(deleted_at=None).alias(event=Subquery(latest))
         self._undone = set(trashed.filter(event=Event.UNDONE).values_list("pk", flat=True))
         name = self._stored[-1].memory.agent.name if self._stored else self._new_agent_name()
-        journal.agent = ensure_agent(journal.actor, name)
+        journal.agent = self._agent = ensure_agent(journal.actor, name)
         self._report = SeedReport(agent=name)
 
     def _new_agent_name(self) -> str:
@@ -186,7 +186,7 @@ class _Run:
         for each in returned:
             each.memory.deleted_at = None
         for each in new:
-            each.store_seed().agent = journal.agent
+            each.store_seed().agent = self._agent
         journal.embeds_later = len(new) + len(returned) > _MAX_EMBEDDED_AT_ONCE
         journal.save([each.memory for each in returned], Event.RESTORED)
         stored = store(journal, [each.memory for each in new])

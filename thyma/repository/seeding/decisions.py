@@ -102,7 +102,7 @@ def _decision(original: Document) -> Passage | None:
     blocks = list(_under(document, _DECISION)) or document.blocks[1 if titles else 0 :]
     if not blocks:
         return None
-    kept, size = [], 0
+    kept, size = list[str](), 0
     for block in blocks:
         if (size := size + len(document.text(block))) > MAX_DECISION and kept:
             kept.append("(The record continues.)")

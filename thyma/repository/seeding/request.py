@@ -31,7 +31,7 @@ class Position:
     def of(cls, root: Path) -> "Position":
         found = current_checkout(root) or {}
         head = found.get("commit", "")
-        return cls(root, head, found.get("base", head), found.get("branch", ""))
+        return cls(root, head, str(found.get("base", head)), found.get("branch", ""))
 
     def identify(self, seeded: list[Json]) -> Json:
         """The repository among those seeded before, or a new one. Clones differ in their names."""
