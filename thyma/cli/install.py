@@ -128,7 +128,7 @@ def install(
     lines.append("  - Start a new session in the tool. `thyma doctor` shows whether hooks fire.")
     emit(
         _as_json(plan, hosts)
-        | {"agents": agents, "to_do": next_steps, "guard": {WHOLE_GUARD: Mode.DENY} | modes},
+        | {"agents": agents, "to_do": next_steps, "guard": {WHOLE_GUARD: Mode.ASK} | modes},
         "\n".join(lines),
     )
     return None

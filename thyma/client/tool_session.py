@@ -32,6 +32,8 @@ class ToolSession:
     # and how often the agent has waited for some.
     waits_for: list[str] = field(default_factory=list)
     delegations: int = 0
+    # The project folder that it works in, for hooks that fire elsewhere.
+    folder: str = ""
     is_briefed: bool = False
     # What the agent has been shown: IDs of memories, messages and requests, and digests of notices.
     known: list[str] = field(default_factory=list)
@@ -94,6 +96,11 @@ def _last_active(path: Path) -> float:
 def _newest(paths: list[Path]) -> ToolSession | None:
     path = max(paths, key=_last_active, default=None)
     return load_session(path) if path and time.time() - _last_active(path) < LIVE_SECONDS else None
+
+
+def folder_of_session(host: str, session_id: str) -> str:
+    session = _newest(list(_root().glob(f"*/{host}/{short_digest(session_id)}.json")))
+    return session.folder if session else ""
 
 
 def latest_session(worktree: Path, host: str) -> ToolSession | None:

@@ -23,6 +23,8 @@ _FOLDERS: dict[Path, VocabularyFolder] = {}
 def vocabulary_root(folder: Path, target: Target | None) -> Path:
     """The nearest folder with a vocabulary, else the project file's folder, else the worktree."""
     top = target.worktree if target else repository_root(folder) or folder
+    if target and not folder.is_relative_to(top):
+        folder = target.folder
     for candidate in (folder, *folder.parents):
         if (candidate / RELATIVE_PATH).is_dir():
             return candidate

@@ -1,4 +1,4 @@
-"""The hook before a command: deny it, warn, or say nothing. It never approves or rewrites it."""
+"""The hook before a command: deny it, ask, warn or say nothing. It never approves or rewrites."""
 
 import time
 from contextlib import suppress
@@ -8,6 +8,7 @@ from thyma.guard import allowances
 from thyma.guard.cache import guard_cache_for
 from thyma.guard.environment import guard_environment_at, sync_guard_cache
 from thyma.guard.mentions import Mentions
+from thyma.guard.proof.hook import own_work_before
 from thyma.guard.shell.parser import Script
 from thyma.guard.verdict import MAX_FINDINGS_SHOWN, Finding, judge_command
 from thyma.hooks.call import HookCall
@@ -42,28 +43,24 @@ def deny_or_warn(call: HookCall) -> Answer:
     command, target = call.event.command, call.target
     if call.event.moment is not Moment.BEFORE_COMMAND or not command:
         return Answer()
-    guard_env = guard_environment_at(target.folder, target.environment, target)
+    guard_env = guard_environment_at(call.command_folder, target.environment, target)
+    guard_env.is_folder_certain = call.event.is_folder_certain
     guard_env.session_corrections = list(map(Correction.from_json, call.session.corrections))
-    guard_env.is_folder_certain = False
     script = guard_env.parse(command)
     try:
+        guard_env.own_work = own_work_before(call)
         guard_env.loaded = frozenset(loaded_by_tool(call))
         guard_env.mentions = sync_if_stale(call, script)
         findings = judge_command(command, guard_env, script)
     except Exception as error:
-        # A damaged copy or spool must not disable the built-in rules.
+        # A damaged copy or spool, or a fault in a proof, must not disable the built-in rules.
         log_failure(error)
-        guard_env.cache = None
+        guard_env.cache, guard_env.reads_disk = None, False
         findings = judge_command(command, guard_env, script)
     denials = [each for each in findings if each.mode.stops][:MAX_FINDINGS_SHOWN]
     if denials and not _is_allowed(call):
         _report_counts(call, denials)
-        code = allowances.record_denial(command, target.folder)
-        advice = (
-            "Do not work around this. If it really must run, ask the user to run "
-            f"`thyma allow {code}` in a terminal of their own, then run exactly this command again."
-        )
-        return Answer(deny="\n".join(["Thyma denied this command.", *_bullets(denials), advice]))
+        return _stop(call, denials)
 
     # Warnings past the limit are not marked as seen, so the next such command shows them.
     unseen = (each for each in findings if each.mode is Mode.WARN and call.if_unseen(each.gist))
@@ -78,16 +75,29 @@ def deny_or_warn(call: HookCall) -> Answer:
     return Answer(context="\n".join(lines))
 
 
+def _stop(call: HookCall, findings: list[Finding]) -> Answer:
+    if all(each.mode is Mode.ASK for each in findings) and call.event.can_ask():
+        return Answer(
+            ask="\n".join(["Thyma wants a person to approve this command.", *_bullets(findings)])
+        )
+    code = allowances.record_denial(call.event.command, call.command_folder)
+    advice = (
+        "Do not work around this. If it really must run, ask the user to run "
+        f"`thyma allow {code}` in a terminal of their own, then run exactly this command again."
+    )
+    return Answer(deny="\n".join(["Thyma denied this command.", *_bullets(findings), advice]))
+
+
 def _bullets(findings: list[Finding]) -> list[str]:
     return [f"- {finding.text}" for finding in findings]
 
 
 def _is_allowed(call: HookCall) -> bool:
     command, target = call.event.command, call.target
-    if allowances.use_allowance(command, target.folder):
+    if allowances.use_allowance(command, call.command_folder):
         return True
     # A hook that is installed twice fires twice for the one command that was allowed.
-    denial = allowances.denial_of(command, target.folder) if call.is_duplicate else None
+    denial = allowances.denial_of(command, call.command_folder) if call.is_duplicate else None
     scopes = (Scope(root, target.environment) for root in (target.worktree, None))
     was_just_used = denial is not None and time.time() - denial.used_at < _DUPLICATE_SECONDS
     return was_just_used and all(map(call.host.is_installed, scopes))

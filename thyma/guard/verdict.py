@@ -69,6 +69,7 @@ class GuardEnvironment:
     own_work: OwnWork = field(default_factory=OwnWork)
     # False if the coding tool's shell may be in another folder by now.
     is_folder_certain: bool = True
+    reads_disk: bool = True
     workspace: Workspace = field(init=False)
 
     def __post_init__(self) -> None:
@@ -77,7 +78,9 @@ class GuardEnvironment:
     def parse(self, command: str) -> Script:
         return parse_script(command, self.workspace.shorten(str(self.folder)))
 
-    def prover(self, script: Script) -> Prover:
+    def prover(self, script: Script) -> Prover | None:
+        if not self.reads_disk:
+            return None
         start = self.folder if self.is_folder_certain else None
         return Prover(script, start, self.workspace, Losses(self.workspace, self.own_work))
 
@@ -107,7 +110,7 @@ def judge_command(
     calls = {call: active_words(call) for call in script.calls[:_MAX_LEARNED_CALLS]}
     learned = {kind: mode_of(kind, Mode.WARN, modes) for kind in LearnedSource}
     found = [
-        *_rule_findings(script, guard_env.prover(script), modes),
+        *_rule_findings(script, guard_env, modes),
         *_correction_findings(
             calls, corrections, guard_env.session_corrections, learned[LearnedSource.CORRECTIONS]
         ),
@@ -127,9 +130,12 @@ def judge_command(
     return sorted(distinct.values(), key=lambda each: ([*Mode].index(each.mode), -each.rank))
 
 
-def _rule_findings(script: Script, prover: Prover, modes: Mapping[str, str]) -> Iterator[Finding]:
-    seen = set()
-    for rule, call in matching_rules(script.calls, prover.workspace, prover):
+def _rule_findings(
+    script: Script, guard_env: GuardEnvironment, modes: Mapping[str, str]
+) -> Iterator[Finding]:
+    seen, prover = set(), guard_env.prover(script)
+    losses = prover.found if prover else {}
+    for rule, call in matching_rules(script.calls, guard_env.workspace, prover):
         if rule.id not in seen:
             seen.add(rule.id)
             command = " ".join(
@@ -137,7 +143,7 @@ def _rule_findings(script: Script, prover: Prover, modes: Mapping[str, str]) -> 
             )
             command += "".join(f" > {path[:200]}" for path in call.overwrites[:1])
             shown = shorten(redact(command).text, 100)
-            loss = shorten(one_line(redact(prover.found.get(call, "")).text), 200)
+            loss = shorten(one_line(redact(losses.get(call, "")).text), 200)
             parts = (f"`{shown}` {rule.reason}.", loss, rule.instead, f"({rule.id})")
             text = " ".join(filter(None, parts))
             yield Finding(RULE, rule.id, mode_of(rule.id, rule.mode, modes), text, _RULE_RANK, text)

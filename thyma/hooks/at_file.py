@@ -19,7 +19,7 @@ from thyma.shared.text.display import counted, shorten
 def recall_at_file(call: HookCall) -> Answer:
     event, cache = call.event, guard_cache_for(call.target)
     # Text that is held back is lost without the daemon, and the hook after the command will do.
-    if event.moment in {Moment.BEFORE_COMMAND} - call.host.context_moments:
+    if event.moment in {Moment.BEFORE_COMMAND, Moment.BEFORE_EDIT} - call.host.context_moments:
         return Answer()
     if not (event.files or event.command):
         return Answer()
@@ -39,7 +39,7 @@ def recall_at_file(call: HookCall) -> Answer:
 
 def _files_of(call: HookCall) -> list[str]:
     event, target = call.event, call.target
-    folder, names = target.folder, list(event.files)
+    folder, names = call.command_folder, list(event.files)
     if event.command and not names:
         if event.moment is Moment.AFTER_TOOL and "cd" in event.command:
             history = History.of(target.worktree, call.session.key)

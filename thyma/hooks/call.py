@@ -1,8 +1,11 @@
 """One call of a hook, with everything that its handlers need."""
 
+import os
 import threading
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from thyma.client.caller import connect_as_tool
 from thyma.client.connection import Connection, Target
@@ -49,6 +52,12 @@ class HookCall:
     @property
     def is_subagent(self) -> bool:
         return self.event.is_subagent or self.session.is_subagent
+
+    @cached_property
+    def command_folder(self) -> Path:
+        """Where the command or edit runs, which may be outside the project."""
+        folder = Path(self.event.folder or self.target.folder, self.event.command_folder)
+        return Path(os.path.realpath(folder))
 
     def connect(self) -> Connection:
         return connect_as_tool(self.target, self.session.agent, self.session)

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from thyma.client.agent_name import agent_name
-from thyma.client.connection import Target, locate
+from thyma.client.connection import Target
 from thyma.client.records import short_digest, stamp_of
 from thyma.client.tool_session import LIVE_SECONDS, ToolSession, load_session, session_file
 from thyma.guard.corrections.hook import capture_prompt
 from thyma.guard.failures.hook import capture_outcome
 from thyma.guard.hook import deny_or_warn
+from thyma.guard.proof.hook import track_own_work
 from thyma.hooks.at_error import recall_at_error
 from thyma.hooks.at_file import recall_at_file
 from thyma.hooks.briefing import brief
@@ -25,6 +27,7 @@ from thyma.hooks.lessons import ask_for_lessons
 from thyma.hooks.log import log_failure
 from thyma.hooks.memory_files import watch_memory_files
 from thyma.hooks.pause import paused_until
+from thyma.hooks.project import locate_session
 from thyma.hooks.server_state import ServerState
 from thyma.hooks.subagents import attribute, new_subagent
 from thyma.hosts import HOSTS
@@ -37,6 +40,7 @@ from thyma.shared.text.display import terminal_safe_json
 # Every handler sees every event. Their text is joined in this order and truncated from the end.
 HANDLERS: tuple[Callable[[HookCall], Answer], ...] = (
     deny_or_warn,
+    track_own_work,
     capture_prompt,
     capture_outcome,
     recall_at_error,
@@ -73,7 +77,8 @@ class Hooks:
         if not isinstance(payload, dict):
             return b""
         host = HOSTS[installed.real_sender(payload, environment)]
-        event = host.parse(parsed_moment, payload)
+        can_ask = partial(host.can_ask, payload, environment)
+        event = replace(host.parse(parsed_moment, payload), can_ask=can_ask)
         output = host.render(event, self._answer(host, installed, event, environment, hash(raw)))
         if not (output or parsed_moment in host.json_moments):
             return b""
@@ -86,7 +91,7 @@ class Hooks:
         if paused_until() or not (event.session and folder.is_absolute()):
             return Answer()
         try:
-            target = locate(folder.resolve(), environment)
+            target = locate_session(host.name, event, folder, environment)
         except (Unreachable, OSError, ValueError):
             return Answer()
         except ThymaError as error:
@@ -130,6 +135,7 @@ class Hooks:
             if live.record.agent != agent:
                 live.record.agent = agent
                 live.record.forget_context()
+            live.record.folder = str(target.folder)
             yield live
             with suppress(OSError):
                 if vars(live.record) == before and path.exists():
@@ -174,6 +180,7 @@ def _run_handlers(call: HookCall, digest: int) -> Answer:
     return Answer(
         context=context,
         deny=_join_and_truncate([each.deny for each in answers]),
+        ask=_join_and_truncate([each.ask for each in answers]),
         hand_over=_join_and_truncate([each.hand_over for each in answers]),
         user_message=_join_and_truncate([each.user_message for each in answers]),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from thyma.hosts.base import Hook, Host, dig, paths, text
+from thyma.hosts.base import Hook, Host, dig, paths, text, texts
 from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import MCP_NAME, Component, ConfigValue, Scope, Setting, mcp_entry
 from thyma.shared.json_type import Json
@@ -61,7 +61,9 @@ class Antigravity(Host):
             moment=moment,
             session=text(payload, "conversationId"),
             folder=text(payload, "workspacePaths", 0),
+            other_folders=texts(payload, "workspacePaths"),
             command=command,
+            command_folder=text(arguments, "Cwd"),
             exit_code=code if after and command else None,
             output=error,
             files=paths(text(arguments, "TargetFile"), text(arguments, "AbsolutePath")),

@@ -21,6 +21,8 @@ from thyma.hosts.settings import (
 )
 from thyma.shared.json_type import Json
 
+_FOLDER_ARGUMENTS = ("workdir", "dir_path", "working_directory", "cwd")
+
 
 class Hook(NamedTuple):
     event: str
@@ -43,6 +45,11 @@ def dig(value: Any, *keys: str | int) -> Any:
 def text(value: Any, *keys: str | int) -> str:
     found = dig(value, *keys)
     return found if isinstance(found, str) else ""
+
+
+def texts(value: Any, *keys: str | int) -> tuple[str, ...]:
+    found = dig(value, *keys)
+    return paths(*map(text, found)) if isinstance(found, list) else ()
 
 
 def paths(*found: str) -> tuple[str, ...]:
@@ -126,13 +133,18 @@ class Host(ABC):
         """For a tool that does not pass it to the prompt hook."""
         return ""
 
+    def can_ask(self, payload: Json, environment: Mapping[str, str]) -> bool:
+        """Whether a person would be asked. Given "ask", some tools run the command or hang."""
+        return False
+
     def render(self, event: Event, answer: Answer) -> Json:
         """The hook's output. Every tool takes an empty one to mean "carry on"."""
         if answer.hand_over:
             return {"decision": "block", "reason": answer.hand_over}
         specific: Json = {"additionalContext": answer.context} if answer.context else {}
-        if answer.deny:
-            specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.deny}
+        if reason := answer.deny or answer.ask:
+            decision = "deny" if answer.deny else "ask"
+            specific |= {"permissionDecision": decision, "permissionDecisionReason": reason}
         name = event.name or next(hook.event for hook in self.hooks if hook.moment == event.moment)
         output: Json = {"systemMessage": answer.user_message} if answer.user_message else {}
         if specific:
@@ -176,6 +188,9 @@ def common_event(moment: Moment, payload: Json) -> Event:
         prompt=text(arguments if is_about_task else payload, "prompt"),
         tool=text(payload, "tool_name"),
         command=text(arguments, "command"),
+        command_folder=next(
+            (it for name in _FOLDER_ARGUMENTS if (it := text(arguments, name))), ""
+        ),
         files=files,
         written=files if moment is Moment.AFTER_TOOL else (),
     )

@@ -95,6 +95,11 @@ class ClaudeCode(Host):
         except (OSError, ValueError):
             return ""
 
+    def can_ask(self, payload: Json, environment: Mapping[str, str]) -> bool:
+        # In the other modes, the user has chosen not to be asked, and may have left.
+        is_asking = payload.get("permission_mode") in ("default", "acceptEdits", "plan")
+        return is_asking and environment.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
+
     def parse(self, moment: Moment, payload: Json) -> Event:
         return with_outcome(common_event(moment, payload), payload)
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -59,6 +59,10 @@ class Copilot(Host):
             f"It reads no allow rules from a file. To be asked less, add --allow-tool {MCP_NAME}.",
         ]
 
+    def can_ask(self, payload: Json, environment: Mapping[str, str]) -> bool:
+        # Only its interactive sessions set this. Any other takes "ask" for a denial.
+        return "COPILOT_LOADER_PID" in environment
+
     def parse(self, moment: Moment, payload: Json) -> Event:
         """When Copilot runs Claude Code's hooks, the same fields arrive in snake_case."""
         arguments = payload.get("toolArgs") or payload.get("tool_input")
@@ -87,6 +91,7 @@ class Copilot(Host):
             prompt=text(payload, "prompt"),
             tool=text(payload, "toolName"),
             command=text(arguments, "command"),
+            is_folder_certain=not text(arguments, "shellId"),
             exit_code=int(ending[1]) if ending else None,
             output=output[: ending.start()] if ending else output,
             files=files,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from thyma.hosts.base import Hook, Host, common_event, dig, text
+from thyma.hosts.base import Hook, Host, common_event, dig, text, texts
 from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
@@ -36,6 +36,7 @@ class Cursor(Host):
         Hook("sessionStart", Moment.SESSION_START),
         Hook("beforeSubmitPrompt", Moment.PROMPT),
         Hook("preToolUse", Moment.BEFORE_COMMAND, "Shell"),
+        Hook("preToolUse", Moment.BEFORE_EDIT, "Write"),
         Hook("postToolUse", Moment.AFTER_TOOL, "Shell|Write"),
         Hook("postToolUse", Moment.AT_FILE, "Read"),
         Hook("postToolUseFailure", Moment.AFTER_TOOL, "Shell"),
@@ -80,8 +81,11 @@ class Cursor(Host):
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         subagent_id = text(payload, "parent_tool_call_id")
+        event = common_event(moment, payload)
         event = replace(
-            common_event(moment, payload),
+            event,
+            other_folders=texts(payload, "workspace_roots"),
+            is_folder_certain=bool(event.command_folder),
             session=text(payload, "conversation_id"),
             folder=text(payload, "cwd") or text(payload, "workspace_roots", 0),
             is_subagent=bool(subagent_id),

@@ -1,6 +1,7 @@
 """The tool-independent form of a hook's input (`Event`) and output (`Answer`)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 # The prefix of every `hand_over` text, because some tools send it back through the prompt hook.
@@ -19,6 +20,8 @@ class Moment(StrEnum):
     BEFORE_COMMAND = "before-command"
     # When a tool reads or edits a file: before it does, if the model is then shown hook output.
     AT_FILE = "at-file"
+    # Before a write to a file, in a tool whose `AT_FILE` comes only afterwards.
+    BEFORE_EDIT = "before-edit"
     # After a shell command, or a write to a file.
     AFTER_TOOL = "after-tool"
     # The agent is about to give a task, the event's prompt, to a subagent.
@@ -34,6 +37,8 @@ class Event:
     moment: Moment
     session: str
     folder: str
+    # The session's further workspaces.
+    other_folders: tuple[str, ...] = ()
     # The tool's own name for the event, which some want repeated in the answer.
     name: str = ""
     # Whether the model's context was, or is about to be, compacted or cleared.
@@ -49,6 +54,12 @@ class Event:
     # The name of the function that the model called, such as "Read".
     tool: str = ""
     command: str = ""
+    # Where the command runs, if the model has named a folder. It may be relative to `folder`.
+    command_folder: str = ""
+    # False if the shell keeps its folder between commands, and the tool does not report it.
+    is_folder_certain: bool = True
+    # Whether the tool would put `Answer.ask` to a person. Finding out may read a file.
+    can_ask: Callable[[], bool] = field(default=lambda: False, compare=False)
     # None if the tool does not report the outcome. A failure without a code is 1.
     exit_code: int | None = None
     output: str = ""
@@ -68,6 +79,8 @@ class Answer:
     context: str = ""
     # Why the command must not run.
     deny: str = ""
+    # Why the user must approve it first.
+    ask: str = ""
     # Why the agent must not stop yet.
     hand_over: str = ""
     # Text for the user, in tools that can show it.

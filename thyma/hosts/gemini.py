@@ -1,11 +1,16 @@
 """Gemini CLI."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
-from thyma.hosts.base import Hook, Host, common_event, dig, paths, text
+from thyma.client.project_file import worktree_of
+from thyma.hooks.last_run import last_run_at
+from thyma.hosts.base import Hook, Host, common_event, text, texts
 from thyma.hosts.events import Answer, Event, Moment
 from thyma.hosts.settings import (
     ALLOWED_COMMANDS,
@@ -44,6 +49,7 @@ class Gemini(Host):
         Hook("SessionStart", Moment.SESSION_START),
         Hook("BeforeAgent", Moment.PROMPT),
         Hook("BeforeTool", Moment.BEFORE_COMMAND, "^run_shell_command$"),
+        Hook("BeforeTool", Moment.BEFORE_EDIT, "^(write_file|replace)$"),
         Hook("AfterTool", Moment.AT_FILE, "^(read_file|read_many_files)$"),
         Hook("AfterTool", Moment.AFTER_TOOL, "^(run_shell_command|write_file|replace)$"),
         Hook("BeforeTool", Moment.DELEGATE, "^invoke_agent$"),
@@ -78,6 +84,20 @@ class Gemini(Host):
     def manual_steps(self, scope: Scope) -> list[str]:
         return ["Trust this folder when it asks."] if scope.root else []
 
+    def can_ask(self, payload: Json, environment: Mapping[str, str]) -> bool:
+        """Given "ask", a headless session hangs. Only an interactive one logs what was typed."""
+        with suppress(OSError, ValueError, IndexError, TypeError):
+            log = Path(text(payload, "transcript_path")).parents[1] / "logs.json"
+            worktree = worktree_of(Path(text(payload, "cwd")).resolve())
+            # What was typed before this start says nothing about a session that was resumed.
+            started_at = last_run_at(worktree, self.name, Moment.SESSION_START)
+            return started_at is not None and any(
+                datetime.fromisoformat(text(entry, "timestamp")) > started_at
+                for entry in json.loads(log.read_bytes())
+                if text(entry, "sessionId") == text(payload, "session_id")
+            )
+        return False
+
     def parse(self, moment: Moment, payload: Json) -> Event:
         event = common_event(moment, payload)
         if moment is Moment.COMPACT:
@@ -85,8 +105,8 @@ class Gemini(Host):
             return replace(event, loses_context=payload.get("trigger") == "manual")
         if event.prompt.startswith("<hook_context>"):
             return replace(event, prompt=event.prompt.partition("</hook_context>")[2].lstrip())
-        if isinstance(included := dig(payload, "tool_input", "include"), list):
-            return replace(event, files=paths(*map(text, included)))
+        if included := texts(payload, "tool_input", "include"):
+            return replace(event, files=included)
         if moment is not Moment.AFTER_TOOL or not event.command:
             return event
         return replace(
@@ -98,6 +118,8 @@ class Gemini(Host):
     def render(self, event: Event, answer: Answer) -> Json:
         if reason := answer.deny or answer.hand_over:
             return {"decision": "deny", "reason": reason}
+        if answer.ask:
+            return {"decision": "ask", "reason": answer.ask, "systemMessage": answer.ask}
         return super().render(event, answer)
 
 

@@ -57,6 +57,7 @@ class Muse(Host):
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         event = with_outcome(common_event(moment, payload), payload)
+        event = replace(event, is_folder_certain=bool(event.command_folder))
         if payload.get("tool_name") in ("write_file", "edit_file"):
             return event
         is_read = payload.get("tool_name") == "read_file"

@@ -43,8 +43,9 @@ export const Thyma = async ({ client, directory }) => {
       });
     },
     "tool.execute.before": async (input, output) => {
-      if (input.tool !== "bash") return;
-      const { deny } = await ask("before-command", { input, output });
+      if (!WATCHED_TOOLS.includes(input.tool) || input.tool === "read") return;
+      const moment = input.tool === "bash" ? "before-command" : "before-edit";
+      const { deny } = await ask(moment, { input, output });
       if (deny) throw new Error(deny);
     },
     "tool.execute.after": async (input, output) => {

@@ -33,6 +33,7 @@ class Opencode(Host):
     hooks = (
         Hook("chat.message", Moment.PROMPT),
         Hook("tool.execute.before", Moment.BEFORE_COMMAND),
+        Hook("tool.execute.before", Moment.BEFORE_EDIT),
         Hook("tool.execute.after", Moment.AT_FILE),
         Hook("tool.execute.after", Moment.AFTER_TOOL),
         Hook("experimental.session.compacting", Moment.COMPACT),
@@ -85,6 +86,7 @@ class Opencode(Host):
             prompt="\n".join(filter(None, user_texts)),
             tool=text(hook_input, "tool"),
             command=text(arguments, "command"),
+            command_folder=text(arguments, "workdir"),
             exit_code=code if isinstance(code, int) else None,
             output=text(result, "output"),
             files=files,

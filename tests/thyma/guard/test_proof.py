@@ -1,6 +1,10 @@
 """What git and the disk prove. The commands are only classified."""
 
+import shlex
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.support.checkout import make_checkout
 from thyma.guard.environment import guard_environment_at
@@ -38,6 +42,7 @@ git restore --source=spike --staged --worktree lib
 git rm -rf lib
 git branch -D merged
 git branch -D twin-a
+git worktree remove ../copy && git branch -D merged
 git switch main && git branch -D merged fix/next.js
 """
 DENIED = """
@@ -92,6 +97,7 @@ GIT_DIR=/srv/.git git checkout -- lib
 git --work-tree=/srv checkout -- lib
 git checkout src
 git checkout Makefile
+git -C src restore .
 git checkout .
 git checkout -- '*.py'
 git checkout -- hidden
@@ -123,9 +129,11 @@ def shop(tmp_path_factory):
     return make_checkout(home / "shop")
 
 
-@pytest.fixture(autouse=True)
-def patience(monkeypatch):
-    monkeypatch.setattr(losses, "SECONDS", 60)
+@pytest.fixture(scope="module", autouse=True)
+def patience():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(losses, "SECONDS", 60)
+        yield
 
 
 def judge(shop, command, **changes):
@@ -164,3 +172,17 @@ def test_an_unknown_folder_proves_only_what_is_named_in_full(shop):
     assert judge(shop, "rm -rf lib", is_folder_certain=False) != []
     assert judge(shop, "git checkout src", is_folder_certain=False) != []
     assert judge(shop, f"cd {shop} && rm -rf lib", is_folder_certain=False) == []
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(
+        ["rm -rf", "rm", "git checkout", "git restore", "git clean -f", "cd", "git -C"]
+    ),
+    st.lists(
+        st.sampled_from([*"*?[]{},~/.-' \0\ud800", "..", "--", "lib", ":(", "-s"]), max_size=8
+    ),
+)
+def test_no_words_before_it_clear_a_real_loss(shop, start, pieces):
+    words = " ".join(map(shlex.quote, "".join(pieces).split()))
+    assert verdict_of(judge(shop, f"{start} {words}; rm -rf {shop}/src")) == "deny"

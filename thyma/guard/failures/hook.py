@@ -40,7 +40,7 @@ def capture_outcome(call: HookCall) -> Answer:
         return Answer()
     if event.moment is Moment.BEFORE_COMMAND and _CHANGES_FOLDER.search(event.command):
         history = History.of(call.target.worktree, call.session.key)
-        history.record_start(event.command, call.target.folder)
+        history.record_start(event.command, call.command_folder)
     elif event.moment is Moment.AFTER_TOOL and event.written:
         call.session.edited_at = time.time()
     elif event.moment is Moment.AFTER_TOOL and event.command and event.exit_code is not None:
@@ -51,7 +51,7 @@ def capture_outcome(call: HookCall) -> Answer:
 def _record_outcome(call: HookCall, exit_code: int) -> None:
     target, cache = call.target, guard_cache_for(call.target)
     history = History.of(target.worktree, call.session.key)
-    folder = history.start_of(call.event.command) or target.folder
+    folder = history.start_of(call.event.command) or call.command_folder
     guard_env = guard_environment_at(folder, target.environment, target)
     if not (steps := guard_env.steps(call.event.command)):
         return

@@ -37,11 +37,14 @@ class _Status(NamedTuple):
 
 class Losses:
     def __init__(self, workspace: Workspace, own_work: OwnWork) -> None:
-        self._workspace, self._own = workspace, own_work
+        self._workspace, self.own_work = workspace, own_work
 
     @cached_property
     def _git(self) -> TimedGit:
         return TimedGit(Path("/"), SECONDS)
+
+    def check_time(self) -> None:
+        self._git.seconds_left()
 
     def git(self, folder: Path, *arguments: str) -> str | None:
         return self._git.attempt("-C", str(folder), *arguments)
@@ -73,17 +76,17 @@ class Losses:
 
     def _check_tree(self, path: Path, root: Path | None, status: _Status) -> None:
         def is_output(each: Path) -> bool:
-            self._git.seconds_left()
+            self.check_time()
             is_ignored = each in status.ignored
             return is_ignored and Workspace(str(root)).risk(".", str(each)) is PathRisk.DISPOSABLE
 
         for file in files_under(path, is_output):
             if file in status.changed:
                 self._check_change(file, status.changed[file])
-            elif file not in status.tracked and self._own.original_of(file) != MISSING:
+            elif file not in status.tracked and self.own_work.original_of(file) != MISSING:
                 raise WouldLose(f"`{self._shown(file)}` is not in git.")
         # Elsewhere, even an empty folder may matter: a home, or the place where a disk is mounted.
-        if not root and path.is_dir() and self._own.made_at(path) is None:
+        if not root and path.is_dir() and self.own_work.made_at(path) is None:
             raise NoProof
 
     def check_overwrite(self, folder: Path, pathspecs: list[str], source: str = "") -> None:
@@ -108,11 +111,12 @@ class Losses:
         self.check_removal(sorted(in_the_way))
 
     def _check_change(self, file: Path, change: _Change) -> None:
-        self._git.seconds_left()
+        self.check_time()
         now = fingerprint(file)
-        if change.staged and change.staged in (change.committed, now):
+        # An ID of zeros means that the commit or the index has no such file.
+        if change.staged and change.staged in (change.committed, now, "0" * len(change.staged)):
             original = change.committed if change.committed.strip("0") else MISSING
-            if now in (MISSING, original) or self._own.original_of(file) == original:
+            if now in (MISSING, original) or self.own_work.original_of(file) == original:
                 return
         raise WouldLose(f"`{self._shown(file)}` has uncommitted changes.")
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from thyma.guard.paths import is_named
 from thyma.shared.home import home_dir
 
 MISSING = ""
+_MOVE_NS = 10 * 10**9
 _MAX_HASHED_BYTES = 1024 * 1024
 
 
@@ -25,8 +27,15 @@ class OwnWork:
     folders: dict[str, int] = field(default_factory=dict)
     # The start and end of each of its commands and edits since it first made a folder.
     periods: list[list[int]] = field(default_factory=list)
-    # What was on the disk before each command or edit that has not finished.
+    # What was on the disk before each command or edit that has not finished. A move has only
+    # its time.
     pending: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def is_moving_files(self) -> bool:
+        """Whether a move is checked but has not run, as when a tool starts several at once."""
+        recent = time.time_ns() - _MOVE_NS
+        return any(each["at"] > recent and "before" not in each for each in self.pending.values())
 
     def original_of(self, path: Path) -> str | None:
         """The file's fingerprint before the session wrote it. None if another may have since."""

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
 from thyma.guard.paths import PathRisk, Workspace, alternatives
@@ -36,7 +36,8 @@ _REDIRECTING_VARIABLE = re.compile(r"GIT_\w+|HOME|CDPATH")
 # Wildcards that every shell expands as `glob` does: in the last part only, and without ranges.
 _PLAIN_PATH = re.compile(r"(?:\.\.?/)*(?!.*(?:/\.\./|\*\*|[*?].*/))(?:[^[{]|\[[\w.]+\])+")
 _MAX_FOLDERS = 4
-_FAILURES = (NoProof, GitFailed, OSError, ValueError)
+_MAX_MATCHES = 2000
+_FAILURES = (NoProof, GitFailed, OSError, OverflowError, ValueError)
 
 
 @dataclass
@@ -57,8 +58,16 @@ class Prover:
 
     def may_lose_files(self, call: Call, words: list[str]) -> bool:
         """Whether removing these words may lose a file, going by the disk as it is now."""
-        paths = self._likely_paths(call, words)
-        return not self._passes(call, lambda _: self.losses.check_removal(paths))
+        names_hidden = any(word.rpartition("/")[2].startswith(".") for word in words)
+
+        def check(_: Call) -> None:
+            self.losses.check_removal(
+                path
+                for path in filter(self._is_worth_keeping, self._likely_paths(call, words))
+                if not path.is_dir() and (names_hidden or not path.name.startswith("."))
+            )
+
+        return not self._passes(call, check)
 
     def names_files(self, call: Call, word: str) -> bool | None:
         """Whether `git checkout WORD` takes the word for files. None if nothing can tell."""
@@ -68,15 +77,21 @@ class Prover:
                 and not self.losses.git(folder, "rev-parse", "-q", "--verify", f"{word}^{{commit}}")
                 for folder in self._git_folders(call)
             )
-        return bool(self._likely_paths(call, [word])) or None
+        try:
+            return bool(self._likely_paths(call, [word])) or None
+        except _FAILURES:
+            return True
 
     def _likely_paths(self, call: Call, words: list[str]) -> list[Path]:
         """What the words name in the folder that the parser takes the call to run in."""
         paths: list[Path] = []
         for word in words:
-            with suppress(*_FAILURES):
+            with suppress(NoProof):
                 paths += self._expanded(self._absolute(self.workspace.root, call.folder), word)
         return paths
+
+    def _is_worth_keeping(self, path: Path) -> bool:
+        return self.workspace.risk(".", str(path)) is not PathRisk.DISPOSABLE
 
     def _passes(self, call: Call, check: Callable[[Call], None]) -> bool:
         try:
@@ -95,7 +110,8 @@ class Prover:
                 self._check_git(call, folder)
         else:
             raise NoProof
-        if not all(self._is_harmless(each, call) for each in self._not_after(call)):
+        is_settled = all(self._is_harmless(each, call) for each in self._not_after(call))
+        if not is_settled or self.losses.own_work.is_moving_files:
             raise NoProof
 
     def _not_after(self, call: Call) -> list[Call]:
@@ -109,6 +125,8 @@ class Prover:
         if earlier.words[0] != "git":
             return False
         verb, *words = _git_words(earlier)
+        if verb == "worktree":
+            return words[:1] in (["list"], ["prune"], ["remove"])
         if _git_words(call)[0] != "branch":
             return verb in _HARMLESS_GIT or verb == "fetch"
         # Changing branch moves no ref.
@@ -152,7 +170,7 @@ class Prover:
             for folder in self._folders(call)
             for word in words
             for path in self._expanded(folder, word)
-            if self.workspace.risk(".", str(path)) is not PathRisk.DISPOSABLE
+            if self._is_worth_keeping(path)
         }
         # Finding nothing may only mean that the command runs somewhere else, as in a container.
         if not paths and not self._is_made_again(call, words):
@@ -173,7 +191,11 @@ class Prover:
             if not _PLAIN_PATH.fullmatch(each):
                 raise NoProof
             pattern = self._absolute(glob.escape(folder), each)
-            found += [self._absolute(folder, each), *glob.glob(pattern, include_hidden=True)]  # noqa: PTH207
+            matches = glob.iglob(pattern, include_hidden=True)  # noqa: PTH207
+            found += [self._absolute(folder, each), *islice(matches, _MAX_MATCHES)]
+            if len(found) > _MAX_MATCHES:
+                raise OverflowError
+            self.losses.check_time()
         found.append(self._absolute(folder, word))
         return [path for path in map(real_location, found) if os.path.lexists(path)]
 
