@@ -67,9 +67,10 @@ def matching(actor: Actor, among: QuerySet[Memory], query: str) -> Matches:
     close = [hit.memory_id for hit in hits if hit.relevant or hit.memory_id in partial]
     weak = [hit.memory_id for at, hit in enumerate(hits) if hit.matched or at < _MAX_WEAK_MATCHES]
     matched = {hit.memory_id: hit.matched for hit in hits}
-    words = {pk: matched.get(pk, ()) for pk in (*close, *partial, *tagged, *weak)}
-    # Hits are not in order of their matched words, so a full list may hide more of them.
-    return Matches(words, is_cut=MAX_MATCHES in (len(hits), len(partial)))
+    best = list(dict.fromkeys([*close, *partial, *weak]))
+    words = {pk: matched.get(pk, ()) for pk in (*best[:MAX_MATCHES], *tagged)}
+    # A full list of hits may hide further matches, even if some of its own are too weak to show.
+    return Matches(words, is_cut=max(len(best), len(hits)) >= MAX_MATCHES)
 
 
 def _substring_matches(among: QuerySet[Memory], query: str) -> dict[int, None]:

@@ -13,7 +13,7 @@ from memories.search.query import Query
 
 @dataclass(frozen=True, kw_only=True)
 class Weights:
-    """The values that `python -m benchmarks.tuning` chooses."""
+    """The values that `python -m benchmarks.tuning` compares. See docs/benchmarks.md."""
 
     keyword: float = 0.09
     # Cues resemble any task more than a plain text does. This levels the two kinds of memory.
@@ -138,7 +138,10 @@ def _scores_by_part(evidence: Evidence, weights: Weights) -> Vectors:
     meaning = np.where(np.isnan(evidence.meaning), 0.8 * np.sqrt(shares), evidence.meaning)
     scores: Vectors = meaning + weights.keyword * evidence.keyword
     scores += weights.length * np.log([len(part.weights) or 1 for part in parts])
-    scores -= weights.cue_handicap * evidence.has_cues[:, np.newaxis]
+    # If the model read the query but not a memory, their common words are likely from its cues.
+    is_unread = np.isnan(evidence.meaning[:, 0])
+    by_cues = evidence.has_cues | (is_unread & (not is_unread.all()))
+    scores -= weights.cue_handicap * by_cues[:, np.newaxis]
     return scores
 
 

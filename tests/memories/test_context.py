@@ -67,6 +67,7 @@ def test_an_unrelated_task_gets_nothing(api, billing):
         "notice": "",
         "memory_ids": [],
         "omitted": 0,
+        "checkouts": {},
     }
 
 

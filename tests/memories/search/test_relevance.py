@@ -77,3 +77,11 @@ def test_a_message_reaches_the_agent_unless_thyma_found_what_it_names(api):
     rule = api.practice("lead", "a customer asks for a password reset", "verify their address")
     assert send(api, "devops", find)["answer"]["memories"][0]["id"] == rule["id"]
     assert inbox(api, "devops")["unread"] == 2
+
+
+def test_one_word_of_a_cue_does_not_serve_a_text_that_the_model_cannot_read(api):
+    load_shop(api)
+    cues = ["Prepare the Almaty sales report", "Prepare figures for Kazakhstan"]
+    report = api.learn("data", "Отчёт по продажам строится в тенге", cues=cues)
+    assert api.context("data", "Prepare a chess opening against the Sicilian")["memory_ids"] == []
+    assert api.context("data", "sales report for Kazakhstan")["memory_ids"][0] == report["id"]

@@ -81,7 +81,7 @@ def test_search_marks_what_it_matched(api, web, query, marked):
     assert [each.text for each in first.select("mark")] == marked
 
 
-@pytest.mark.parametrize("query", ["reimbursement", "when is the backup loaded", "dog"])
+@pytest.mark.parametrize("query", ["repayment of money", "when is the backup loaded", "dog"])
 def test_search_starts_with_what_recall_ranks_first(api, web, query):
     texts = ["Refunds need approval", "Staging is restored every night", "No pets in the office"]
     api.learn_all("ops", texts)
