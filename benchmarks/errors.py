@@ -4,6 +4,7 @@ LogChunks (Brandt et al. 2020) has 797 Travis CI logs, in which its authors mark
 """
 
 import argparse
+import random
 import re
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from benchmarks.stack import Json
 from thyma.shared.guard.error_lines import telling_lines
 from thyma.shared.guard.error_match import ErrorMatcher
 
+STORES_A_BUILD = 4
 # Travis prints this after each command that fails.
 _EXITED = re.compile(r'The command "(?s:.{1,2000}?)" (?:failed and )?exited with [1-9]')
 _MARKUP = re.compile(r"\x1b?\[[0-9;]*[mK]|travis_(?:time|fold):\S*|[\x00-\x08\x0b\x0c\x0e-\x1f]")
@@ -86,14 +88,16 @@ def main() -> int:
     if arguments.half is not None:
         chosen = sorted({Path(each.name).parents[1] for each in failed})[arguments.half :: 2]
         failed = [each for each in failed if Path(each.name).parents[1] in chosen]
-    unrelated = stores(arguments.data)
+    unrelated, chance = stores(arguments.data), random.Random(1)
     found, quoted, alarms = [], [], []
     for build in failed:
         lines = telling_lines(build.output)
         matcher = ErrorMatcher(lines)
         found.append(any(_is_from(line, build.cause) for line in lines))
         quoted.append(bool(matcher.best_first([_memory(build.cause)])))
-        for name, memories in unrelated.items():
+        for name, memories in chance.sample(
+            [*unrelated.items()], min(STORES_A_BUILD, len(unrelated))
+        ):
             alarms.append(bool(matches := matcher.best_first(memories)))
             if matches and arguments.show:
                 print(f"{build.name} in {name}: {matches[0]['text'][:300]!r}\n  {lines}")
