@@ -23,7 +23,10 @@ FAILING = 'sh -c "echo out; echo boom >&2; exit 3"'
 def captured_events(shared_data, folder):
     host = HOSTS[CAPTURED[folder]]
     installed = HOSTS["claude-code"] if "claude" in folder else host
-    moments = {hook.event: hook.moment for hook in installed.hooks if hook.moment != Moment.AT_FILE}
+    for_other_tools = (Moment.AT_FILE, Moment.DELEGATE, Moment.SUBAGENT_STOP)
+    moments = {
+        event: moment for event, moment, _ in installed.hooks if moment not in for_other_tools
+    }
     events = {}
     for path in (shared_data / "hook-payloads" / folder).glob("*.json"):
         name, _, case = path.stem.partition(".shell-" if ".shell-" in path.stem else ".write")

@@ -119,7 +119,7 @@ def test_existing_settings_keep_every_byte_however_they_were_saved(repository, e
 def test_uninstalling_one_tool_keeps_what_another_needs_and_what_people_changed(repository):
     install(repository, "claude-code", "copilot", "codex")
     skill = repository / ".claude/skills/thyma/SKILL.md"
-    skill.write_text(edited := skill.read_text().replace("save little", "save less"))
+    skill.write_text(edited := f"Save less.\n{skill.read_text()}")
     file = repository / ".claude/settings.json"
     claude = json.loads(file.read_text())
     claude["hooks"]["Stop"][0]["hooks"].append({"type": "command", "command": "say done"})
