@@ -98,7 +98,8 @@ class ClaudeCode(Host):
     def can_ask(self, payload: Json, environment: Mapping[str, str]) -> bool:
         # In the other modes, the user has chosen not to be asked, and may have left.
         is_asking = payload.get("permission_mode") in ("default", "acceptEdits", "plan")
-        return is_asking and environment.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"
+        # A version that does not set this takes "ask" for a denial when nobody is there.
+        return is_asking and environment.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
 
     def parse(self, moment: Moment, payload: Json) -> Event:
         return with_outcome(common_event(moment, payload), payload)

@@ -59,6 +59,7 @@ def test_a_person_is_asked_only_where_one_would_see_the_question(machine):
     assert asked["permissionDecision"] == "ask"
     assert "discards every uncommitted change" in asked["permissionDecisionReason"]
     assert "thyma allow" not in asked["permissionDecisionReason"]
+    assert decision(machine)["permissionDecision"] == "ask"
     assert decision(machine, host="copilot", COPILOT_LOADER_PID="7")["permissionDecision"] == "ask"
     for denied in (
         decision(machine, CLAUDE_CODE_SESSION_ATTENDED="0"),
