@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memories.search.embedder import Vectors
 from memories.search.query import Query
@@ -160,7 +161,7 @@ def _agreement(scores: Vectors, likeness: Vectors) -> Vectors:
 
 def _judge(
     own_scores: Vectors, scores: Vectors, passages: int, weights: Weights
-) -> tuple[Vectors, Vectors]:
+) -> tuple[NDArray[np.bool], NDArray[np.bool]]:
     """Which candidates `context` serves, and which a hook injects."""
     rise = FLOOR_PER_LOG_SIZE * math.log(max(passages, 1) / CALIBRATED_SIZE)
     floor = max(weights.floor + rise, LOWEST_FLOOR)

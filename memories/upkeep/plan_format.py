@@ -58,7 +58,7 @@ class Rewrite(BaseModel):
     title: str | None = None
     when: str | None = None
     then: str | None = None
-    cues: list[str] = Field([], description="It also takes over those of what it replaces")
+    cues: list[str] = Field(default=[], description="It also takes over those of what it replaces")
 
     def words(self) -> Words:
         return Words(text=self.text, title=self.title, when=self.when, then=self.then)
