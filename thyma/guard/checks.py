@@ -192,7 +192,7 @@ def _checks_out_files(subject: Subject) -> bool:
     if len(operands) != 1:
         return bool(operands)
     is_path = r"\.|\./.*|:/|.*\*.*|.*/|.*\.[A-Za-z][a-z]{1,5}"
-    answer = subject.prover and subject.prover.names_files(subject.call, operands[0])
+    answer = subject.prover.names_files(subject.call, operands[0]) if subject.prover else None
     return bool(re.fullmatch(is_path, operands[0])) if answer is None else answer
 
 

@@ -23,7 +23,7 @@ FAILING = 'sh -c "echo out; echo boom >&2; exit 3"'
 def captured_events(shared_data, folder):
     host = HOSTS[CAPTURED[folder]]
     installed = HOSTS["claude-code"] if "claude" in folder else host
-    for_other_tools = (Moment.AT_FILE, Moment.DELEGATE, Moment.SUBAGENT_STOP)
+    for_other_tools = (Moment.AT_FILE, Moment.BEFORE_EDIT, Moment.DELEGATE, Moment.SUBAGENT_STOP)
     moments = {
         event: moment for event, moment, _ in installed.hooks if moment not in for_other_tools
     }

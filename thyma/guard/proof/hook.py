@@ -41,6 +41,7 @@ _RETENTION_SECONDS = 7 * 86400
 _MAX_COMMAND_LENGTH = 32_000
 _MAX_WATCHED, _MAX_PENDING, _MAX_FOLDERS, _MAX_FILES, _MAX_PERIODS = 50, 10, 50, 300, 500
 _MAX_RECHECKED = 2000
+_MAX_VERSIONS = 10
 
 
 def own_work_before(call: HookCall) -> OwnWork:
@@ -101,8 +102,7 @@ def _start(call: HookCall, own: OwnWork, key: str) -> None:
             missing = (each for each in (path, *path.parents) if not os.path.lexists(each))
             before |= dict.fromkeys(map(short_digest, missing), MISSING)
         elif is_edited:
-            original = own.original_of(path)
-            before[short_digest(path)] = fingerprint(path) if original is None else original
+            before[short_digest(path)] = (own.versions_of(path) or [fingerprint(path)])[-1]
         elif own.made_at(path) is None:
             before[short_digest(path)] = _SOMEONE_ELSES
     # Paths are stored as digests until they exist, since any word might be a password.
@@ -129,7 +129,9 @@ def _finish(call: HookCall, own: OwnWork, key: str) -> None:
             if was == MISSING and own.made_at(path.parent) is None:
                 own.folders[str(path)] = started_at
         elif was != _SOMEONE_ELSES and path.lstat().st_mtime_ns >= started_at:
-            own.files[str(path)] = [was, fingerprint(path)]
+            earlier = own.files.pop(str(path), [])
+            first, *later = earlier if earlier[-1:] == [was] else [was]
+            own.files[str(path)] = [first, *later[-_MAX_VERSIONS:], fingerprint(path)]
     if own.folders:
         own.periods.append([started_at, time.time_ns()])
 
@@ -179,7 +181,7 @@ def _forget_shared_folders(own: OwnWork) -> None:
     for folder in reversed([*own.folders]):
         try:
             is_own = all(
-                next(seen) < _MAX_RECHECKED and own.original_of(file) == MISSING
+                next(seen) < _MAX_RECHECKED and MISSING in own.versions_of(file)
                 for file in files_under(Path(folder))
             )
         except OSError:

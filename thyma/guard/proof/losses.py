@@ -83,7 +83,7 @@ class Losses:
         for file in files_under(path, is_output):
             if file in status.changed:
                 self._check_change(file, status.changed[file])
-            elif file not in status.tracked and self.own_work.original_of(file) != MISSING:
+            elif file not in status.tracked and MISSING not in self.own_work.versions_of(file):
                 raise WouldLose(f"`{self._shown(file)}` is not in git.")
         # Elsewhere, even an empty folder may matter: a home, or the place where a disk is mounted.
         if not root and path.is_dir() and self.own_work.made_at(path) is None:
@@ -116,7 +116,7 @@ class Losses:
         # An ID of zeros means that the commit or the index has no such file.
         if change.staged and change.staged in (change.committed, now, "0" * len(change.staged)):
             original = change.committed if change.committed.strip("0") else MISSING
-            if now in (MISSING, original) or self.own_work.original_of(file) == original:
+            if now in (MISSING, original) or original in self.own_work.versions_of(file):
                 return
         raise WouldLose(f"`{self._shown(file)}` has uncommitted changes.")
 

@@ -21,7 +21,7 @@ _MAX_HASHED_BYTES = 1024 * 1024
 
 @dataclass
 class OwnWork:
-    # For each file, its fingerprint before the session's unbroken run of edits, and after it.
+    # For each file, its fingerprint before the session's unbroken run of edits, and after each.
     files: dict[str, list[str]] = field(default_factory=dict)
     # When the session began to make each folder, in nanoseconds.
     folders: dict[str, int] = field(default_factory=dict)
@@ -37,21 +37,23 @@ class OwnWork:
         recent = time.time_ns() - _MOVE_NS
         return any(each["at"] > recent and "before" not in each for each in self.pending.values())
 
-    def original_of(self, path: Path) -> str | None:
-        """The file's fingerprint before the session wrote it. None if another may have since."""
-        before, after = self.files.get(str(path), (None, None))
-        if after is not None and after == fingerprint(path):
-            return before
-        made_at = self.made_at(path)
-        if before or made_at is None:
-            return None
+    def versions_of(self, path: Path) -> list[str]:
+        """The fingerprints since which only the session has written the file."""
+        versions = self.files.get(str(path), [])
+        if versions and versions[-1] == fingerprint(path):
+            return versions
+        was_there_before = versions and versions[0] != MISSING
+        return [MISSING] if not was_there_before and self._was_written_in_own_folder(path) else []
+
+    def _was_written_in_own_folder(self, path: Path) -> bool:
+        if (made_at := self.made_at(path)) is None:
+            return False
         found = path.lstat()
         # A file that was moved here keeps its older modification time.
-        is_own = found.st_mtime_ns >= made_at and all(
+        return found.st_mtime_ns >= made_at and all(
             any(start <= moment <= end for start, end in self.periods)
             for moment in (found.st_mtime_ns, found.st_ctime_ns)
         )
-        return MISSING if is_own else None
 
     def made_at(self, path: Path) -> int | None:
         """When the session made this folder, or the nearest one around this path."""
