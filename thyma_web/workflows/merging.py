@@ -95,6 +95,6 @@ def _merge_the_rest(old: Agent, new: Agent) -> None:
 def _move_references(old: Model, new: Model) -> None:
     """Every foreign key, so that deleting `old` cannot cascade to a table that is added later."""
     for relation in old._meta.get_fields(include_hidden=True):
-        if isinstance(relation, ManyToOneRel) and not relation.related_model._meta.auto_created:
+        if isinstance(relation, ManyToOneRel) and not relation.field.model._meta.auto_created:
             column = relation.field.name
-            relation.related_model._base_manager.filter(**{column: old}).update(**{column: new})
+            relation.field.model._base_manager.filter(**{column: old}).update(**{column: new})
