@@ -57,7 +57,7 @@ def agent_name(target: Target, host: str | None, session: ToolSession | None = N
 
 
 def earlier_name(target: Target, session: ToolSession) -> str:
-    """The name that 0.2 gave to the agent of this linked worktree, which keeps it if it exists."""
+    """The name that 0.1 gave to the agent of this linked worktree, which keeps it if it exists."""
     worktree = target.worktree
     # Some tools give each new worktree's folder the repository's name.
     if worktree.name == repository_of(worktree).name or Path(session.began_in) != worktree:

@@ -81,7 +81,7 @@ class ConfigListItem:
     value: Any
     # A substring that identifies the hook even after the user has edited it.
     mark: str = ""
-    # A hook's command as 0.2 wrote it, and as it is now.
+    # A hook's command as 0.1 wrote it, and as it is now.
     upgrade: tuple[str, str] | None = None
 
 
