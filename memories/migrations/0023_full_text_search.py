@@ -105,7 +105,7 @@ def piece_fields() -> list[tuple[str, Any]]:
     key = models.CompositePrimaryKey(
         "entry", "number", blank=True, editable=False, primary_key=True, serialize=False
     )
-    entry = models.ForeignKey(
+    entry: Any = models.ForeignKey(
         db_constraint=False,
         db_index=False,
         on_delete=django.db.models.deletion.DO_NOTHING,
