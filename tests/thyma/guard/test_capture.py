@@ -40,10 +40,10 @@ def test_the_person_is_told_of_a_save_and_the_agent_may_undo_it_unasked(machine,
 
 
 def test_a_passing_remark_holds_for_its_session_until_the_user_lifts_it(machine, api):
-    assert "Worth" not in machine.told("prompt", prompt="don't run pytest or tox, I'll do it")
-    assert "do not use `pytest`" in machine.told("before-command", command="pytest -x")
-    assert warning(machine, "pytest -x") == ""
-    assert machine.json("corrections")["corrections"] == tables_containing("`pytest`") == []
+    assert "Worth" not in machine.told("prompt", prompt="don't run nox or tox, I'll do it")
+    assert "do not use `nox`" in machine.told("before-command", command="nox -x")
+    assert warning(machine, "nox -x") == ""
+    assert machine.json("corrections")["corrections"] == tables_containing("`nox`") == []
     machine.told("prompt", prompt="now run tox")
     assert machine.told("before-command", command="tox") == ""
     assert stop(machine) == ""
