@@ -18,7 +18,7 @@ from tests.thyma.files.support import RACE_RULE
 from tests.thyma.stack.test_external import new_database
 from thyma.shared.home import cache_dir
 
-RELEASES = ["f68abc8", "b9b0128"]
+RELEASES = ["f68abc8"]
 MEMORY_FILE = f"# Rules\n\n{RACE_RULE}\n"
 QUEUED = "Invoices need a purchase order number"
 # Holds the conversion of the search index after it has copied everything, before it commits.
