@@ -14,6 +14,7 @@ from memories.conflicts import conflicts_among
 from memories.experience.ranking import importance_bonuses, relevant_corrections
 from memories.models import Memory
 from memories.models.seeded import loaded_with
+from memories.own_matches import OwnMatches
 from memories.precedence import nearer_first, overruled_by
 from memories.prompt_block import PromptBlock, build_prompt_block, headline
 from memories.queries import with_tags
@@ -25,7 +26,7 @@ from projects.validation import is_blank
 from thyma.shared.globs import files_first
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma.shared.text.scopes import Scope
-from thyma.shared.text.topics import has_topic
+from thyma.shared.text.topics import has_topic, is_general
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,9 +127,12 @@ def _candidates(
 ) -> tuple[list[Found], int]:
     """The matches, then the pinned memories; and how many more pins exist than were loaded."""
     relevant = [hit.memory_id for hit in hits if hit.relevant]
-    memories = scope.load_for_context(relevant, [hit.memory_id for hit in hits])
-    matches = _by_importance(rank_for_reader(hits, memories, agent), request.task)
-    if request.from_hook:
+    only_sure = request.from_hook or is_general(request.task)
+    own = OwnMatches(None if only_sure else agent, hits)
+    memories = scope.load_for_context(relevant, [hit.memory_id for hit in hits], own.keys)
+    ranked = rank_for_reader(own.hits_given(memories), memories, agent)
+    matches = _by_importance(ranked, request.task)
+    if only_sure:
         matches = [found for found in matches if found.hit and found.hit.sure]
     pinned = [memory for memory in memories.values() if memory.pinned]
     pinned.sort(key=lambda memory: memory.updated_at, reverse=True)
@@ -202,7 +206,11 @@ def _assign_verdicts(
 def _was_called_irrelevant(twins: Sequence[Memory], task: str) -> bool:
     if any(memory.pinned for memory in twins):
         return False
-    return any(is_like(task, other) for memory in twins for other in memory.irrelevant_for)
+    return any(
+        is_like(task, other, memory_text=headline(memory))
+        for memory in twins
+        for other in memory.irrelevant_for
+    )
 
 
 def _interleave(memories: Sequence[Memory]) -> list[Memory]:

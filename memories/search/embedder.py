@@ -23,6 +23,8 @@ Vectors = NDArray[np.float32]
 
 MAX_TOKENS = 192
 _RETRY_AFTER_SECONDS = 30
+# Three quarters of the real words that the default model splits reach this; 2% of random letters.
+_LETTERS_PER_TOKEN = 2.5
 _UNRELATED_TEXTS = (
     "The choir rehearses in the chapel on Thursday evenings",
     "Rotate the signing key before the certificate expires",
@@ -105,6 +107,11 @@ class Embedder:
 
     def knows_word(self, word: str) -> bool:
         return len(self.token_ids(word)) == 1 and bool(self.content_token_ids(word))
+
+    def knows_parts_of(self, word: str) -> bool:
+        """Whether it splits into long pieces, as a rare word does and gibberish does not."""
+        is_readable = word.isalpha() and bool(self.content_token_ids(word))
+        return is_readable and len(word) >= _LETTERS_PER_TOKEN * len(self.token_ids(word))
 
     def can_read(self, text: str) -> bool:
         """Whether the model knows the text's script. Texts in unknown scripts all look alike."""

@@ -28,9 +28,12 @@ def search(scope: Scope, query: str, *, limit: int, typos: bool = False) -> list
     hits = ranking.rank(evidence)[:limit]
     # A model rates gibberish as similar to any text with unusual names, so it needs stronger
     # evidence.
-    if any(model.knows_word(word.text) for model in models for word in evidence.query.words):
+    words = [word.text for word in evidence.query.words]
+    if any(model.knows_word(word) for model in models for word in words):
         return hits
-    return [hit for hit in hits if hit.matched or hit.own_score >= ranking.STRONG]
+    is_rare = any(model.knows_parts_of(word) for model in models for word in words)
+    minimum = ranking.MIN_FOR_RARE_WORDS if is_rare else ranking.STRONG
+    return [hit for hit in hits if hit.matched or hit.own_score >= minimum]
 
 
 def gather(

@@ -45,6 +45,8 @@ SURE_ABOVE_FLOOR = 0.15
 NEARLY_ALL_WORDS = 0.8
 # A hit that shares no term with the query is dropped below this score.
 MIN_SEMANTIC_ONLY = 0.2
+# The same minimum, for a query of rare words that the model knows only in parts.
+MIN_FOR_RARE_WORDS = 0.35
 # The same minimum, for a query in which the model knows no word.
 STRONG = 0.5
 
@@ -134,15 +136,18 @@ def rank(evidence: Evidence, weights: Weights = WEIGHTS) -> list[Hit]:
 
 def _scores_by_part(evidence: Evidence, weights: Weights) -> Vectors:
     parts = evidence.query.parts
+    # If the model read the query but not a memory, their common words are likely from its cues.
+    is_unread = np.isnan(evidence.meaning[:, 0])
+    is_unread &= not is_unread.all()
     # Without a vector, take the average semantic score of memories with that share of the terms.
     shares = evidence.keyword / [part.total or 1 for part in parts]
+    for row in np.flatnonzero(is_unread):
+        # Cues repeat their words, which must not pass for having more of the query's.
+        shares[row] = np.minimum(shares[row], [part.share(evidence.terms[row]) for part in parts])
     meaning = np.where(np.isnan(evidence.meaning), 0.8 * np.sqrt(shares), evidence.meaning)
     scores: Vectors = meaning + weights.keyword * evidence.keyword
     scores += weights.length * np.log([len(part.weights) or 1 for part in parts])
-    # If the model read the query but not a memory, their common words are likely from its cues.
-    is_unread = np.isnan(evidence.meaning[:, 0])
-    by_cues = evidence.has_cues | (is_unread & (not is_unread.all()))
-    scores -= weights.cue_handicap * by_cues[:, np.newaxis]
+    scores -= weights.cue_handicap * (evidence.has_cues | is_unread)[:, np.newaxis]
     return scores
 
 

@@ -41,7 +41,11 @@ class Subquery(NamedTuple):
         try:
             return cls(*queryset.values("pk").query.sql_with_params())
         except EmptyResultSet:
-            return cls("SELECT 0 WHERE false", [])
+            return cls.empty()
+
+    @classmethod
+    def empty(cls) -> "Subquery":
+        return cls("SELECT 0 WHERE false", [])
 
 
 @prepared
@@ -107,17 +111,19 @@ class Scope:
     def load(self, memory_ids: Sequence[int], limit: int) -> dict[int, Memory]:
         return _load(self.visible_of(memory_ids, limit)) if memory_ids else {}
 
-    def load_for_context(self, wanted: Sequence[int], found: Sequence[int]) -> dict[int, Memory]:
-        """Load `wanted`, the latest pins, and any pin or user's correction among `found`."""
+    def load_for_context(
+        self, wanted: Sequence[int], found: Sequence[int], also: Subquery
+    ) -> dict[int, Memory]:
+        """Load `wanted`, the latest pins, and any pin, correction or `also` among `found`."""
         visible, pins = self.visible_of(found, MAX_FOUND), self._latest_pins
         sql = f"""
             (SELECT memory_id FROM ({visible.sql}) found
-            WHERE memory_id = ANY(%s::bigint[]) OR (
+            WHERE memory_id = ANY(%s::bigint[]) OR memory_id IN ({also.sql}) OR (
                 SELECT pinned OR source = '{CORRECTION}' FROM memories_memory WHERE id = memory_id
             ))
             UNION ALL ({pins.sql})
         """
-        return _load(Subquery(sql, [*visible.params, array(wanted), *pins.params]))
+        return _load(Subquery(sql, [*visible.params, array(wanted), *also.params, *pins.params]))
 
 
 def scope_served_to(actor: Actor, agent: Agent | None) -> Scope:

@@ -7,6 +7,7 @@ from agents.writes import ensure_agent
 from memories.access import SHARED, access_memory, is_shared, live
 from memories.journal import Event, record
 from memories.models import Action, Memory
+from memories.prompt_block import headline
 from memories.search.similar_tasks import is_like
 from memories.writes.drafts import merge_cues
 from memories.writes.edit import require_live
@@ -40,7 +41,7 @@ def give_feedback(
         for each in same:
             _apply(each, verdict, task, reader=str(journal.agent or actor.user))
         journal.save(same, Event.RATED)
-    message = _describe(memory.public_id, verdict, task, is_cue=task in same[0].cues)
+    message = _describe(memory, verdict, task)
     return Feedback(journal.change_id, memory.public_id, message, redactor.kinds)
 
 
@@ -75,7 +76,11 @@ def _apply(memory: Memory, verdict: Verdict, task: str, *, reader: str) -> None:
         memory.irrelevant_for = _append(memory.irrelevant_for, task)
     elif task:
         memory.cues = merge_cues(memory.cues, [task])
-        memory.irrelevant_for = [each for each in memory.irrelevant_for if not is_like(task, each)]
+        memory.irrelevant_for = [
+            each
+            for each in memory.irrelevant_for
+            if not is_like(task, each, memory_text=headline(memory))
+        ]
 
 
 def _append(earlier: list[str], text: str) -> list[str]:
@@ -83,15 +88,22 @@ def _append(earlier: list[str], text: str) -> list[str]:
     return earlier if text in earlier else [*earlier, text][-MAX_CUES:]
 
 
-def _describe(memory_id: str, verdict: Verdict, task: str, *, is_cue: bool) -> str:
+def _describe(memory: Memory, verdict: Verdict, task: str) -> str:
+    memory_id = memory.public_id
     if verdict is Verdict.WRONG:
         return (
             f"{memory_id} is marked as disputed, and waits in Review. "
             "If you know what is true, replace it."
         )
     if verdict is Verdict.IRRELEVANT:
+        if memory.pinned:
+            return f"Counted {memory_id} as irrelevant. It is pinned, so every briefing has it."
         if task:
             return f"{memory_id} will not be served for tasks like this one."
         return f"Counted {memory_id} as irrelevant. Give the task to stop it being served for it."
-    cue = " The task is now one of its cues." if is_cue else ""
-    return f"Counted {memory_id} as helpful.{cue}"
+    counted = f"Counted {memory_id} as helpful."
+    if not task:
+        return counted
+    if task.casefold() in map(str.casefold, memory.cues):
+        return f"{counted} The task is now one of its cues."
+    return f"{counted} It already has {MAX_CUES} cues, so the task was not added."

@@ -16,7 +16,7 @@ from thyma.shared.text.conflicts import conflict_marks
 from thyma.shared.text.display import age, one_line
 from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
-from thyma.shared.text.topics import has_topic
+from thyma.shared.text.topics import has_topic, is_general
 
 FLOOR = 0.22
 _HOOK_FLOOR = 0.3
@@ -44,7 +44,7 @@ def from_copy(
     agent = agent.strip()
     lines = lines_for(target, copy, agent)
     query = task if has_topic(task, unasked=from_hook) else ""
-    floor = _HOOK_FLOOR if from_hook else FLOOR
+    floor = _HOOK_FLOOR if from_hook or is_general(task) else FLOOR
     found, pins = search((line for line in lines if _is_wanted(line, tag)), query, floor)
     if files:
         at_files = most_specific_first(path_indexes_for(target, copy, agent), files)
@@ -73,9 +73,16 @@ def from_copy(
 
 
 def _was_called_irrelevant(memory: Json, task: str) -> bool:
-    from thyma.shared.text.similar_tasks import share_most_words
+    from thyma.shared.text.similar_tasks import names_more_of, share_most_words
 
-    return any(share_most_words(task, other) for other in memory.get("irrelevant_for", ()))
+    return any(
+        share_most_words(task, other) and not names_more_of(_headline(memory), task, other)
+        for other in memory.get("irrelevant_for", ())
+    )
+
+
+def _headline(memory: Json) -> str:
+    return headline_of(memory["text"], title=memory["title"], when=memory["when"])
 
 
 def _is_wanted(line: bytes, tag: str | None) -> bool:
@@ -136,7 +143,7 @@ def entry_of(memory: Json, reader: str, conflicts: Sequence[Sequence[str]] = ())
     return Entry(
         id=memory["id"],
         type=memory["type"],
-        headline=headline_of(memory["text"], title=memory["title"], when=memory["when"]),
+        headline=_headline(memory),
         updated_at=datetime.fromisoformat(memory["updated_at"]),
         author=None if memory["agent"].casefold() == reader.casefold() else memory["agent"],
         pinned=memory["pinned"],

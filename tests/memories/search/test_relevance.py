@@ -41,6 +41,36 @@ def test_an_agent_gets_its_own_preference_for_a_task_of_that_kind(api):
     assert api.context("writer", "book a room for the quarterly planning")["memory_ids"] == []
 
 
+def test_an_agent_with_few_memories_gets_its_best_match_in_a_large_store(api):
+    rules = [
+        each["text"]
+        for each in read(OWN_DATA, "shop.memories")
+        if each["agent"] == "devops" and each["type"] == "semantic"
+    ]
+    api.learn_all(
+        "ops", [*rules, *(f"Warehouse shelf {n} holds size {n} boots" for n in range(60))]
+    )
+    formal = api.learn("writer", FORMAL)
+    task = "write an email to the vendor about the late delivery"
+    assert api.context("writer", task)["memory_ids"] == [formal["id"]]
+    assert api.context("ops", task)["memory_ids"] == injected(api, "writer", task) == []
+    assert api.context("writer", "book a room for the quarterly planning")["memory_ids"] == []
+
+    api.learn_all("writer", [f"Chapter {n} has {n} maps" for n in range(10)])
+    assert api.context("writer", task)["memory_ids"] == []
+
+
+def test_a_general_task_gets_only_strong_matches(api):
+    task = "CI is red, take a look"
+    load_shop(api, step=3)
+    filler = " ".join(f"Garden bed {n} has tulips and needs water." for n in range(30))
+    long = api.learn("ops", f"{filler} Take the red hose. Look for the CI label on the tap.")
+    assert long["id"] in [each["id"] for each in api.recall("dev", task) if each["relevant"]]
+    assert api.context("dev", task)["memory_ids"] == []
+    rule = api.practice("ops", "CI is red", "check the Docker Hub pull limit first")
+    assert api.context("dev", task)["memory_ids"] == [rule["id"]]
+
+
 def test_a_prompt_without_a_topic_gets_only_pins(team, api, tmp_path, monkeypatch):
     load_shop(api, step=3)
     red = api.learn("devops", "When CI is red, look at the Docker Hub limit and fix it first")

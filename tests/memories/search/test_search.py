@@ -83,6 +83,13 @@ def test_a_teams_rules_load_and_are_recalled(api):
     assert sum(answered) >= 0.75 * len(answered)
 
 
+def test_a_rare_word_finds_a_memory_by_its_meaning(api, first):
+    wanted = "Refunds need approval"
+    api.learn_all("ada", [wanted, *AWKWARD.values()])
+    assert first("reimbursement") == first("chargeback") == wanted
+    assert api.recall("ada", "photosynthesis") == []
+
+
 def test_gibberish_finds_nothing(api):
     api.learn_all("ada", [*AWKWARD.values(), *BACKGROUND])
     for query in ["xqzvbn wkrtp", "asdfghjkl", "zzzzqqq", "?!", "the of and", "明天天气", "погода"]:

@@ -3,6 +3,9 @@ import json
 import pytest
 
 from tests.support.clients import ok, refusal
+from thyma.client.connection import locate
+from thyma.offline.context import from_copy
+from thyma.offline.sync import Syncer
 
 FACT = "Stripe answers 429 above 400 invoices in a batch"
 TASK = "send the invoices through Stripe in one batch"
@@ -38,6 +41,31 @@ def test_an_irrelevant_memory_is_not_served_for_tasks_like_that_one(api):
     assert served(api, TASK) == [fact["id"]]
 
 
+def test_irrelevant_for_one_customer_does_not_hide_it_for_its_own(api, team, tmp_path, monkeypatch):
+    fact = api.learn("billing", "Acme Corp pays an invoice after 30 days", cues=["send an invoice"])
+    other, own = "send an invoice to Globex", "send an invoice to Acme"
+    assert served(api, other) == [fact["id"]]
+    say(api, fact, "irrelevant", task=other)
+    assert (served(api, other), served(api, own)) == ([], [fact["id"]])
+
+    monkeypatch.setenv("THYMA_HOME", str(tmp_path))
+    environment = {"THYMA_URL": team.url, "THYMA_TOKEN": team.owner.token}
+    target = locate(tmp_path, environment, project=team.project.name)
+    Syncer().sync(target.connect(), [])
+    offline = [from_copy(target, "ops", task)["memory_ids"] for task in (other, own)]
+    assert offline == [[], [fact["id"]]]
+
+    say(api, fact, "helped", task=own)
+    assert served(api, other) == []
+
+
+def test_the_reply_says_when_feedback_changes_no_briefing(api):
+    fact = api.learn("billing", FACT, pinned=True, cues=[f"task {n}" for n in range(12)])
+    assert "It is pinned" in say(api, fact, "irrelevant", task=TASK)["message"]
+    assert "was not added" in say(api, fact, "helped", task=TASK)["message"]
+    assert "one of its cues" in say(api, fact, "helped", task="TASK 3")["message"]
+
+
 def test_a_later_helped_overrules_irrelevant(api):
     fact = api.learn("billing", FACT)
     say(api, fact, "irrelevant", task=TASK)
@@ -61,6 +89,13 @@ def test_a_wrong_memory_is_marked_until_a_person_settles_it(api, web):
     web.act(f"/m/{fact['id']}/still-true")
     assert "disputed" not in api.context("ops", TASK)["prompt_block"]
     assert FACT not in web.text("review", show="disputed")
+
+
+def test_recall_marks_a_disputed_memory(cli, api):
+    fact = api.learn("billing", FACT)
+    assert "disputed" not in cli("recall", "ops", TASK)
+    say(api, fact, "wrong")
+    assert f"[disputed] {FACT}" in cli("recall", "ops", TASK)
 
 
 def test_correcting_the_text_ends_the_dispute_and_undo_brings_it_back(api):

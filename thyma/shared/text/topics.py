@@ -17,10 +17,18 @@ _FILLER = frozenset(
         """
     )
 )
-# What every software project has. Enough for a search, but not for injecting memories unasked.
+# What every software project has. Enough for a strong match, but not for injecting one unasked.
 _GENERAL_SUBJECTS = frozenset(terms("bug build change ci code error file job output pipeline test"))
 
 
+def topic_terms(task: str) -> set[str]:
+    return set(terms(task)) - _FILLER
+
+
 def has_topic(task: str, *, unasked: bool = False) -> bool:
-    said = set(terms(task)) - _FILLER
-    return bool(said - _GENERAL_SUBJECTS if unasked else said)
+    return not is_general(task) if unasked else bool(topic_terms(task))
+
+
+def is_general(task: str) -> bool:
+    """Whether it names only what every project has, so that a weak match for it is chance."""
+    return topic_terms(task) <= _GENERAL_SUBJECTS
