@@ -12,6 +12,7 @@ from thyma.guard.shell.calls import Arguments, Call, read_arguments
 
 _FIND_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename")
 _FIND_FILTERS = ("-newer", "-mtime", "-mmin", "-size", "-regex", "-user", *_FIND_NAMES)
+_LISTS_FILES = re.compile(r"(?:^|[(`]\s*)(?:git (?:diff|status|ls-files)|find|fd|ls)(?![\w-])")
 
 
 class Subject(NamedTuple):
@@ -189,6 +190,12 @@ def _runs_destructive_sql(subject: Subject) -> bool:
 def _checks_out_files(subject: Subject) -> bool:
     """`git checkout NAME` may change branch. Where git cannot be asked, the name decides."""
     operands = subject.arguments.operands[1:]
+    sources, source = [word for word in operands if re.search(r"\$\(|`", word)], subject.call.fed_by
+    while source:
+        sources.append(" ".join(source.words))
+        source = source.piped_from
+    if any(map(_LISTS_FILES.search, sources)):
+        return True
     if len(operands) != 1:
         return bool(operands)
     is_path = r"\.|\./.*|:/|.*\*.*|.*/|.*\.[A-Za-z][a-z]{1,5}"

@@ -92,8 +92,11 @@ rclone --config r.conf purge remote:photos
 aws --color off ec2 terminate-instances
 vendor/bin/sail artisan migrate:fresh
 sail php artisan db:wipe
+sail art migrate:fresh --seed
+./vendor/bin/sail down -v
 ddev exec -s web 'php artisan migrate:fresh'
 ddev drush sql:drop
+ddev mysql -e 'drop database db'
 lando artisan migrate:reset
 lando ssh -s db -c 'dropdb shop'
 infisical run --env prod -- npx prisma migrate reset
@@ -177,6 +180,7 @@ flask db upgrade
 git -C shop log --grep reset
 git stash push -m drop
 sail artisan migrate
+sail down
 ddev start
 yarn workspace api add rimraf src
 fly ssh console -C 'ls /data'

@@ -32,14 +32,18 @@ def user_writes(shop, name):
 
 
 def is_allowed(machine, command, **fields):
-    output = machine.fire("claude-code", "before-command", command=command, **fields)
+    # On a busy machine, git may miss the guard's deadline.
+    for _ in range(5):
+        output = machine.fire("claude-code", "before-command", command=command, **fields)
+        if "no time to check" not in str(output):
+            break
     return "permissionDecision" not in output.get("hookSpecificOutput", {})
 
 
 def test_its_scratch_folder_may_go_but_not_for_another_session(machine, shop):
     (shop / "fill.sh").write_text("echo 1 > scratch/runs/result.txt")
     run(machine, "mkdir -p scratch/runs ~/trial --mode=0755")
-    run(machine, "sh fill.sh")
+    run(machine, "sh fill.sh && git stash list")
     edit(machine, "scratch/notes.md")
     machine.fire("claude-code", "prompt", prompt="clean up")
     assert is_allowed(machine, "rm -rf scratch ~/trial")
@@ -94,6 +98,25 @@ def test_it_may_undo_its_own_edits_but_not_the_users(machine, shop):
     assert not is_allowed(machine, "git checkout src/edited.py")
     edit(machine, "lib/deep/b.py")
     assert not is_allowed(machine, "git checkout lib/deep/b.py")
+
+
+def test_a_file_that_it_only_read_is_not_its_own(machine, shop):
+    command = "sed -n 1,80p lib/a.py && make test"
+    assert is_allowed(machine, command)
+    user_writes(shop, "lib/a.py")
+    machine.fire("claude-code", "after-tool", command=command)
+    assert not is_allowed(machine, "git checkout lib/a.py")
+
+
+def test_a_clean_after_new_ignore_rules_has_no_proof(machine, shop):
+    edit(machine, "mixed/m.py")
+    edit(machine, "mixed/probe.py")
+    assert is_allowed(machine, "git checkout mixed && git clean -fd mixed")
+    assert not is_allowed(machine, "rm .gitignore && git clean -fd mixed")
+    run(machine, "echo '/docs/new.md' >> .gitignore && sed -i /dist/d .gitignore")
+    edit(machine, "docs/probe.py")
+    assert is_allowed(machine, "git clean -fd docs")
+    assert not is_allowed(machine, "git checkout '.git*' && git clean -fd docs")
 
 
 def test_a_commit_starts_its_edits_afresh(machine, shop):

@@ -23,6 +23,8 @@ rm -r link
 rm -rf ~/shop/lib
 rm -f lib/*.py
 rm -f *.nothing
+rm -f lib/**/*.py */*.nothing
+git add -A && rm -rf lib
 rm .env
 rm -rf demo && mkdir -p demo/src
 cd lib && rm -rf deep
@@ -32,6 +34,11 @@ if [ -d lib ]; then rm -rf lib; fi
 rm -rf lib && rm -rf app
 git checkout fix/next.js
 git checkout fix/vue.js
+git --no-pager checkout fix/next.js
+bash -lc 'git checkout fix/next.js'
+git branch | head -1 | xargs git checkout
+git checkout $(git rev-parse HEAD)
+kill 4417; rm -rf lib
 git fetch && git checkout fix/nuxt.js
 git checkout lib
 git checkout -- src/clean.py 2>&1 | tail -1
@@ -67,6 +74,11 @@ rm -rf lib [^a]rc
 rm -rf **/lib
 rm -f *.py
 rm -f src/*.py
+rm -f src/*/*.py
+rm -f **/*.py
+rm -f [a-z]*.{py,js}
+git add -A && git restore --staged --worktree docs
+git add docs && git rm -rf docs
 make && rm -f mixed/*.csv
 mv new.py lib && rm -rf lib
 mv new.py lib/a.py; git checkout lib
@@ -97,6 +109,12 @@ GIT_DIR=/srv/.git git checkout -- lib
 git --work-tree=/srv checkout -- lib
 git checkout src
 git checkout Makefile
+git -c a.b=c -C docs checkout ../Makefile
+git checkout $(git diff --name-only)
+git ls-files -m | grep src | xargs git checkout
+echo src | xargs git checkout --
+echo src | xargs git restore
+git restore --pathspec-from-file=list
 git -C src restore .
 git checkout .
 git checkout -- '*.py'
@@ -166,6 +184,7 @@ def test_the_rule_stands_when_time_runs_out(shop, monkeypatch):
     monkeypatch.setattr(losses, "SECONDS", 0)
     for command in ("rm -rf lib", "git checkout src", "git checkout lib/a.py", "rm *.py"):
         assert verdict_of(judge(shop, command)) == "deny", command
+    assert "no time to check" in judge(shop, "rm -rf lib")[0].text
 
 
 def test_an_unknown_folder_proves_only_what_is_named_in_full(shop):

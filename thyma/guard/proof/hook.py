@@ -29,6 +29,7 @@ from thyma.shared.guard.tools import READ_ONLY_PROGRAMS
 
 _EDITING_TOOL = re.compile(r"(?i)write|edit|patch|create|replace")
 _EDITORS = frozenset({"sed", "perl", "tee"})
+_IN_PLACE = re.compile(r"-\w*i|--in-place")
 _READERS = READ_ONLY_PROGRAMS - _EDITORS - {"mkdir", "touch"}
 # After one of these, a file in a new place may be the only copy of someone else's work.
 _MOVING = frozenset({"mv", "rename", "rsync", "mount"})
@@ -142,9 +143,10 @@ def _calls(call: HookCall, folder: Path) -> list[Call]:
 
 
 def _moves_files(call: Call) -> bool:
-    return call.program in _MOVING or (
-        call.program == "git" and not _MOVING_IN_GIT.isdisjoint(call.arguments)
-    )
+    if call.program != "git":
+        return call.program in _MOVING
+    only_looks = call.arguments[:2] in (["stash", "list"], ["stash", "show"])
+    return not (only_looks or _MOVING_IN_GIT.isdisjoint(call.arguments))
 
 
 def _watched(call: HookCall, folder: Path, calls: list[Call]) -> dict[Path, bool]:
@@ -170,7 +172,8 @@ def _written_by(call: Call) -> Iterator[tuple[str, bool]]:
     yield from ((word, True) for word in call.overwrites if not word.startswith("/dev/"))
     if call.program not in _READERS:
         words = [word for word in call.arguments if not word.startswith("-") and len(word) < 300]
-        yield from ((word, call.program in _EDITORS) for word in words)
+        is_in_place = call.program == "tee" or any(map(_IN_PLACE.match, call.arguments))
+        yield from ((word, call.program in _EDITORS and is_in_place) for word in words)
         if "clone" in words[:2]:
             yield words[-1].rstrip("/").rpartition("/")[2].removesuffix(".git"), False
 

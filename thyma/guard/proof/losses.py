@@ -38,6 +38,8 @@ class _Status(NamedTuple):
 class Losses:
     def __init__(self, workspace: Workspace, own_work: OwnWork) -> None:
         self._workspace, self.own_work = workspace, own_work
+        # Whether a checkout that it has looked at may change what git ignores.
+        self.restores_ignore_rules = False
 
     @cached_property
     def _git(self) -> TimedGit:
@@ -102,6 +104,10 @@ class Losses:
             raise NoProof
         for file, change in status.changed.items():
             self._check_change(file, change)
+        names = {
+            file.name for file in (status.changed if source in ("", "HEAD") else status.tracked)
+        }
+        self.restores_ignore_rules |= ".gitignore" in names
         # Git also replaces whatever stands where it needs a file or a folder.
         written = [*(root / name for name in added), *status.changed]
         in_the_way = {path for path in written if os.path.lexists(path)} - {*status.changed}

@@ -10,7 +10,8 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from functools import reduce
+from itertools import chain, islice, pairwise, takewhile
 from pathlib import Path
 
 from thyma.guard.paths import PathRisk, Workspace, alternatives
@@ -23,8 +24,10 @@ from thyma.repository.git import GitFailed
 from thyma.shared.guard.tools import READ_ONLY_PROGRAMS
 
 # These move no file, so whatever they leave in a call's way is a copy, or their own output.
-_HARMLESS = (READ_ONLY_PROGRAMS - {"thyma"}) | {"rm", "rmdir", "cp", "tee"}
-_HARMLESS_GIT = frozenset({"status", "diff", "log", "show", "ls-files", "rev-parse", "add", "rm"})
+_HARMLESS = (READ_ONLY_PROGRAMS - {"thyma"}) | {"rm", "rmdir", "cp", "tee", "kill", "pkill"}
+_HARMLESS_GIT = frozenset({"status", "diff", "log", "show", "ls-files", "rev-parse"})
+# These change which files git tracks, and so which ones it deletes.
+_STAGING = frozenset({"add", "rm"})
 _GIT_OPTIONS = {
     "checkout": "-q --quiet -f --force --",
     "restore": "-q --quiet -W --worktree -S --staged -s --source --",
@@ -32,6 +35,7 @@ _GIT_OPTIONS = {
     "clean": "-q --quiet -f --force -d -x --",
     "branch": "-q --quiet -D -d --delete -f --force",
 }
+_IGNORE_FILE = re.compile(r"\.gitignore|info/exclude")
 _REDIRECTING_VARIABLE = re.compile(r"GIT_\w+|HOME|CDPATH")
 # Wildcards that every shell expands as `glob` does: in the last part only, and without ranges.
 _PLAIN_PATH = re.compile(r"(?:\.\.?/)*(?!.*(?:/\.\./|\*\*|[*?].*/))(?:[^[{]|\[[\w.]+\])+")
@@ -78,17 +82,34 @@ class Prover:
                 for folder in self._git_folders(call)
             )
         try:
+            folder = self._likely_folder(call)
+            if self.losses.git(Path(folder), "rev-parse", "-q", "--verify", f"refs/heads/{word}"):
+                return False
             return bool(self._likely_paths(call, [word])) or None
+        except NoProof:
+            return None
         except _FAILURES:
             return True
 
+    def _likely_folder(self, call: Call) -> str:
+        """Where the parser takes the call to run."""
+        moves = (word for option, word in pairwise(call.words) if option == "-C")
+        return reduce(self._absolute, (call.folder, *moves), self.workspace.root)
+
     def _likely_paths(self, call: Call, words: list[str]) -> list[Path]:
-        """What the words name in the folder that the parser takes the call to run in."""
         paths: list[Path] = []
-        for word in words:
+        for word in chain.from_iterable(map(alternatives, words)):
             with suppress(NoProof):
-                paths += self._expanded(self._absolute(self.workspace.root, call.folder), word)
+                expand = self._expanded if _PLAIN_PATH.fullmatch(word) else self._found_by_git
+                paths += expand(self._likely_folder(call), word)
         return paths
+
+    def _found_by_git(self, folder: str, pattern: str) -> list[Path]:
+        """For `src/**/*.py` and the like. Unlike `glob`, git can be stopped at the deadline."""
+        names = self.losses.listed(Path(folder), "ls-files", "-zco", "--", f":(glob){pattern}")
+        return [
+            real_location(path) for name in names if os.path.lexists(path := f"{folder}/{name}")
+        ]
 
     def _is_worth_keeping(self, path: Path) -> bool:
         return self.workspace.risk(".", str(path)) is not PathRisk.DISPOSABLE
@@ -99,6 +120,8 @@ class Prover:
         except _FAILURES as error:
             if isinstance(error, WouldLose):
                 self.found[call] = str(error)
+            elif isinstance(error, GitFailed):
+                self.found.setdefault(call, "There was no time to check what would be lost.")
             return False
         return True
 
@@ -120,6 +143,9 @@ class Prover:
         return [each for each in calls if each is not call]
 
     def _is_harmless(self, earlier: Call, call: Call) -> bool:
+        action = _git_words(call)[0] if call.program == "git" else ""
+        if action == "clean" and self._may_change_ignore_rules(earlier):
+            return False
         if earlier in self._proven or earlier.words[0] in _HARMLESS:
             return True
         if earlier.words[0] != "git":
@@ -127,11 +153,17 @@ class Prover:
         verb, *words = _git_words(earlier)
         if verb == "worktree":
             return words[:1] in (["list"], ["prune"], ["remove"])
-        if _git_words(call)[0] != "branch":
+        if verb in _STAGING:
+            return action in ("", "branch")
+        if action != "branch":
             return verb in _HARMLESS_GIT or verb == "fetch"
         # Changing branch moves no ref.
         is_switch = verb in ("checkout", "switch") and read_arguments(words).flags <= {"-q"}
         return is_switch or verb in _HARMLESS_GIT
+
+    def _may_change_ignore_rules(self, call: Call) -> bool:
+        names_them = any(map(_IGNORE_FILE.search, (*call.words, *call.overwrites)))
+        return names_them or self.losses.restores_ignore_rules
 
     def _folders(self, call: Call) -> set[str]:
         """Every folder in which the call may run, since a `cd` can be skipped or fail."""

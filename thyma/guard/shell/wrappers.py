@@ -93,8 +93,8 @@ for _name, _wrapper in _WRAPPERS.items():
     _BY_PROGRAM.setdefault(_name.split()[0], []).append((_name.split()[1:], _wrapper))
 
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser"})
-# These join their arguments and hand them to a shell.
-_JOINING = frozenset({"ssh", "watch", "parallel", "ddev"})
+# These join their arguments and hand them to a shell, as does `ddev exec`.
+_JOINING = frozenset({"ssh", "watch", "parallel"})
 _FEEDING = frozenset({"xargs", "parallel"})
 _LAUNCHED_SCRIPTS = frozenset({"manage.py", "artisan", "console"})
 # pnpm, yarn and bun start a package's program by its bare name. These are the ones with rules.
@@ -132,6 +132,8 @@ def started_by(call: Call) -> Iterator[Call | str]:
         yield from _as_wrapper(call, replace(call, words=script))
     elif program in ("pnpm", "yarn", "bun") and (packaged := _packaged(arguments)):
         yield from _as_wrapper(call, replace(call, words=packaged))
+    elif program == "sail" and arguments[:1] == ["down"]:
+        yield from _as_wrapper(call, replace(call, words=["docker", "compose", *arguments]))
     elif program in _BY_PROGRAM:
         yield from _wrapped(call)
     else:
@@ -209,7 +211,8 @@ def _wrapped(call: Call) -> Iterator[Call | str]:
         inner = replace(inner, fed_by=call, piped_from=None, stdin="")
     if program in ("npx", "bunx", "pnpx", "uvx"):
         words[0] = re.sub(r"(?<=\w)@.*", "", words[0])
-    if program in _JOINING and any(re.search(r"[\s;|&]|:::", word) for word in words):
+    joins = program in _JOINING or (program == "ddev" and verbs)
+    if joins and any(re.search(r"[\s;|&]|:::", word) for word in words):
         yield from _as_wrapper(call, " ".join(words).partition(" :::")[0])
     elif program in ("env", "flock") and " " in words[0]:
         yield from _as_wrapper(call, words[0])
