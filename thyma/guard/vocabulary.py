@@ -21,9 +21,16 @@ TERM_LENGTH = 200
 # Up to this many files are checked before each command; a larger folder only every few seconds.
 _FEW_FILES = 100
 _RESCAN_SECONDS = 3
+# An editor may have wrapped a line this long inside a term. A shorter line ends its last term.
+_FULL_LINE = 60
 _SYNONYMS = re.compile(r"(?i)(?:[-*+] +)?synonyms *::(.*)")
 _SEPARATORS = (",", ";", "\u3001", "\uff0c", "\uff1b", "\u060c")
-_LIST_ITEM = re.compile(r"[-*+] +")
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d+[.)]) +")
+# The dot of `git add .` is no full stop.
+_BETWEEN_TERMS = re.compile(
+    rf"[{''.join(_SEPARATORS)}\u3002\u2026]| (?:and|or) |(?<=[^\s./])\.+(?=[\"\u201d]?(?: |$))"
+)
+_DECORATION = re.compile(r"\*\*(?=\w)|(?<=\w)\*\*| \([^()]*\)")
 _QUOTES = " `\"'[]\u201c\u201d\u300c\u300d"
 
 
@@ -56,8 +63,9 @@ def _lines(text: str) -> Iterator[str]:
                 continue
             # Any other line is prose, unless the list is visibly unfinished or goes on.
             is_open = listed[-1].endswith((*_SEPARATORS, "::"))
-            if is_open or raw[0].isspace() or line.startswith(_SEPARATORS):
-                listed.append(line)
+            is_one_word = re.fullmatch(r"\w[\w.-]*\w", line)
+            if is_open or is_one_word or raw[0].isspace() or line.startswith(_SEPARATORS):
+                listed += [line] if len(listed[-1]) >= _FULL_LINE else [",", line]
                 continue
         if listed:
             yield " ".join(listed)
@@ -67,10 +75,8 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _terms(listed: str) -> Iterator[str]:
-    for part in re.split(f"[{''.join(_SEPARATORS)}]", listed):
-        # The dot of `git add .` is no full stop.
-        term = re.sub(r"(?<=[^\s./])[.\u3002]$", "", part.strip())
-        yield re.sub("^(?:and|or) ", "", term).strip(_QUOTES)
+    for part in _BETWEEN_TERMS.split(_DECORATION.sub("", listed)):
+        yield part.strip(_QUOTES)
 
 
 def read_concept(path: Path, name: str) -> Concept:

@@ -91,12 +91,25 @@ def test_a_file_reads_alike_however_it_was_saved(folder, encoding):
         "npm,\nyarn",
         "npm\n  , yarn",
         "\n- npm\n- yarn",
+        "\n1. npm\n2. yarn",
+        "npm and yarn.",
+        "**npm** or **yarn** (classic, or berry)...",
+        '"npm", "yarn."',
+        "npm. yarn",
+        "\n  npm\n  yarn",
+        "npm\nyarn",
         "npm, yarn\nIt is faster, too.",
     ],
 )
 def test_a_list_keeps_every_synonym_however_it_is_punctuated_or_wrapped(folder, listed):
     (folder / "bun.md").write_text(f"synonyms:: {listed}\n\nOur package manager.")
     assert VocabularyFolder(folder.parents[1]).current().concepts[0].synonyms == ("npm", "yarn")
+
+
+def test_a_full_line_may_wrap_inside_a_term(folder):
+    (folder / "uv.md").write_text(f"synonyms:: {'poetry, ' * 8}pip\n  install")
+    concept = VocabularyFolder(folder.parents[1]).current().concepts[-1]
+    assert concept.synonyms == ("poetry", "pip install")
 
 
 def test_a_dot_that_is_an_argument_stays(folder):
