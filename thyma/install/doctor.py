@@ -207,8 +207,10 @@ def _check_host(host: Host, scopes: list[Scope], root: Path, target: Target | No
             plan.install(host, allow=False)
         except ThymaError as error:
             return Check(host.name, "problem", error.message, None, fired)
-        if stale := ", ".join(str(file.path) for file in plan.draft.changes):
-            return Check(host.name, "problem", f"Missing or out of date: {stale}", again, fired)
+        if stale := [str(file.path) for file in reversed([*plan.draft.changes])]:
+            # The hooks matter most, and are planned after the skills.
+            detail = f"Missing or out of date: {listed(stale, 3)}"
+            return Check(host.name, "problem", detail, again, fired)
     if advice := advice_if_hooks_are_off(host, Scope(root, os.environ)):
         return Check(host.name, "problem", "Its settings turn hooks off.", advice, fired)
     where = " and ".join("this repository" if scope.root else "you" for scope in scopes)
