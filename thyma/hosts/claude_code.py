@@ -31,7 +31,9 @@ class ClaudeCode(Host):
     shell_marker = "CLAUDECODE"
     session_variable = "CLAUDE_CODE_SESSION_ID"
     # For Cursor, which runs these hooks too.
-    json_moments = frozenset({Moment.BEFORE_COMMAND, Moment.AT_FILE, Moment.DELEGATE})
+    json_moments = frozenset(
+        {Moment.PROMPT, Moment.BEFORE_COMMAND, Moment.AT_FILE, Moment.DELEGATE}
+    )
     hooks = (
         Hook("SessionStart", Moment.SESSION_START),
         Hook("UserPromptSubmit", Moment.PROMPT),

@@ -42,9 +42,10 @@ def own_home(tmp_path, monkeypatch):
 
 # Cursor also runs Claude Code's hooks.
 BEFORE_A_TOOL = [("cursor", "preToolUse"), ("claude-code", "PreToolUse")]
+BEFORE_A_PROMPT = [("cursor", "beforeSubmitPrompt"), ("claude-code", "UserPromptSubmit")]
 
 
-@pytest.mark.parametrize(("name", "event"), [*BEFORE_A_TOOL, ("cursor", "beforeSubmitPrompt")])
+@pytest.mark.parametrize(("name", "event"), BEFORE_A_TOOL + BEFORE_A_PROMPT)
 def test_a_teammate_without_thyma_is_neither_blocked_nor_granted_anything(tmp_path, name, event):
     environment = {"HOME": str(tmp_path), "PATH": os.defpath}
     replies = [run(command, {}, environment) for command in commands(tmp_path, name, event)]
