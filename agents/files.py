@@ -17,6 +17,7 @@ from projects.audit import record_event
 from projects.errors import NotFound
 from projects.models import Project
 from projects.validation import Redactor
+from thyma.shared.json_type import Json
 from thyma.shared.text.limits import UNLOADED_REPORTED
 
 # A file that nobody has reported for this long is probably gone, so it raises no alarm.
@@ -91,6 +92,19 @@ def files_of(actor: Actor, agent: Agent | None = None) -> QuerySet[MemoryFile]:
     return files.filter(agents=agent) if agent else files
 
 
+def unloaded_entries(actor: Actor, file: MemoryFile) -> list[Json]:
+    """Those of a personal file may quote personal memories, so only its person reads them."""
+    is_own = actor.reaches_personal and file.user_id == actor.user.pk
+    return file.unloaded if is_own or not file.private else []
+
+
+def files_about(project: Project) -> QuerySet[MemoryFile]:
+    """The files that may point at or quote its memories. Personal ones are reported anywhere."""
+    if project.is_personal:
+        return MemoryFile.objects.filter(user=project.person_id, private=True)
+    return project.files.all()
+
+
 def recent_files(actor: Actor) -> QuerySet[MemoryFile]:
     return files_of(actor).filter(reported_at__gt=timezone.now() - STALE_AFTER)
 
@@ -158,7 +172,7 @@ def delete_report(actor: Actor, file_id: int) -> MemoryFile:
 def erase_excerpts(project: Project, texts: Iterable[str | None]) -> None:
     """Blank the excerpts of unloaded entries that quote one of these purged texts."""
     erased = [" ".join(text.split()) for text in texts if text]
-    for file in project.files.filter(unloaded_count__gt=0).select_for_update():
+    for file in files_about(project).filter(unloaded_count__gt=0).select_for_update():
         for entry in file.unloaded:
             if any(entry["excerpt"].removesuffix("…") in text for text in erased):
                 entry["excerpt"] = ""

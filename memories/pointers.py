@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
+from agents.files import files_about
 from agents.models import FilePointer, MemoryFile
 from memories.access import by_any_id, live, visible
 from memories.models import Memory, MovedEntry
@@ -26,20 +27,13 @@ class Dangling:
     target: str | None = None
 
 
-def _files_of(project: Project) -> QuerySet[MemoryFile]:
-    """The files that may point at its memories. A person's own are reported in any project."""
-    if project.is_personal:
-        return MemoryFile.objects.filter(user=project.person_id, private=True)
-    return project.files.all()
-
-
 def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[int]:
     """Primary keys of the memories that pointers lead to or through. Bulk removals skip them.
 
     The memories in `unreplacing` are about to have their replacement undone, so their successors
     are not followed.
     """
-    reported = FilePointer.objects.filter(file__in=_files_of(project)).values("memory_id")
+    reported = FilePointer.objects.filter(file__in=files_about(project)).values("memory_id")
     moved = MovedEntry.objects.filter(is_pointed_at=True, memory__project=project).values("memory")
     memories = Memory.objects.filter(project=project)
     rows = memories.filter(public_id__in=reported).values_list("pk", "successor")
@@ -55,7 +49,9 @@ def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[in
 def files_pointing_at(memory: Memory) -> list[str]:
     """File names only: a full path could reveal too much to other readers of the memory."""
     lineage = Memory.objects.filter(pk__in=with_predecessors([memory.pk]))
-    reported = _files_of(memory.project).filter(pointers__memory_id__in=lineage.values("public_id"))
+    reported = files_about(memory.project).filter(
+        pointers__memory_id__in=lineage.values("public_id")
+    )
     moved = MovedEntry.objects.filter(memory__in=lineage, is_pointed_at=True)
     paths = reported.values_list("path", flat=True).union(moved.values_list("path", flat=True))
     return sorted({path.rpartition("/")[2] for path in paths})

@@ -8,7 +8,16 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.access import access_agent
-from agents.files import Count, FileReport, MemoryId, PathText, Sizes, Unloaded, files_of
+from agents.files import (
+    Count,
+    FileReport,
+    MemoryId,
+    PathText,
+    Sizes,
+    Unloaded,
+    files_of,
+    unloaded_entries,
+)
 from memories import pointers
 from memories.access import is_shared
 from memories.scopes import locate, scope_of
@@ -175,6 +184,7 @@ def list_files(request: HttpRequest, project: ProjectRef, agent: str | None = No
         vars(file)
         | file.sizes
         | {"agents": sorted(each.name for each in file.agents.all()), "dangling": dangling[file.pk]}
+        | {"unloaded": unloaded_entries(actor, file)}
         for file in files
     )
     return FilesOut(files=[FileOut.model_validate(each) for each in described])

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST, require_safe
 
 from agents.access import access_agent
-from agents.files import STALE_AFTER, Sizes, files_of, recent_files
+from agents.files import STALE_AFTER, Sizes, files_of, recent_files, unloaded_entries
 from agents.models import Agent, MemoryFile
 from memories import pointers
 from memories.writes.file_reports import forget_file
@@ -113,7 +113,11 @@ def agent_files(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
     owner = access_agent(actor, agent)
     page = page_of(request, files_of(actor, owner).prefetch_related("agents"), _FILES_PER_PAGE)
     files = [
-        (health, pointers.pointers_of(actor, health.file, _POINTERS_SHOWN))
+        (
+            health,
+            unloaded_entries(actor, health.file),
+            pointers.pointers_of(actor, health.file, _POINTERS_SHOWN),
+        )
         for health in _health_of(actor, list(page))
     ]
     return render_page(request, actor, "agents/files.html", agent=owner, page=page, files=files)
