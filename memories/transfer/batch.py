@@ -31,11 +31,13 @@ class PlannedMemory:
     text: str
     tags: list[str]
     private: bool
+    user_id: str | None
 
     @classmethod
     def of(cls, memory: Memory, line: int) -> "PlannedMemory":
         words = memory.title or None, memory.text
-        return cls(line, memory.agent.name, memory.type, *words, memory.tags, memory.private)
+        readers = memory.private, memory.end_user or None
+        return cls(line, memory.agent.name, memory.type, *words, memory.tags, *readers)
 
 
 @dataclass

@@ -21,7 +21,7 @@ from memories.writes.drafts import Words, clean_content, clean_cues, clean_paths
 from memories.writes.write import RepeatKey, repeat_key, with_same_content
 from projects.access import for_end_user
 from projects.errors import Invalid
-from projects.validation import check_storable
+from projects.validation import check_storable, quoted
 from thyma.shared.text import ids
 from thyma.shared.text.redaction import redact_id
 
@@ -52,6 +52,11 @@ def prepare(
         raise Invalid("It names no agent. Choose one with --agent.")
     if record.personal and not batch.project.is_personal:
         raise Invalid("It is a personal memory. Import it with `--project @me`.")
+    if record.user_id and batch.actor.end_user not in ("", record.user_id):
+        raise Invalid(
+            f"It belongs to the end user {quoted(record.user_id)}, "
+            f"but this import is for {quoted(batch.actor.end_user)}."
+        )
     end_user = for_end_user(batch.actor, record.user_id).end_user
     words = Words(text=record.text, title=record.title, when=record.when, then=record.then)
     content = clean_content(record.type, words, batch.redactor)

@@ -212,7 +212,7 @@ def test_an_export_and_its_import_keep_the_end_user_and_the_expiry(api, cli, new
 
     other = new_team()
     there = {"THYMA_TOKEN": other.owner.token, "THYMA_PROJECT": other.project.public_id}
-    cli("import", *files, "--agent", "support", **there)
+    assert "--no-user-ids" not in cli("import", *files, "--agent", "support", **there)
     assert cli.json("import", *files, "--agent", "support", **there)["added"] == 0
 
     def kept(client, whose):
@@ -237,3 +237,14 @@ def test_an_import_from_mem0_keeps_its_users_apart(api, cli):
     assert api.texts("support") == [POLICY]
     cli("import", "mem0.json", "--agent", "mine", "--no-user-ids")
     assert "user:c-17" in api.export("mine")[0]["tags"]
+
+
+def test_an_import_finds_the_end_user_in_metadata_and_says_whose_each_memory_is(api, cli):
+    rows = [{"text": CREDIT, "metadata": {"userId": "c-17"}}, {"text": POLICY, "metadata": {}}]
+    (cli.folder / "rows.json").write_text(json.dumps(rows))
+    command = ("import", "rows.json", "--agent", "support")
+    assert f"(fact, for c-17): {CREDIT}" in cli(*command, "--dry-run")
+    refused = cli.run(*command, "--user-id", "c-18", "--dry-run", exit_code=1)
+    assert "the end user 'c-17', but this import is for 'c-18'" in refused.stderr
+    cli(*command)
+    assert (texts(api.export("support", **ANN)), api.texts("support")) == ([CREDIT], [POLICY])

@@ -162,6 +162,8 @@ def _preview(summary: Summary, names_files: bool) -> Iterator[str]:
     for memory in summary.memories:
         place = f"{memory['file']}, line" if names_files else "Line"
         kind = KINDS[memory["type"]] + (", private" if memory["private"] else "")
+        if user_id := memory.get("user_id"):
+            kind += f", for {user_id}"
         text = "\n".join(filter(None, [memory["title"], memory["text"]]))
         yield f"{place} {memory['line']} ({kind}): {indent(text, '    ').lstrip()}"
     if summary.memories:

@@ -97,6 +97,10 @@ def memory_from(row: Json, columns: Mapping[str, str], dates: str | None) -> Jso
     return memory
 
 
+def user_id_in(row: Json) -> str:
+    return _text(row.get(columns_among(row).get("user_id", "user_id")), "user_id")
+
+
 def text_fields(
     memory_type: str | None, text: str, title: str = "", when: str = "", then: str = ""
 ) -> Json:

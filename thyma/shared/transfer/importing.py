@@ -104,7 +104,7 @@ class Importer:
         try:
             for item in reader.items():
                 if isinstance(item, Record):
-                    self._add(item)
+                    self._add(item, is_from_thyma=reader.is_from_thyma)
                 elif isinstance(item, Problem):
                     self._fail(item)
                 elif isinstance(item, Remark):
@@ -124,13 +124,15 @@ class Importer:
         self._fail(Problem(1, error.message))
         self._report()
 
-    def _add(self, record: Record) -> None:
+    def _add(self, record: Record, *, is_from_thyma: bool) -> None:
         fields = record.fields | {"line": record.line}
         if fields.get("user_id") and self._keeps_user_ids:
-            self._remark(
-                "Memories that name a user_id are served only to requests with that --user-id. "
-                "If they are the whole project's, import with --no-user-ids instead."
-            )
+            # In Thyma's own export it is an end user for certain, whom this advice would expose.
+            if not is_from_thyma:
+                self._remark(
+                    "Memories that name a user_id are served only to requests with that --user-id. "
+                    "If they are the whole project's, import with --no-user-ids instead."
+                )
         elif user_id := fields.pop("user_id", None):
             # Without its user, "Prefers tea" would be about nobody.
             fields["tags"] = [*tags_from(fields.get("tags")), shorten(f"user:{user_id}", 64)]

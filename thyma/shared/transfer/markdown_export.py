@@ -10,7 +10,7 @@ from textwrap import indent
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories, one_line, printable
 
-JSON_DETAILS = ("cues", "paths", "checkout", "user_id", "expires_at")
+JSON_DETAILS = ("cues", "paths", "checkout", "personal", "user_id", "expires_at")
 _LISTS = {"semantic": "facts", "procedural": "rules", "episodic": "episodes"}
 
 

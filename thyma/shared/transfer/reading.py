@@ -65,6 +65,7 @@ class FileReader:
             raise BadFile("The file is empty.")
         self._syntax = format or _detect(head, name, text_column)
         self._is_mem0 = self._syntax == "markdown" and mem0.is_plugin_export(head)
+        self._is_exported = self._syntax == "markdown" and markdown_export_reader.is_exported(head)
         # A project export keeps its own agents, whatever --agent says.
         self.is_project = bool(re.search(r'"kind":\s*"project"', head.lstrip().partition("\n")[0]))
 
@@ -74,6 +75,10 @@ class FileReader:
         if self._syntax == "json":
             return self._json.format
         return mem0.SOURCE if self._is_mem0 else self._syntax
+
+    @property
+    def is_from_thyma(self) -> bool:
+        return self._is_exported or self.format == "thyma"
 
     def items(self) -> Items:
         if self._text.remark:
@@ -89,7 +94,7 @@ class FileReader:
             return with_headings(self._json.read(self._text.stream), head)
         if self._is_mem0:
             return mem0.read_plugin_export(lines, self._options.dates)
-        if self._syntax == "markdown" and markdown_export_reader.is_exported(head):
+        if self._is_exported:
             return markdown_export_reader.read_exported(lines, head)
         if self._syntax == "markdown":
             return markdown_and_text.read_markdown(lines, head)

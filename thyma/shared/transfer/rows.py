@@ -13,6 +13,7 @@ from thyma.shared.transfer.fields import (
     columns_among,
     holds_text,
     memory_from,
+    user_id_in,
 )
 from thyma.shared.transfer.records import BadRecord, Record, Skipped
 
@@ -54,6 +55,8 @@ class RowReader:
         self.note_unread({name: row[name] for name in row if name not in columns.values()})
         if status.is_private(row) or status.PRIVATE_TAGS & set(map(keyword, memory["tags"])):
             memory["private"] = True
+        if "user_id" not in memory and (user_id := user_id_in(status.metadata_of(row))):
+            memory["user_id"] = user_id
         if expiry := status.expiry_of(row, self._options.dates):
             memory["expires_at"] = expiry.isoformat()
         return Record(line, memory)

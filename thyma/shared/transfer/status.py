@@ -1,4 +1,4 @@
-"""Whether another store had deleted a record, kept it private or set it to expire."""
+"""Whether another store had deleted a record, limited who reads it or set it to expire."""
 
 import json
 from contextlib import suppress
@@ -39,7 +39,7 @@ def is_status_field(name: str, value: object) -> bool:
     return normalise_name(name) in _FLAGS
 
 
-def _metadata(row: Json) -> Json:
+def metadata_of(row: Json) -> Json:
     """A row's `metadata` object, which a CSV file or database dump holds as a JSON string."""
     found = next((row[name] for name in row if normalise_name(name) == "metadata"), None)
     if isinstance(found, str):
@@ -49,7 +49,7 @@ def _metadata(row: Json) -> Json:
 
 
 def _filled_fields(row: Json) -> list[tuple[str, object]]:
-    pairs = [*row.items(), *_metadata(row).items()]
+    pairs = [*row.items(), *metadata_of(row).items()]
     return [(normalise_name(name), value) for name, value in pairs if not is_empty(value)]
 
 
