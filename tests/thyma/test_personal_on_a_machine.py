@@ -17,6 +17,10 @@ TASK = "merge the scheduler changes"
         ("For all my projects, use pnpm instead of npm", 1, 1),
         ("Always use uv instead of pip in every repo.", 1, 1),
         ("never use yarn, across all of my repositories", 1, 1),
+        ("use podman instead of docker. That goes for all my projects.", 1, 1),
+        ("Use uv instead of pip. This applies to all of my repos", 1, 1),
+        ("Use uv instead of pip. In all my projects, please.", 1, 1),
+        ("Use uv instead of pip. That fails in all my projects.", 1, 0),
         ("Always use uv instead of pip", 1, 0),
         ("Use uv instead of pip. I have the same bug in all my projects.", 1, 0),
         ("Always use uv instead of pip in all projects that have a lock file", 0, 0),
@@ -26,6 +30,11 @@ TASK = "merge the scheduler changes"
 def test_which_corrections_are_for_all_projects(prompt, saved, personal):
     reading = read_prompt(prompt)
     assert (len(reading.standing), len(reading.personal)) == (saved, personal)
+
+
+def test_the_agent_is_asked_about_one_for_all_projects_that_is_not_saved():
+    reading = read_prompt("use bat instead of cat across all of my projects")
+    assert (reading.standing, reading.should_ask_agent) == ([], True)
 
 
 def test_a_typed_correction_guards_the_persons_projects_only(machine, team, second):

@@ -49,9 +49,15 @@ _SCOPE = re.compile(
     r"during|with)\b"
 )
 _ALL_MY_PROJECTS = re.compile(
-    r"(?i)\b(?:in|for|on|across) (?:(?:all|any|each|every one) (?:of )?my|all|every|any) "
+    r"(?i)\b(?:in|for|on|across|applies to) "
+    r"(?:(?:all|any|each|every one) (?:of )?my|all|every|any) "
     r"(?:projects?|repos?|repositor(?:y|ies))\b"
     r"(?! (?:that|which|where|with|under|using|in|of|but|except|other)\b)"
+)
+# A sentence that only says where the one before it applies.
+_THAT_GOES_FOR_ALL = re.compile(
+    r"(?i)(?:and )?(?:(?:(?:do|remember) )?(?:this|that|it)(?: goes| holds| applies| is|'s)? )?"
+    rf"{_ALL_MY_PROJECTS.pattern.removeprefix('(?i)')}(?:,? (?:please|too))?[.!]*"
 )
 # Words that do not narrow an instruction's scope.
 _FILLER = re.compile(
@@ -85,6 +91,9 @@ def read_prompt(prompt: str) -> PromptReading:
         words = " ".join(prose.sentences[number].text for number in instruction.spans)
         if (_QUESTION.search(words) and not _REQUEST.search(words)) or _DOUBT.search(words):
             continue
+        for following in prose.sentences[max(instruction.spans) + 1 :][:1]:
+            if following.is_typed and _THAT_GOES_FOR_ALL.fullmatch(following.text):
+                words += f" {following.text}"
         rest = _rest_of(instruction, prose)
         scope = _scope_of(rest, instruction, prose)
         is_rule = instruction.swaps_alternatives or (
@@ -98,7 +107,8 @@ def read_prompt(prompt: str) -> PromptReading:
             for number, text in rest.items():
                 unsaved[number] = text.replace("§", "") if _has_more(text) else ""
         else:
-            reading.should_ask_agent |= is_rule and not _ONE_OFF.search(scope)
+            is_lasting = is_rule or is_for_all_projects(words)
+            reading.should_ask_agent |= is_lasting and not _ONE_OFF.search(scope)
             if instruction.wrong:
                 _add(reading.temporary, _corrections(instruction, scope))
     reading.should_ask_agent |= is_worth_asking(unsaved)
