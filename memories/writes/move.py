@@ -17,6 +17,7 @@ from memories.writes.edit import require_live
 from memories.writes.write import store
 from projects.access import Actor, access_project_or_personal
 from projects.errors import Conflict, Forbidden, Invalid
+from projects.plans.entitlements import require_pro
 from thyma.shared.guard.corrections import Correction
 from thyma.shared.text.scopes import without_only_in
 
@@ -42,6 +43,7 @@ def move_memory(actor: Actor, memory_id: str, to: str) -> MovedMemory:
     require_allowed(actor, Action.MOVE)
     source, memory_id = locate(actor, memory_id)
     target = access_project_or_personal(actor, to)
+    require_pro(target.project, f"Moving a memory to {target.project}")
     require_allowed(target, Action.MOVE)
     lock_projects([source.project, target.project])
     with record(source, Action.MOVE) as journal:

@@ -55,6 +55,7 @@ def test_what_cannot_be_moved_stays(team, api, second):
     assert move(api, api.learn("ops", "Likes tea", user_id="c-17"), "@me").is_client_error
     second.project.licences.all().delete()
     assert refusal(move(api, fact, "conventions")) == (402, "pro_required")
+    assert "to conventions needs Thyma Pro" in move(api, fact, "conventions").json()["message"]
     assert api.open(fact)["status"] == "live"
     assert not second.project.memories.exists()
 

@@ -4,6 +4,7 @@ import pytest
 
 from projects.models import AuditEvent, LicenceSource
 from tests.support.clients import ok, refusal
+from tests.support.storage import tables_containing
 from tests.thyma.mcp.test_mcp import call
 
 PREFERENCE = "Write commit messages in the imperative mood"
@@ -110,6 +111,9 @@ def test_its_export_imports_as_personal_and_never_into_a_team(team, api, cli):
     (cli.folder / "mine.jsonl").write_text(api.get("/projects/@me/export").text)
     done = cli.run("import", "mine.jsonl", exit_code=1)
     assert "--project @me" in done.stdout + done.stderr
+    cli("export", "--all", "--markdown", "mine", "--project", "@me")
+    done = cli.run("import", "mine/ops/facts.md", "--agent", "ops", exit_code=1)
+    assert "--project @me" in done.stdout + done.stderr
     assert ok(api.get("memories"))["count"] == 0
     other = team.member()
     cli("import", "mine.jsonl", "--project", "@me", THYMA_TOKEN=other.token)
@@ -134,6 +138,8 @@ def test_the_cli_and_mcp_save_it(api, cli):
     assert "Saved personal episode" in cli("observe", "ops", "A surprise", "--personal")
     saved = call(api, "learn", agent="ops", project=api.project_id, text=PREFERENCE, personal=True)
     assert "personal" in cli("open", saved["id"])
+    assert call(api, "open", project=api.project_id, id=saved["id"])["personal"]
+    assert call(api, "recall", project=api.project_id, query=PREFERENCE)["memories"][0]["personal"]
     assert ok(api.get("/projects/@me/memories"))["count"] == 2
     assert ok(api.get("memories"))["count"] == 0
 
@@ -164,3 +170,21 @@ def test_feedback_on_it_holds_in_every_project_and_only_the_person_sees_it(team,
     assert PREFERENCE in web.text("/p/@me/review")
     assert PREFERENCE not in web.text("review")
     assert ok(second.get("changes"))["changes"] == ok(api.get("changes"))["changes"] == []
+
+
+def test_only_its_person_reads_what_a_report_quotes_from_a_personal_file(team, api, web):
+    member, text = team.member(), "Sign each commit as Quillonward"
+    mine = member.learn("ops", text, personal=True)
+    entry = {"path": "/home/m/.claude/CLAUDE.md", "line": 201, "excerpt": text, "tool": "codex"}
+    report = {"agent": "ops", "machine": "laptop", "path": entry["path"], "private": True}
+    ok(member.post("files/reports", json=report | {"bytes": 9, "lines": 201, "unloaded": [entry]}))
+
+    assert ok(member.get("files"))["files"][0]["unloaded"] == [entry]
+    [seen] = ok(api.get("files"))["files"]
+    assert (seen["unloaded_count"], seen["unloaded"]) == (1, [])
+    page = web.page("agents/ops/files").get_text()
+    assert "1 never loaded" in page
+    assert text not in page
+
+    ok(member.post(f"memories/{mine['id']}/purge", json={}))
+    assert tables_containing("Quillonward") == []

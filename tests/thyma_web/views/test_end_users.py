@@ -25,7 +25,7 @@ def test_the_dashboard_shows_whose_a_memory_is_and_manages_it(api, web):
     web.act("memories/pin", id=memory["id"])
     web.act("memories/delete", id=memory["id"])
     assert f"for {ODD}" in web.text("agents/support/trash")
-    assert "deleted Prefers store credit" in web.text("changes/")
+    assert f"deleted Prefers store credit for {ODD}" in web.text("changes/")
     web.act(web.page("changes/").select_one("main [hx-post$='/undo']")["hx-post"])
     assert api.open(memory)["status"] == "live"
     web.act("memories/delete", id=memory["id"])

@@ -55,6 +55,11 @@ def _only(reply: Json, *names: str) -> Json:
     return {name: reply[name] for name in names if reply.get(name) not in (None, [])}
 
 
+def _listed(memory: Json, *more: str) -> Json:
+    label = ["personal"] if memory.get("personal") else []
+    return _only(memory, *_LISTED_FIELDS, *label, *more)
+
+
 class Tool(BaseModel, ABC):
     """A tool's arguments.
 
@@ -100,7 +105,7 @@ class Recall(Tool):
         for memory in found:
             if len(memory["text"]) > _MAX_LISTED_LENGTH:
                 memory["text"] = memory["text"][:_MAX_LISTED_LENGTH] + "… (`open` shows all of it)"
-        listed: Json = {"memories": [_only(memory, *_LISTED_FIELDS) for memory in found]}
+        listed: Json = {"memories": [_listed(memory) for memory in found]}
         return listed | {"omitted": reply["omitted"]} if reply["omitted"] else listed
 
 
@@ -111,16 +116,8 @@ class Open(Tool):
     id: str
 
     def run(self, client: Client) -> Json:
-        return _only(
-            client.with_marks([client.open(self.id)])[0],
-            *_LISTED_FIELDS,
-            "when",
-            "tags",
-            "paths",
-            "status",
-            "copy",
-            "notice",
-        )
+        [memory] = client.with_marks([client.open(self.id)])
+        return _listed(memory, "when", "tags", "paths", "status", "copy", "notice")
 
 
 class _Write(Tool):
