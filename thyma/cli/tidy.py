@@ -79,7 +79,7 @@ def tidy(
     takes this folder's memory files and Claude Code's memory index for it. `thyma untidy` puts
     everything back.
 
-    Rules from a personal file, such as CLAUDE.local.md, are private. Rules from a team file are
+    Rules from your own files, such as CLAUDE.local.md, are personal. Rules from a team file are
     also written to .thyma/rules, for readers without Thyma: commit that folder with the file.
 
     \b
