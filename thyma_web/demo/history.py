@@ -65,6 +65,7 @@ def _replay_session(actor: Actor, session: Table) -> None:
             agent=name,
             type=MemoryType(memory.pop("type")),
             tags=memory.pop("tags", []),
+            cues=memory.pop("cues", []),
             pinned=memory.pop("pinned", False),
             private=memory.pop("private", False),
             words=Words(**memory),

@@ -373,6 +373,8 @@ def test_the_demo_is_a_separate_project_made_once(team, api, cli, web):
     again = ok(api.post("/demo"))
     assert (first["created"], again["created"], again["id"]) == (True, False, first["id"])
     assert ok(api.get("agents"))["agents"] == []
+    task = {"agent": "storefront", "task": "upgrade React"}
+    assert "use pnpm" in ok(api.post(f"/projects/{first['id']}/context", json=task))["prompt_block"]
     demo = f"/p/{first['id']}/"
     assert len(web.page(demo).select(".chart g:has(rect[class^=kind])")) > 10
     assert f"{team.user} wrote" not in web.text(f"{demo}changes/")
