@@ -13,12 +13,18 @@ from memories.access import access_changeable_memory, live
 from memories.journal import Event, record
 from memories.models import Action, Memory
 from memories.models.upkeep import StaleReport
-from memories.writes.checkouts import all_text, check_commit, check_file, follow_moves
+from memories.writes.checkouts import (
+    all_text,
+    check_commit,
+    check_file,
+    follow_moves,
+    with_former_paths,
+)
 from memories.writes.drafts import Words
 from memories.writes.edit import Edit, Edited, Marked, edit_memory, require_live
 from projects.access import Actor
 from projects.validation import Redactor
-from thyma.shared.checkout import Checkout, is_named_in
+from thyma.shared.checkout import CHECKED_FIELDS, Checkout, is_named_in
 from thyma.shared.json_type import Json
 
 # The clone that could tell that a branch was abandoned may be gone itself.
@@ -49,7 +55,7 @@ class Kept:
 
 def checkouts_page(actor: Actor, after: int) -> tuple[list[Json], int | None]:
     """The memories that cite code or come from a branch, and the next page's `after`."""
-    citing = live(actor).filter(pk__gt=after, checkout__has_any_keys=["files", "names", "branch"])
+    citing = live(actor).filter(pk__gt=after, checkout__has_any_keys=sorted(CHECKED_FIELDS))
     rows = list(citing.order_by("id").values_list("pk", "public_id", "checkout")[:PAGE_MEMORIES])
     reports = StaleReport.objects.filter(
         memory__project=actor.project, memory__gt=after, checkout=F("memory__checkout")
@@ -96,7 +102,8 @@ def _apply(
         if may_change:
             # The paths are where the last report left them, which a revert may have undone.
             back = {new: old for old, new in followed.items() if old not in row.missing}
-            memory.paths = follow_moves(follow_moves(memory.paths, back), row.moved)
+            paths = follow_moves(follow_moves(memory.paths, back), row.moved)
+            checkout, memory.paths = with_former_paths(checkout, memory.paths, paths), paths
             # What only the paths cited is up to date now.
             text = all_text(memory)
             settled = {old: new for old, new in row.moved.items() if not is_named_in(text, old)}
@@ -148,7 +155,9 @@ def keep_memories(actor: Actor, decisions: Sequence[Kept]) -> Marked:
             require_live(memory)
             if memory.checkout and (checkout := _settled(memory, kept)) != memory.checkout:
                 moved = _clean_moves(Checkout.from_json(memory.checkout), kept.moved)
-                memory.checkout, memory.paths = checkout, follow_moves(memory.paths, moved)
+                paths = follow_moves(memory.paths, moved)
+                followed = with_former_paths(Checkout.from_json(checkout), memory.paths, paths)
+                memory.checkout, memory.paths = followed.to_json(), paths
                 changed.append(memory)
         journal.save(changed, Event.EDITED)
     return Marked(journal.change_id, [memory.public_id for memory in changed])

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from memories.models import Memory
-from memories.writes.drafts import merge_paths
+from memories.writes.drafts import clean_paths, merge_paths
 from projects.errors import Invalid, TooLarge
 from projects.validation import Redactor, quoted
 from thyma.shared.checkout import (
@@ -44,7 +44,11 @@ def clean_checkout(checkout: Checkout | None, redactor: Redactor) -> Json | None
         )
     for file in (*checkout.files, *(file for each in checkout.names.values() for file in each)):
         check_file(file)
-    checkout = replace(checkout, branch=redactor.clean_line(checkout.branch, "branch", PATH_LENGTH))
+    checkout = replace(
+        checkout,
+        branch=redactor.clean_line(checkout.branch, "branch", PATH_LENGTH),
+        former_paths=clean_paths(checkout.former_paths, redactor),
+    )
     return checkout.without_secrets(lambda text: redactor.clean(text, "checkout")).to_json()
 
 
@@ -113,6 +117,11 @@ def inherited_paths(old: Memory, new: Memory) -> list[str]:
 
 def follow_moves(paths: list[str], moved: dict[str, str]) -> list[str]:
     return merge_paths(_followed(path, moved) for path in paths)
+
+
+def with_former_paths(checkout: Checkout, before: list[str], after: list[str]) -> Checkout:
+    former = merge_paths(path for path in (*before, *checkout.former_paths) if path not in after)
+    return replace(checkout, former_paths=former)
 
 
 def _followed(path: str, moved: dict[str, str]) -> str:

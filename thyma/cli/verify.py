@@ -23,7 +23,7 @@ from thyma.repository.git import GitFailed
 from thyma.repository.marks import describe
 from thyma.repository.refs import read_refs
 from thyma.repository.verifying import Judged, fetch_checkouts, judge_and_save, send_reports
-from thyma.shared.checkout import checkout_of
+from thyma.shared.checkout import CHECKED_FIELDS, checkout_of
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
 from thyma.shared.text import ids
@@ -84,7 +84,10 @@ def _memories(target: Target, *, may_be_offline: bool) -> tuple[Connection | Non
             raise
         echo_err(f"Checking the local copy, last updated {age(synced_at)}. {outage.message}")
     lines = (line for feed in (copy.shared, *copy.own_feeds()) for line in feed.lines())
-    return None, list(filter(checkout_of, map(json.loads, lines)))
+    memories = map(json.loads, lines)
+    return None, [
+        each for each in memories if not CHECKED_FIELDS.isdisjoint(checkout_of(each) or ())
+    ]
 
 
 def _keep(api: Connection, judged: Sequence[Judged], memory_ids: Sequence[str]) -> None:

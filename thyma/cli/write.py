@@ -23,7 +23,7 @@ from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import check_duration, user_id_option, whose_option
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.offline.writing import write_or_queue
-from thyma.repository.recording import as_edited_in, as_written_in
+from thyma.repository.recording import as_edited_in, as_written_in, unmatched_paths
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
 from thyma.shared.text.durations import time_after
@@ -80,6 +80,14 @@ def _split(tags: tuple[str, ...]) -> list[str]:
     return [tag for group in tags for tag in group.split(",")]
 
 
+def _warn_of_unmatched(paths: tuple[str, ...]) -> None:
+    """It is no error, since the file may be yet to come."""
+    unmatched = unmatched_paths(current_target().worktree, paths) if paths else {}
+    for path, meant in unmatched.items():
+        advice = f"Did you mean {meant!r}?" if meant else "Paths start at the repository's root."
+        echo_err(f"Warning: the path {path!r} matches no file in this checkout. {advice}")
+
+
 def _write(
     agent: str, memory_type: str, tags: tuple[str, ...], expires: str | None, **fields: Any
 ) -> None:
@@ -92,6 +100,7 @@ def _write(
     else:
         memory = write_or_queue(current_target(), body, server_for_target)
     warn_of_secrets(memory)
+    _warn_of_unmatched(fields["paths"])
     if memory["outcome"] == "queued":
         emit(memory, memory["message"])
         return
@@ -248,6 +257,7 @@ def edit(
             echo_err(f"Your text was not saved. Here it is:\n\n{typed}\n")
         raise
     warn_of_secrets(memory)
+    _warn_of_unmatched(fields["paths"])
     refresh_local_copy(memory)
     update_rule_copies()
     done = f"Saved {memory['id']} as version {memory['version']}."

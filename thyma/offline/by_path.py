@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from thyma.offline.copy import Feed
 from thyma.offline.file_cache import FileCache
-from thyma.shared.globs import GlobIndex, Specificity
+from thyma.shared.globs import GlobIndex, Specificity, precedence
 from thyma.shared.json_type import Json
-from thyma.shared.text.prompt_block import is_rule
 
 
 class PathIndex:
@@ -19,7 +19,7 @@ class PathIndex:
             if b'"paths": [' in line:
                 with suppress(ValueError):
                     self._memories.append(json.loads(line))
-        self._globs = GlobIndex(enumerate(memory["paths"] for memory in self._memories))
+        self._globs = GlobIndex(enumerate(map(_paths_of, self._memories)))
 
     def __bool__(self) -> bool:
         return bool(self._memories)
@@ -39,5 +39,14 @@ def path_index_of(feed: Feed) -> PathIndex:
 
 def most_specific_first(indexes: Iterable[PathIndex], files: Sequence[str]) -> list[Json]:
     found = [each for index in indexes for each in index.matching(files)]
-    found.sort(key=lambda each: (each[0], is_rule(each[1]["type"]), each[1]["updated_at"]))
-    return [memory for _, memory in reversed(found)]
+    found.sort(key=lambda each: (each[0], _precedence_of(each[1])), reverse=True)
+    return [memory for _, memory in found]
+
+
+def _paths_of(memory: Json) -> list[str]:
+    return [*memory["paths"], *(memory.get("checkout") or {}).get("former_paths", ())]
+
+
+def _precedence_of(memory: Json) -> tuple[bool, bool, float]:
+    updated_at = datetime.fromisoformat(memory["updated_at"])
+    return precedence(memory["type"], bool(memory.get("loaded_with")), updated_at)

@@ -46,6 +46,11 @@ def visible_files(root: Path) -> list[str]:
     return git(root, "ls-files", "-zco", "--exclude-standard").split("\0")[:-1]
 
 
+def untracked_files(root: Path) -> list[str]:
+    """Without the ignored ones."""
+    return git(root, "ls-files", "-zo", "--exclude-standard").split("\0")[:-1]
+
+
 class GitFailed(Exception):
     """Git failed or ran out of time, so nothing can be concluded."""
 

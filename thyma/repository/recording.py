@@ -8,7 +8,7 @@ from pathlib import Path
 
 from thyma.repository.citations import FileIndex, file_mentions, name_mentions
 from thyma.repository.code_names import locate_names
-from thyma.repository.git import git, visible_files
+from thyma.repository.git import git, untracked_files, visible_files
 from thyma.repository.refs import DETACHED, Refs, read_refs
 from thyma.shared.checkout import (
     MAX_FILES,
@@ -21,6 +21,7 @@ from thyma.shared.checkout import (
     is_the_projects,
     text_of,
 )
+from thyma.shared.globs import matches
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import one_line
 from thyma.shared.text.limits import MAX_PATHS, PATH_LENGTH
@@ -69,11 +70,26 @@ def with_checkout(root: Path, memories: Sequence[Json]) -> list[Json]:
     if refs is None:
         return bodies
     position = _position(refs)
+    # Most checkouts have stray untracked files, so only a cited one counts as the branch's work.
+    is_fresh_branch = refs.current and _may_be_unmerged(refs) and not position.branch
+    untracked = set(untracked_files(root) if is_fresh_branch else ())
     names = _cited_names(root, memories, named)
     for body, memory, found, defined in zip(bodies, memories, named, names, strict=True):
         files = list(dict.fromkeys([*found, *_targets_of(root, memory.get("paths", ()))]))
-        body["checkout"] = replace(position, files=files[:MAX_FILES], names=defined).to_json()
+        checkout = replace(position, files=files[:MAX_FILES], names=defined)
+        is_new_work = not untracked.isdisjoint(chain(files, *defined.values()))
+        body["checkout"] = (_on_branch(refs, checkout) if is_new_work else checkout).to_json()
     return bodies
+
+
+def unmatched_paths(root: Path, paths: Iterable[str]) -> dict[str, str | None]:
+    """The paths that match no file of the checkout, each with the file that it may have meant."""
+    unsure = [path for path in paths if path and not os.path.lexists(f"{root}/{path}")]
+    if not (files := visible_files(root) if unsure else []):
+        return {}
+    index = FileIndex(root, files)
+    unmatched = (path for path in unsure if not any(matches(path, file) for file in files))
+    return {path: index.resolve(path.removeprefix("./")) for path in unmatched}
 
 
 def current_checkout(root: Path) -> Json | None:
@@ -128,10 +144,18 @@ def _position(refs: Refs) -> Checkout:
     shared = [each for each in refs.defaults if each.is_remote or not is_on_default]
     base = refs.merge_base(shared)
     checkout = Checkout(refs.head, base="" if base == refs.head else base)
-    if is_on_default or not refs.defaults:
+    if not _may_be_unmerged(refs):
         return checkout
     # A branch with no commit and no change yet knows nothing that the default branch does not.
     if checkout.base or (refs.current and git(refs.root, "status", "--porcelain", "-uno")):
-        branch = refs.current or f"{DETACHED}{refs.head[:7]}"
-        return replace(checkout, branch=one_line(branch)[:PATH_LENGTH], clone=refs.clone)
+        return _on_branch(refs, checkout)
     return checkout
+
+
+def _may_be_unmerged(refs: Refs) -> bool:
+    return bool(refs.defaults) and refs.current not in refs.default_names
+
+
+def _on_branch(refs: Refs, checkout: Checkout) -> Checkout:
+    branch = refs.current or f"{DETACHED}{refs.head[:7]}"
+    return replace(checkout, branch=one_line(branch)[:PATH_LENGTH], clone=refs.clone)

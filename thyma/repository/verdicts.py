@@ -5,6 +5,7 @@ Reading a long history takes seconds. The daemon does that once, for every hook,
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from thyma.client.records import read_record, short_digest, write_record
@@ -18,7 +19,7 @@ from thyma.shared.json_type import Json
 
 def load_verdicts(refs: Refs, absent: Iterable[Checkout]) -> list[Verdict | None]:
     saved = _read(refs)
-    found = (saved.get(short_digest(each)) for each in absent)
+    found = (saved.get(_key(each)) for each in absent)
     return [
         each and Verdict(each["missing"], each["moved"], BranchState(each["branch"]))
         for each in found
@@ -26,12 +27,15 @@ def load_verdicts(refs: Refs, absent: Iterable[Checkout]) -> list[Verdict | None
 
 
 def save_verdicts(refs: Refs, judged: Iterable[tuple[Checkout, Verdict]]) -> None:
-    lasting = {
-        short_digest(absent): vars(each) for absent, each in judged if not each.is_uncommitted
-    }
+    lasting = {_key(absent): vars(each) for absent, each in judged if not each.is_uncommitted}
     if lasting:
         with suppress(OSError):  # A sandbox may allow no writes.
             write_record(_file(refs), {"refs": refs.digest, "verdicts": _read(refs) | lasting})
+
+
+def _key(absent: Checkout) -> str:
+    """Reporting a verdict adds former paths, which must not discard it."""
+    return short_digest(replace(absent, former_paths=[]))
 
 
 def _read(refs: Refs) -> Json:

@@ -13,6 +13,8 @@ MAX_NAMES = 20
 MAX_FILES_PER_NAME = 5
 # In one request.
 MAX_REPORTS = 200
+# A checkout that has none of these has nothing to verify.
+CHECKED_FIELDS = frozenset({"files", "names", "branch"})
 TEXT_FIELDS = ("title", "when", "then", "text")
 
 
@@ -30,6 +32,8 @@ class Checkout:
     files: list[str] = field(default_factory=list)
     # The code names that it cites, each with the files that define it and a few that use it.
     names: dict[str, list[str]] = field(default_factory=dict)
+    # The memory's paths before they followed a rename, for checkouts that do not have it yet.
+    former_paths: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
@@ -46,7 +50,8 @@ class Checkout:
         names = {name: files for name, files in self.names.items() if keep(name)}
         files = list(filter(keep, self.files))
         # `replace` is too slow for every memory of a project.
-        return type(self)(self.commit, self.base, self.branch, self.clone, files, names)
+        position = self.commit, self.base, self.branch, self.clone
+        return type(self)(*position, files, names, self.former_paths)
 
     def with_moves(self, moved: Mapping[str, str]) -> Self:
         files = dict.fromkeys(moved.get(file, file) for file in self.files)

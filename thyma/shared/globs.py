@@ -7,9 +7,12 @@ as `README.md`, is the one at the root.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
+
+from thyma.shared.text.prompt_block import is_rule
 
 Value = TypeVar("Value")
 
@@ -159,6 +162,15 @@ class GlobIndex(Generic[Value]):
         ]
         found.sort(key=lambda each: each[0])
         return {value: specificity for specificity, values in found for value in values}
+
+
+def precedence(memory_type: str, is_seeded: bool, updated_at: datetime) -> tuple[bool, bool, float]:
+    """Among equally specific memories, the greater comes first: rules, then the newest.
+
+    What `thyma seed` stored comes last and in its file's order, which puts the main rules first.
+    """
+    moment = updated_at.timestamp()
+    return not is_seeded, is_rule(memory_type), -moment if is_seeded else moment
 
 
 def files_first(at_files: Sequence[Value], for_task: Sequence[Value]) -> list[Value]:

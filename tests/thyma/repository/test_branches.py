@@ -158,3 +158,16 @@ def test_the_dashboard_and_a_resumed_session_name_the_branch(repo, web):
     repo.git("checkout", "main")
     assert MARK in repo.thyma("resume", "ops")
     assert "unmerged branch try/async" in web.text(f"/m/{memory['id']}")
+
+
+@pytest.mark.parametrize("text", ["Caching is in cache.py", "Call warm_cache first"])
+def test_a_new_file_is_a_branchs_work_before_it_is_added(repo, text):
+    repo.git("checkout", "-b", "try/async")
+    repo.write({"cache.py": source("warm_cache")})
+    assert "branch" not in memory_in(repo)["checkout"]
+    [memory] = with_checkout(repo.root, [{"id": "", "text": text}])
+    repo.commit()
+    repo.git("checkout", "main")
+    assert state(repo, memory) == "unmerged"
+    squash(repo)
+    assert state(repo, memory) == "merged"

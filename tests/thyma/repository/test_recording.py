@@ -1,10 +1,13 @@
 import json
 import random
+from operator import itemgetter
 
 import pytest
 
 from tests.support.clients import ok
 from tests.thyma.repository.conftest import FACT, RETRIES, source
+from thyma.offline.by_path import PathIndex, most_specific_first
+from thyma.offline.copy import line_of
 from thyma.repository.recording import with_checkout
 
 
@@ -153,3 +156,28 @@ def test_a_bad_checkout_is_refused(api, fields, cause):
     response = api.post("memories", json=body | {"checkout": {"commit": "a" * 40, **fields}})
     assert cause in json.dumps(response.json())
     assert api.recall("ops", FACT) == []
+
+
+def test_a_path_that_matches_no_file_is_saved_with_a_warning(repo, api):
+    def warnings(*words):
+        return repo.cli.run(*words, cwd=repo.root).stderr
+
+    assert warnings("learn", "ops", "Keep the jitter", "--path", "src", "--path", "*.py") == ""
+    told = warnings("learn", "ops", "Never sleep", "--path", "retries.py")
+    assert "'retries.py' matches no file in this checkout. Did you mean 'src/retries.py'?" in told
+    assert "'lib/**' matches no file" in warnings("edit", repo.learn()["id"], "--path", "lib/**")
+    assert "Never sleep" in api.texts("ops")
+
+
+def test_seeded_notes_follow_the_others_at_a_file_and_keep_their_order(repo, api):
+    rules = ["Write tests first", "Log every refund", "Round amounts last", "Name the currency"]
+    repo.learn("Keep the jitter", "--path", "src/**")
+    repo.commit({"src/AGENTS.md": "".join(f"- {rule}.\n" for rule in rules)})
+    repo.thyma("seed")
+    asked = {"agent": "ops", "files": ["src/app.py"]}
+    memories = ok(api.post("hooks/matches", json=asked))["memories"]
+    copied = most_specific_first(
+        [PathIndex(map(line_of, sorted(memories, key=itemgetter("updated_at"))))], ["src/app.py"]
+    )
+    for ranked in (memories, copied):
+        assert [each["text"].strip("- .\n") for each in ranked] == ["Keep the jitter", *rules]

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.clients import ok, wait_for
 from tests.thyma.repository.conftest import FACT, RETRIES, Repository, source, stale
+from thyma.offline.by_path import PathIndex, most_specific_first
+from thyma.offline.copy import line_of
 from thyma.repository.marks import with_marks
 from thyma.repository.recording import with_checkout
 from thyma.repository.refs import read_refs
@@ -250,6 +252,7 @@ def test_the_daemon_verifies_when_head_changes_and_hooks_mark_offline_too(laptop
     repo.commit({RETRIES: source("run_sync")})
     laptop("install", "claude-code", "--user")
     memory = repo.learn(FACT, "--pin")
+    repo.learn("Deploys are on Friday")
     assert "cites" not in laptop.told("session-start")
     repo.move(RETRIES, POLICY)
     wait_for(lambda: api.open(memory)["paths"] == [POLICY])
@@ -261,3 +264,17 @@ def test_the_daemon_verifies_when_head_changes_and_hooks_mark_offline_too(laptop
     assert MOVED in laptop.told("session-start")
     assert MOVED in json.loads(laptop("context", "ops", FACT))["prompt_block"]
     repo.assert_stale(stale(memory, moved={RETRIES: POLICY}))
+    assert "Checked 1 memory that" in repo.thyma("verify", exit_code=1)
+
+
+def test_a_checkout_from_before_a_rename_still_gets_the_memory_at_its_file(repo, api):
+    memory = repo.learn("Keep the jitter", "--path", RETRIES)
+    behind = repo.clone()
+    repo.move(RETRIES, POLICY)
+    repo.thyma("verify", exit_code=1)
+    followed = api.open(memory)
+    assert followed["paths"] == [POLICY]
+    assert "Keep the jitter" in behind.thyma("context", "ops", "--file", RETRIES)
+    assert most_specific_first([PathIndex([line_of(followed)])], [RETRIES])
+    repo.thyma("edit", memory["id"], "--path", "")
+    assert "Keep the jitter" not in behind.thyma("context", "ops", "--file", RETRIES)
