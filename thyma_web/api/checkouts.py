@@ -8,14 +8,15 @@ from pydantic import BaseModel, Field
 
 from memories.upkeep import stale
 from memories.writes.edit import Marked
-from thyma.shared.checkout import MAX_REPORTS, Checkout
+from thyma.shared.checkout import MAX_REPORTS
+from thyma.shared.json_type import Json
 from thyma_web.api.auth import ProjectRef, actor_of
 from thyma_web.api.parsing import Input, batch_of_at_most
 
 router = Router(tags=["repository"])
 
 
-class ReportedOut(BaseModel):
+class StaleReportOut(BaseModel):
     commit: str
     missing: list[str]
     moved: dict[str, str]
@@ -24,8 +25,8 @@ class ReportedOut(BaseModel):
 
 class CheckoutOut(BaseModel):
     id: str
-    checkout: Checkout
-    reported: ReportedOut | None
+    checkout: Json
+    reported: StaleReportOut | None
 
 
 class CheckoutsOut(BaseModel):
