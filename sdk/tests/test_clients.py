@@ -225,9 +225,27 @@ def test_a_missing_setting_is_named(connect, monkeypatch, name):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"url": "localhost:8470"}, {"url": "http://a:secret@host"}, {"token": "a\nsecret"}]
+    "setting",
+    [
+        {"url": "localhost:8470"},
+        {"url": "http://a:secret@host"},
+        {"token": "a\nsecret"},
+        {"timeout": None},
+    ],
 )
 def test_a_malformed_setting_is_refused_and_not_shown(connect, setting):
     with pytest.raises(ConfigurationError) as raised:
         connect(**setting)
     assert "secret" not in str(raised.value)
+
+
+def test_a_result_names_its_scope(connect, server, project, owner_token):
+    other = f"{project}-conventions"
+    server.post("projects", json={"name": other}).raise_for_status()
+    server.put(f"projects/{project}/includes/{other}").raise_for_status()
+    connect(project=other, token=owner_token).learn("Refunds need a receipt")
+    [included] = connect().recall("refunds")
+    assert (included.origin, included.personal) == (other, False)
+    mine = connect(token=owner_token).learn("Answer briefly", personal=True)
+    connect(token=owner_token).purge(mine.id)
+    assert (mine.origin, mine.personal) == (None, True)

@@ -13,6 +13,9 @@ class Memory:
     id: str
     agent: str
     user_id: str | None
+    personal: bool
+    # The name of the other project that it is read from. Such a memory cannot be changed here.
+    origin: str | None = None
     type: MemoryType
     # For a rule, its `when` and `then` joined.
     text: str

@@ -34,6 +34,8 @@ class Settings:
         self.agent = _required("agent", agent)
         self.url = _clean_url(_required("url", url))
         self.project = _required("project", project)
+        if not (isinstance(timeout, int | float) and timeout > 0):
+            raise ConfigurationError("The timeout must be a number of seconds above zero.")
         self.timeout = timeout
         self.retries = retries
         token = _required("token", token)
