@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from memories.models import Memory, MemoryType
-from memories.scopes import origin_of
+from memories.scopes import disputes_from, origin_of
 from projects.access import Actor
 from thyma.shared.json_type import Json
 from thyma.shared.transfer.records import EXPORT_VERSION, export_version
@@ -94,7 +94,10 @@ class ServedOut(MemoryOut):
     def to(cls, actor: Actor, memory: Memory, **more: object) -> Self:
         origin = origin_of(actor, memory)
         # Another team shares its memories, not its branches or the tasks that it worked on.
-        withheld: dict[str, object] = {"checkout": None, "irrelevant_for": []} if origin else {}
+        withheld: dict[str, object] = {}
+        if origin:
+            disputes = disputes_from(origin, memory.disputes)
+            withheld = {"checkout": None, "irrelevant_for": [], "disputes": disputes}
         return cls.of(memory, **{"origin": origin, **withheld, **more})
 
 

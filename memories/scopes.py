@@ -37,6 +37,11 @@ def origin_of(actor: Actor, memory: Memory) -> str | None:
     return memory.project.name if scope_of(actor, memory) is Scope.INCLUDED else None
 
 
+def disputes_from(origin: str, disputes: list[str]) -> list[str]:
+    """What another project is told of a memory's disputes, which quote this one's tasks."""
+    return [f"someone in {origin}"] if disputes else []
+
+
 def scope_ids(actor: Actor) -> list[int]:
     """The primary keys of the projects that the actor is served from, nearest first."""
     return [actor.project.pk, *audience_across_scopes(actor, None).other_project_ids]

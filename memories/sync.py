@@ -17,7 +17,7 @@ from memories.access import SHARED, live, shared_across_scopes, visible
 from memories.models import Action, Change, Memory, Revision
 from memories.models.memory import Content
 from memories.models.seeded import loaded_with
-from memories.scopes import newest_changes, scope_ids
+from memories.scopes import disputes_from, newest_changes, scope_ids
 from projects.access import Actor
 from thyma.shared.json_type import Json
 
@@ -73,9 +73,9 @@ def synced_memories(actor: Actor, agent_name: str | None) -> QuerySet[Memory]:
 
 def as_copied(actor: Actor, memories: QuerySet[Memory]) -> list[CopiedMemory]:
     words = ("public_id", "agent__name", "type", "title", "when", "body")
-    plain = ("tags", "cues", "paths", "pinned", "source", "updated_at", "expires_at", "disputes")
+    plain = ("tags", "cues", "paths", "pinned", "source", "updated_at", "expires_at")
     scoped = ("checkout", "irrelevant_for", "seed", "content_hash", "project", "project__name")
-    rows = memories.order_by("id").values(*words, *plain, *scoped)
+    rows = memories.order_by("id").values(*words, *plain, *scoped, "disputes")
     personal = actor.personal_project
     return [
         CopiedMemory(
@@ -88,6 +88,11 @@ def as_copied(actor: Actor, memories: QuerySet[Memory]) -> list[CopiedMemory]:
             checkout=row["checkout"] if row["project"] == actor.project.pk else {},
             # Another team shares its memories, not the tasks that it worked on.
             irrelevant_for=[] if is_included else row["irrelevant_for"],
+            disputes=(
+                disputes_from(row["project__name"], row["disputes"])
+                if is_included
+                else row["disputes"]
+            ),
             loaded_with=[] if is_included else loaded_with(row["seed"], row["content_hash"]),
             personal=personal is not None and row["project"] == personal.pk,
             origin=row["project__name"] if is_included else None,

@@ -10,7 +10,6 @@ from memories.models import MemoryType
 from memories.prompt_block import checkouts_of
 from memories.queries import load_relations
 from memories.schemas import ServedOut
-from memories.scopes import origin_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.api.auth import ProjectRef, end_user_actor
@@ -113,11 +112,8 @@ def search(request: HttpRequest, project: ProjectRef, body: RecallIn) -> RecallO
     return RecallOut(
         omitted=recalled.omitted,
         memories=[
-            MatchOut.of(
-                each.memory,
-                score=round(each.hit.score, 4),
-                relevant=each.hit.relevant,
-                origin=origin_of(actor, each.memory),
+            MatchOut.to(
+                actor, each.memory, score=round(each.hit.score, 4), relevant=each.hit.relevant
             )
             for each in recalled.found
             if each.hit

@@ -134,3 +134,18 @@ def test_a_nearer_correction_overrules_a_farther_one_in_the_guard(api, second):
     assert in_force() == [("bun", True, None)]
     ok(api.post("corrections", json={"wrong": "bun", "right": "npm"}))
     assert in_force() == [("npm", False, None)]
+
+
+def test_the_other_teams_branches_and_tasks_do_not_cross(api, second):
+    checkout = {"commit": "a" * 40, "branch": "quillon-merger"}
+    memory = second.learn("lead", "Services log in JSON", checkout=checkout)
+    dispute = {"verdict": "wrong", "task": "prepare the quillon merger"}
+    ok(second.post(f"memories/{memory['id']}/feedback", json=dispute))
+    assert str(second.open(memory)).count("quillon") == 2
+    ok(api.put("includes/conventions"))
+
+    [recalled], [synced] = api.recall("ops", "log JSON"), ok(api.get("sync"))["memories"]
+    opened = api.open(memory)
+    assert "quillon" not in str([recalled, synced, opened, api.context("ops", "log in JSON")])
+    assert recalled["disputed"]
+    assert synced["disputes"] == opened["disputes"] == ["someone in conventions"]
