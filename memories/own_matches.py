@@ -25,7 +25,7 @@ class OwnMatches:
 
     def __init__(self, agent: Agent | None, hits: Sequence[Hit]) -> None:
         self._agent, self._hits = agent, hits
-        self._close = []
+        self._close: list[int] = []
         if agent and not any(hit.relevant for hit in hits):
             self._close = [
                 hit.memory_id

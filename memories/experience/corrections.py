@@ -1,5 +1,6 @@
 """Users' corrections. Each is stored as a procedural memory, with no table of its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from memories.journal import Event, Journal, record
 from memories.models import Action, Memory, MemoryType
 from memories.models.memory import Content
 from memories.scopes import scope_ids
+from memories.writes.drafts import clean_cues, merge_cues
 from memories.writes.late import (
     backdate_replacement,
     refuse_if_hidden_since,
@@ -75,6 +77,7 @@ def correct(
     agent_name: str,
     submitted: Correction,
     *,
+    cues: Sequence[str] = (),
     reported: bool = False,
     written_at: datetime | None = None,
 ) -> Corrected:
@@ -97,6 +100,7 @@ def correct(
             type=MemoryType.PROCEDURAL,
             source=CORRECTION,
             tags=sorted([CORRECTION, correction.type.value]),
+            cues=clean_cues(cues, Redactor()),
             created_at=at,
             updated_at=at,
             reinforced_at=at,
@@ -114,9 +118,11 @@ def correct(
         )
         same = next(repeated, None)
         if same:
+            same.cues = merge_cues(same.cues, new.cues)
             same.times_written += 1
             same.reinforced_at = max(same.reinforced_at, at)
             journal.save([same], Event.REPEATED)
+        new.cues = new.cues or merge_cues(*(rule.cues for rule, _ in earlier))
         rule = same or store_with_source(journal, new, new.content)
         outdated = [each for each, _ in earlier if each != rule]
         for each in outdated:

@@ -24,6 +24,7 @@ from thyma.shared.text.scopes import without_only_in
 _KEPT_FIELDS = (
     *("type", "source", "title", "when", "body", "content_hash", "cues", "paths", "pinned"),
     *("times_written", "expires_at", "created_at", "updated_at", "reinforced_at"),
+    *("irrelevant_for", "disputes"),
 )
 
 
@@ -90,7 +91,8 @@ def _store_in(target: Actor, old: Memory) -> tuple[Memory, str | None]:
     correction = Correction.from_rule(old.body, old.tags) if old.source == CORRECTION else None
     if correction and not old.private:
         # This also replaces the corrections that it contradicts there.
-        done = correct(target, old.agent.name, correction, reported=bool(correction.reported_by))
+        reported = bool(correction.reported_by)
+        done = correct(target, old.agent.name, correction, cues=old.cues, reported=reported)
         return Memory.objects.get(public_id=done.id), done.change
     with record(target, Action.MOVE) as journal:
         journal.agent = ensure_agent(target, old.agent.name)

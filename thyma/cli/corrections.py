@@ -18,6 +18,7 @@ from thyma.cli.base import (
 )
 from thyma.cli.describe import scope_label
 from thyma.cli.local_copy import refresh_guard_cache
+from thyma.cli.options import cue_option
 from thyma.client.tool_session import enclosing_session
 from thyma.offline import spool
 from thyma.shared.errors import ThymaError, Unreachable
@@ -31,7 +32,10 @@ from thyma.shared.text.display import shorten
 @click.option("--add", "added", metavar="TEXT", help='Save one, such as "use bun instead of npm".')
 @click.option("--remove", "removed", metavar="TERM", help="Remove one, by its term or its ID.")
 @click.option("--personal", is_flag=True, help="With --add: for you alone, in all your projects.")
-def corrections(added: str | None, removed: str | None, personal: bool) -> None:
+@cue_option
+def corrections(
+    added: str | None, removed: str | None, personal: bool, cues: tuple[str, ...]
+) -> None:
     """List what users have told agents to use, or never to use.
 
     Every agent is warned before a command that violates one. A later correction replaces
@@ -41,15 +45,15 @@ def corrections(added: str | None, removed: str | None, personal: bool) -> None:
     Examples:
       thyma corrections
       thyma corrections --add "never run make db-reset"
-      thyma corrections --add "never use axios outside src/api/client.ts"
+      thyma corrections --add "never use axios outside src/api/client.ts" --cue "call an API"
       thyma corrections --remove npm
     """
     if added is not None and removed is not None:
         raise click.UsageError("Give --add or --remove, not both.")
     if added is not None:
-        return _add(read_text(added), personal)
-    if personal:
-        raise click.UsageError("--personal goes with --add.")
+        return _add(read_text(added), personal, cues)
+    if personal or cues:
+        raise click.UsageError(f"{'--personal' if personal else '--cue'} goes with --add.")
     if removed is not None:
         return _remove(removed.strip())
     rows = _fetch_corrections()
@@ -88,7 +92,7 @@ def _fetch_corrections() -> list[Json]:
         return [{"id": id_ or None, **asdict(each)} for each, id_ in cache.corrections.items()]
 
 
-def _add(text: str, personal: bool) -> None:
+def _add(text: str, personal: bool, cues: tuple[str, ...]) -> None:
     from thyma.guard.corrections.prompts import is_for_all_projects, parse_corrections
 
     if not (found := parse_corrections(text)):
@@ -103,7 +107,7 @@ def _add(text: str, personal: bool) -> None:
     # An agent's shell may hold the user's own token, so the token does not show who is calling.
     origin = {"reported": True} if enclosing_session(api.target) else {}
     personal = personal or is_for_all_projects(text)
-    bodies = [each.to_json() | {"personal": personal} for each in found]
+    bodies = [each.to_json() | {"personal": personal, "cues": cues} for each in found]
     whom = " for all your projects" if personal else ""
     rows = [body | api.post(api.project_path("corrections"), body | origin) for body in bodies]
     refresh_guard_cache(api.target)

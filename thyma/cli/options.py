@@ -62,3 +62,12 @@ def user_id_option(help: str, *, required: bool = False) -> Callable[[Callback],
 
 whose_option = user_id_option("The end user whose it is. A person's own token need not say.")
 selection_option = user_id_option("This end user's memories, instead of the project's own.")
+
+
+cue_option = click.option(
+    "--cue",
+    "cues",
+    multiple=True,
+    metavar="TEXT",
+    help="An example task that will need it. Give two or three.",
+)

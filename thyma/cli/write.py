@@ -20,7 +20,7 @@ from thyma.cli.base import (
 )
 from thyma.cli.describe import KINDS, naming, summary, undo_hint, warn_of_secrets
 from thyma.cli.local_copy import refresh_local_copy
-from thyma.cli.options import check_duration, user_id_option, whose_option
+from thyma.cli.options import check_duration, cue_option, user_id_option, whose_option
 from thyma.cli.rule_copies import update_rule_copies
 from thyma.offline.writing import write_or_queue
 from thyma.repository.recording import as_edited_in, as_written_in, unmatched_paths
@@ -38,13 +38,6 @@ _RELATIONS = {"duplicate": "Likely duplicate of", "conflict": "May conflict with
 _tag_option = click.option(
     "--tag", "--tags", "tags", multiple=True, metavar="TAG", help="Repeat it, or use commas."
 )
-_cue_option = click.option(
-    "--cue",
-    "cues",
-    multiple=True,
-    metavar="TEXT",
-    help="An example task that will need it. Give two or three.",
-)
 _path_option = click.option(
     "--path",
     "paths",
@@ -59,7 +52,7 @@ _expires_option = click.option(
 
 def _memory_options(callback: Callback) -> Callback:
     options = (
-        _cue_option,
+        cue_option,
         _path_option,
         _tag_option,
         click.option(
@@ -196,7 +189,7 @@ def note(agent: str, text: str, **options: Any) -> None:
 @click.option("--title", help="A note's new title.")
 @click.option("--when", help="A rule's or note's new situation.")
 @click.option("--then", help="A rule's new action.")
-@_cue_option
+@cue_option
 @_path_option
 @_tag_option
 @click.option("--pin/--unpin", "pinned", default=None, help="Put it in every briefing, or not.")

@@ -33,6 +33,7 @@ class CorrectionIn(Input):
     wrong: str | None = None
     right: str | None = None
     scope: str = Field("", description="Where it applies, or its exceptions, in words")
+    cues: list[str] = Field([], description="Example tasks for which it will be needed")
     personal: bool = Field(False, description="For your agents alone, in all of your projects")
     reported: bool | None = Field(
         None, description="Whether an agent passes it on. By default, yes for a narrowed token"
@@ -47,4 +48,8 @@ def add_correction(request: HttpRequest, project: ProjectRef, body: CorrectionIn
     agent = author_name(actor, body.agent)
     reported = not actor.is_person if body.reported is None else body.reported
     writer = personal_writer(actor) if body.personal else actor
-    return once(request, Corrected, lambda: correct(writer, agent, correction, reported=reported))
+    return once(
+        request,
+        Corrected,
+        lambda: correct(writer, agent, correction, cues=body.cues, reported=reported),
+    )

@@ -25,6 +25,21 @@ def test_the_old_id_opens_the_moved_memory_and_one_undo_brings_it_back(api, seco
     assert (api.texts("ops"), second.texts("ops")) == ([], [LESSON])
 
 
+def test_a_move_keeps_feedback_and_a_corrections_cues(api, second):
+    fact = api.learn("ops", LESSON)
+    for verdict in ("wrong", "irrelevant"):
+        body = {"verdict": verdict, "task": "cut a release", "agent": "qa"}
+        ok(api.post(f"memories/{fact['id']}/feedback", json=body))
+    moved = second.open(ok(move(api, fact, "conventions")))
+    assert (moved["disputes"], moved["irrelevant_for"]) == (
+        ["qa: cut a release"],
+        ["cut a release"],
+    )
+
+    rule = ok(api.post("corrections", json={"wrong": "npm", "cues": ["add a dependency"]}))
+    assert second.open(ok(move(api, rule, "conventions")))["cues"] == ["add a dependency"]
+
+
 def test_every_earlier_id_follows_moves_and_replacements(api, second):
     first = api.learn("ops", "Pin actions")
     old = api.learn("ops", LESSON, replaces=first["id"])

@@ -26,6 +26,18 @@ def test_every_write_command_takes_them(cli):
     assert f"cue: {CUES[0]}" in cli("open", written["id"])
 
 
+def test_a_correction_takes_cues_and_hands_them_to_its_replacement(cli, api):
+    def correct(text, *options):
+        [saved] = cli.json("corrections", "--add", text, *options)["corrections"]
+        return api.open(saved)
+
+    task, other = "add a dependency", "set up the frontend"
+    rule = correct("use pnpm instead of npm", "--cue", task)
+    assert api.context("web", task)["memory_ids"] == [rule["id"]]
+    assert correct("use pnpm instead of npm", "--cue", other)["cues"] == [task, other]
+    assert correct("use bun instead of npm")["cues"] == [task, other]
+
+
 def test_a_wildcard_at_the_root_stays_there(api):
     written = api.learn("billing", FACT, paths=["./*.sql", "./a.py", "./db/*.sql"])
     assert written["paths"] == ["./*.sql", "a.py", "db/*.sql"]

@@ -59,6 +59,7 @@ def test_feedback_and_files_reach_the_next_briefing(team, api):
     block = call(client, "context", task="rename a variable", files=["billing/a.py"])
     assert "disputed] Amounts are in cents" in block["prompt_block"]
     assert call(client, "open", id=saved["id"])["disputes"] == ["ops"]
+    assert call(client, "recall", query="cents")["memories"][0]["marks"] == ["disputed"]
 
 
 @pytest.mark.parametrize("name", TOOLS)
