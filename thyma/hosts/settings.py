@@ -24,7 +24,7 @@ MCP_VARIABLES = tuple(
 ALLOWED_COMMANDS = (
     *("context", "recall", "open", "history", "export", "stats", "sessions", "resume", "whoami"),
     *("learn", "observe", "practice", "note", "close", "inbox", "send", "reply"),
-    *("corrections", "feedback", "undo"),
+    *("corrections", "cues", "feedback", "undo"),
 )
 ALLOWED_TOOLS = (
     *("context", "recall", "open", "learn", "observe", "practice", "close"),

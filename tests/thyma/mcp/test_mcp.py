@@ -58,6 +58,8 @@ def test_feedback_and_files_reach_the_next_briefing(team, api):
     assert "disputed" in call(client, "feedback", id=saved["id"], verdict="wrong")["message"]
     block = call(client, "context", task="rename a variable", files=["billing/a.py"])
     assert "disputed] Amounts are in cents" in block["prompt_block"]
+    for tag, is_served in (("", True), ("frontend", False)):
+        assert call(client, "context", task="amounts in cents", tag=tag)["has_context"] is is_served
     assert call(client, "open", id=saved["id"])["disputes"] == ["ops"]
     assert call(client, "recall", query="cents")["memories"][0]["marks"] == ["disputed"]
 

@@ -86,10 +86,12 @@ class Context(Tool):
 
     effect = "reads"
     task: str
-    files: list[str] | None = Field(None, description="Files that you will change")
+    files: list[str] | None = None
+    tag: str | None = None
 
     def run(self, client: Client) -> Json:
-        reply = client.context(self.body(client))
+        # Some models fill in every argument.
+        reply = client.context(self.body(client) | {"tag": self.tag or None})
         return _only(reply, "has_context", "memory_count", "prompt_block", "notice")
 
 
