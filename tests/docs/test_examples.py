@@ -9,6 +9,7 @@ import pytest
 
 from projects.models import User
 from tests.docs.pages import PAGES, README, blocks, examples
+from tests.support.checkout import git, write
 from tests.support.clients import THYMA, ok
 
 # These need a stack of their own, another machine or program, a hook's history, or many seconds.
@@ -103,6 +104,24 @@ def before_inbox(reader):
     (reader.repository / "AGENTS.md").write_text(RULE)
 
 
+def before_scopes(reader):
+    reader.environment["THYMA_PROJECT"] = reader.api.project_id
+
+
+def before_staleness(reader):
+    cited = {"docs/deploy.md": "Deploys", "src/retries.py": "Retries", "README.md": "Set-up steps"}
+    for name, topic in cited.items():
+        write(reader.repository, name, topic)
+    git(reader.repository, "add", ".")
+    git(reader.repository, "commit", "--message", "Begin")
+    for name in ("src/retries.py", "docs/deploy.md", "README.md"):
+        assert reader.type(f"thyma learn ops '{cited[name]} are in {name}'").returncode == 0
+    (reader.repository / "retry").mkdir()
+    git(reader.repository, "mv", "src/retries.py", "retry/policy.py")
+    git(reader.repository, "rm", "docs/deploy.md")
+    git(reader.repository, "commit", "--message", "Move on")
+
+
 def before_upkeep(reader):
     reader.api.learn("billing-agent", "Acme Corp payment terms are Net-30")
 
@@ -113,6 +132,8 @@ BEFORE = {
     "getting-started.md": before_getting_started,
     "import-export.md": before_import,
     "inbox.md": before_inbox,
+    "scopes.md": before_scopes,
+    "staleness.md": before_staleness,
     "upkeep.md": before_upkeep,
 }
 
@@ -130,8 +151,8 @@ def test_a_pages_examples_work_and_print_what_it_shows(page, reader):
         BEFORE[page.name](reader)
     for script, shown in runnable(page):
         done = reader.type(script)
-        is_denial = bool(shown and shown.startswith("deny\n"))
-        assert done.returncode == int(is_denial), f"{script}\n{done.stdout}{done.stderr}"
+        is_finding = bool(shown and re.search(r"^deny\n|\d stale\.", shown))
+        assert done.returncode == int(is_finding), f"{script}\n{done.stdout}{done.stderr}"
         if shown:
             assert without_ids(done.stdout + done.stderr) == without_ids(shown)
 

@@ -23,6 +23,9 @@ LEFT_OUT = {
     },
     "IDs of this server's other projects": {"memories": "FormerId"},
     "machines report it again": {"agents": "MemoryFile FilePointer", "memories": "StaleReport"},
+    "keyed by this server's secret, and `thyma seed` makes it again": {
+        "memories": "SeededRepository"
+    },
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},
     "logs and short-lived state": {
         "projects": "Throttle IdempotencyKey",

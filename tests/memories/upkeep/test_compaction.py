@@ -213,7 +213,7 @@ def test_the_plan_goes_through_a_file_however_it_was_saved(api, cli, ids):
 def test_the_command_in_a_writes_reply_works_as_printed(team, api, cli, words):
     old = cli.json(*words[:-1], words[-1] % 30)
     reply = cli(*words[:-1], words[-1] % 45, "--project", team.project.name)
-    _, *command = shlex.split(reply.partition("To replace it: ")[2])
+    _, *command = shlex.split(reply.partition("To replace it: ")[2].splitlines()[0])
     cli(*command, THYMA_PROJECT="another")
     (left,) = api.export("ops")
     assert "45" in left["text"]

@@ -350,19 +350,22 @@ def test_query_counts_do_not_grow_with_the_rows(team, api):
             team.narrowed(agent="ops")
             team.add_user("member")
 
+    def count(path):
+        with CaptureQueriesContext(connection) as queries:
+            assert browser.get(path).status_code == 200
+        return len(queries)
+
     def counts():
         paths = ["", "memories", "memories?q=invoices", "changes/", "agents/ops/", "try"]
         paths += ["agents/ops/sessions", "agents/ops/trash"]
         paths += ["settings/", "settings/tokens", "settings/audit"]
         found = {}
         for path in [f"/p/{api.project_id}/{each}" for each in paths] + [f"/m/{shown['id']}"]:
-            with CaptureQueriesContext(connection) as queries:
-                assert browser.get(path).status_code == 200
-            found[path] = len(queries)
+            # A visit may save the session, or refill a cache that has just expired.
+            found[path] = min(count(path), count(path))
         return found
 
     add([0])
-    counts()  # The first visit saves the session and fills caches.
     few = counts()
     add(range(1, 5))
     assert counts() == few
