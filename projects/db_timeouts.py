@@ -15,7 +15,8 @@ NO_TIMEOUT = 0
 
 _SET = "SELECT set_config('statement_timeout', %s, false), set_config('lock_timeout', %s, false)"
 
-# Without an iterative scan, an HNSW index returns too few rows under a filter.
+# Without an iterative scan, an HNSW index returns too few rows under a filter. pgvector 0.7
+# has none and discards these names, so there the exact scan answers more often.
 _SEARCH_SETTINGS = """
     SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 100;
     SET hnsw.max_scan_tuples = 5000

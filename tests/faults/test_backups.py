@@ -95,7 +95,7 @@ def test_a_backup_recovers_and_overwrites_nothing(new_stack, folder, services):
 def older_postgres(folder):
     """The URL of an empty database on Postgres 16, from conda-forge."""
     prefix = folder / "postgres16"
-    specs = ["postgresql 16.*", "pgvector >=0.8"]
+    specs = ["postgresql 16.*", "pgvector >=0.7"]
     subprocess.run([sys.executable, "-c", INSTALL, prefix, cache_dir(), *specs], check=True)
     account = postgres_account()
     user = {"user": account.uid, "group": account.gid, "extra_groups": []} if account else {}

@@ -33,9 +33,9 @@ def _postgres_problem(url: str) -> str | None:
         pgvector = connection.execute(_PGVECTOR).fetchone()
         if pgvector is None:
             return "install pgvector on that server"
-        # Filtered searches need the iterative index scans that 0.8 added.
-        if is_newer("0.8.0", pgvector[0]):
-            return f"it has pgvector {pgvector[0]}, and Thyma needs 0.8 or newer"
+        # 0.7 added `halfvec`.
+        if is_newer("0.7.0", pgvector[0]):
+            return f"it has pgvector {pgvector[0]}, and Thyma needs 0.7 or newer"
     return None
 
 
