@@ -36,11 +36,6 @@ def git(folder: Path, *arguments: str, stdin: str = "") -> str:
     return try_git(folder, *arguments, stdin=stdin) or ""
 
 
-def tracked_files(root: Path) -> list[str]:
-    """Paths from the root, including those that a sparse checkout leaves out."""
-    return git(root, "ls-files", "-z").split("\0")[:-1]
-
-
 def visible_files(root: Path) -> list[str]:
     """The tracked files, and the untracked ones that are not ignored."""
     return git(root, "ls-files", "-zco", "--exclude-standard").split("\0")[:-1]
