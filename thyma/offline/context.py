@@ -16,6 +16,7 @@ from thyma.shared.text.conflicts import conflict_marks
 from thyma.shared.text.display import age, one_line
 from thyma.shared.text.feedback import DISPUTED
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT, Entry, fit, headline_of
+from thyma.shared.text.similar_tasks import names_more_of, share_most_words
 from thyma.shared.text.topics import has_topic, is_general
 
 FLOOR = 0.22
@@ -73,8 +74,6 @@ def from_copy(
 
 
 def _was_called_irrelevant(memory: Json, task: str) -> bool:
-    from thyma.shared.text.similar_tasks import names_more_of, share_most_words
-
     return any(
         share_most_words(task, other) and not names_more_of(_headline(memory), task, other)
         for other in memory.get("irrelevant_for", ())
