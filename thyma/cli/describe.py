@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from thyma.cli.base import echo_err, suggest, table
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import shorten, since
-from thyma.shared.text.feedback import DISPUTED
+from thyma.shared.text.feedback import marks_with_dispute
 from thyma.shared.text.prompt_block import opens_with
 from thyma.shared.text.scopes import label_of
 
@@ -29,10 +29,6 @@ def _author(memory: Json) -> str:
     return f"{memory['agent']} ({label})" if label else memory["agent"]
 
 
-def _marks(memory: Json) -> list[str]:
-    return [*([DISPUTED] if memory.get("disputed") else []), *memory.get("marks", ())]
-
-
 def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) -> str:
     rows = [
         (
@@ -40,7 +36,7 @@ def memory_table(memories: Sequence[Json], *, total: int = 0, width: int = 100) 
             KINDS[each["type"]],
             _author(each),
             since(each["updated_at"]),
-            "".join(f"[{mark}] " for mark in _marks(each)) + summary(each, width),
+            "".join(f"[{mark}] " for mark in marks_with_dispute(each)) + summary(each, width),
         )
         for each in memories
     ]

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from thyma.shared.checkout import branch_marks, checkout_of
 from thyma.shared.json_type import Json
 from thyma.shared.text.durations import time_after
-from thyma.shared.text.feedback import DISPUTED
+from thyma.shared.text.feedback import marks_with_dispute
 from thyma.shared.text.mail import describe_request, describe_sent, describe_withheld
 
 _LISTED_FIELDS = (
@@ -106,8 +106,7 @@ class Recall(Tool):
         reply = client.post("recall", body=self.body(client))
         found = client.with_marks(reply["memories"])
         for memory in found:
-            if memory["disputed"]:
-                memory["marks"] = [DISPUTED, *memory.get("marks", ())]
+            memory["marks"] = marks_with_dispute(memory)
             if len(memory["text"]) > _MAX_LISTED_LENGTH:
                 memory["text"] = memory["text"][:_MAX_LISTED_LENGTH] + "… (`open` shows all of it)"
         listed: Json = {"memories": [_listed(memory) for memory in found]}
