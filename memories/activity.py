@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from django.db.models import BigIntegerField, Count, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Max, Q
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from agents.access import find_own_agent, name_key
 from agents.models import WorkSession
-from memories.access import hidden, live, managed_by, visible
-from memories.models import Change, Memory, MemoryType, Revision
+from memories.access import hidden, live
+from memories.models import Change, Memory, MemoryType
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
 from projects.sql import rows
@@ -69,29 +69,6 @@ def written_by_day(actor: Actor, days: int) -> dict[date, dict[str, int]]:
     for start, *counts in rows(_WRITTEN_BY_DAY.format(memories), [starts, *values]):
         written[start.date()] = {k: n for k, n in zip(MemoryType.values, counts, strict=True) if n}
     return written
-
-
-def with_sample_memory(
-    actor: Actor, changes: QuerySet[Change]
-) -> list[tuple[Change, Memory | None]]:
-    """Pair each change with one memory it touched, and reduce `memory_count` to visible ones."""
-    touched = Revision.objects.filter(managed_by(actor, "memory__"), change=OuterRef("pk"))
-    one = Subquery(touched.exclude(memory__in=hidden(actor)).values("memory")[:1])
-    listed = list(changes.select_related("user", "agent").annotate(sample=one))
-    hidden_rows = (
-        Revision.objects.filter(Q(memory__in=hidden(actor)) | ~managed_by(actor, "memory__"))
-        .annotate(whole=Coalesce("change__part_of", "change", output_field=BigIntegerField()))
-        .filter(whole__in=[change.pk for change in listed])
-    )
-    hidden_counts = dict(hidden_rows.values_list("whole").annotate(Count("memory", distinct=True)))
-    for change in listed:
-        change.memory_count -= hidden_counts.get(change.pk, 0)
-    memories = visible(actor).in_bulk([change.sample for change in listed if change.sample])
-    return [(change, memories.get(change.sample)) for change in listed]
-
-
-def touched_by(actor: Actor, change: Change) -> QuerySet[Memory]:
-    return visible(actor).filter(pk__in=change.all_revisions.values("memory")).order_by("id")
 
 
 def lessons_of(actor: Actor, sessions: Sequence[WorkSession], shown: int) -> list[Lessons]:

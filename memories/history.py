@@ -1,10 +1,11 @@
 """A memory's revision history, loaded in small batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.fields.json import KT
 
 from memories.access import visible_revisions
 from memories.journal import State
@@ -42,15 +43,23 @@ def with_content(memory: Memory, revisions: Iterable[Revision]) -> Iterator[Hist
     """Attach each revision's content. It is loaded in batches, so a caller can stop early."""
     remaining = iter(revisions)
     while batch := {each: State(**each.state) for each in islice(remaining, _BATCH_SIZE)}:
-        hashes = {state.content_hash for state in batch.values()}
-        with_body = memory.revisions.filter(content__has_key="body", state__content_hash__in=hashes)
-        stored = with_body.distinct("state__content_hash").values_list(
-            "state__content_hash", "content"
-        )
-        contents = {content_hash: Content(**content) for content_hash, content in stored if content}
-        contents[memory.content_hash] = memory.content
-        for revision, state in batch.items():
-            yield HistoryEntry(revision, state, contents.get(state.content_hash))
+        contents = contents_of([(memory, state.content_hash) for state in batch.values()])
+        yield from map(HistoryEntry, batch, batch.values(), contents)
+
+
+def contents_of(versions: Sequence[tuple[Memory, str]]) -> list[Content | None]:
+    """The content that each memory had with that hash, or None if it was purged."""
+    earlier = Revision.objects.alias(hash=KT("state__content_hash")).filter(
+        ~Q(memory__content_hash=F("hash")),
+        memory__in={memory.pk for memory, _ in versions},
+        hash__in={key for _, key in versions},
+        content__has_key="body",
+    )
+    columns = ("memory_id", "state__content_hash")
+    stored = earlier.distinct(*columns).values_list(*columns, "content")
+    known = {(pk, key): Content(**content) for pk, key, content in stored}
+    known |= {(memory.pk, memory.content_hash): memory.content for memory, _ in versions}
+    return [known.get((memory.pk, key)) for memory, key in versions]
 
 
 def latest_entry(memory: Memory, among: QuerySet[Revision]) -> HistoryEntry | None:

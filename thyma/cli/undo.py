@@ -71,7 +71,7 @@ def changes(**query: Any) -> None:
     reply = api.get(api.project_path("changes"), **query)
     rows = [
         (
-            *(each["id"], since(each["at"]), each["agent"] or each["user"] or "Thyma"),
+            *(each["id"], since(each["at"]), _who(each)),
             each["action"] + (" (undone)" if each["undone_by"] else ""),
             (each["memory_count"] == 1 and each.get("sample"))
             or count_memories(each["memory_count"]),
@@ -79,6 +79,11 @@ def changes(**query: Any) -> None:
         for each in reply["changes"]
     ]
     emit(reply, table(rows) if rows else "No changes yet.")
+
+
+def _who(change: Json) -> str:
+    """A change without a token was made by a person in the dashboard, or by a job."""
+    return (change["token"] and change["agent"]) or change["user"] or "Thyma"
 
 
 @project_option
@@ -127,9 +132,12 @@ def _describe_undo(reply: Json) -> str:
     undone = reply["undone"]
     what = undone[0] if len(undone) == 1 else f"{len(undone):,} changes"
     verb = "Would undo" if reply["dry_run"] else "Undid"
-    lines = [
-        f"{verb} {what}: {count_memories(reply['count'])}." if undone else "Nothing was undone."
-    ]
+    if not undone:
+        lines = ["Nothing was undone."]
+    elif not reply["count"]:
+        lines = [f"Nothing is left to undo of {what}: its memories are gone."]
+    else:
+        lines = [f"{verb} {what}: {count_memories(reply['count'])}."]
     if reply["dry_run"] or reply["count"] > len(reply["memories"]):
         lines += [memory_table(reply["memories"], total=reply["count"])] if reply["count"] else []
     else:

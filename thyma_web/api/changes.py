@@ -10,9 +10,10 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from agents.access import access_agent
-from memories import activity, queries
+from memories import queries
 from memories.access import trashed
-from memories.models import Change, Memory, MemoryType
+from memories.change_summaries import Summary, summarise
+from memories.models import MemoryType
 from memories.schemas import MemoryOut
 from memories.scopes import visible_with_personal
 from memories.writes import remove, undo
@@ -244,21 +245,25 @@ class ChangeOut(BaseModel):
     token: str | None
     session: str | None
     undone_by: str | None
-    sample: str | None = Field(description="The first words of one memory that it touched")
+    sample: str | None = Field(description="The first words of one memory, as it left them")
 
     @classmethod
-    def of(cls, change: Change, sample: Memory | None) -> "ChangeOut":
+    def of(cls, summary: Summary) -> "ChangeOut":
+        change, version = summary.change, summary.sample
+        text = ""
+        if version and version.content:
+            text = version.content.title or version.content.as_text(version.memory.type)
         return cls(
             id=change.public_id,
             action=change.action,
             at=change.created_at,
-            memory_count=change.memory_count,
+            memory_count=summary.count,
             user=change.user.username if change.user else None,
             agent=change.agent.name if change.agent else None,
             token=change.token.public_id if change.token else None,
             session=change.session.public_id if change.session else None,
             undone_by=change.undone_by.public_id if change.undone_by else None,
-            sample=shorten(sample.title or sample.text, SAMPLE_WIDTH) if sample else None,
+            sample=shorten(text, SAMPLE_WIDTH) or None,
         )
 
 
@@ -273,5 +278,4 @@ def list_changes(
     """Newest first. A narrowed token sees its own."""
     actor = end_user_actor(request, project, user_id)
     journal = undo.undoable_changes(actor).select_related("token", "session", "undone_by")
-    listed = activity.with_sample_memory(actor, journal[:limit])
-    return ChangesOut(changes=[ChangeOut.of(*each) for each in listed])
+    return ChangesOut(changes=list(map(ChangeOut.of, summarise(actor, journal[:limit]))))

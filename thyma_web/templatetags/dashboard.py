@@ -14,7 +14,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from memories.models import Memory, MemoryType
+from memories.models.memory import Content, Memory, MemoryType
 from thyma.shared.text import display
 from thyma.shared.text.limits import describe_size
 from thyma_web.views import markup
@@ -107,7 +107,7 @@ def counted(count: int, words: str) -> str:
 
 
 @register.filter
-def excerpt(memory: Memory, words: tuple[str, ...] = ()) -> SafeString:
+def excerpt(memory: Memory | Content, words: tuple[str, ...] = ()) -> SafeString:
     return markup.excerpt(memory, words)
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST, require_safe
 
-from memories import activity
-from memories.models import Action, Change, Memory
+from memories.change_summaries import Summary, summarise, touched_by, versions_left_by
+from memories.journal import Event
+from memories.models import Action, Change
 from memories.writes.across import undo_across
 from memories.writes.undo import Target, find_change, undoable_changes
 from projects.access import Actor
@@ -38,6 +40,7 @@ VERBS: dict[str, str] = {
     Action.DELETE: "deleted",
     Action.FORGET: "forgot",
     Action.PRUNE: "pruned",
+    Action.EXPIRE: "trashed, on expiry,",
     Action.WIPE: "wiped",
     Action.WIPE_TYPE: "wiped",
     Action.RESTORE: "restored",
@@ -55,21 +58,31 @@ VERBS: dict[str, str] = {
 
 @dataclass(frozen=True)
 class Entry:
-    change: Change
-    sample: Memory | None
+    summary: Summary
+
+    @property
+    def change(self) -> Change:
+        return self.summary.change
 
     @property
     def verb(self) -> str:
+        sample = self.summary.sample
+        if sample and self.summary.replaced:
+            revision = sample.revision
+            is_new = (revision.change_id, revision.event) == (self.change.pk, Event.CREATED)
+            return "wrote" if is_new else "kept"
+        if sample and sample.was_replaced and self.summary.count == 1:
+            return "replaced"
         return VERBS.get(self.change.action, self.change.action)
 
     @property
     def can_undo(self) -> bool:
-        is_final = self.change.action in (Action.PURGE, Action.MERGE)
-        return self.change.undone_by_id is None and not is_final
+        is_final = self.change.action in (Action.PURGE, Action.MERGE, Action.EXPIRE)
+        return not (self.change.undone_by_id or is_final or self.summary.is_erased)
 
 
 def entries(actor: Actor, changes: QuerySet[Change]) -> list[Entry]:
-    return [Entry(*pair) for pair in activity.with_sample_memory(actor, changes)]
+    return list(map(Entry, summarise(actor, changes)))
 
 
 @require_safe
@@ -87,19 +100,22 @@ def change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
     found = entries(actor, find_change(actor, change_id))
     if not found:
         raise NotFound(f"No change {quoted(change_id)} in {actor.project.name}.")
-    touched = activity.touched_by(actor, found[0].change)
+    touched = touched_by(actor, found[0].change)
     page = page_of(request, touched.values_list("pk", flat=True))
-    rows = rows_of(actor, page.object_list)
+    keys = list(page.object_list)
+    versions = versions_left_by(actor, found[0].change, keys)
+    rows = [(row.memory, versions.get(row.memory.pk)) for row in rows_of(actor, keys)]
     return render_page(request, actor, "memories/change.html", entry=found[0], page=page, rows=rows)
 
 
 @require_POST
 @managing_page
+@transaction.atomic
 def undo_change(request: HttpRequest, actor: Actor, change_id: str) -> HttpResponse:
     undone = undo_across(actor, Target(change=change_id))
     skipped = [f"{memory_id}: {reason}" for memory_id, reason in undone.skipped.items()]
     left = f"Left {count_memories(len(skipped))} alone ({'; '.join(skipped[:3])})."
-    if skipped and not undone.ids:
-        raise Conflict(f"Nothing was undone. {left}")
+    if not undone.ids:
+        raise Conflict(f"Nothing was undone. {left if skipped else 'Its memories are gone.'}")
     message = f"Undone for {count_memories(len(undone.ids))}."
     return success_response(request, f"{message} {left}" if skipped else message)

@@ -10,7 +10,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
-from memories.models import Memory
+from memories.models.memory import Content, Memory
 from thyma.shared.text.display import printable
 from thyma.shared.text.ids import MEMORY_ID
 from thyma.shared.text.terms import STOP_WORDS, fold, stem
@@ -68,7 +68,7 @@ def with_memory_links(text: str) -> SafeString:
     return SafeString(MEMORY_ID.sub(link, prose(text)))
 
 
-def excerpt(memory: Memory, words: Sequence[str] = ()) -> SafeString:
+def excerpt(memory: Memory | Content, words: Sequence[str] = ()) -> SafeString:
     """A memory on one line, cut around the first of `words` and with all of them marked."""
     wanted = _pattern(words)
     if memory.title:
@@ -87,7 +87,7 @@ def excerpt(memory: Memory, words: Sequence[str] = ()) -> SafeString:
     return body
 
 
-def _after_title(note: Memory) -> str:
+def _after_title(note: Memory | Content) -> str:
     """A note's body without Markdown, and without the title that `tidy` took from its start."""
     text = _BOLD.sub(r"\1", _LAYOUT.sub("", note.body))
     title = re.match(rf"\s*{re.escape(note.title)}[:,.]\s", text[:1000], re.IGNORECASE)

@@ -218,7 +218,7 @@ def test_a_change_is_named_for_what_it_did_by_either_route(api, web):
     api.edit(memory, pinned=True, text="Another fact")
     actions = [each["action"] for each in ok(api.get("changes"))["changes"]]
     assert actions == ["edit", "tag", "unpin", "tag", "pin", "write"]
-    verbs = [words(verb) for verb in web.page("changes/").select(".change .grow > .muted")]
+    verbs = [words(verb) for verb in web.page("changes/").select(".change .clip > .muted")]
     retagged = "changed the tags of"
     assert verbs == ["edited", retagged, "unpinned", retagged, "pinned", "wrote"]
 
