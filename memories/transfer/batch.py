@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from pydantic import ValidationError
 
@@ -32,12 +33,15 @@ class PlannedMemory:
     tags: list[str]
     private: bool
     user_id: str | None
+    created_at: datetime
 
     @classmethod
     def of(cls, memory: Memory, line: int) -> "PlannedMemory":
         words = memory.title or None, memory.text
         readers = memory.private, memory.end_user or None
-        return cls(line, memory.agent.name, memory.type, *words, memory.tags, *readers)
+        return cls(
+            line, memory.agent.name, memory.type, *words, memory.tags, *readers, memory.created_at
+        )
 
 
 @dataclass
@@ -46,6 +50,8 @@ class Imported:
     added: int = 0
     restored: int = 0
     known: int = 0
+    # Rows that are marked as deleted or expired.
+    skipped: int = 0
     private: int = 0
     # In a dry run, the memories that would be added, and a key for each.
     memories: list[PlannedMemory] = field(default_factory=list)

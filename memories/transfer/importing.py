@@ -1,6 +1,6 @@
 """Importing one batch of records. Batches that name the first one's change are parts of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, TypeVar
 
@@ -12,11 +12,16 @@ from memories.journal import record
 from memories.models import Action, Change
 from memories.schemas import MemoryOut
 from memories.transfer import history, legacy_imports, memory_records, project_records, schemas
-from memories.transfer.batch import Batch, Imported
+from memories.transfer.batch import Batch, Imported, RecordProblem
 from projects.access import Actor, across_end_users
 from projects.errors import Conflict, Invalid, NotFound
 from projects.validation import quoted
 from thyma.shared.json_type import Json
+from thyma.shared.transfer.columns import ColumnChoices
+from thyma.shared.transfer.private_tags import private_if_tagged
+from thyma.shared.transfer.records import BadFile, BadRecord
+from thyma.shared.transfer.records import Record as ReadRecord
+from thyma.shared.transfer.rows import Options, RowReader
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -59,7 +64,8 @@ def import_records(
             journal.part_of = _running_import(actor, part_of) if part_of else None
             journal.embeds_later = bool(part_of) or len(records) > _EMBEDDED_AT_ONCE
             journal.agent = batch.agent(agent) if agent else None
-            if not (agent or part_of or any("agent" in each or "kind" in each for each in records)):
+            names_agent = any("agent" in each or "kind" in each for each in records)
+            if records and not (agent or part_of or names_agent):
                 raise Invalid("The file names no agent. Choose one: --agent NAME", code="no_agent")
             if not all(_is_memory(fields) for fields in records):
                 actor.require_person("import a whole project")
@@ -72,6 +78,32 @@ def import_records(
     batch.result.change = None if dry_run else part_of or journal.change_id
     batch.result.redacted = batch.redactor.kinds
     return batch.result
+
+
+def import_rows(
+    actor: Actor, rows: Sequence[Json], *, columns: Mapping[str, str], dates: str | None, **how: Any
+) -> Imported:
+    """Like `import_records`, for rows that are read as those of a CSV file are."""
+    try:
+        choices = ColumnChoices(columns)
+    except BadFile as error:
+        raise Invalid(error.message) from None
+    if rows and (missing := choices.missing_from(name for row in rows for name in row)):
+        raise Invalid(f"No record has a field named {quoted(missing[0])}.")
+    reader = RowReader(Options(dates, choices))
+    found, problems = [], []
+    for line, row in enumerate(rows, 1):
+        try:
+            if isinstance(item := private_if_tagged(reader.read(line, row)), ReadRecord):
+                found.append(item.fields | {"line": line})
+        except BadRecord as error:
+            problems.append(RecordProblem(line, str(error)))
+    result = import_records(actor, found, **how)
+    result.skipped = len(rows) - len(found) - len(problems)
+    result.problems = sorted([*problems, *result.problems], key=lambda each: each.line)
+    if reader.unread:
+        result.remarks.append(f"These fields were not read: {reader.unread}.")
+    return result
 
 
 def _line_of(fields: Json, place: int) -> int:

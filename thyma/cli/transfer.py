@@ -34,6 +34,7 @@ from thyma.shared.errors import ThymaError
 from thyma.shared.home import atomic_write
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import count_memories
+from thyma.shared.transfer.columns import CHOOSABLE
 from thyma.shared.transfer.dates import DATE_ORDERS
 from thyma.shared.transfer.importing import FileProblem, Importer, Summary
 from thyma.shared.transfer.markdown_export import write_folder
@@ -72,6 +73,15 @@ class _Progress:
             click.echo("\r\x1b[K", err=True, nl=False)
 
 
+def _column_choices(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> dict[str, str]:
+    pairs = [each.rpartition("=") for each in values]
+    if not all(name for name, _, _ in pairs):
+        raise click.BadParameter("Write NAME=FIELD, as in Owner=agent.")
+    return {name: field.strip().lower() for name, _, field in pairs}
+
+
 @project_option
 @command("import")
 @click.argument(
@@ -81,7 +91,15 @@ class _Progress:
 @click.option("--format", type=click.Choice(FORMATS), help="The format, instead of detecting it.")
 @encoding_option
 @click.option("--dates", type=click.Choice(DATE_ORDERS), help="How to read 01/02/2026.")
-@click.option("--text-column", metavar="NAME", help="The column or field that holds the text.")
+@click.option(
+    "--column",
+    "columns",
+    metavar="NAME=FIELD",
+    multiple=True,
+    callback=_column_choices,
+    help=f"Read a column as one of: {', '.join(CHOOSABLE)}. Repeatable.",
+)
+@click.option("--text-column", metavar="NAME", help="Short for --column NAME=text.")
 @user_id_option("Import them as this end user's memories.")
 @click.option("--no-user-ids", is_flag=True, help="Give the project what names an end user.")
 @dry_run_option
@@ -91,6 +109,7 @@ def import_files(
     format: str | None,
     encoding: str | None,
     dates: str | None,
+    columns: dict[str, str],
     text_column: str | None,
     user_id: str | None,
     no_user_ids: bool,
@@ -106,9 +125,12 @@ def import_files(
     \b
     Examples:
       thyma import facts.csv --agent billing-agent --dry-run
+      thyma import lessons.csv --column Lesson=text --column Owner=agent
       thyma import notes/*.md --agent billing-agent
       thyma import project.jsonl
     """
+    if text_column:
+        columns[text_column] = "text"
     api, progress, has_many_files = server(), _Progress(), len(files) > 1
 
     def send(body: Json) -> Json:
@@ -139,7 +161,7 @@ def import_files(
                     format=format,
                     encoding=encoding,
                     dates=dates,
-                    text_column=text_column,
+                    columns=columns,
                 )
             except BadFile as error:
                 if not has_many_files:
@@ -166,9 +188,14 @@ def _preview(summary: Summary, names_files: bool) -> Iterator[str]:
             kind += f", for {user_id}"
         text = "\n".join(filter(None, [memory["title"], memory["text"]]))
         yield f"{place} {memory['line']} ({kind}): {indent(text, '    ').lstrip()}"
+        details = [memory["agent"], memory["created_at"][:10], ", ".join(memory["tags"])]
+        yield f"  {' · '.join(filter(None, details))}"
     if summary.memories:
         more = summary.added - len(summary.memories)
         yield f"… and {more:,} more.\n" if more > 0 else ""
+    read = [f"{name} as {field}" for name, field in summary.columns.items() if field]
+    if summary.dry_run and read:
+        yield f"Columns read: {', '.join(read)}."
 
 
 @contextmanager

@@ -123,11 +123,13 @@ def test_several_files_are_one_change_and_an_unreadable_one_costs_only_itself(cl
 def test_the_dashboard_previews_imports_and_refuses_a_large_file(web, api):
     def upload(content, status=200, name="facts.md", **form):
         files = {"file": (name, content)}
-        reply = web.post("settings/data", data={"agent": "ops", **form}, files=files)
+        reply = web.post(
+            "settings/data", data={"agent": "ops", "confirmed": "on", **form}, files=files
+        )
         return words(parsed(reply, status).select_one("#outcome"))
 
     assert "Would import 2 memories from Markdown" in upload(
-        "- a\n- b".encode("utf-16"), dry_run="on"
+        "- a\n- b".encode("utf-16"), confirmed=""
     )
     assert "Imported 1 memory" in upload(b"- <b>Bold</b>\n")
     assert api.texts("ops") == ["<b>Bold</b>"]

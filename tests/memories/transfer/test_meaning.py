@@ -116,9 +116,11 @@ def test_a_text_column_in_doubt_is_asked_about(header):
     table, first = f"{header}\nNever deploy on Fridays,from the retro\n", header.split(",")[0]
     with pytest.raises(BadFile, match=f"in {first} or in .*--text-column"):
         read(table, "a.csv")
-    assert texts(read(table, "a.csv", text_column=first.lower())) == ["Never deploy on Fridays"]
+    assert texts(read(table, "a.csv", columns={first.lower(): "text"})) == [
+        "Never deploy on Fridays"
+    ]
     with pytest.raises(BadFile, match="No column is named Other"):
-        read(table, "a.csv", text_column="Other")
+        read(table, "a.csv", columns={"Other": "text"})
 
 
 def test_a_note_column_beside_short_cells_is_the_text():

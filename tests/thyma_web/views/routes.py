@@ -43,7 +43,9 @@ PAGES = {
     "GET erase_end_user": Page("member", {"user_id": "c-17"}),
     "POST erase_end_user": Page("member", {"user_id": "c-17"}),
     "GET import_and_export": Page(),
-    "POST import_and_export": Page("member", {"agent": "ops"}, needs_pro=True, upload=b"A fact"),
+    "POST import_and_export": Page(
+        "member", {"agent": "ops", "confirmed": "on"}, needs_pro=True, upload=b"A fact"
+    ),
     "GET download_project": Page(),
     "GET try_task": Page(),
     "POST try_task": Page(form={"task": "a fact", "agent": "ops", "limit": "5", "budget": "900"}),

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
+from thyma.shared.text.display import listed
 from thyma.shared.text.limits import REQUEST_BYTES
-from thyma.shared.transfer.fields import columns_among, holds_text, type_named
+from thyma.shared.transfer.columns import USUAL_NAMES, ColumnChoices, columns_among, holds_text
+from thyma.shared.transfer.fields import type_named
 from thyma.shared.transfer.records import BadFile, BadRecord, Items, Problem, Remark
-from thyma.shared.transfer.rows import Options, RowReader
+from thyma.shared.transfer.rows import RowReader
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
@@ -21,28 +23,43 @@ class Header:
     line: int
     separator: str
     names: list[str]
-    text_column: str | None
+    # Thyma's fields among them, by the user's choices or by their usual names.
+    columns: dict[str, str]
+    # How many of the rows below have as many cells, if that is several.
+    rows_alike: int
 
     @property
     def known(self) -> int:
-        return len(columns_among(self.names, self.text_column))
+        return len(self.columns)
 
     @property
     def holds_text(self) -> bool:
-        return holds_text(columns_among(self.names, self.text_column))
+        return holds_text(self.columns)
 
 
-def find_header(head: str, text_column: str | None) -> Header | None:
-    """The row with the most known column names. The first match could be a title like "Memory"."""
+def find_header(head: str, choices: ColumnChoices) -> Header | None:
+    """The row with the most known column names. The first match could be a title like "Memory".
+
+    If none is known, it is the first full row of the table, whose columns the user can then name.
+    """
     lines = head.lstrip("\ufeff").split("\n")[:_LINES_ABOVE_HEADER]
     found = []
     for separator in _SEPARATORS:
         rows = [_cells(line, separator) for line in lines]
         for number, names in enumerate(rows, 1):
-            if not _is_data(names, rows[number:]):
-                found.append(Header(number, separator, names, text_column))
-    best = max(found, key=lambda each: (each.known, each.holds_text, -each.line), default=None)
-    return best if best and best.holds_text else None
+            below = rows[number:]
+            if any(names) and not _is_data(names, below):
+                columns = columns_among(choices.applied_to(dict.fromkeys(names)))
+                is_table = sum(map(bool, names)) > 1
+                alike = sum(len(row) == len(names) for row in below) if is_table else 0
+                found.append(Header(number, separator, names, columns, alike))
+
+    def likelihood(header: Header) -> tuple[int, ...]:
+        alike = 0 if header.holds_text else header.rows_alike
+        missing = len(choices.missing_from(header.names))
+        return -missing, header.known, header.holds_text, alike, -header.line
+
+    return max(found, key=likelihood, default=None)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -60,11 +77,9 @@ def _is_data(cells: list[str], below: list[list[str]]) -> bool:
     return all(map(type_named, values))
 
 
-def read_table(lines: Iterator[str], header: Header, head: str, options: Options) -> Items:
+def read_table(lines: Iterator[str], head: str, reader: RowReader) -> Items:
     csv.field_size_limit(REQUEST_BYTES)
-    reader = RowReader(options)
-    if question := reader.text_column_question(_first_rows(head, header)):
-        raise BadFile(question)
+    header = _usable_header(head, reader)
     if repeated := [name for name, count in Counter(header.names).items() if name and count > 1]:
         yield Remark(f"Of the columns named {', '.join(repeated)}, only the first was read.")
     above = list(islice(lines, header.line))[:-1]
@@ -96,6 +111,30 @@ def read_table(lines: Iterator[str], header: Header, head: str, options: Options
             )
     if reader.unread:
         yield Remark(f"These columns were not read: {reader.unread}.")
+
+
+def _usable_header(head: str, reader: RowReader) -> Header:
+    choices = reader.options.columns
+    header = find_header(head, choices)
+    if header is None:
+        raise BadFile("The file has no row of column names.")
+    sample = _first_rows(head, header)
+    question = reader.text_column_question(sample)
+    if missing := choices.missing_from(header.names):
+        names = listed(list(filter(None, header.names)), most=20)
+        question = f"No column is named {listed(missing)}. Its columns: {names}."
+    elif not header.holds_text:
+        *usual, last = USUAL_NAMES["text"][:4]
+        question = (
+            f"No row names a column of text. Call one {', '.join(usual)} or {last}, or name it "
+            "with --text-column, or pass --format text to take each line as a memory."
+        )
+    if question:
+        # So that the user can be shown the columns to choose from.
+        for row in sample:
+            reader.note_columns(row)
+        raise BadFile(question)
+    return header
 
 
 def _first_rows(head: str, header: Header) -> list[dict[str, str]]:

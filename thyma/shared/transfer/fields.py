@@ -1,7 +1,7 @@
 """Mapping a CSV row or JSON object to a memory, by the usual names for each field."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from json import loads
 from unicodedata import normalize
@@ -9,30 +9,10 @@ from unicodedata import normalize
 from thyma.shared.json_type import Json
 from thyma.shared.text.display import shorten
 from thyma.shared.transfer.cells import is_empty, keyword, normalise_name, read_flag
+from thyma.shared.transfer.columns import SECONDARY_TEXT_NAMES, columns_among
 from thyma.shared.transfer.dates import read_date
 from thyma.shared.transfer.records import BadRecord
 
-# Such a field often holds a comment on the text, and not the text itself.
-SECONDARY_TEXT_NAMES = ("note", "description")
-# Earlier names win.
-_NAMES = {
-    "text": ("text", "memory", "content", "fact", "body", "observation", *SECONDARY_TEXT_NAMES),
-    "title": ("title",),
-    "when": ("when", "trigger"),
-    "then": ("then",),
-    "type": ("type", "memorytype"),
-    "agent": ("agent", "agentname", "agentid"),
-    "user_id": ("userid",),
-    "tags": ("tags", "tag", "categories", "category", "labels"),
-    "cues": ("cues", "cue"),
-    "paths": ("paths", "globs"),
-    "private": ("private",),
-    "pinned": ("pinned", "pin"),
-    "id": ("id", "memoryid", "uuid"),
-    "created_at": ("createdat", "created", "date", "timestamp", "createddate", "datecreated"),
-    "updated_at": ("updatedat", "updated", "modified", "lastmodified"),
-}
-TEXT_NAMES = _NAMES["text"]
 _TYPES = {
     "semantic": "semantic",
     "fact": "semantic",
@@ -46,26 +26,10 @@ _RULE = re.compile(r"When: (.+?) (?:→|->) Then: (.+)", re.DOTALL)
 _TITLE_WIDTH = 80
 
 
-def columns_among(names: Iterable[str], text_column: str | None = None) -> dict[str, str]:
-    """Map each of Thyma's field names to the matching column of the file."""
-    plain = {normalise_name(name): name for name in names}
-    chosen = plain.pop(normalise_name(text_column), None) if text_column else None
-    found = {"text": chosen} if chosen else {}
-    for field, known in _NAMES.items():
-        name = next((plain[each] for each in known if each in plain), None)
-        if name and not (text_column and field == "text"):
-            found[field] = name
-    return found
-
-
 def has_own_text(members: Json) -> bool:
     """Whether an object is itself a memory. A wrapper may have a description, but no text."""
     name = columns_among(members).get("text", "")
     return normalise_name(name) not in SECONDARY_TEXT_NAMES and isinstance(members.get(name), str)
-
-
-def holds_text(columns: Mapping[str, str]) -> bool:
-    return "text" in columns or "then" in columns
 
 
 def type_named(word: str) -> str | None:

@@ -55,6 +55,8 @@ class Summary:
     # In a dry run, the memories that would be added, up to `_MEMORIES_SHOWN`.
     memories: list[Json] = field(default_factory=list)
     private: int = 0
+    # The field that each column was read as, or None.
+    columns: dict[str, str | None] = field(default_factory=dict)
 
     def describe(self) -> str:
         verb = "Would import" if self.dry_run else "Imported"
@@ -115,6 +117,7 @@ class Importer:
         finally:
             self._report()
             self.summary.format = reader.format
+            self.summary.columns |= {each.name: each.field for each in reader.columns}
         return self.summary
 
     def skip_unreadable_file(self, file: str, error: BadFile) -> None:

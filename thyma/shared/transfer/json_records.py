@@ -4,7 +4,7 @@ from collections import Counter
 from typing import IO, Any
 
 from thyma.shared.json_type import Json
-from thyma.shared.text.display import counted, shorten
+from thyma.shared.text.display import counted, listed, shorten
 from thyma.shared.transfer import json_values, mem0, other_stores, status
 from thyma.shared.transfer.fields import tags_from, text_fields
 from thyma.shared.transfer.records import (
@@ -18,16 +18,16 @@ from thyma.shared.transfer.records import (
     Remark,
     Skipped,
 )
-from thyma.shared.transfer.rows import Options, RowReader
+from thyma.shared.transfer.rows import RowReader
 
 # Lists in the exports of engram and claude-mem that hold no memories.
 _OTHER_LISTS = {"sessions": "session", "prompts": "prompt"}
 
 
 class JsonReader:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, rows: RowReader) -> None:
         self.format = "json"
-        self._rows = RowReader(options)
+        self._rows = rows
         self._left_out: Counter[str] = Counter()
         self._listed = 0
         self._history: dict[str, tuple[int, Json]] = {}
@@ -62,6 +62,8 @@ class JsonReader:
     def _remarks(self) -> Items:
         for kind, count in self._left_out.items():
             yield Remark(f"Left out, since they are not memories: {counted(count, kind)}.")
+        if missing := self._rows.options.columns.missing_from(self._rows.columns):
+            yield Remark(f"No record has a field named {listed(missing)}.")
         if self._rows.unread:
             yield Remark(f"These fields were not read: {self._rows.unread}.")
         if self._listed in mem0.PAGE_SIZES and not self._history:
@@ -108,6 +110,7 @@ class JsonReader:
         elif mem0.is_history(renamed := mem0.with_python_names(row)):
             yield from self._keep_latest(line, renamed)
         elif question := self._rows.text_column_question([row]):
+            self._rows.note_columns(row)
             raise BadRecord(question)
         elif not other_stores.is_marker(row):
             yield self._rows.read(line, row)

@@ -3,19 +3,19 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from typing import IO
 
 from thyma.shared.transfer import csv_files, markdown_and_text, markdown_export_reader, mem0
-from thyma.shared.transfer.fields import TEXT_NAMES
+from thyma.shared.transfer.columns import Column, ColumnChoices
 from thyma.shared.transfer.json_records import JsonReader
 from thyma.shared.transfer.lines import bounded_lines
 from thyma.shared.transfer.old_exports import with_headings
 from thyma.shared.transfer.private_tags import private_if_tagged
 from thyma.shared.transfer.records import BadFile, Items, Remark
-from thyma.shared.transfer.rows import Options
+from thyma.shared.transfer.rows import Options, RowReader
 from thyma.shared.transfer.unpacking import open_text
 
 FORMATS = ("json", "csv", "markdown", "text")
@@ -43,7 +43,7 @@ def _errors_as_bad_file() -> Iterator[None]:
 
 
 class FileReader:
-    """Reads one file, in a single pass."""
+    """Reads one file, in a single pass. `columns` has the fields chosen for some of its columns."""
 
     def __init__(
         self,
@@ -53,17 +53,18 @@ class FileReader:
         format: str | None = None,
         encoding: str | None = None,
         dates: str | None = None,
-        text_column: str | None = None,
+        columns: Mapping[str, str] | None = None,
         most_bytes: int | None = None,
     ) -> None:
         with _errors_as_bad_file():
             self._text = open_text(file, encoding, most_bytes)
-        self.name, self._options = name, Options(dates, text_column)
-        self._json = JsonReader(self._options)
+        self.name, self._options = name, Options(dates, ColumnChoices(columns or {}))
+        self._rows = RowReader(self._options)
+        self._json = JsonReader(self._rows)
         head = self._text.head
         if not head.strip("\ufeff \t\n"):
             raise BadFile("The file is empty.")
-        self._syntax = format or _detect(head, name, text_column)
+        self._syntax = format or _detect(head, name, self._options.columns)
         self._is_mem0 = self._syntax == "markdown" and mem0.is_plugin_export(head)
         self._is_exported = self._syntax == "markdown" and markdown_export_reader.is_exported(head)
         # A project export keeps its own agents, whatever --agent says.
@@ -79,6 +80,11 @@ class FileReader:
     @property
     def is_from_thyma(self) -> bool:
         return self._is_exported or self.format == "thyma"
+
+    @property
+    def columns(self) -> list[Column]:
+        """The columns or fields that were met so far. Another store's export has fixed ones."""
+        return list(self._rows.columns.values()) if self.format in ("csv", "json") else []
 
     def items(self) -> Items:
         if self._text.remark:
@@ -100,18 +106,10 @@ class FileReader:
             return markdown_and_text.read_markdown(lines, head)
         if self._syntax == "text":
             return markdown_and_text.read_text(lines)
-        if header := csv_files.find_header(head, self._options.text_column):
-            return csv_files.read_table(lines, header, head, self._options)
-        if self._options.text_column:
-            raise BadFile(f"No column is named {self._options.text_column}.")
-        raise BadFile(
-            f"No row names a column of text. Call one {', '.join(TEXT_NAMES[:3])} or "
-            f"{TEXT_NAMES[3]}, or name it with --text-column, or pass --format text "
-            "to take each line as a memory."
-        )
+        return csv_files.read_table(lines, head, self._rows)
 
 
-def _detect(head: str, name: str, text_column: str | None) -> str:
+def _detect(head: str, name: str, choices: ColumnChoices) -> str:
     if document := _DOCUMENT_START.match(head):
         raise BadFile(
             f"That is {document.lastgroup}, whose markup would become memories. "
@@ -126,7 +124,7 @@ def _detect(head: str, name: str, text_column: str | None) -> str:
         markdown_and_text.BULLET.match(line) or markdown_and_text.HEADING.match(line)
         for line in lines
     )
-    header = csv_files.find_header(head, text_column)
-    if header and (header.known > 1 or text_column) and header.separator != "|":
+    header = csv_files.find_header(head, choices)
+    if header and header.holds_text and (header.known > 1 or choices) and header.separator != "|":
         return "csv"
     return "markdown" if is_marked_up or mem0.is_plugin_export(head) else "text"

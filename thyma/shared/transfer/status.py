@@ -27,16 +27,18 @@ _AUDIENCE = {"scope", "visibility", "privacy", "access"}
 _PRIVATE_AUDIENCES = {"private", "personal", "confidential", "secret", "user", "self"}
 _SHARED_AUDIENCES = {"project", "team", "shared", "public"}
 PRIVATE_TAGS = {"private", "confidential"}
-_FLAGS = _DELETED | _ACTIVE | _PRIVATE | _SHARED
 
 
-def is_status_field(name: str, value: object) -> bool:
-    """Whether this module fully interprets the field. A `scope` may have other meanings."""
-    if normalise_name(name) in _AUDIENCE:
-        return keyword(value) in _PRIVATE_AUDIENCES | _SHARED_AUDIENCES
-    if normalise_name(name) in _EXPIRY:
-        return looks_like_date(value)
-    return normalise_name(name) in _FLAGS
+def status_field(name: str, value: object) -> str | None:
+    """What the field marks, if this module fully interprets it. A `scope` may mean other things."""
+    name = normalise_name(name)
+    if name in _EXPIRY:
+        return "expires_at" if looks_like_date(value) else None
+    if name in _AUDIENCE:
+        return "private" if keyword(value) in _PRIVATE_AUDIENCES | _SHARED_AUDIENCES else None
+    if name in _PRIVATE or name in _SHARED:
+        return "private"
+    return "deleted" if name in _DELETED or name in _ACTIVE else None
 
 
 def metadata_of(row: Json) -> Json:
