@@ -18,10 +18,12 @@ from thyma_web.views.base import (
     project_page,
     refusals_shown_on,
     render_page,
+    server_address,
     status_of,
     success_response,
 )
 from thyma_web.views.forms import posted
+from thyma_web.views.token_snippets import Snippets, snippets_for
 
 # No agent's name starts with a slash.
 _PROJECT, _EVERYTHING = "/project", "/everything"
@@ -56,7 +58,7 @@ def _form(request: HttpRequest | None, actor: Actor) -> TokenForm:
     return form
 
 
-def _issue(actor: Actor, name: str, scope: str, days: int, **limits: Any) -> str:
+def _issue(actor: Actor, name: str, scope: str, days: int, **limits: Any) -> tokens.IssuedToken:
     return tokens.create_token(
         Caller(user=actor.user),
         name=name,
@@ -64,15 +66,22 @@ def _issue(actor: Actor, name: str, scope: str, days: int, **limits: Any) -> str
         agent_id=None if scope in (_PROJECT, _EVERYTHING) else access_agent(actor, scope).pk,
         lifetime=timedelta(days=days) if days else None,
         **limits,
-    ).secret
+    )
+
+
+def _snippets(request: HttpRequest, actor: Actor, issued: tokens.IssuedToken | None) -> Snippets:
+    bound = issued.token.agent if issued else None
+    agent = bound or actor.project.agents.filter(archived_at=None).order_by("key").first()
+    name, secret = agent.name if agent else "my-agent", issued.secret if issued else None
+    return snippets_for(server_address(request), actor.project, name, secret)
 
 
 @project_page
 def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form, secret = _form(request, actor), None
+    form, issued = _form(request, actor), None
     if form.is_valid():
         with refusals_shown_on(form):
-            secret = _issue(actor, **form.cleaned_data)
+            issued = _issue(actor, **form.cleaned_data)
             form = _form(None, actor)
     listed = tokens.tokens_reaching(actor).order_by(F("revoked_at").desc(nulls_first=True), "-id")
     return render_page(
@@ -81,7 +90,8 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         "projects/tokens.html",
         status=status_of(form),
         form=form,
-        secret=secret,
+        secret=issued and issued.secret,
+        snippets=_snippets(request, actor, issued),
         page=page_of(request, listed),
         now=timezone.now(),
     )
