@@ -101,7 +101,17 @@ def test_default_permissions_and_sandbox(host, options, connect, api):
     )
     assert RULE[1] in requests[0]
     assert "memory-to-thyma-pointer" in requests[0]
-    assert {each["source"] for each in api.export("ops")} == UNATTENDED[host][allow]
+    # Gemini CLI takes rules for its shell only from the user's own folder.
+    expected = {"mcp"} if (host, options) == ("gemini", "--allow") else UNATTENDED[host][allow]
+    assert {each["source"] for each in api.export("ops")} == expected
+
+
+@pytest.mark.parametrize("options", ["--allow", "--allow --user"])
+@pytest.mark.parametrize("host", CLIENTS)
+def test_allow_rules_forbid_no_other_command(host, options, connect):
+    client = connect(host, *options.split())
+    client.run("Carry on", client.shell("touch other"))
+    assert (client.folder / "other").exists()
 
 
 def test_allow_rules_leave_a_persons_own_ask_in_force_in_opencode(connect, api):

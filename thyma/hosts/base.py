@@ -91,8 +91,6 @@ class Host(ABC):
     # Whether the tool runs hooks in the user's own shell, which may not be POSIX.
     uses_own_shell = False
     timeout: int = TOOL_TIMEOUT_SECONDS
-    # A warning about the side effects of adding allow rules to a repository.
-    allow_warning = ""
 
     @abstractmethod
     def user_folder(self, scope: Scope) -> Path: ...
@@ -114,6 +112,14 @@ class Host(ABC):
     def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
         """The settings that disable all of the tool's hooks, highest precedence first."""
         return iter(())
+
+    def outdated_settings(self, scope: Scope) -> Iterator[ConfigListItem]:
+        """What an earlier Thyma wrote, and this one removes."""
+        return iter(())
+
+    def needs_outdated_settings(self, config: Json) -> bool:
+        """Whether the user's own settings in that file only work together with them."""
+        return False
 
     def skills_folder(self, scope: Scope) -> Path:
         return (scope.root or Path.home()) / ".agents" / "skills"

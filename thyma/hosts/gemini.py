@@ -19,6 +19,7 @@ from thyma.hosts.settings import (
     Component,
     ConfigListItem,
     ConfigValue,
+    ManagedFile,
     Scope,
     Setting,
     mcp_entry,
@@ -31,6 +32,15 @@ _STATUS = re.compile(
     r"(?:</untrusted_context>)?\s*\Z",
     re.MULTILINE,
 )
+# The priority is that of `tools.allowed`, so `tools.exclude` still overrides it.
+_POLICY = f"""[[rule]]
+toolName = "run_shell_command"
+commandPrefix = {json.dumps([f"thyma {command}" for command in ALLOWED_COMMANDS])}
+decision = "allow"
+priority = 300
+"""
+_ALLOWED = ("tools", "allowed")
+_OUTDATED_RULES = [f"run_shell_command(thyma {command})" for command in ALLOWED_COMMANDS]
 
 
 class Gemini(Host):
@@ -41,10 +51,6 @@ class Gemini(Host):
     context_moments = Host.context_moments - {Moment.BEFORE_COMMAND}
     marks_subagents = False
     timeout = TOOL_TIMEOUT_SECONDS * 1000
-    allow_warning = (
-        "In this repository, Gemini CLI now reads `tools.allowed` from .gemini/settings.json "
-        "in place of each person's own list. `thyma install gemini --user --allow` adds to yours."
-    )
     hooks = (
         Hook("SessionStart", Moment.SESSION_START),
         Hook("BeforeAgent", Moment.PROMPT),
@@ -71,10 +77,18 @@ class Gemini(Host):
         server = mcp_entry() | {"env": {"THYMA_TOKEN": "${THYMA_TOKEN:-}"}}
         yield ConfigValue(Component.MCP, file, keys, server)
         yield ConfigValue(Component.ALLOW, file, (*keys, "trust"), True)
-        for command in ALLOWED_COMMANDS:
-            yield ConfigListItem(
-                Component.ALLOW, file, ("tools", "allowed"), f"run_shell_command(thyma {command})"
-            )
+        # Gemini CLI reads no policies from a repository.
+        if not scope.root:
+            yield ManagedFile(Component.ALLOW, file.parent / "policies" / "thyma.toml", _POLICY)
+
+    def outdated_settings(self, scope: Scope) -> Iterator[ConfigListItem]:
+        # One shell command in this list makes Gemini CLI deny all that are not in it.
+        for rule in _OUTDATED_RULES:
+            yield ConfigListItem(Component.ALLOW, self.hooks_file(scope), _ALLOWED, rule)
+
+    def needs_outdated_settings(self, config: Json) -> bool:
+        rules = set(texts(config, *_ALLOWED)).difference(_OUTDATED_RULES)
+        return any(rule.startswith("run_shell_command(") for rule in rules)
 
     def disabling_settings(self, scope: Scope) -> Iterator[ConfigValue]:
         yield ConfigValue(
@@ -82,7 +96,11 @@ class Gemini(Host):
         )
 
     def manual_steps(self, scope: Scope) -> list[str]:
-        return ["Trust this folder when it asks."] if scope.root else []
+        step = (
+            "Trust this folder when it asks. For allow rules in its shell, run "
+            "`thyma install gemini --user --allow`."
+        )
+        return [step] if scope.root else []
 
     def can_ask(self, payload: Json, environment: Mapping[str, str]) -> bool:
         """Given "ask", a headless session hangs. Only an interactive one logs what was typed."""

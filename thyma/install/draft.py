@@ -20,7 +20,7 @@ from thyma.shared.errors import ThymaError
 from thyma.shared.text.redaction import redact
 
 _MAX_BYTES = 64 * 1024 * 1024
-_COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".rules": "# {}"}
+_COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".rules": "# {}", ".toml": "# {}"}
 _FOOTER = re.compile(r"^.*Written by `thyma install`.*\(([0-9a-f]{8})\).*\n?\Z", re.MULTILINE)
 
 

@@ -105,6 +105,8 @@ class InstallPlan:
 
     def install(self, host: Host, *, allow: bool) -> None:
         is_new = not host.is_installed(self.scope)
+        # Someone who had the outdated allow rules gets the current ones in their place.
+        allow = (not is_new and self._remove_outdated(host)) or allow
         for setting in settings_of(host, self.scope):
             if setting.part is Component.ALLOW and not allow and not self._exists(setting):
                 continue
@@ -116,14 +118,22 @@ class InstallPlan:
             is_required = isinstance(setting, ConfigValue) and setting.is_required
             if file.has(setting) and not file.is_ours(setting) and not is_required:
                 self._note(f"Kept your own version of Thyma's {setting.part} in {setting.file}.")
-            if setting.part is Component.ALLOW and self.scope.root and not file.has(setting):
-                self._note(host.allow_warning)
             try:
                 file.add(setting)
             except InvalidConfig as error:
                 if setting.part is not Component.ALLOW:
                     raise
                 self._note(f"No allow rules were added. {error.message}")
+
+    def _remove_outdated(self, host: Host) -> bool:
+        """Returns whether anything was removed."""
+        removed = False
+        for setting in host.outdated_settings(self.scope):
+            file = self.draft.file(setting.file)
+            if file.has(setting) and not host.needs_outdated_settings(file.data):
+                self._remove(file, setting)
+                removed = removed or not file.has(setting)
+        return removed
 
     def _exists(self, setting: Setting) -> bool:
         return setting.file.exists() and not isinstance(setting, ManagedFile)
@@ -134,6 +144,7 @@ class InstallPlan:
         settings = [each for host in hosts for each in settings_of(host, self.scope)]
         # In reverse, so that each removal undoes one addition. Required settings go last.
         settings.reverse()
+        settings += (each for host in hosts for each in host.outdated_settings(self.scope))
         for setting in sorted(settings, key=_is_required):
             if setting.file.exists() and _location(setting) not in needed:
                 self._remove(self.draft.file(setting.file), setting)
@@ -157,7 +168,7 @@ class InstallPlan:
             self._note(f"Left your own version of Thyma's {setting.part} in {setting.file}.")
 
     def _note(self, text: str) -> None:
-        if text and text not in self.notes:
+        if text not in self.notes:
             self.notes.append(text)
 
     def apply(self) -> None:

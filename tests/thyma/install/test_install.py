@@ -193,14 +193,33 @@ def test_toml_without_a_last_newline_is_restored(repository, text):
     assert snapshot(repository) == before
 
 
-def test_a_repositorys_allow_rules_displace_nobodys_own_unannounced(repository):
-    assert install(repository, "gemini", allow=False).notes == []
-    (note,) = install(repository, "opencode", "cursor", "gemini").notes
-    assert "in place of each person's own list" in note
+def test_a_repositorys_allow_rules_displace_nobodys_own(repository):
+    assert install(repository, "opencode", "cursor", "gemini").notes == []
+    assert "tools" not in json.loads((repository / ".gemini/settings.json").read_text())
     assert "bash" not in json.loads((repository / "opencode.json").read_text())["permission"]
     assert not (repository / ".cursor/cli.json").exists()
     assert install(None, "cursor").notes == []
     assert "Shell(thyma:context*)" in (repository / ".cursor/cli-config.json").read_text()
+
+
+@pytest.mark.parametrize("for_user", [False, True])
+@pytest.mark.parametrize("own", ["read_file", "run_shell_command(git)"])
+def test_the_rules_that_made_gemini_deny_other_commands_are_taken_back(repository, for_user, own):
+    root, file = None if for_user else repository, repository / ".gemini/settings.json"
+    install(root, "gemini", allow=False)
+    earlier = [own, "run_shell_command(thyma context)", "run_shell_command(thyma learn)"]
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"tools": {"allowed": earlier}}))
+
+    install(root, "gemini", allow=False)
+    # A person who limits the shell on purpose still needs Thyma's commands in the list.
+    limits_shell = own != "read_file"
+    assert json.loads(file.read_text())["tools"]["allowed"] == (earlier if limits_shell else [own])
+    policy = repository / ".gemini/policies/thyma.toml"
+    assert policy.exists() == (for_user and not limits_shell)
+
+    uninstall(root, "gemini")
+    assert json.loads(file.read_text()) == {"tools": {"allowed": [own]}}
+    assert not policy.exists()
 
 
 @pytest.mark.parametrize(
