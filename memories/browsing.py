@@ -10,6 +10,7 @@ from agents.models import Agent, WorkSession
 from memories import search
 from memories.access import live, managed_by
 from memories.models import Memory
+from memories.pointers import pointed_at_by
 from memories.queries import learned_in, with_tags
 from memories.recall import check_query
 from projects.access import Actor
@@ -38,8 +39,9 @@ class Filters:
 def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
     memories = learned_in(actor, filters.session) if filters.session else live(actor)
     memories = with_tags(memories, [filters.tag] if filters.tag else [])
+    if agent := filters.agent:
+        memories = memories.filter(Q(agent=agent) | Q(pk__in=pointed_at_by(actor, agent)))
     conditions = {
-        "agent": filters.agent,
         "type": filters.type,
         "pinned": filters.pinned,
         "created_at__gte": filters.since and datetime.combine(filters.since, time.min, UTC),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q
 
-from agents.files import files_about
-from agents.models import FilePointer, MemoryFile
+from agents.files import files_about, files_of
+from agents.models import Agent, FilePointer, MemoryFile
 from memories.access import by_any_id, live, visible
 from memories.models import Memory, MovedEntry
 from memories.scopes import find_elsewhere, latest_versions, with_personal
@@ -123,6 +123,17 @@ def dangling_by_file(actor: Actor, files: Sequence[MemoryFile]) -> dict[int, lis
                 Dangling(pointer.memory_id, pointer.line, is_trashed=bool(trashed), target=trashed)
             )
     return dangling
+
+
+def pointed_at_by(actor: Actor, agent: Agent) -> list[int]:
+    """Primary keys of the memories that the agent's files point at, if they may be another's.
+
+    Agents that tidy the same entry share one memory, which belongs to the first.
+    """
+    is_own = Exists(live(actor).filter(agent=agent, public_id=OuterRef("memory_id")))
+    pointers = FilePointer.objects.filter(~is_own, file__in=files_of(actor, agent))
+    memory_ids = set(pointers.values_list("memory_id", flat=True))
+    return [each.pk for each in resolve_ids(actor, memory_ids).values()] if memory_ids else []
 
 
 def pointers_of(actor: Actor, file: MemoryFile, limit: int) -> list[tuple[int, Memory]]:
