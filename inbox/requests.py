@@ -108,15 +108,20 @@ def open_request(agent: Agent, kind: str) -> Request:
 
 
 def finish_request(
-    agent: Agent, kind: str, *, summary: str, memory_ids: Sequence[str] = ()
+    agent: Agent,
+    kind: str,
+    *,
+    summary: str,
+    memory_ids: Sequence[str] = (),
+    state: RequestState = RequestState.DONE,
 ) -> Request | None:
-    """Mark the pending request as done. Only workflows that verified the work call this."""
+    """Close the pending request. Only workflows that saw what happened call this."""
     with changing_inbox(agent.project_id):
         request = pending_request(agent, kind)
         if request is None:
             return None
         request.memory_ids = list(memory_ids)
-        return close(request, RequestState.DONE, summary)
+        return close(request, state, summary)
 
 
 def withdraw_request(agent: Agent, kind: str) -> Request | None:

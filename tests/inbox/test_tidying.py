@@ -36,7 +36,6 @@ def test_only_that_agents_own_tidy_closes_its_request(team, api, impl):
     lead = team.narrowed(agent="lead")
     ok(report(impl, used=950))
     ok(report(impl, used=950, event="untidy", before=sizes(500)))
-    tidied(impl, "small.md")
     tidied(lead, "CLAUDE.md")
     forged = report(lead, agent="impl_api", event="tidy", before=sizes(950))
     assert refusal(forged) == (403, "wrong_agent")
@@ -53,20 +52,76 @@ def test_only_that_agents_own_tidy_closes_its_request(team, api, impl):
 
     # The same run's next file joins the outcome, once.
     for _ in range(2):
-        tidied(impl, "GEMINI.md", used=1200)
+        tidied(impl, "GEMINI.md", used=1200, memory_ids=[note["id"]])
     outcome = thread(api, sent)[-1]
     assert [each["name"] for each in outcome["request"]["files"]] == ["AGENTS.md", "GEMINI.md"]
     assert "still over its limit" in outcome["text"]
 
 
-def test_done_names_a_full_file_that_the_tidy_left_out(api, impl):
+def ended(api, sent):
+    request = request_of(api, sent)
+    return request["state"], request["outcome"]
+
+
+@pytest.mark.parametrize("how", ["tidied", "shortened by hand"])
+def test_a_request_waits_for_the_full_file_that_a_tidy_left_out(api, impl, web, how):
     sent = ask(api, "impl_api")
     ok(report(impl, used=950))
     note = api.note("impl_api", "Race detector", "Run it twenty times")
     tidied(impl, "CLAUDE.md", memory_ids=[note["id"]])
-    assert request_of(api, sent)["outcome"].endswith("Nearly full, and not tidied: AGENTS.md.")
-    tidied(impl)
-    assert request_of(api, sent)["outcome"] == "impl_api moved entries into 1 memory."
+    so_far = "impl_api moved entries into 1 memory. Nearly full, and not tidied: AGENTS.md."
+    assert ended(api, sent) == ("open", so_far)
+    assert so_far in web.text(f"inbox/{sent['thread']}")
+    tidied(impl) if how == "tidied" else ok(report(impl))
+    assert ended(api, sent) == ("done", "impl_api moved entries into 1 memory.")
+
+
+def test_a_small_file_on_another_machine_does_not_finish_the_request(api, impl):
+    sent = ask(api, "impl_api")
+    ok(report(impl, used=950))
+    ok(report(impl, machine="laptop", event="tidy", before=sizes(500)))
+    state, outcome = ended(api, sent)
+    assert (state, outcome.endswith("not tidied: AGENTS.md on box.")) == ("open", True)
+
+
+def test_a_tidy_that_moves_nothing_is_not_done(team, api, impl):
+    sent = ask(api, "impl_api")
+    tidied(impl, used=950)
+    assert ended(api, sent) == (
+        "failed",
+        "impl_api ran a tidy, which found nothing to move. "
+        "Nothing could move out of AGENTS.md, so it needs editing by hand.",
+    )
+
+    sent = ask(api, "impl_api")
+    tidied(api, agent="impl_api")
+    assert ended(api, sent) == (
+        "cancelled",
+        f"{team.user}, for impl_api, ran a tidy, which found nothing to move. "
+        "No file is nearly full.",
+    )
+    tidied(impl, "CLAUDE.md", memory_ids=[api.note("impl_api", "Races", "Run it often")["id"]])
+    assert ended(api, sent) == ("done", "impl_api moved entries into 1 memory.")
+
+
+def test_two_agents_that_tidy_one_file_both_list_its_memories(api, impl, cli, web):
+    for folder in ("one", "two"):
+        (cli.folder / folder).mkdir()
+        (cli.folder / folder / "AGENTS.md").write_text(RULES)
+    cli("tidy", "one/AGENTS.md", "--agent", "lead")
+    api.learn("lead", "No file points at this")
+    sent = ask(api, "impl_api")
+    cli("tidy", "two/AGENTS.md", THYMA_TOKEN=impl.token)
+    assert ended(api, sent)[1].endswith("into 1 memory, of which lead had already stored 1.")
+
+    (row,) = web.page("agents/impl_api/").select(".memory")
+    assert "stored by lead" in words(row)
+    assert "race detector" in web.text("agents/impl_api/", ".memory", q="detector")
+    assert len(web.get("memories/export?agent=impl_api").text.splitlines()) == 1
+    successor = api.learn("lead", "Use the race detector", replaces=row["id"])
+    assert [each["id"] for each in web.page("agents/impl_api/").select(".memory")] == [
+        successor["id"]
+    ]
 
 
 def test_a_new_memorys_title_shows_its_code_and_no_markup(api, impl, web):
