@@ -22,7 +22,7 @@ def check_change(memory: Memory, action: str, actor: Actor | None, *, is_reworde
                 f"{memory} is a procedure. Change it with `thyma procedure record`.",
                 code="is_a_procedure",
             )
-    elif is_replaced and action != Action.CORRECT:
+    elif is_replaced and action not in (Action.CORRECT, Action.SETTLE):
         raise Conflict(
             f"{memory} is a user's correction, which no other memory can replace. "
             "If it is out of date, ask the user to correct it.",

@@ -35,6 +35,8 @@ class Action(models.TextChoices):
     PURGE = "purge"
     UNDO = "undo"
     CORRECT = "correct"
+    # A person chose one of two corrections.
+    SETTLE = "settle"
     CAPTURE = "capture"
     RECORD = "record"
     REPAIR = "repair"

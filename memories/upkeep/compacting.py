@@ -9,6 +9,7 @@ from itertools import combinations
 from agents.access import access_own_agent, name_key
 from agents.models import Agent
 from memories.access import visible
+from memories.experience.models import CORRECTION
 from memories.journal import Journal, in_batches, record
 from memories.models import Action, Memory, NoticeKind, Problem
 from memories.pointers import pointed_at
@@ -64,10 +65,18 @@ def decide(actor: Actor, step: PlanStep) -> Compacted:
     """A person's decision, which may span agents. Keeping and deleting are free."""
     actor.require_person("review memories")
     is_free = step.action in (Decision.KEEP, Decision.DELETE)
-    with record(actor, Action.DELETE if is_free else Action.COMPACT) as journal:
+    action = Action.DELETE if is_free else Action.COMPACT
+    if step.action is Decision.MERGE and _are_corrections(actor, step):
+        action = Action.SETTLE
+    with record(actor, action) as journal:
         done = _Compaction(journal, [step], None).apply()
         recount(actor.project)
     return done
+
+
+def _are_corrections(actor: Actor, step: PlanStep) -> bool:
+    listed = visible(actor).filter(public_id__in=[_id_of(each.id) for each in step.memories])
+    return not listed.exclude(source=CORRECTION).exists()
 
 
 class _Compaction:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.utils import timezone
 
 from memories.access import access_changeable_memory, access_memory, is_shared
+from memories.experience.models import CORRECTION
 from memories.experience.protection import is_irreplaceable
 from memories.journal import BATCH_SIZE, Event, Journal, State, record
 from memories.models import Action, Memory, MemoryType
@@ -16,11 +17,13 @@ from memories.writes.edit import require_live
 from memories.writes.expiry import require_may_expire
 from projects.access import Actor
 from projects.errors import Invalid
+from thyma.shared.guard.corrections import CorrectionType
 from thyma.shared.text.display import one_line
 
 Merge = tuple[Memory, Sequence[Memory]]
 
 _MAX_QUOTED_LENGTH = 300
+_TYPE_TAGS = set(CorrectionType)
 _WRITING_COMMANDS: dict[str, str] = {
     MemoryType.SEMANTIC: "learn",
     MemoryType.PROCEDURAL: "practice",
@@ -58,7 +61,9 @@ def merge(journal: Journal, merges: Sequence[Merge]) -> None:
             if reason := why_not_replace(old, survivor):
                 raise Invalid(reason)
             survivor.pinned |= old.pinned
-            survivor.tags = sorted([*dict.fromkeys([*survivor.tags, *old.tags])][:MAX_TAGS])
+            # A correction's type is one of its tags, and the survivor keeps its own.
+            tags = [each for each in old.tags if old.source != CORRECTION or each not in _TYPE_TAGS]
+            survivor.tags = sorted([*dict.fromkeys([*survivor.tags, *tags])][:MAX_TAGS])
             survivor.cues = merge_cues(survivor.cues, old.cues)
             survivor.paths = merge_paths(survivor.paths, old.paths)
             old.deleted_at, old.successor = now, survivor

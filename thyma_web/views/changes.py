@@ -23,6 +23,7 @@ from thyma_web.views.browse import rows_of
 VERBS: dict[str, str] = {
     Action.WRITE: "wrote",
     Action.CORRECT: "passed on a correction:",
+    Action.SETTLE: "chose another correction over",
     Action.CAPTURE: "captured",
     Action.RECORD: "recorded",
     Action.EDIT: "edited",
