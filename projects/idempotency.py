@@ -2,20 +2,21 @@
 
 The caller identifies the write with an `Idempotency-Key`, which is scoped to one token and expires,
 or with a `write_id`, which is scoped to a project and its end user, and is permanent. Either may
-contain a secret, so only its digest is stored.
+contain a secret, so only its digest is stored. The dashboard's forms use `submitted_once`.
 """
 
 import hashlib
 import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import transaction
 
 from projects.access import Caller
 from projects.errors import Conflict
-from projects.locks import lock_until_commit
-from projects.models import IdempotencyKey, Project
+from projects.locks import lock_if_free, lock_until_commit
+from projects.models import IdempotencyKey, Project, User
 
 
 def _digest(scoped_key: str) -> str:
@@ -57,6 +58,23 @@ def run_once_ever(
     scope = f"{project.pk}/{_digest(end_user)}" if end_user else project.pk
     row, is_first = _run(f"{scope}:{write_id}", act, project=project)
     return row.receipt, is_first
+
+
+@contextmanager
+def submitted_once(user: User, key: str) -> Iterator[IdempotencyKey]:
+    """The row for a form's submission. It has a receipt only if the form succeeded before.
+
+    A receipt that the block sets is stored afterwards. The block gets no transaction, because a
+    view may commit in batches, or count a failed password attempt.
+    """
+    owner = {"user": user, "key_hash": _digest(f"form:{key}")}
+    with lock_if_free(_digest(key)) as is_free:
+        if not is_free:
+            raise Conflict("That is still being done. Try again in a moment.")
+        row = IdempotencyKey.objects.filter(**owner).first() or IdempotencyKey(**owner)
+        yield row
+        if row.receipt is not None and row.pk is None:
+            row.save()
 
 
 def receipt_of(project: Project, write_id: str) -> Any:

@@ -9,6 +9,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from projects import authentication, members
@@ -154,7 +155,9 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
     form = SignUpForm(posted(request))
     if isinstance(request.user, User):
         if request.method == "POST":
-            return redirect("home", members.join(request.user, secret).public_id)
+            project = members.join(request.user, secret)
+            page = reverse("home", args=[project.public_id])
+            return success_response(request, f"You have joined {project.name}.", to=page)
     elif form.is_valid():
         with refusals_shown_on(form, "username"):
             typed = form.cleaned_data

@@ -1,18 +1,22 @@
 """One-click changes to the memories named in a form: pin, tag, delete, restore and purge."""
 
+from typing import Any
 from urllib.parse import urlencode
 
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_POST, require_safe
 
-from memories.access import access_memory, visible
+from memories.access import access_memory, live, visible
+from memories.models import Memory
 from memories.pointers import files_pointing_at
-from memories.writes.edit import Marked, mark_memories
+from memories.writes.edit import mark_memories
 from memories.writes.purge import purge_memory
 from memories.writes.remove import delete_memories, restore_memories
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
-from thyma.shared.text.display import count_memories
+from thyma.shared.text.display import count_memories, counted
 from thyma_web.views.base import (
     full_page_redirect,
     managing_page,
@@ -23,24 +27,32 @@ from thyma_web.views.base import (
     success_response,
 )
 from thyma_web.views.forms import split_tags
+from thyma_web.views.toasts import name_memories
 
 
-def _chosen(request: HttpRequest) -> list[str]:
-    if chosen := request.POST.getlist("id"):
-        return chosen
-    raise Invalid("Tick at least one memory first.")
+def _chosen(request: HttpRequest, listed: QuerySet[Memory]) -> tuple[list[str], str]:
+    """The ticked memories that are still `listed`, and the toast's words about the others."""
+    ticked = list(dict.fromkeys(request.POST.getlist("id")))
+    if not ticked:
+        raise Invalid("Tick at least one memory first.")
+    found = set(listed.filter(public_id__in=ticked).values_list("public_id", flat=True))
+    # If none is left, the write is refused, and says what became of the first.
+    chosen = [each for each in ticked if each in found] or ticked
+    gone = len(ticked) - len(chosen)
+    return chosen, f" {counted(gone, 'other')} had already left this list." if gone else ""
 
 
-def _marked(request: HttpRequest, verb: str, marked: Marked) -> HttpResponse:
-    message = f"{verb} {count_memories(len(marked.ids))}." if marked.ids else "Nothing changed."
-    return success_response(request, message, undo=marked.change)
+def _mark(request: HttpRequest, actor: Actor, verb: str, **marks: Any) -> HttpResponse:
+    chosen, gone = _chosen(request, live(actor))
+    marked = mark_memories(actor, chosen, **marks)
+    message = f"{verb} {name_memories(actor, marked.ids)}." if marked.ids else "Nothing changed."
+    return success_response(request, message + gone, undo=marked.change)
 
 
 @require_POST
 @managing_page
 def pin(request: HttpRequest, actor: Actor, pinned: bool) -> HttpResponse:
-    marked = mark_memories(actor, _chosen(request), pinned=pinned)
-    return _marked(request, "Pinned" if pinned else "Unpinned", marked)
+    return _mark(request, actor, "Pinned" if pinned else "Unpinned", pinned=pinned)
 
 
 @require_POST
@@ -49,13 +61,13 @@ def tag(request: HttpRequest, actor: Actor) -> HttpResponse:
     tags = split_tags(request.POST.get("tag", ""))
     if not tags:
         raise Invalid("Type a tag first.")
-    return _marked(request, "Tagged", mark_memories(actor, _chosen(request), tags=tags))
+    return _mark(request, actor, "Tagged", tags=tags)
 
 
 @require_POST
 @managing_page
 def delete(request: HttpRequest, actor: Actor) -> HttpResponse:
-    chosen = _chosen(request)
+    chosen, gone = _chosen(request, live(actor))
     try:
         removed = delete_memories(actor, chosen, force="force" in request.POST)
     except Conflict as conflict:
@@ -64,7 +76,7 @@ def delete(request: HttpRequest, actor: Actor) -> HttpResponse:
         query = urlencode({"id": chosen, "next": referrer_url(request)}, doseq=True)
         url = f"{project_url(actor, 'confirm_delete')}?{query}"
         return full_page_redirect(request, url)
-    message = f"Moved {count_memories(len(removed.ids))} to the trash."
+    message = f"Moved {name_memories(actor, removed.ids)} to the trash.{gone}"
     return success_response(
         request, message, undo=removed.change, to=same_site_url(request, request.POST.get("next"))
     )
@@ -90,10 +102,11 @@ def confirm_delete(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 @managing_page
 def restore(request: HttpRequest, actor: Actor) -> HttpResponse:
-    restored = restore_memories(actor, _chosen(request))
-    return success_response(
-        request, f"Restored {count_memories(len(restored.ids))}.", undo=restored.change
-    )
+    restorable = visible(actor).filter(Q(deleted_at__isnull=False) | Q(expires_at__lte=Now()))
+    chosen, gone = _chosen(request, restorable.filter(successor=None))
+    restored = restore_memories(actor, chosen)
+    message = f"Restored {name_memories(actor, restored.ids)}.{gone}"
+    return success_response(request, message, undo=restored.change)
 
 
 @managing_page

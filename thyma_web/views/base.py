@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -36,7 +36,8 @@ from projects.access import (
 )
 from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
-from projects.models import Project
+from projects.idempotency import submitted_once
+from projects.models import Project, User
 from projects.outages import explain_outage
 from projects.plans.entitlements import PlanStatus, plan_status_of
 from projects.validation import check_storable
@@ -52,12 +53,39 @@ MAX_AGENTS_IN_MENU = 12
 FORM_INVALID = 422
 # In the session: the primary key of the token whose link signed this browser in.
 LINK_TOKEN = "link_token"
+# A random field that repeats.js adds to each form. It stays the same when a request is retried.
+_REQUEST_KEY = "request_key"
 
 
 def sign_out_if_token_revoked(request: HttpRequest) -> None:
     token_id = request.session.get(LINK_TOKEN)
     if token_id and not may_keep_browser_signed_in(token_id):
         auth.logout(request)
+
+
+def _respond_once(
+    request: HttpRequest, respond: Callable[[], HttpResponseBase]
+) -> HttpResponseBase:
+    """If this form succeeded before and its reply was lost, say so and do not repeat it."""
+    # An upload may be another file under the same key, and an import skips what it already has.
+    if _REQUEST_KEY not in request.POST or request.FILES or not isinstance(request.user, User):
+        return respond()
+    fields = [each for each in request.POST.lists() if each[0] != "csrfmiddlewaretoken"]
+    with submitted_once(request.user, repr([request.path, fields])) as submission:
+        if submission.receipt is not None:
+            to = same_site_url(request, submission.receipt["to"])
+            message = "That had already gone through, so it was not done again."
+            return success_response(request, message, to=to)
+        response = respond()
+        submission.receipt = getattr(response, "receipt", None)
+        return response
+
+
+def mark_succeeded(response: HttpResponse, to: str | None) -> HttpResponse:
+    """A retry of the request will only be sent `to` this page, or refresh its own."""
+    # Without the query, which may hold a search.
+    vars(response)["receipt"] = {"to": to and urlsplit(to).path}
+    return response
 
 
 def public_page(view: View) -> View:
@@ -68,7 +96,7 @@ def public_page(view: View) -> View:
             for name, values in request.POST.lists():
                 check_storable(name + "".join(values), "The form")
             sign_out_if_token_revoked(request)
-            response = view(request, **arguments)
+            response = _respond_once(request, partial(view, request, **arguments))
         except Refusal as refusal:
             response = refusal_response(request, refusal)
         except (OperationalError, InterfaceError) as error:
@@ -213,9 +241,10 @@ def success_response(
     undo_url = undo and reverse("undo", args=[request.session["project"], undo])
     messages.success(request, message, extra_tags=undo_url or "")
     if to or not is_htmx(request):
-        return full_page_redirect(request, to or referrer_url(request))
+        return mark_succeeded(full_page_redirect(request, to or referrer_url(request)), to)
     toasts = render_to_string("layout/toasts_added.html", request=request)
-    return trigger_client_event(reswap(HttpResponse(toasts), "none"), "thyma:changed")
+    response = trigger_client_event(reswap(HttpResponse(toasts), "none"), "thyma:changed")
+    return mark_succeeded(response, None)
 
 
 @contextmanager

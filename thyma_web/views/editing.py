@@ -30,11 +30,12 @@ from thyma_web.views.errors import is_htmx
 from thyma_web.views.forms import EditMemoryForm, NewMemoryForm, posted
 from thyma_web.views.markup import difference
 from thyma_web.views.memory import comparable
+from thyma_web.views.toasts import name_memories
 
 _WRITTEN = {
-    Outcome.CREATED: "Saved.",
-    Outcome.REINFORCED: "The agent already had exactly that, so it was reinforced.",
-    Outcome.RESTORED: "That was in the trash, and is back.",
+    Outcome.CREATED: "Saved {}.",
+    Outcome.REINFORCED: "The agent already had {}, so it was reinforced.",
+    Outcome.RESTORED: "{} was in the trash, and is back.",
 }
 
 
@@ -70,7 +71,7 @@ def new_memory(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
             )
             written = write_memories(actor, [draft], source="dashboard")
             page = project_url(actor, "agent", owner.name)
-            message = _WRITTEN[written.outcomes[0]]
+            message = _WRITTEN[written.outcomes[0]].format(name_memories(actor, written.ids))
             return _saved(request, message, written.change, written.redacted, page)
     return render_page(
         request, actor, "memories/new.html", status=status_of(form), agent=owner, form=form
@@ -98,7 +99,8 @@ def edit(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
                 return _render_edit_conflict(request, actor, form, access_memory(actor, memory_id))
             form.add_error(None, refusal.page_message)
         else:
-            message = "Saved." if edited.change else "Nothing changed."
+            name = name_memories(actor, [edited.id])
+            message = f"Saved {name}." if edited.change else "Nothing changed."
             page = reverse("memory", args=[memory.public_id])
             return _saved(request, message, edited.change, edited.redacted, page)
     successor = resolve_memory(actor, memory_id) if memory.successor_id else None

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 from memories.experience import failures
 from projects.access import Actor
 from thyma_web.views.base import page_of, project_page, render_page, success_response
+from thyma_web.views.toasts import name_memories
 
 MAX_FAILURES = 500
 
@@ -24,5 +25,7 @@ def failure_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 @project_page
 def retire(request: HttpRequest, actor: Actor, failure_id: str) -> HttpResponse:
-    failures.retire(actor, failures.access_failure(actor, failure_id).key, timezone.now())
-    return success_response(request, "Its warning is off until the command fails again.")
+    failure = failures.access_failure(actor, failure_id)
+    failures.retire(actor, failure.key, timezone.now())
+    name = name_memories(actor, [failure.memory.public_id])
+    return success_response(request, f"The warning {name} is off until the command fails again.")

@@ -7,17 +7,20 @@ from memories.writes.feedback import dismiss_disputes, give_feedback
 from projects.access import Actor
 from thyma.shared.text.feedback import Verdict
 from thyma_web.views.base import project_page, success_response
+from thyma_web.views.toasts import name_memories
 
 
 @require_POST
 @project_page
 def feedback(request: HttpRequest, actor: Actor, memory_id: str, verdict: Verdict) -> HttpResponse:
     given = give_feedback(actor, memory_id, verdict, task=request.POST.get("task", ""))
-    return success_response(request, given.message, undo=given.change)
+    message = given.message.replace(memory_id, name_memories(actor, [memory_id]), 1)
+    return success_response(request, message, undo=given.change)
 
 
 @require_POST
 @project_page
 def still_true(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     change = dismiss_disputes(actor, memory_id)
-    return success_response(request, f"{memory_id} is no longer disputed.", undo=change)
+    message = f"{name_memories(actor, [memory_id])} is no longer disputed."
+    return success_response(request, message, undo=change)

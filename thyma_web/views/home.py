@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from memories import activity
@@ -18,6 +19,7 @@ from thyma_web.views.base import (
     refusals_shown_on,
     render_page,
     status_of,
+    success_response,
 )
 from thyma_web.views.forms import TYPES, NameForm, posted
 
@@ -40,7 +42,9 @@ def new_project(request: HttpRequest, caller: Caller) -> HttpResponse:
     form = NameForm(posted(request))
     if form.is_valid():
         with refusals_shown_on(form, "name"):
-            return redirect("home", create_project(caller, form.cleaned_data["name"]).public_id)
+            project = create_project(caller, form.cleaned_data["name"])
+            page = reverse("home", args=[project.public_id])
+            return success_response(request, f"Created {project.name}.", to=page)
     context = {"form": form, "has_projects": memberships_of(caller).exists()}
     return render(request, "projects/new.html", context, status=status_of(form))
 

@@ -22,6 +22,7 @@ from thyma_web.streams.subscriptions import Subscription, event_stream
 from thyma_web.views.base import (
     PAGE_SIZE,
     account_page,
+    mark_succeeded,
     project_page,
     project_url,
     refusals_shown_on,
@@ -161,7 +162,7 @@ def my_thread(request: HttpRequest, actor: Actor, thread_id: str) -> HttpRespons
             return (
                 success_response(request, _sent_message(sent), to=here)
                 if sent.redacted
-                else redirect(here)
+                else mark_succeeded(redirect(here), here)
             )
     mail = _mail(request, inbox, thread)
     return render_page(

@@ -18,11 +18,12 @@ from memories.upkeep.plan_format import Decision, PlanStep, Rewrite
 from memories.upkeep.planning import Proposal
 from projects.access import Actor
 from projects.errors import Invalid
-from thyma.shared.text.display import count_memories, counted, printable
+from thyma.shared.text.display import counted, printable
 from thyma_web.operations import jobs
 from thyma_web.views.alert import Alert
 from thyma_web.views.base import page_of, project_page, project_url, render_page, success_response
 from thyma_web.views.stale import StaleCard
+from thyma_web.views.toasts import name_memories
 from thyma_web.workflows import compaction
 
 _KEPT = "kept"
@@ -46,6 +47,11 @@ _NOTICES_ON_HOME_PAGE = 5
 class Card:
     proposal: Proposal
     finding: Finding | None = None
+
+    @property
+    def key(self) -> str:
+        """For element IDs, by which a half-typed rewrite finds its card after a refresh."""
+        return "-".join(sorted(memory.public_id for memory in self.proposal.memories[:2]))
 
     @property
     def sides(self) -> list[tuple[Memory, SafeString]]:
@@ -150,13 +156,15 @@ def _step(request: HttpRequest, action: Decision) -> PlanStep:
 @require_POST
 @project_page
 def decide(request: HttpRequest, actor: Actor, action: Decision) -> HttpResponse:
-    outcome = compacting.decide(actor, _step(request, action))
+    step = _step(request, action)
+    outcome = compacting.decide(actor, step)
     if action is Decision.KEEP:
-        message = "Kept. It will not come up again unless the words change."
+        kept = name_memories(actor, [each.id for each in step.memories])
+        message = f"Kept {kept}. It will not come up again unless the words change."
     elif action is Decision.DELETE:
-        message = f"Moved {count_memories(len(outcome.deleted))} to the trash."
+        message = f"Moved {name_memories(actor, outcome.deleted)} to the trash."
     else:
-        message = f"Replaced {count_memories(len(outcome.replaced))}."
+        message = f"Replaced {name_memories(actor, list(outcome.replaced))}."
     return success_response(request, message, undo=outcome.change)
 
 

@@ -14,6 +14,7 @@ from memories.writes.drafts import Words
 from projects.access import Actor
 from projects.errors import Invalid
 from thyma_web.views.base import project_page, success_response
+from thyma_web.views.toasts import name_memories
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class _UpdateForm(forms.Form):
 @project_page
 def keep(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     kept = stale.keep_memories(actor, [stale.reported_of(access_memory(actor, memory_id))])
-    return success_response(request, "Kept as it is.", undo=kept.change)
+    message = f"Kept {name_memories(actor, [memory_id])} as it is."
+    return success_response(request, message, undo=kept.change)
 
 
 @require_POST
@@ -87,4 +89,5 @@ def update(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     else:
         words = Words(when=when if memory.when else None, text=body)
     edited = stale.update_memory(actor, memory_id, words, version=form.cleaned_data["version"])
-    return success_response(request, "Updated.", undo=edited.change)
+    message = f"Updated {name_memories(actor, [memory_id])}."
+    return success_response(request, message, undo=edited.change)

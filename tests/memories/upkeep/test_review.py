@@ -2,6 +2,7 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from playwright.sync_api import expect
 
 from tests.memories.upkeep.conftest import (
     BRIEF,
@@ -46,6 +47,23 @@ def test_a_person_settles_a_conflict_across_agents_and_takes_it_back(team, api, 
     page.get_by_role("button", name="Undo").click()
     page.get_by_text("Written last").wait_for()
     assert api.texts("ops") == [NET_30]
+
+
+def test_a_half_typed_rewrite_stays_with_its_card(team, api, browse, check):
+    api.learn_all("ops", [NET_30, NET_45, *(f"Staging runs Postgres {n}" for n in (15, 16))])
+    check()
+    page = browse(team.user, "review")
+    page.get_by_text("Rewrite as one").last.click()
+    shown, text = page.locator("form.review"), page.get_by_label("What is true")
+    above = shown.first.locator(".verbatim").all_inner_texts()
+    text.last.fill("Half typed")
+    shown.first.get_by_role("button", name="Keep both").click()
+    expect(shown).to_have_count(1)
+    expect(page.locator(".toast")).to_contain_text(above[0])
+    expect(text).to_have_value("Half typed")
+    text.press("Control+Enter")
+    expect(shown).to_have_count(0)
+    assert sorted(api.texts("ops")) == sorted([*above, "Half typed"])
 
 
 def test_keep_both_is_remembered_by_the_job_and_the_plan_until_reopened(api, web, check):

@@ -44,7 +44,9 @@ on("click", "[data-show]", ({ dataset }) => document.getElementById(dataset.show
 on("click", "[data-open-menu]", (button) => (button.ariaExpanded = button.ariaExpanded !== "true"));
 on("click", "[data-cancel]", (link, event) => {
   event.preventDefault();
-  closeEditor(link.closest("[data-editing]"));
+  const editor = link.closest("[data-editing]");
+  if (link.dataset.cancel === "unasked") closeEditor(editor);
+  else cancelEditor(editor);
 });
 
 for (const type of ["click", "focusin"]) {
@@ -66,10 +68,17 @@ on("change", ".selectable", (list, { target }) => {
 
 on("mouseover", "time:not([title])", (time) => (time.title = new Date(time.dateTime).toLocaleString()));
 
-export function hasUnsavedText(region) {
+function hasUnsavedText(region) {
   const fields = region.querySelectorAll("textarea, input[type=text]");
   return [...fields].some((field) => field.value !== field.defaultValue) || !!region.querySelector("[role=alert], .field-error");
 }
 
-// A stray click on a link would discard the text in an open editor.
-addEventListener("beforeunload", (event) => openEditors().some(hasUnsavedText) && event.preventDefault());
+export function cancelEditor(editor) {
+  if (!hasUnsavedText(editor) || confirm("Discard what you typed?")) closeEditor(editor);
+}
+
+// A stray click on a link would discard the text in an open editor, or a rewrite in Review.
+addEventListener("beforeunload", (event) => {
+  const drafts = [...openEditors(), ...document.querySelectorAll("[data-draft][open]")];
+  if (drafts.some(hasUnsavedText)) event.preventDefault();
+});

@@ -1,6 +1,8 @@
 // Keyboard shortcuts. A key clicks the control with that data-key, preferring one in the focused row.
-import { hasUnsavedText } from "./controls.js";
+import { cancelEditor } from "./controls.js";
+import { isSettling } from "./repeats.js";
 
+const ACTING_KEYS = /^(Enter|[^jk])$/;
 const letterKeys = document.getElementById("letter-keys");
 if (letterKeys) {
   letterKeys.checked = !localStorage.getItem("thyma-no-letter-keys");
@@ -44,6 +46,12 @@ const ACTIONS = {
   z: () => press([...document.querySelectorAll(".toast:not([hidden]) [data-undo]")].at(-1)),
 };
 
+// A form without an address of its own is posted by its submit button.
+function submit(form) {
+  if (form?.matches("[method=post], [hx-post], [role=search]")) form.requestSubmit();
+  else form?.querySelector("[type=submit]")?.click();
+}
+
 function escape(target) {
   const menu = target.closest(".menu[open]");
   const editor = target.closest("[data-editing]");
@@ -51,20 +59,26 @@ function escape(target) {
     menu.open = false;
     menu.querySelector("summary").focus();
   } else if (editor) {
-    if (!hasUnsavedText(editor) || confirm("Discard what you typed?")) editor.querySelector("[data-cancel]").click();
+    cancelEditor(editor);
   } else if (target.type !== "search" || !target.value) {
     target.blur();
   }
 }
 
+let lastKey;
+
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  const isRepeated = key === lastKey;
+  lastKey = key;
   if (event.isComposing || target.closest("dialog")) return;
   if (key === "Escape") return escape(target);
-  if (key === "Enter" && (event.ctrlKey || event.metaKey)) return target.form?.requestSubmit();
+  if (key === "Enter" && (event.ctrlKey || event.metaKey)) return submit(target.form);
   if (key === "ArrowDown" && target.id === "q" && moveBy(1)) return event.preventDefault();
   const isTyping = target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
+  // After an action the focus is on another row, which a second press was not meant for.
+  if (isRepeated && isSettling() && ACTING_KEYS.test(key)) return event.preventDefault();
   // Key repeat may move through the list, but must not repeat actions such as delete.
   if (!letterKeys?.checked || (event.repeat && !"jk".includes(key))) return;
   if (ACTIONS[key] ? ACTIONS[key]() : press(controlFor(key))) event.preventDefault();

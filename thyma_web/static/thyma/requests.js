@@ -1,4 +1,5 @@
 // Hooks for every htmx request: the CSRF token, error toasts, and the refresh after a change.
+import { addRequestKey, dropRequestKey, guardButtonsThatMove, holdUntil, isUnderWay, pageLeft } from "./repeats.js";
 import { clearErrors, showError } from "./toasts.js";
 
 const CSRF_FIELD = "csrfmiddlewaretoken";
@@ -6,6 +7,11 @@ const csrfCookie = document.querySelector("meta[name=csrf-cookie]").content;
 // Editors that were saved or cancelled, which the next refresh may replace.
 const finished = new WeakSet();
 let latestRefresh = 0;
+// Resolves when the page shows the result of the latest action.
+let resultShown;
+
+// A preview is posted too, but changes nothing, and each one replaces the last through `hx-sync`.
+const isAction = ({ verb, elt }) => verb === "post" && !elt.hasAttribute("hx-sync");
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   // From the cookie, since signing in again in another tab outdates the page's token.
@@ -14,15 +20,23 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
     detail.formData.delete(CSRF_FIELD);
     detail.headers["X-CSRFToken"] = cookie.slice(csrfCookie.length + 1);
   }
+  if (isAction(detail)) addRequestKey(detail.elt, detail.formData);
   if (detail.elt.hasAttribute("data-omit-empty")) {
     for (const [name, value] of [...detail.formData]) if (!value) detail.formData.delete(name);
   }
 });
 
-// Ignore a second click while the first request is still running.
-document.addEventListener("htmx:confirm", (event) => {
-  const { elt, verb } = event.detail;
-  if (verb === "post" && !elt.hasAttribute("hx-sync") && elt.matches(".htmx-request")) event.preventDefault();
+document.addEventListener("htmx:confirm", (event) => isUnderWay(event.detail.elt) && event.preventDefault());
+
+document.addEventListener("htmx:beforeSend", ({ detail: { elt, xhr, requestConfig } }) => {
+  if (!isAction(requestConfig)) return;
+  const answered = new Promise((resolve) => xhr.addEventListener("loadend", resolve));
+  const shown = answered.then(() => {
+    if (xhr.status !== 200) return;
+    dropRequestKey(elt);
+    return xhr.getResponseHeader("HX-Redirect") ? pageLeft() : resultShown;
+  });
+  holdUntil(elt, shown);
 });
 
 function showFailure(status, contentType, text) {
@@ -34,9 +48,11 @@ function showUnreachable() {
   showError("The server did not answer. What you typed is still here; try again.");
 }
 
-document.addEventListener("htmx:responseError", ({ detail: { xhr } }) =>
-  showFailure(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText),
-);
+document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
+  showFailure(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText);
+  // The row has gone or changed, so the list is out of date.
+  if ([404, 409].includes(xhr.status) && elt.closest("[data-row], #bulk, .review")) refresh();
+});
 document.addEventListener("htmx:sendError", showUnreachable);
 document.addEventListener("htmx:timeout", showUnreachable);
 document.addEventListener("htmx:afterRequest", ({ detail }) => detail.successful && clearErrors());
@@ -51,13 +67,17 @@ function rememberWork(region, cause = null) {
   const typed = [...region.querySelectorAll("textarea[id], input[id]")].filter(
     (field) => field.value !== field.defaultValue && !field.closest("[data-editing]") && !field.form?.contains(cause),
   );
+  const unfolded = [...region.querySelectorAll("details[id][open]")].filter((each) => !each.contains(cause));
   const ticked = cause?.closest("#bulk") ? [] : [...region.querySelectorAll("[name=id]:checked")];
   return () => {
     for (const editor of editors.filter((each) => !each.isConnected)) {
       const place = document.getElementById(editor.id);
+      const list = document.querySelector("#results .list");
       if (place) place.replaceWith(editor);
-      else (document.querySelector("#results .list") ?? document.getElementById("content")).prepend(editor);
+      else if (list) list.prepend(editor);
+      else [...document.querySelectorAll("#content > :is(.page-head, .tabs)")].at(-1).after(editor);
     }
+    for (const { id } of unfolded) document.getElementById(id)?.setAttribute("open", "");
     for (const { id, value } of typed) {
       const field = document.getElementById(id);
       if (field && field.type !== "file") field.value = value;
@@ -100,6 +120,7 @@ export async function refresh(cause) {
   const page = new DOMParser().parseFromString(html, "text/html");
   const restoreWork = rememberWork(document.getElementById("content"), cause);
   const restoreFocus = rememberFocus();
+  guardButtonsThatMove();
   for (const id of ["content", "nav"]) {
     const fresh = page.getElementById(id);
     if (!fresh) continue;
@@ -114,18 +135,19 @@ export function closeEditor(editor) {
   finished.add(editor);
   // On a page of its own, a form has no list row to collapse into.
   const isWholePage = editor.querySelector("form").getAttribute("action") === location.pathname;
+  resultShown = isWholePage ? pageLeft() : refresh();
   if (isWholePage) location.href = editor.querySelector("[data-cancel]").href;
-  else refresh();
 }
 
 document.addEventListener("thyma:changed", ({ target }) => {
   const editor = target.closest("[data-editing]");
   if (editor) closeEditor(editor);
-  else refresh(target);
+  else resultShown = refresh(target);
 });
 
-// A redirect means that the editor was saved, so it must not trigger the unsaved-changes prompt.
 document.addEventListener("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
+  guardButtonsThatMove();
+  // A redirect means that the editor was saved, so it must not trigger the unsaved-changes prompt.
   const editor = elt.closest("[data-editing]");
   if (editor && xhr.getResponseHeader("HX-Redirect")) finished.add(editor);
 });

@@ -1,4 +1,6 @@
 // Toasts for confirmations and errors. An error stays until it is dismissed.
+import { guardButtonsThatMove } from "./repeats.js";
+
 const TOAST_MILLISECONDS = 10_000;
 const MAX_CONFIRMATIONS = 3;
 const toasts = document.getElementById("toasts");
@@ -34,7 +36,11 @@ function tidy() {
 new MutationObserver(tidy).observe(toasts, { childList: true });
 tidy();
 
-toasts.addEventListener("click", ({ target }) => target.closest("[data-dismiss]")?.closest(".toast").remove());
+toasts.addEventListener("click", ({ target }) => {
+  if (!target.closest("[data-dismiss]")) return;
+  guardButtonsThatMove();
+  target.closest(".toast").remove();
+});
 toasts.addEventListener("htmx:afterRequest", ({ detail }) => {
   // Hidden, not removed: the reply's events still have to bubble up from its button.
   if (detail.successful) detail.elt.closest(".toast").hidden = true;

@@ -1,0 +1,143 @@
+"""An action happens once, and to what the person saw: double clicks, lost replies, stale pages."""
+
+import pytest
+from playwright.sync_api import expect
+
+from projects import members
+from projects.access import Caller, access_project
+from projects.models import Project, Role
+from tests.inbox.mail import inbox
+from tests.support.visitor import words
+
+FACTS = ("Acme pays on Net-30 terms", "Deploys are frozen on Fridays", "Staging runs Postgres 16")
+PASSWORD = "seven brisk otters"
+
+
+@pytest.fixture
+def facts(api):
+    """Newest first, as lists show them."""
+    return [api.learn("ops", text) for text in FACTS][::-1]
+
+
+def click_twice(page, button, between):
+    """Click the same spot again as soon as `between` holds, wherever the button has gone."""
+    button.scroll_into_view_if_needed()
+    button.hover()
+    page.mouse.down()
+    page.mouse.up()
+    between()
+    page.mouse.down()
+    page.mouse.up()
+
+
+def posts_of(page):
+    sent = []
+    page.on("request", lambda each: each.method == "POST" and sent.append(each.url))
+    return sent
+
+
+def wait_for_rows(page, count):
+    # Polled at every frame, since `expect` may notice too late for a second click.
+    page.wait_for_function(
+        "count => document.querySelectorAll('[data-row]').length === count", arg=count
+    )
+
+
+def test_a_second_click_or_key_spares_the_row_that_slid_into_place(team, api, facts, browse):
+    page = browse(team.user, "agents/ops/")
+    posts, rows = posts_of(page), page.locator(".memory-text")
+    click_twice(page, page.get_by_label("Delete").first, lambda: wait_for_rows(page, 2))
+    expect(page.locator(".toast")).to_contain_text(f"Moved “{FACTS[2]}” to the trash.")
+    assert len(posts) == 1
+
+    rows.last.focus()
+    page.keyboard.press("d")
+    wait_for_rows(page, 1)
+    page.keyboard.press("d")
+    expect(rows).to_have_text([FACTS[1]])
+    assert len(posts) == 2
+
+    undo = page.locator(".toast [data-undo]").last
+    click_twice(page, undo, lambda: wait_for_rows(page, 2))
+    expect(page.locator(".toast").last).to_contain_text(FACTS[0])
+    assert len(posts) == 3
+
+    # A click that is meant still works, on the same spot.
+    for count in (1, 0):
+        page.get_by_label("Delete").first.click()
+        expect(rows).to_have_count(count)
+
+
+def test_a_form_that_loads_a_page_is_submitted_once(team, browse):
+    link = members.invite(
+        access_project(Caller(user=team.user), team.project.public_id), Role.MEMBER, ""
+    ).secret
+    page = browse(None, f"/join/{link}")
+    posts = posts_of(page)
+
+    def submit_twice():
+        # The second comes while the first is under way, and would cancel its navigation.
+        with page.expect_navigation():
+            page.locator(".primary").evaluate("b => { b.click(); setTimeout(() => b.click(), 20) }")
+
+    page.get_by_label("Name").fill(f"guest-{team.project.pk}")
+    for label in ("New password", "The same again"):
+        page.get_by_label(label).fill(PASSWORD)
+    submit_twice()
+    expect(page.get_by_role("heading", level=1)).to_have_text(team.project.name)
+
+    page.goto("/new-project")
+    page.get_by_label("Name").fill("second")
+    submit_twice()
+    expect(page.get_by_role("heading", level=1)).to_have_text("second")
+    assert len(posts) == 2
+
+
+def test_a_message_whose_reply_was_lost_is_sent_once(team, api, facts, browse):
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    page = browse(team.user, "inbox/?to=ops")
+    page.route("**/inbox/", lose_the_reply, times=1)
+    page.get_by_label("Message", exact=True).fill("Is the build green?")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator(".toast.error")).to_contain_text("did not answer")
+    page.get_by_role("button", name="Send").click()
+    expect(page.locator(".toast")).to_contain_text("not done again")
+    expect(page.locator(".message")).to_have_count(1)
+
+    # The same words, sent on purpose, are another message.
+    for count in (2, 3):
+        page.get_by_label("Reply to ops").fill("Is the build green?")
+        page.get_by_role("button", name="Send").click()
+        expect(page.locator(".message")).to_have_count(count)
+    assert len(inbox(api, "ops")["messages"]) == 3
+
+
+def test_a_request_key_covers_only_the_same_persons_same_successful_form(team, web, visit):
+    def create(visitor, name, key="k1"):
+        return visitor.post("/new-project", data={"name": name, "request_key": key})
+
+    name = f"second-{team.project.pk}"
+    assert [create(web, "").status_code for _ in range(2)] == [422, 422]
+    first, again = create(web, name), create(web, name)
+    assert again.headers["Location"] == first.headers["Location"]
+    assert "not done again" in words(web.page(again.headers["Location"]).select(".toast")[-1])
+    assert create(web, name, key="k2").status_code == 422
+    assert create(web, name + "b").status_code == 302
+    assert create(visit(team.add_user("member")), name).status_code == 302
+    assert Project.objects.filter(name__startswith=name).count() == 3
+
+
+def test_a_bulk_action_passes_over_ticked_rows_that_have_gone(api, facts, web):
+    kept, trashed, erased = ids = [each["id"] for each in facts]
+    web.act("memories/delete", id=trashed)
+    web.act(f"/m/{erased}/purge")
+    gone = "2 others had already left this list."
+
+    assert f"Pinned “{FACTS[2]}”. {gone}" in words(web.act("memories/pin", id=ids))
+    assert f"Restored “{FACTS[1]}”. {gone}" in words(web.act("memories/restore", id=ids))
+    deleted = words(web.act("memories/delete", id=ids))
+    assert f"Moved 2 memories (“{FACTS[2]}”, “{FACTS[1]}”) to the trash. 1 other had" in deleted
+    assert web.submit("memories/delete", id=[kept, trashed]).status_code == 409

@@ -1,0 +1,72 @@
+// Makes each action happen once: it absorbs second clicks and keys, and marks retries for the server.
+const SETTLE_MILLISECONDS = 700;
+// No event says that a navigation was stopped, so a form is given back after this long.
+const LEAVING_MILLISECONDS = 10_000;
+const ACTION_BUTTONS = "button[hx-post], form:is([method=post], [hx-post]) [type=submit]";
+const LAST_CLICK = "thyma-last-click";
+const underWay = new Set();
+let requestKeys = new WeakMap();
+let settledAt = 0;
+
+export const isUnderWay = (control) => underWay.has(control);
+export const isSettling = () => underWay.size > 0 || performance.now() < settledAt;
+export const pageLeft = () => new Promise((resolve) => setTimeout(resolve, LEAVING_MILLISECONDS));
+
+// `shown` resolves when the page shows the result of the control's action.
+export async function holdUntil(control, shown) {
+  underWay.add(control);
+  await shown;
+  underWay.delete(control);
+  settledAt = performance.now() + SETTLE_MILLISECONDS;
+}
+
+// A control keeps its key until it succeeds, so the server can tell a retry from a new action.
+export function addRequestKey(control, formData) {
+  // `randomUUID` is unavailable over plain HTTP.
+  if (!requestKeys.has(control)) requestKeys.set(control, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  formData.set("request_key", requestKeys.get(control));
+}
+
+export const dropRequestKey = (control) => requestKeys.delete(control);
+
+function ignorePointerBriefly(button) {
+  button.animate({ pointerEvents: ["none", "none"] }, SETTLE_MILLISECONDS);
+}
+
+// Each button, with what it would do, to what, and where it is on the screen.
+function describeButtons() {
+  return [...document.querySelectorAll(ACTION_BUTTONS)].map((button) => {
+    const { x, y } = button.getBoundingClientRect();
+    const subject = button.closest("li, tr, form, section")?.textContent;
+    return [button, [Math.round(x), Math.round(y), button.getAttribute("hx-post"), button.value, subject].join()];
+  });
+}
+
+// Call just before changing the page. A click that was aimed at the old layout then hits nothing.
+export function guardButtonsThatMove() {
+  const before = new Set(describeButtons().map(([, description]) => description));
+  queueMicrotask(() => {
+    for (const [button, description] of describeButtons()) if (!before.has(description)) ignorePointerBriefly(button);
+  });
+}
+
+// The same holds when the first click loaded this page.
+addEventListener("click", () => sessionStorage.setItem(LAST_CLICK, Date.now()), { capture: true });
+if (Date.now() - sessionStorage.getItem(LAST_CLICK) < SETTLE_MILLISECONDS) {
+  document.querySelectorAll(ACTION_BUTTONS).forEach(ignorePointerBriefly);
+}
+
+// A second submit would cancel the first one's navigation, and lose its reply and its cookies.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || !form.matches("[method=post]")) return;
+  if (isUnderWay(form)) return event.preventDefault();
+  form.addEventListener("formdata", ({ formData }) => addRequestKey(form, formData), { once: true });
+  holdUntil(form, pageLeft());
+});
+
+addEventListener("pageshow", ({ persisted: isFromHistory }) => {
+  if (!isFromHistory) return;
+  underWay.clear();
+  requestKeys = new WeakMap();
+});
