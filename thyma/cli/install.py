@@ -22,10 +22,15 @@ from thyma.daemon import control, relays
 from thyma.hooks.pause import paused_until
 from thyma.hosts import HOSTS
 from thyma.hosts.base import Host
-from thyma.hosts.settings import ALLOWED_COMMANDS, Component, Scope, bin_folder
+from thyma.hosts.settings import Component, Scope, bin_folder
 from thyma.install.draft import Draft, FileDraft
 from thyma.install.ignored import steps_to_share
-from thyma.install.installer import InstallPlan, advice_if_hooks_are_off, hosts_on_this_machine
+from thyma.install.installer import (
+    InstallPlan,
+    advice_if_hooks_are_off,
+    hosts_on_this_machine,
+    skill_or_file,
+)
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes
 from thyma.shared.json_type import Json
@@ -87,7 +92,7 @@ def install(
         raise ThymaError(f"No coding tool was found. Name one: {', '.join(HOSTS)}.", code="no_host")
     lacking_rules = [host for host in hosts if _lacks_allow_rules(host, scope)]
     if allow is None and lacking_rules and on_terminal() and not dry_run:
-        question = f"Let agents run these without asking: thyma {', '.join(ALLOWED_COMMANDS)}?"
+        question = "Let agents read, save, undo and send messages in Thyma without asking you?"
         allow = click.confirm(question, default=True, err=True)
     plan = InstallPlan(scope)
     for host in hosts:
@@ -98,7 +103,7 @@ def install(
             plan.notes.append(f"It would run `thyma init`, which writes {RELATIVE_PATH}.")
         return _show_diff(plan, hosts)
 
-    lines = [init_repository(None, None)[1], ""] if needs_init else []
+    lines = [init_repository(None, None, advise_commit=False)[1], ""] if needs_init else []
     target = _connect_this_machine(plan, is_required=bool(scope.root))
     plan.apply()
     relay = relays.install_relay()
@@ -121,7 +126,8 @@ def install(
     for host in hosts:
         name = f", as the agent {agents[host.name]}" if agents else ""
         lines.append(f"{host.title} is connected{name}.")
-    lines += _changed(plan) or ["  Its files were in place already."]
+    changed = [*([f"  created  {RELATIVE_PATH}"] if needs_init else []), *_changed(plan)]
+    lines += changed or ["  The files were in place already."]
     modes = guard_modes(target)
     lines.append(f"{describe_modes(modes)} `thyma guard --rules` lists the rules.")
     lines += [*plan.notes, *seeded, "", "Next:", *(f"  - {step}" for step in next_steps)]
@@ -249,7 +255,11 @@ def _short(path: Path, plan: InstallPlan) -> str:
 
 
 def _changed(plan: InstallPlan) -> list[str]:
-    return [f"  {_action(file)}  {_short(file.path, plan)}" for file in plan.draft.changes]
+    actions: dict[str, str] = {}
+    for file in plan.draft.changes:
+        name, action = skill_or_file(_short(file.path, plan)), _action(file)
+        actions[name] = action if actions.get(name, action) == action else "changed"
+    return [f"  {action}  {name}" for name, action in actions.items()]
 
 
 def _as_json(plan: InstallPlan, hosts: Sequence[Host]) -> Json:

@@ -52,7 +52,9 @@ def init(name: str | None, existing: str | None) -> None:
     emit(*init_repository(name, existing))
 
 
-def init_repository(name: str | None, existing: str | None) -> tuple[Json, str]:
+def init_repository(
+    name: str | None, existing: str | None, *, advise_commit: bool = True
+) -> tuple[Json, str]:
     root = repository_root(Path.cwd()) or Path.cwd()
     file = find_project_file(root)
     existing = existing or (None if name else setting("THYMA_PROJECT"))
@@ -70,12 +72,11 @@ def init_repository(name: str | None, existing: str | None) -> tuple[Json, str]:
     api = connect(use_project_file=False)
     project, created = _join_or_create(api, name, existing, root.name)
     path = write_project_file(root, project["id"], None if api.server.is_local else api.url)
-    lines = [
-        f"{'Created' if created else 'Joined'} {_label(project)}.",
-        f"Commit {path} to share it.",
-    ]
+    lines = [f"{'Created' if created else 'Joined'} {_label(project)}."]
+    if advise_commit:
+        lines.append(f"Commit {path} to share it.")
     if created:
-        lines.append("It starts empty. To use another project here: thyma init --project NAME")
+        lines.append("To use an existing project instead: thyma init --project NAME")
     lines += _free_note(project)
     return project | {"created": created, "path": str(path)}, "\n".join(lines)
 

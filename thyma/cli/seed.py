@@ -112,7 +112,11 @@ def _summary(reading: Reading, options: Json) -> Json:
     }
 
 
-def _describe(report: Json) -> str:
+def _top_first(files: list[str]) -> list[str]:
+    return sorted(files, key=lambda name: name.count("/"))
+
+
+def _describe(report: Json, examples: int = _EXAMPLES) -> str:
     if report["behind"]:
         return (
             f"Nothing was changed: the last run saw commit {report['behind'][:10]}, which this "
@@ -120,15 +124,15 @@ def _describe(report: Json) -> str:
         )
     entries, files = counted(report["entries"], "entry", "entries"), report["files"]
     lines = [
-        f"Read {entries} from {listed(files)}."
+        f"Read {entries} from {listed(_top_first(files), 3)}."
         if files
         else "Found no entry. `thyma seed` reads tracked files, and with --personal, your own."
     ]
     headings = {name: each[report["dry_run"]] for name, each in _CHANGES.items()} | _LEFT_ALONE
     for name, heading in headings.items():
         if notes := report[name]:
-            lines += [f"{heading}: {len(notes):,}", *map(_example, notes[:_EXAMPLES])]
-            lines += ["  … (--json lists all)"] if len(notes) > _EXAMPLES else []
+            lines += [f"{heading}: {len(notes):,}", *map(_example, notes[:examples])]
+            lines += ["  … (--json lists all)"] if len(notes) > examples > 0 else []
     if report["unchanged"]:
         lines.append(f"Unchanged: {report['unchanged']:,}")
     lines += [f"Not read in full: {warning}" for warning in report["warnings"]]
@@ -150,10 +154,11 @@ def offer_seeding(root: Path) -> tuple[list[str], list[str]]:
         seeded = api.get(api.project_path("seed"))["repositories"]
         if Position.of(root).identify(seeded) in seeded:
             return [], []
-        found = f"{counted(len(reading.entries), 'entry', 'entries')} of {listed(reading.files, 2)}"
+        entries = counted(len(reading.entries), "entry", "entries")
+        found = f"{entries} of {listed(_top_first(reading.files), 2)}"
         question = f"Share the {found} with every tool? No file is changed."
         if on_terminal() and click.confirm(question, default=True, err=True):
-            return [_describe(_seed(root, {"dry_run": False}))], []
+            return [_describe(_seed(root, {"dry_run": False}), examples=0)], []
     except ThymaError:  # Connecting the tools has worked, and `thyma seed` will say what is wrong.
         return [], []
     return [], [f"To share the {found} with every tool, run `thyma seed`."]

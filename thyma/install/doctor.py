@@ -75,10 +75,10 @@ def run_checks(root: Path) -> Iterator[Check]:
 
 
 def _check_ignored(root: Path, hosts: list[Host]) -> Iterator[Check]:
-    for host in hosts:
-        if ignored := ignored_files(root.resolve(), host):
-            detail = f"It ignores {listed(ignored, 3)}, which {host.title} needs in a new worktree."
-            yield Check("git", "warning", detail, for_every_worktree([host]))
+    if lacking := [host for host in hosts if ignored_files(root.resolve(), host)]:
+        ignored = listed(ignored_files(root.resolve(), *lacking), 3)
+        detail = f"It ignores {ignored}, which a new worktree needs."
+        yield Check("git", "warning", detail, for_every_worktree(lacking))
     if is_project_file_ignored(root.resolve()):
         detail = f"It ignores {RELATIVE_PATH}, so other clones will not find this project."
         yield Check("git", "warning", detail, f"git add -f {RELATIVE_PATH}")

@@ -8,13 +8,14 @@ from pathlib import Path
 from thyma.client.project_file import RELATIVE_PATH
 from thyma.hosts.base import Host
 from thyma.hosts.settings import Scope
-from thyma.install.installer import settings_of
+from thyma.install.installer import settings_of, skill_or_file
 from thyma.repository.git import git
 
 
-def ignored_files(root: Path, host: Host) -> list[str]:
-    files = [each.file for each in settings_of(host, Scope(root, os.environ))]
-    return _ignored(root, files)
+def ignored_files(root: Path, *hosts: Host) -> list[str]:
+    """A skill's files are given as its folder."""
+    files = [each.file for host in hosts for each in settings_of(host, Scope(root, os.environ))]
+    return list(dict.fromkeys(map(skill_or_file, _ignored(root, files))))
 
 
 def is_project_file_ignored(root: Path) -> bool:
@@ -38,9 +39,9 @@ def steps_to_share(root: Path, hosts: Sequence[Host], *, has_changes: bool) -> l
     by_host = {host: ignored_files(root, host) for host in hosts}
     ignored = list(dict.fromkeys(file for files in by_host.values() for file in files))
     ignored += [str(RELATIVE_PATH)] if is_project_file_ignored(root) else []
-    invite = "To add a teammate, run `thyma invite` and send them what it prints."
+    invite = "To add a teammate, run `thyma invite NAME` and send them what it prints."
     if not ignored:
-        return [f"Commit these files to share them. {invite}"] if has_changes else []
+        return ["Commit these files to share them.", invite] if has_changes else []
     personal = Scope(None, os.environ)
     steps = []
     if lacking := [host for host in hosts if by_host[host] and not host.is_installed(personal)]:
@@ -49,8 +50,9 @@ def steps_to_share(root: Path, hosts: Sequence[Host], *, has_changes: bool) -> l
             f"in every worktree, run `{for_every_worktree(lacking)}`."
         )
     if has_changes or lacking:
-        steps.append(
-            "To share the files that git ignores, check that they hold no secret of yours, run "
-            f"`{shlex.join(['git', 'add', '-f', *ignored])}`, and commit. {invite}"
+        share = (
+            "To share Thyma's files, commit them. Check that the ignored ones hold no secret of "
+            f"yours, and add them with `{shlex.join(['git', 'add', '-f', *ignored])}`."
         )
+        steps += [share, invite]
     return steps

@@ -39,6 +39,13 @@ def settings_of(host: Host, scope: Scope) -> Iterator[Setting]:
     yield from host.settings(scope)
 
 
+def skill_or_file(path: str) -> str:
+    """The folder of the skill that the path is in, or else the path. It keeps lists short."""
+    folders = (f"/{skill.name}/" for skill in SKILLS.iterdir())
+    folder = next((each for each in folders if f"skills{each}" in path), None)
+    return path.rpartition(folder)[0] + folder if folder else path
+
+
 def advice_if_hooks_are_off(host: Host, scope: Scope) -> str | None:
     """Advice if the tool's settings disable hooks. Repository settings override the user's."""
     for each in (scope, Scope(None, scope.environment)):

@@ -91,6 +91,8 @@ def test_ignored_files_are_noticed_and_the_offers_work(repository):
     said = repository("install", "claude-code", "codex")
     assert "Commit these files" not in said
     assert "`thyma install claude-code codex --user`" in said
+    assert warnings_about(repository, "git") == ["thyma install claude-code codex --user"]
+    assert said.count(".claude/skills/thyma/") == 2
     sloth = add_worktree(repository, "sloth")
     assert warnings_about(repository, "claude-code", sloth) == ["thyma install claude-code --user"]
 

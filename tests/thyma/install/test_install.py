@@ -282,6 +282,11 @@ def test_one_command_finds_the_tools_makes_the_project_and_says_what_is_left(lap
     screen = on_a_terminal(laptop, "install", "--agent", "billing", typed="y\n")
     for expected in ("Created work", "Gemini CLI is connected, as the agent billing", "/hooks"):
         assert expected in screen
+    assert screen.count("Commit") == screen.count("created  .thyma/project.toml") == 1
+    assert re.findall(r"created  (\S*skills\S*)", screen) == [
+        ".agents/skills/memory-to-thyma-pointer/",
+        ".agents/skills/thyma/",
+    ]
     assert "thyma" in (laptop.folder / ".codex/rules/thyma.rules").read_text()
     assert laptop.json("whoami")["agent"] == "billing"
     committed = b"".join(each for each in snapshot(laptop.folder).values() if each is not True)
