@@ -52,6 +52,11 @@ class Sizes(BaseModel):
     def fullest(self) -> Usage | None:
         return max(self.limits, key=lambda usage: usage.fullness, default=None)
 
+    @property
+    def loaded_bytes(self) -> int:
+        """An estimate of how much a tool loads, which is nothing past its limit."""
+        return round(self.bytes / max(1, self.fullest.fullness if self.fullest else 1))
+
 
 class Unloaded(BaseModel):
     path: PathText
@@ -137,6 +142,7 @@ def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
     elif report.event == "untidy":
         values |= {"tidied_at": None, "sizes_before_tidy": None}
     file, _ = actor.project.files.update_or_create(user=actor.user, key=key, defaults=values)
+    _update_bytes_saved(file, report)
     if agent:
         file.agents.add(agent)
     file.pointers.all().delete()
@@ -145,6 +151,15 @@ def save_report(actor: Actor, report: FileReport) -> MemoryFile | None:
         for memory_id, line in report.pointers.items()
     )
     return file
+
+
+def _update_bytes_saved(file: MemoryFile, report: FileReport) -> None:
+    shrunk = report.before.loaded_bytes - report.loaded_bytes if report.before else 0
+    # Without a pointer, its tidies were undone, perhaps by git.
+    saved = max(0, file.bytes_saved + shrunk) if report.pointers else 0
+    if saved != file.bytes_saved:
+        file.bytes_saved = saved
+        file.save(update_fields=["bytes_saved"])
 
 
 def _sizes(sizes: Sizes) -> dict[str, object]:

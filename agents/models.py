@@ -100,6 +100,8 @@ class MemoryFile(models.Model):
     reported_at = models.DateTimeField(default=timezone.now)
     tidied_at = models.DateTimeField(null=True)
     sizes_before_tidy = models.JSONField(null=True)
+    # How much less of it is loaded, by all its tidies together.
+    bytes_saved = models.IntegerField(default=0, db_default=0)
 
     class Meta:
         constraints = [

@@ -7,6 +7,7 @@ from agents.models import Agent
 from inbox.access import Inbox
 from memories.access import is_shared, resolve_memory, visible
 from memories.models import Memory
+from memories.models.serving import Route
 from memories.recall import LOOKAHEAD, find
 from memories.search import scope_served_to
 from memories.serving import log_serving
@@ -31,7 +32,7 @@ def find_memories(actor: Actor, sender: Agent | None, asked: Agent | None, topic
         matches.setdefault(memory.content_hash, memory)
     best = list(matches.values())[:MAX_MATCHES]
     if sender:
-        log_serving(actor, sender, sender.name, best, route="recall")
+        log_serving(actor, sender, sender.name, best, route=Route.RECALL)
     return Answer([memory.public_id for memory in best], is_certain=bool(exact))
 
 

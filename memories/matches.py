@@ -1,6 +1,7 @@
 """What a hook shows in the middle of a task: the memories for a file, or about an error."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from django.db.models import Q
 
@@ -10,10 +11,11 @@ from memories import search
 from memories.access import served_with_team_episodes
 from memories.by_path import at_files
 from memories.experience.models import FAILURE
+from memories.models.serving import Reason, Route
 from memories.serving import log_serving
 from memories.sync import CopiedMemory, as_copied
 from projects.access import Actor
-from projects.validation import is_blank
+from projects.validation import Redactor, is_blank
 from thyma.shared.guard.error_match import ErrorMatcher
 
 _CANDIDATES = 60
@@ -48,8 +50,21 @@ def _about_error(actor: Actor, agent: Agent | None, lines: Sequence[str]) -> lis
     return [CopiedMemory(**memory) for memory in matcher.best_first(map(vars, found))]
 
 
-def log_shown(actor: Actor, agent_name: str, memory_ids: Sequence[str], *, route: str) -> None:
+def log_shown(
+    actor: Actor,
+    agent_name: str,
+    memory_ids: Sequence[str],
+    *,
+    route: Route,
+    size: int | None,
+    file: str,
+    at: datetime,
+) -> None:
     """Count them as served, so that the agent hears of a change, and pruning spares them."""
     agent = find_own_agent(actor, agent_name)
-    shown = served_with_team_episodes(actor, agent).filter(public_id__in=memory_ids)
-    log_serving(actor, agent, agent_name, shown.only("pk"), route=route)
+    found = served_with_team_episodes(actor, agent).in_bulk(memory_ids, field_name="public_id")
+    shown = {found[each]: Reason(route.value) for each in memory_ids if each in found}
+    file = Redactor().clean(file, "file")
+    log_serving(
+        actor, agent, agent_name, shown, route=route, size=size, reasons=shown, file=file, at=at
+    )

@@ -7,6 +7,7 @@ from agents.access import find_own_agent
 from agents.models import Agent
 from memories import search
 from memories.models import Memory, MemoryType
+from memories.models.serving import Reason, Route
 from memories.queries import take_page, with_tags
 from memories.serving import log_serving
 from projects.access import Actor
@@ -22,8 +23,15 @@ OWN_MEMORY_BONUS = 0.025
 @dataclass(frozen=True)
 class Found:
     memory: Memory
-    # None for a pinned memory that the search did not find.
+    # None for a memory that is pinned or matches a file, and that the search did not find.
     hit: search.Hit | None
+
+    @property
+    def reason(self) -> Reason:
+        """Why a briefing has it."""
+        if self.hit and self.hit.relevant:
+            return Reason.WORDS if self.hit.matched else Reason.MEANING
+        return Reason.PINNED if self.memory.pinned else Reason.FILE
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ def recall(
     found = find(scope.narrowed_to(among), query, limit + LOOKAHEAD, reader=agent)
     found = _without_copies(found, agent)[:limit]
     page = take_page(found, lambda each: len(each.memory.text.encode()))
-    log_serving(actor, agent, agent_name, [each.memory for each in page], route="recall")
+    log_serving(actor, agent, agent_name, [each.memory for each in page], route=Route.RECALL)
     return Recalled(page, omitted=len(found) - len(page))
 
 

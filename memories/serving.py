@@ -1,46 +1,74 @@
-"""The log of which memory was served to which agent."""
+"""Logging what an agent was told."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from datetime import datetime
 
 from django.db import connection, transaction
+from django.utils import timezone
 
 from agents.models import Agent
 from agents.sessions import record_read
-from memories.models import Memory, Serving
+from memories.models import BriefingLog, Memory, Serving
+from memories.models.serving import Reason, Route
 from projects.access import Actor
 from projects.outages import ignore_disk_full
 from projects.sql import array, rows
 
-# A memory of another scope is logged under this project's name alone, so that neither side's
-# pages learn about the other's agents, sessions or memories.
-_LOG_SERVING = f"""
-    INSERT INTO {Serving._meta.db_table}
-        (memory_id, version, agent_id, session_id, agent_name, route, served_at)
-    SELECT id, version,
-        CASE WHEN project_id = reader.project THEN reader.agent END,
-        CASE WHEN project_id = reader.project THEN reader.session END,
-        CASE WHEN project_id = reader.project THEN reader.name ELSE reader.project_name END,
-        %s, now()
-    FROM {Memory._meta.db_table} memory, (VALUES (%s::bigint, %s, %s::bigint, %s, %s::bigint))
-        reader (project, project_name, agent, name, session)
-    WHERE id = ANY(%s::bigint[]) FOR KEY SHARE OF memory SKIP LOCKED
+# One statement, since every briefing runs it. INSERT ... SELECT skips a memory that was purged
+# meanwhile, instead of failing. A memory of another scope is logged under this project's name
+# alone, so that its own pages do not learn about this project's agents and sessions.
+_LOG = f"""
+    WITH briefing AS (
+        INSERT INTO {BriefingLog._meta.db_table}
+            (project_id, agent_id, agent_name, user_id, session_id, route, file, size, created_at)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *
+    ), servings AS (
+        INSERT INTO {Serving._meta.db_table} (
+            memory_id, version, briefing_id, reason, route, served_at,
+            agent_id, session_id, agent_name
+        )
+        SELECT memory.id, version, briefing.id, reason, route, briefing.created_at,
+            CASE WHEN memory.project_id = briefing.project_id THEN briefing.agent_id END,
+            CASE WHEN memory.project_id = briefing.project_id THEN briefing.session_id END,
+            CASE WHEN memory.project_id = briefing.project_id THEN agent_name ELSE %s END
+        FROM briefing, unnest(%s::bigint[], %s::text[]) WITH ORDINALITY served (id, reason, place)
+        JOIN {Memory._meta.db_table} memory ON memory.id = served.id
+        ORDER BY place FOR KEY SHARE OF memory SKIP LOCKED
+    )
+    SELECT
 """
 # Commit asynchronously, so that a read does not wait for the disk just to log itself.
-_ASYNC_COMMIT = "RETURNING set_config('synchronous_commit', 'off', true)"
+_ASYNC_COMMIT = "set_config('synchronous_commit', 'off', true)"
 
 
 def log_serving(
-    actor: Actor, agent: Agent | None, agent_name: str, memories: Iterable[Memory], *, route: str
+    actor: Actor,
+    agent: Agent | None,
+    agent_name: str,
+    memories: Iterable[Memory],
+    *,
+    route: Route,
+    size: int | None = None,
+    reasons: Mapping[Memory, Reason] | None = None,
+    file: str = "",
+    at: datetime | None = None,
 ) -> None:
+    """`size` is the bytes that the agent was given, if that was not the memories' whole text."""
+    served = list(memories)
+    if size is None:
+        size = sum(len(memory.text.encode()) for memory in served)
     # Inside a write, such as an ask that Thyma answers, the commit must reach the disk.
     is_in_write = connection.in_atomic_block
-    sql = _LOG_SERVING if is_in_write else _LOG_SERVING + _ASYNC_COMMIT
     with ignore_disk_full(), transaction.atomic() if is_in_write else nullcontext():
         session = record_read(actor, agent) if agent else None
-        # INSERT ... SELECT skips a memory that was purged meanwhile, instead of failing.
-        if memory_ids := [memory.pk for memory in memories]:
-            project = (actor.project.pk, actor.project.name)
-            reader = (agent.pk, agent.name) if agent else (None, agent_name.strip())
-            session_id = session.pk if session else None
-            rows(sql, [route, *project, *reader, session_id, array(memory_ids)])
+        reader = (agent.pk, agent.name) if agent else (None, agent_name.strip())
+        rows(
+            _LOG if is_in_write else _LOG + _ASYNC_COMMIT,
+            [
+                *(actor.project.pk, *reader, actor.user.pk, session.pk if session else None),
+                *(str(route), file, size, at or timezone.now(), actor.project.name),
+                array(memory.pk for memory in served),
+                [str((reasons or {}).get(memory, "")) for memory in served],
+            ],
+        )

@@ -139,6 +139,11 @@ def record_fix(actor: Actor, key: str, command: str, fix_key: str) -> None:
             _save(journal, failure)
 
 
+def mark_solved(actor: Actor, key: str, at: datetime) -> None:
+    unsolved = actor.project.failures.filter(key=key, solved_at=None, last_failed_at__lte=at)
+    unsolved.update(solved_at=at)
+
+
 def retire(actor: Actor, key: str, at: datetime) -> None:
     """Retire a failure whose command succeeded at `at`, unless it has failed again since."""
     actor.require_write()

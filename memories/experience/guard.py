@@ -7,8 +7,9 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
+from agents.access import acting_agent
 from memories.access import live
-from memories.models import GuardSettings, Memory, WarningCount
+from memories.models import GuardSettings, Memory, WarningCount, WarningLog
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Invalid
@@ -57,7 +58,9 @@ def set_mode(actor: Actor, rule: str, mode: Mode | None) -> None:
             record_event(actor, actor.project, "guard.set", rule, mode=mode or "default")
 
 
-def count_warning(actor: Actor, kind: str, name: str, *, denied: bool, at: datetime) -> None:
+def count_warning(
+    actor: Actor, kind: str, name: str, *, denied: bool, at: datetime, report_id: str
+) -> None:
     memory = None
     if name.startswith("thyma-mem-"):
         memory = Memory.objects.filter(project=actor.project, public_id=name).first()
@@ -79,6 +82,21 @@ def count_warning(actor: Actor, kind: str, name: str, *, denied: bool, at: datet
         count.warned += 1
     count.last_fired_at = max(count.last_fired_at, at)
     count.save()
+    agent = acting_agent(actor)
+    # The report may arrive after its session has ended, and must not start another.
+    session = agent.sessions.filter(key=actor.session_key).order_by("id").last() if agent else None
+    count.log.create(
+        agent=agent,
+        session=session,
+        report_key=f"{actor.user.pk}:{report_id}",
+        denied=denied,
+        created_at=at,
+    )
+
+
+def record_changed_command(actor: Actor, report_id: str) -> None:
+    given = WarningLog.objects.filter(warning__project=actor.project)
+    given.filter(report_key=f"{actor.user.pk}:{report_id}").update(changed_command=True)
 
 
 def warning_counts_of(actor: Actor) -> QuerySet[WarningCount]:

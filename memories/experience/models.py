@@ -8,7 +8,7 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agents.models import Agent
+from agents.models import Agent, WorkSession
 from memories.models.memory import Memory
 from projects.models import Project, User
 from thyma.shared.guard.importance import WARNING_DAYS, importance, severity_of
@@ -63,6 +63,8 @@ class Failure(models.Model):
     count = models.IntegerField(default=1)
     last_failed_at = models.DateTimeField(default=timezone.now)
     retired_at = models.DateTimeField(null=True)
+    # When a hook first saw it fixed, or saw its command succeed.
+    solved_at = models.DateTimeField(null=True)
     # The value of `GuardSettings.clock` when it last changed.
     sequence = models.BigIntegerField()
 
@@ -162,3 +164,23 @@ class WarningCount(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"
+
+
+class WarningLog(models.Model):
+    """One warning or denial that one agent was given."""
+
+    warning = models.ForeignKey(WarningCount, models.CASCADE, related_name="log", db_index=False)
+    agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="+", db_index=False)
+    session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="+")
+    # The user's ID and the report's, by which a later report names it.
+    report_key = models.CharField(max_length=200, db_index=True)
+    denied = models.BooleanField()
+    # See `thyma.guard.follow_up`.
+    changed_command = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["warning", "created_at"], name="warning_by_time")]
+
+    def __str__(self) -> str:
+        return f"{self.warning} at {self.created_at}"

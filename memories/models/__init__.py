@@ -1,4 +1,11 @@
-from memories.experience.models import Failure, GuardSettings, Procedure, ProcedureRun, WarningCount
+from memories.experience.models import (
+    Failure,
+    GuardSettings,
+    Procedure,
+    ProcedureRun,
+    WarningCount,
+    WarningLog,
+)
 from memories.models.former_id import FormerId
 from memories.models.journal import Action, Change, Revision
 from memories.models.memory import Memory, MemoryType
@@ -7,11 +14,12 @@ from memories.models.origin import Origin
 from memories.models.purged import PurgedDigest
 from memories.models.search import Chunk, IndexEntry, Passage, TermCount
 from memories.models.seeded import SeededRepository
-from memories.models.serving import Serving
+from memories.models.serving import BriefingLog, Serving
 from memories.models.upkeep import ChangeNotice, Finding, Notice, NoticeKind, Problem, UpkeepPolicy
 
 __all__ = [
     "Action",
+    "BriefingLog",
     "Change",
     "ChangeNotice",
     "Chunk",
@@ -37,4 +45,5 @@ __all__ = [
     "TermCount",
     "UpkeepPolicy",
     "WarningCount",
+    "WarningLog",
 ]

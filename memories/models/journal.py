@@ -74,6 +74,11 @@ class Change(models.Model):
         indexes = [
             models.Index(fields=["project", "-id"], name="change_newest_first"),
             models.Index(
+                fields=["project", "created_at"],
+                condition=models.Q(action__in=["helped", "irrelevant", "wrong"]),
+                name="change_feedback",
+            ),
+            models.Index(
                 fields=["group"], condition=models.Q(group__isnull=False), name="change_by_group"
             ),
         ]

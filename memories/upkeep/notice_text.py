@@ -3,6 +3,7 @@
 from agents.models import Agent, WorkSession
 from memories.access import hidden, hides_memories_of
 from memories.models import ChangeNotice, Notice, NoticeKind
+from memories.models.serving import Route
 from memories.serving import log_serving
 from memories.upkeep import change_notices, compaction_notices
 from projects.access import Actor
@@ -38,7 +39,8 @@ def notice_lines(
         )
         if deliver and quoted:
             # Log it as served, so that a further change also causes a notice.
-            log_serving(actor, agent, agent_name, quoted, route="notice")
+            size = len("\n".join(lines).encode())
+            log_serving(actor, agent, agent_name, quoted, route=Route.NOTICE, size=size)
     # Every notice below advises a write.
     if agent is None or not (advise and actor.can_write):
         return lines

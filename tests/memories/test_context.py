@@ -2,6 +2,7 @@ import pytest
 from django.db import transaction
 
 from memories.models import Serving
+from memories.models.serving import Route
 from memories.serving import log_serving
 from projects.access import Caller, access_project
 from projects.sql import rows
@@ -169,6 +170,6 @@ def test_logging_what_a_write_served_leaves_that_write_durable(team, billing):
     actor = access_project(Caller(user=team.user), team.project.public_id)
     with transaction.atomic():
         rows("SET LOCAL synchronous_commit = on", [])
-        log_serving(actor, None, "billing", team.project.memories.all(), route="recall")
+        log_serving(actor, None, "billing", team.project.memories.all(), route=Route.RECALL)
         assert rows("SHOW synchronous_commit", []) == [("on",)]
     assert Serving.objects.filter(memory__project=team.project).exists()

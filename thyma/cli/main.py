@@ -81,6 +81,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
     "The dashboard": {
         "dashboard": "dashboard:dashboard",
+        "report": "report:report",
         "demo": "dashboard:demo",
         "reset-password": "dashboard:reset_password",
     },

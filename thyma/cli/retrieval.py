@@ -129,7 +129,7 @@ def open_memory(memory_id: str, user_id: str | None) -> None:
     """
     try:
         api = server()
-        memory = api.get(api.project_path("memories", memory_id), user_id=user_id)
+        memory = api.get(api.project_path("memories", memory_id), user_id=user_id, served=True)
     except ThymaError as error:
         show_rule_copy(memory_id, error)
         return

@@ -45,6 +45,8 @@ class ToolSession:
     measured: dict[str, int] = field(default_factory=dict)
     # What the user asked for in this session only, as `Correction.from_json` reads it.
     corrections: list[dict[str, Any]] = field(default_factory=list)
+    # The warnings after which its next commands are watched; see `thyma.guard.follow_up`.
+    warnings: dict[str, dict[str, Any]] = field(default_factory=dict)
     # When the agent last wrote a file with one of its tools.
     edited_at: float = 0
     # When the agent last fixed a failure, or was asked "Worth remembering?".

@@ -7,6 +7,7 @@ from itertools import islice
 from thyma.guard import allowances
 from thyma.guard.cache import guard_cache_for
 from thyma.guard.environment import guard_environment_at, sync_guard_cache
+from thyma.guard.follow_up import report_changed_command, report_warnings
 from thyma.guard.mentions import Mentions
 from thyma.guard.proof.hook import own_work_before
 from thyma.guard.shell.parser import Script
@@ -57,6 +58,9 @@ def deny_or_warn(call: HookCall) -> Answer:
         log_failure(error)
         guard_env.cache, guard_env.reads_disk = None, False
         findings = judge_command(command, guard_env, script)
+    with suppress(OSError):
+        if not call.is_duplicate:
+            report_changed_command(call, script, findings)
     denials = [each for each in findings if each.mode.stops][:MAX_FINDINGS_SHOWN]
     if denials and not _is_allowed(call):
         _report_counts(call, denials)
@@ -105,6 +109,5 @@ def _is_allowed(call: HookCall) -> bool:
 
 def _report_counts(call: HookCall, findings: list[Finding]) -> None:
     with suppress(OSError):  # A full disk must not suppress the denial.
-        for each in findings:
-            if (name := each.name or each.key) and not call.is_duplicate:
-                call.report("warning", source=each.source, name=name, denied=each.mode.stops)
+        if not call.is_duplicate:
+            report_warnings(call, findings)

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from thyma.hooks.call import HookCall
 from thyma.hooks.loaded import loaded_by_tool
-from thyma.offline import spool
 from thyma.offline.context import entry_of, servable
 from thyma.repository.marks import HOOK_SECONDS, with_marks
 from thyma.shared.errors import ThymaError
 from thyma.shared.globs import SHOWN_AT_FILES
 from thyma.shared.json_type import Json
 from thyma.shared.text.prompt_block import Layout, fit
+from thyma.shared.text.redaction import redact
 
 # In characters, each of which may take three of a hook's bytes.
 BUDGET = 2500
@@ -50,15 +50,14 @@ def show(
     shown = [entry.id for entry in entries[:count]]
     call.session.known += shown
     with suppress(OSError):  # A full disk must not suppress the memories.
-        _report_served(call, shown, route)
+        call.report_in_session(
+            "served",
+            route=route,
+            ids=shown,
+            size=len(text.encode()),
+            file=redact(files[0]).text if len(files) == 1 else "",
+        )
     return text
-
-
-def _report_served(call: HookCall, memory_ids: list[str], route: str) -> None:
-    """In the name of the session, which is then told if one of them changes."""
-    agent, key = call.session.agent, call.session.key
-    body = {"agent": agent, "route": route, "ids": memory_ids}
-    spool.add(spool.new_entry(call.target, "served", body, by_tool=True, agent=agent, session=key))
 
 
 def is_first_time(call: HookCall, ranked: list[Json], *subject: str) -> bool:

@@ -66,6 +66,14 @@ class HookCall:
         """Queue a report for the server. The caller must redact `body`."""
         spool.add(spool.new_entry(self.target, kind, body, by_tool=True))
 
+    def report_in_session(self, kind: str, **body: object) -> str:
+        """Queue a report of what this session's agent was told, and return the report's ID."""
+        agent, key = self.session.agent, self.session.key
+        body |= {"agent": agent}
+        entry = spool.new_entry(self.target, kind, body, by_tool=True, agent=agent, session=key)
+        spool.add(entry)
+        return entry.id
+
     def if_unseen(self, text: str) -> list[str]:
         """Return [text] and mark it as seen, or [] if it is already in the agent's context."""
         if not text or (digest := short_digest(text)) in self.session.known:

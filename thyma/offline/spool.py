@@ -25,7 +25,12 @@ MEMORY = "memory"
 _ACKNOWLEDGED_KINDS = (MEMORY, "correction", "run")
 # Spool size limits for each project. In a long outage, new counts of warnings and served memories
 # are dropped first, then new failures.
-_MAX_BYTES_BY_KIND = {"warning": 200_000, "served": 200_000, "failure": 2_000_000}
+_MAX_BYTES_BY_KIND = {
+    "warning": 200_000,
+    "changed": 200_000,
+    "served": 200_000,
+    "failure": 2_000_000,
+}
 # A frozen process may hold the lock, and a hook must not wait for it.
 _LOCK_SECONDS = 5
 _LOCK_SECONDS_IN_HOOK = 0.2

@@ -18,6 +18,7 @@ from thyma_web.api import (
     guard,
     guard_sync,
     hooks,
+    impact,
     inbox,
     invitations,
     memories,
@@ -59,5 +60,5 @@ api.add_router("/projects/{project}", checkouts.router)
 api.add_router("/projects/{project}", seeding.router)
 for area in (memories, retrieval, agents, changes, end_users, feedback, files, upkeep):
     api.add_router("/projects/{project}", area.router)
-for area in (scopes, guard, corrections, failures, guard_sync, procedures):
+for area in (scopes, guard, corrections, failures, guard_sync, procedures, impact):
     api.add_router("/projects/{project}", area.router)

@@ -8,13 +8,15 @@ from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, Field
 
-from agents.access import find_agent
+from agents.access import acting_agent, find_agent
 from memories import queries, scopes
 from memories.access import access_memory, listed
 from memories.conflicts import record_conflicts
 from memories.history import history_page
 from memories.models import Memory, MemoryType
+from memories.models.serving import Route
 from memories.schemas import MemoryOut, ServedOut
+from memories.serving import log_serving
 from memories.transfer.agent_export import AcceptsExportLine
 from memories.upkeep.merging import replacing_command
 from memories.writes.across import write_across, writer_of
@@ -192,11 +194,21 @@ def write_batch(request: HttpRequest, project: ProjectRef, body: BatchIn) -> Wri
 
 @router.get("/memories/{memory_id}", response=ServedOut)
 def open_memory(
-    request: HttpRequest, project: ProjectRef, memory_id: str, user_id: str | None = None
+    request: HttpRequest,
+    project: ProjectRef,
+    memory_id: str,
+    user_id: str | None = None,
+    served: bool = False,
 ) -> ServedOut:
-    """Read a memory of any scope. The ID of a replaced or moved one returns the present one."""
+    """Read a memory of any scope. The ID of a replaced or moved one returns the present one.
+
+    With `served`, it is logged as given to the calling agent, if the request names one.
+    """
     actor = managing_actor(request, project, user_id)
-    return _opened(actor, scopes.open_memory(actor, memory_id))
+    memory = scopes.open_memory(actor, memory_id)
+    if served and (agent := acting_agent(actor)):
+        log_serving(actor, agent, agent.name, [memory], route=Route.OPEN)
+    return _opened(actor, memory)
 
 
 def _opened(actor: Actor, memory: Memory) -> ServedOut:

@@ -10,7 +10,7 @@ from projects.locks import lock_until_commit
 from projects.models import LicenceSource, Project
 from projects.writes import create_project
 from thyma.shared.text.names import unused_name
-from thyma_web.demo import files, guard, history, machines, mail, review
+from thyma_web.demo import files, guard, history, machines, mail, review, sessions
 
 _FILLED = "project.demo"
 
@@ -21,6 +21,7 @@ STEPS: list[Callable[[Actor], None]] = [
     machines.add_machine,
     review.add_review_items,
     guard.add_guard_history,
+    sessions.replay,
     mail.add_messages,
 ]
 

@@ -1,6 +1,6 @@
 """The demo's memory files: one nearly full, one truncated, and one with no limit."""
 
-from agents.files import FileReport, Unloaded, Usage
+from agents.files import FileReport, Sizes, Unloaded, Usage
 from memories.writes.file_reports import report_file
 from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
@@ -50,6 +50,9 @@ def _nearly_full(owner: Actor) -> None:
         lines=402,
         limits=[Usage(tool="codex", unit="bytes", used=28_510, maximum=32_768)],
         pointers=dict.fromkeys(ids, entry.line),
+        event="tidy",
+        before=Sizes(bytes=31_960, lines=455),
+        memory_ids=ids,
     )
     report_file(owner, nearly_full)
 

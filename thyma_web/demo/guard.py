@@ -1,35 +1,42 @@
-"""The demo's corrections, failures, guard warnings and procedures."""
+"""The demo's corrections, failures and procedures."""
 
 import hashlib
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from memories.experience import failures, guard, procedures
+from memories.experience import failures, procedures
 from memories.experience.corrections import correct
 from projects.access import Actor
 from thyma.shared.guard.corrections import Correction, CorrectionType
 from thyma.shared.procedures import Step, digest_of
+from thyma_web.demo.history import backdated
 
-# The command, its exit code, its output, how often, how many hours ago, and what worked next.
+# The command, its exit code, its output, how many hours ago it failed each time, and what worked
+# after the first time.
 _FAILURES = (
     (
         "docker compose up -d db",
         1,
         "Bind for 0.0.0.0:5432 failed: port is already allocated",
-        6,
-        3,
+        (300, 268, 3),
         "DB_PORT=5433 docker compose up -d db",
     ),
     (
         "pnpm run build",
         134,
         "FATAL ERROR: Reached heap limit. JavaScript heap out of memory",
-        3,
-        26,
+        (260,),
         "NODE_OPTIONS=--max-old-space-size=4096 pnpm run build",
     ),
-    ("stripe trigger invoice.paid", 1, "You have not configured API keys yet.", 1, 120, ""),
+    (
+        "go test ./api/...",
+        1,
+        "missing go.sum entry for module providing package",
+        (145,),
+        "go mod tidy && go test ./api/...",
+    ),
+    ("stripe trigger invoice.paid", 1, "You have not configured API keys yet.", (120,), ""),
 )
 # Each one's runs, oldest first: y succeeded, n failed at its last step.
 _PROCEDURES = (
@@ -65,33 +72,27 @@ def _key(command: str) -> str:
     return hashlib.sha256(command.encode()).hexdigest()
 
 
-def add_guard_history(owner: Actor) -> None:
-    first, second, *_ = owner.project.agents.order_by("id").values_list("name", flat=True)
-    pnpm = correct(owner, first, Correction(CorrectionType.TOOL, "npm", "pnpm"))
-    reset = correct(owner, second, Correction(CorrectionType.WORKFLOW, "make db-reset", None))
-    fired = [
-        ("corrections", pnpm.id, 9),
-        ("corrections", reset.id, 2),
-        ("rule", "git.reset-hard", 3),
-        ("rule", "containers.volumes", 1),
-    ]
-    for command, exit_code, output, times, hours, fix in _FAILURES:
+def _add_failures(owner: Actor, agent: str) -> None:
+    for command, exit_code, output, (first, *later), fix in _FAILURES:
         key = _key(command)
         failed = failures.Failed(
-            key=key,
-            words=command.split(),
-            command=command,
-            exit_code=exit_code,
-            output=output,
+            key=key, words=command.split(), command=command, exit_code=exit_code, output=output
         )
-        for _ in range(times):
-            failures.capture(owner, second, failed, _ago(hours))
-        if fix:
-            failures.record_fix(owner, key, fix, _key(fix))
-            fired.append(("failures", str(owner.project.failures.get(key=key).memory), times - 1))
-    for hours, (kind, name, times) in enumerate(fired, 1):
-        for _ in range(times):
-            guard.count_warning(owner, kind, name, denied=kind == "rule", at=_ago(5 * hours))
+        with backdated(owner, timedelta(hours=first)):
+            failures.capture(owner, agent, failed, _ago(first))
+            if fix:
+                failures.record_fix(owner, key, fix, _key(fix))
+                failures.mark_solved(owner, key, _ago(first - 0.1))
+        for hours in later:
+            failures.capture(owner, agent, failed, _ago(hours))
+
+
+def add_guard_history(owner: Actor) -> None:
+    first, second, *_ = owner.project.agents.order_by("id").values_list("name", flat=True)
+    with backdated(owner, timedelta(hours=330)):
+        correct(owner, first, Correction(CorrectionType.TOOL, "npm", "pnpm"))
+        correct(owner, second, Correction(CorrectionType.WORKFLOW, "make db-reset", None))
+    _add_failures(owner, second)
     for name, description, results, output, steps in _PROCEDURES:
         procedures.record_procedure(owner, first, name, steps, description=description)
         for number, result in enumerate(results):

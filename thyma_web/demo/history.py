@@ -16,16 +16,18 @@ from agents.sessions import close_session
 from agents.writes import ensure_agent, set_coordinator
 from memories.access import live
 from memories.context import ContextRequest
-from memories.models import MemoryType, Serving
+from memories.models import BriefingLog, MemoryType, Serving, WarningLog
 from memories.writes.drafts import Draft, Words
 from memories.writes.edit import Edit, edit_memory
 from memories.writes.remove import delete_memories
 from memories.writes.write import write_memories
 from projects.access import Actor
 from projects.tokens import create_token
+from thyma.shared.checkout import Checkout
 from thyma_web.workflows.briefing import deliver_briefing
 
 Table = dict[str, Any]
+COMMIT = "5eed" * 10
 
 
 def replay(owner: Actor) -> None:
@@ -33,10 +35,10 @@ def replay(owner: Actor) -> None:
     team = {name: _connect(owner, name, tool) for name, tool in story["tools"].items()}
     set_coordinator(owner, story["coordinator"])
     for session in story["sessions"]:
-        with _backdated(owner, timedelta(hours=session["hours_ago"])):
+        with backdated(owner, timedelta(hours=session["hours_ago"])):
             _replay_session(team[session["agent"]], session)
     for fix in story["corrections"]:
-        with _backdated(owner, timedelta(hours=fix["hours_ago"])):
+        with backdated(owner, timedelta(hours=fix["hours_ago"])):
             wrong = live(owner).get(body__startswith=fix["starting"]).public_id
             if "text" in fix:
                 edit_memory(owner, wrong, Edit(words=Words(text=fix["text"])), version=None)
@@ -53,8 +55,9 @@ def _connect(owner: Actor, name: str, tool: str) -> Actor:
     return replace(owner, token=issued.token)
 
 
-def as_agent(owner: Actor, name: str) -> Actor:
-    return replace(owner, token=owner.project.tokens.filter(agent__name=name).first())
+def as_agent(owner: Actor, name: str, session_key: str = "") -> Actor:
+    token = owner.project.tokens.filter(agent__name=name).first()
+    return replace(owner, token=token, session_key=session_key)
 
 
 def _replay_session(actor: Actor, session: Table) -> None:
@@ -66,6 +69,8 @@ def _replay_session(actor: Actor, session: Table) -> None:
             type=MemoryType(memory.pop("type")),
             tags=memory.pop("tags", []),
             cues=memory.pop("cues", []),
+            paths=memory.pop("paths", []),
+            checkout=Checkout(COMMIT, files=cited) if (cited := memory.pop("cites", [])) else None,
             pinned=memory.pop("pinned", False),
             private=memory.pop("private", False),
             words=Words(**memory),
@@ -77,7 +82,7 @@ def _replay_session(actor: Actor, session: Table) -> None:
 
 
 @contextmanager
-def _backdated(owner: Actor, age: timedelta) -> Iterator[None]:
+def backdated(owner: Actor, age: timedelta) -> Iterator[None]:
     started = timezone.now()
     yield
     project = owner.project
@@ -87,12 +92,11 @@ def _backdated(owner: Actor, age: timedelta) -> Iterator[None]:
         (project.tokens.all(), "last_used_at"),
         (project.agents.all(), "last_read_at last_write_at"),
         (WorkSession.objects.filter(agent__project=project), "started_at last_active_at closed_at"),
+        (BriefingLog.objects.filter(project=project), "created_at"),
+        (Serving.objects.filter(briefing__project=project), "served_at"),
+        (WarningLog.objects.filter(warning__project=project), "created_at"),
+        (project.warning_counts.all(), "last_fired_at"),
     ]
     for rows, moments in dated:
         for moment in moments.split():
             rows.filter(**{f"{moment}__gte": started}).update(**{moment: F(moment) - age})
-    # The database timestamps these with the start of the demo's transaction.
-    undated = Serving.objects.filter(
-        memory__project=project, served_at__gte=project.created_at - timedelta(minutes=1)
-    )
-    undated.update(served_at=started - age)

@@ -8,12 +8,12 @@ from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from memories.models import Serving
+from memories.models import BriefingLog, Serving, WarningLog
+from memories.models.serving import LOG_RETENTION
 from memories.upkeep import change_notices
 from memories.upkeep.pruning import SECONDS_PER_RUN
 from projects.models import AccountLink, IdempotencyKey, Invitation, Throttle
 
-SERVING_LOG = timedelta(days=90)
 IDEMPOTENCY_KEYS = timedelta(days=30)
 BATCH = 5000
 
@@ -27,7 +27,9 @@ def expired_rows() -> list[QuerySet[Any]]:
         Throttle.objects.filter(resets_at__lt=now),
         IdempotencyKey.objects.filter(project=None, created_at__lt=now - IDEMPOTENCY_KEYS),
         change_notices.expired_change_notices(),
-        Serving.objects.filter(served_at__lt=now - SERVING_LOG),
+        Serving.objects.filter(served_at__lt=now - LOG_RETENTION),
+        BriefingLog.objects.filter(created_at__lt=now - LOG_RETENTION),
+        WarningLog.objects.filter(created_at__lt=now - LOG_RETENTION),
     ]
 
 

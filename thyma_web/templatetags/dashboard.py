@@ -21,6 +21,7 @@ from thyma_web.views import markup
 
 register = template.Library()
 register.filter("printable", display.printable)
+register.filter("listed", display.listed)
 register.filter("shorten", display.shorten)
 register.filter("markdown", markup.markdown)
 register.filter("prose", markup.prose)

@@ -1,14 +1,18 @@
 """An agent's sessions and settings."""
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from agents import writes
-from agents.access import access_agent
-from agents.sessions import sessions_of
+from agents.access import access_agent, find_agent
+from agents.sessions import access_session, sessions_of
 from memories import activity
+from memories.impact import timeline
+from memories.models.serving import LOG_RETENTION
 from projects.access import Actor
 from thyma_web.views.base import (
+    managing_page,
     page_of,
     project_page,
     project_url,
@@ -36,6 +40,27 @@ def sessions(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
         page=page,
         sessions=activity.lessons_of(actor, list(page), _LESSONS_SHOWN),
         most_counted=activity.MAX_LESSONS_COUNTED,
+    )
+
+
+@require_safe
+@managing_page
+def session(request: HttpRequest, actor: Actor, agent: str, session_id: str) -> HttpResponse:
+    shown = access_session(actor, session_id)
+    if shown.agent != find_agent(actor, agent):
+        return redirect(project_url(actor, "agent_session", shown.agent, shown))
+    page = page_of(request, timeline.moment_keys(actor, shown))
+    return render_page(
+        request,
+        actor,
+        "agents/session.html",
+        agent=shown.agent,
+        session=shown,
+        page=page,
+        moments=timeline.load_moments(actor, shown, list(page)),
+        lessons=activity.lessons_of(actor, [shown], _LESSONS_SHOWN)[0],
+        most_counted=activity.MAX_LESSONS_COUNTED,
+        log_days=LOG_RETENTION.days,
     )
 
 

@@ -1,12 +1,22 @@
-"""The activity chart's geometry, in percent. The CSP allows SVG attributes but no inline style."""
+"""A bar chart's geometry, in percent. The CSP allows SVG attributes but no inline style."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from thyma.shared.text.display import counted
-from thyma_web.views.forms import TYPES
 
 _BAR_SHARE = 0.72
+
+
+@dataclass(frozen=True)
+class Series:
+    key: str
+    # The CSS class that gives it its colour.
+    colour: str
+    # What one of it is called, and several if that is not the same with an s.
+    singular: str
+    plural: str = ""
 
 
 @dataclass(frozen=True)
@@ -14,7 +24,7 @@ class Bar:
     day: date
     x: float
     description: str
-    # Each type with its top and its height.
+    # Each part's colour, with its top and its height.
     parts: list[tuple[str, float, float]]
 
 
@@ -24,21 +34,22 @@ class Chart:
     bar_width: float
     highest: int
     total: int
+    series: Sequence[Series]
 
 
-def stacked_bars(written: dict[date, dict[str, int]]) -> Chart:
-    totals = [sum(counts.values()) for counts in written.values()]
-    step = 100 / len(written)
+def stacked_bars(days: Mapping[date, Mapping[str, int]], series: Sequence[Series]) -> Chart:
+    totals = [sum(counts.values()) for counts in days.values()]
+    step = 100 / len(days)
     bars = []
-    for position, (day, counts) in enumerate(written.items()):
-        present = [kind for kind in TYPES if kind in counts]
+    for position, (day, counts) in enumerate(days.items()):
+        present = [each for each in series if counts.get(each.key)]
         parts, top = [], 100.0
-        for kind in present:
-            height = 100 * counts[kind] / max(totals)
+        for each in present:
+            height = 100 * counts[each.key] / max(totals)
             top -= height
-            parts.append((kind.value, round(top, 2), round(height, 2)))
-        description = ", ".join(counted(counts[kind], kind.label) for kind in present)
+            parts.append((each.colour, round(top, 2), round(height, 2)))
+        description = ", ".join(counted(counts[s.key], s.singular, s.plural) for s in present)
         bars.append(
             Bar(day, round(step * (position + (1 - _BAR_SHARE) / 2), 2), description, parts)
         )
-    return Chart(bars, round(step * _BAR_SHARE, 2), max(totals), sum(totals))
+    return Chart(bars, round(step * _BAR_SHARE, 2), max(totals), sum(totals), series)

@@ -24,6 +24,7 @@ from thyma_web.views.base import (
 from thyma_web.views.forms import TYPES, NameForm, posted
 
 _CHART_DAYS = 30
+_CHART_SERIES = [chart.Series(kind, f"kind-{kind}", kind.label) for kind in TYPES]
 _RECENT_CHANGES = 8
 
 
@@ -65,7 +66,7 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         totals=totals,
         is_empty=not (counts or has_end_users(actor.project)),
         agents=[(agent, [counts[agent.pk][kind] for kind in TYPES]) for agent in agents],
-        chart=chart.stacked_bars(activity.written_by_day(actor, _CHART_DAYS)),
+        chart=chart.stacked_bars(activity.written_by_day(actor, _CHART_DAYS), _CHART_SERIES),
         entries=changes.entries(managing, undoable_changes(managing)[:_RECENT_CHANGES]),
         files=files.home_page_context(actor),
         alerts=attention.all_alerts(actor),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from inbox.notices import notice_lines
 from memories import search
 from memories.context import Context, ContextRequest, choose_context
+from memories.models.serving import Route
 from memories.serving import log_serving
 from memories.upkeep import notice_text
 from projects.access import Actor
@@ -40,7 +41,13 @@ def deliver_briefing(
     upkeep = notice_text.notice_lines(actor, agent, name, advise=advise) if notify else []
     mail = notice_lines(actor, agent) if notify else []
     log_serving(
-        actor, agent, name, context.served, route="hook" if request.from_hook else "context"
+        actor,
+        agent,
+        name,
+        context.served,
+        route=_route_of(request),
+        size=len(context.prompt_block.encode()),
+        reasons={found.memory: found.reason for found, _ in context.verdicts},
     )
     return Briefing(context, upkeep, mail, _warnings(actor, request, context))
 
@@ -51,6 +58,12 @@ def preview_briefing(actor: Actor, request: ContextRequest) -> Briefing:
     upkeep = notice_text.notice_lines(actor, context.agent, request.agent_name, deliver=False)
     mail = notice_lines(actor, context.agent, deliver=False)
     return Briefing(context, upkeep, mail, _warnings(actor, request, context))
+
+
+def _route_of(request: ContextRequest) -> Route:
+    if not request.from_hook:
+        return Route.CONTEXT
+    return Route.HOOK if request.task else Route.START
 
 
 def _warnings(actor: Actor, request: ContextRequest, context: Context) -> list[str]:

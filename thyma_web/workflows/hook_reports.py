@@ -15,11 +15,13 @@ from memories.experience import failures, guard, procedures
 from memories.experience.corrections import correct
 from memories.matches import log_shown
 from memories.models import Procedure
+from memories.models.serving import Route
 from memories.upkeep.review import ask_to_confirm
 from memories.writes.across import personal_writer
 from projects.access import Actor
 from projects.errors import Invalid, Refusal
 from projects.idempotency import receipt_of, run_once_ever
+from thyma.shared.globs import MAX_FILE_LENGTH
 from thyma.shared.guard.corrections import Correction, CorrectionType
 from thyma.shared.text.limits import STEP_WORD_LENGTH, STEP_WORDS
 
@@ -77,10 +79,17 @@ class WarningReport(_Report):
     denied: bool
 
 
+class ChangedReport(_Report):
+    kind: Literal["changed"]
+    warning: Name = Field(description="The write_id of a warning after which the command changed")
+
+
 class ServedReport(_Report):
     kind: Literal["served"]
     route: Literal["file", "error"]
     ids: list[Name] = Field(max_length=50, description="Memories that a hook showed to the agent")
+    size: int | None = Field(None, ge=0, le=1_000_000, description="The bytes of what it showed")
+    file: str = Field("", max_length=MAX_FILE_LENGTH)
 
 
 class RunReport(_Report):
@@ -101,6 +110,7 @@ Report = Annotated[
     | SuccessReport
     | CorrectionReport
     | WarningReport
+    | ChangedReport
     | ServedReport
     | RunReport,
     Field(discriminator="kind"),
@@ -157,14 +167,22 @@ def _apply(actor: Actor, report: Report, write_id: str, at: datetime) -> str:
             ask_to_confirm(actor, done.id)
         return done.change or ""
     if isinstance(report, ServedReport):
-        log_shown(actor, report.agent, report.ids, route=report.route)
+        log_shown(
+            actor,
+            report.agent,
+            report.ids,
+            route=Route(report.route),
+            size=report.size,
+            file=report.file,
+            at=at,
+        )
         return ""
     with guard.locked(actor.project):
-        _record(actor, report, at)
+        _record(actor, report, write_id, at)
     return ""
 
 
-def _record(actor: Actor, report: Report, at: datetime) -> None:
+def _record(actor: Actor, report: Report, write_id: str, at: datetime) -> None:
     match report:
         case FailureReport():
             failed = failures.Failed(
@@ -173,10 +191,16 @@ def _record(actor: Actor, report: Report, at: datetime) -> None:
             failures.capture(actor, report.agent, failed, at)
         case FixReport():
             failures.record_fix(actor, report.key, report.fix, report.fix_key)
+            failures.mark_solved(actor, report.key, at)
         case SuccessReport():
             failures.retire(actor, report.key, at)
+            failures.mark_solved(actor, report.key, at)
         case WarningReport():
-            guard.count_warning(actor, report.source, report.name, denied=report.denied, at=at)
+            guard.count_warning(
+                actor, report.source, report.name, denied=report.denied, at=at, report_id=write_id
+            )
+        case ChangedReport():
+            guard.record_changed_command(actor, report.warning)
         case RunReport():
             run = procedures.Run(**report.model_dump(include={*procedures.Run.__annotations__}))
             if disabled := procedures.record_run(actor, report.agent, report.procedure, run, at):

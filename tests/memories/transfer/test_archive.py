@@ -29,7 +29,7 @@ LEFT_OUT = {
     "addressed to this server's people": {"inbox": "Mailbox Thread Request Message"},
     "logs and short-lived state": {
         "projects": "Throttle IdempotencyKey",
-        "memories": "Serving ChangeNotice PurgedDigest",
+        "memories": "BriefingLog Serving WarningLog ChangeNotice PurgedDigest",
         "thyma_web": "JobRecord",
     },
 }

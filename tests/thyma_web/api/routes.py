@@ -45,6 +45,7 @@ ROUTES = {
     "GET /status": read(),
     f"POST {PROJECT}/imports": Route({"records": [FACT], "agent": "ops"}, needs_pro=True),
     f"GET {PROJECT}/export": read(open_to_other_agents=False),
+    f"GET {PROJECT}/report": read(),
     "GET /whoami": read(),
     "GET /projects": read(),
     "POST /projects": Route({"name": "another"}),

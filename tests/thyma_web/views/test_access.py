@@ -66,6 +66,8 @@ def scene(team, api):
         "procedure_id": "made-when-needed",
         "memory_id": fact["id"],
         "change_id": fact["change"],
+        "session_id": fact["session"],
+        "figure": "never_used",
     }
     return Scene(
         known,

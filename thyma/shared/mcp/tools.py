@@ -42,7 +42,7 @@ class Client(ABC):
         return self.post("context", body=request)
 
     def open(self, memory_id: str) -> Json:
-        return self.get("memories", memory_id, **self.whose)
+        return self.get("memories", memory_id, served="true", **self.whose)
 
     def write(self, memory: Json) -> Json:
         return self.post("memories", body=memory)

@@ -1,0 +1,1 @@
+"""What Thyma was observed to do for a project: the Impact page and `thyma report`."""

@@ -1,0 +1,108 @@
+"""What an agent was told in one session, when and why."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet, Value
+
+from agents.models import WorkSession
+from memories.access import hidden
+from memories.history import latest_entry, revisions_of
+from memories.impact.briefings import WORTH_COUNTING, estimate_tokens
+from memories.impact.period import readable
+from memories.models import BriefingLog, Memory, Revision, Serving, WarningLog
+from projects.access import Actor
+from thyma.shared.text.feedback import Verdict
+
+
+@dataclass(frozen=True)
+class Told:
+    # With the text that it had then, if that is known. Never save it.
+    memory: Memory
+    reason: str
+    has_changed: bool
+    # The caller's latest feedback on it since the session began.
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    told: list[Told]
+    # One of these two is set.
+    briefing: BriefingLog | None = None
+    warning: WarningLog | None = None
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.briefing.size) if self.briefing else 0
+
+
+def moment_keys(actor: Actor, session: WorkSession) -> QuerySet[Any, tuple[datetime, bool, int]]:
+    """For pagination, oldest first: each moment's time, whether it is a warning, and its key."""
+    briefings = BriefingLog.objects.filter(WORTH_COUNTING, session=session)
+    warnings = WarningLog.objects.filter(session=session).exclude(warning__memory__in=hidden(actor))
+    first, second = (
+        rows.annotate(is_warning=Value(is_warning)).values_list("created_at", "is_warning", "id")
+        for rows, is_warning in ((briefings, False), (warnings, True))
+    )
+    return first.union(second, all=True).order_by("created_at", "id")
+
+
+def load_moments(
+    actor: Actor, session: WorkSession, keys: Sequence[tuple[datetime, bool, int]]
+) -> list[Moment]:
+    briefings = BriefingLog.objects.in_bulk([pk for _, is_warning, pk in keys if not is_warning])
+    warnings = WarningLog.objects.select_related("warning").in_bulk(
+        [pk for _, is_warning, pk in keys if is_warning]
+    )
+    servings = list(Serving.objects.filter(briefing__in=briefings).order_by("id"))
+    wanted = [each.memory_id for each in servings]
+    wanted += filter(None, (each.warning.memory_id for each in warnings.values()))
+    memories = readable(actor, wanted).select_related("agent", "project").in_bulk()
+    verdicts = _own_verdicts(actor, session, list(memories))
+
+    def told(memory: Memory, at: datetime, reason: str = "") -> Told:
+        then = _as_it_was(actor, memory, at)
+        has_changed = then is None or then.content_hash != memory.content_hash
+        return Told(then or memory, reason, has_changed, verdicts.get(memory.pk, ""))
+
+    moments = []
+    for at, is_warning, pk in keys:
+        if is_warning and pk in warnings:
+            memory = memories.get(warnings[pk].warning.memory_id)
+            moments.append(Moment(at, [told(memory, at)] if memory else [], warning=warnings[pk]))
+        elif not is_warning and pk in briefings:
+            served = [
+                told(memories[each.memory_id], at, each.get_reason_display())
+                for each in servings
+                if each.briefing_id == pk and each.memory_id in memories
+            ]
+            moments.append(Moment(at, served, briefing=briefings[pk]))
+    return moments
+
+
+def _as_it_was(actor: Actor, memory: Memory, at: datetime) -> Memory | None:
+    """None if the caller may not read the text that it had then."""
+    if memory.updated_at <= at:
+        return memory
+    entry = latest_entry(memory, revisions_of(actor, memory).filter(change__created_at__lte=at))
+    if entry is None or entry.content is None:
+        return None
+    earlier = copy(memory)
+    earlier.set_content(entry.content)
+    return earlier
+
+
+def _own_verdicts(actor: Actor, session: WorkSession, memory_ids: list[int]) -> dict[int, str]:
+    rated = Revision.objects.filter(
+        memory__in=memory_ids,
+        change__user=actor.user,
+        change__action__in=[verdict.value for verdict in Verdict],
+        change__created_at__gte=session.started_at,
+        change__undone_by=None,
+    )
+    return dict(rated.order_by("id").values_list("memory", "change__action"))

@@ -1,0 +1,69 @@
+"""The Impact pages, and the page of a session."""
+
+from playwright.sync_api import expect
+
+from tests.support.chromium import PHONE, assert_accessible
+from tests.support.clients import ok
+from tests.support.reporting import report
+from tests.support.visitor import words
+
+TERMS = "Acme Corp payment terms are Net-30"
+
+
+def test_each_figure_of_the_demo_leads_to_as_many_memories(api, web):
+    demo = ok(api.post("/demo"))["id"]
+    for path, query in [("impact/", {}), ("agents/impl_api/impact/", {"agent": "impl_api"})]:
+        found = ok(api.get(f"/projects/{demo}/report", params=query | {"since": "30d"}))
+        page = web.page(f"/p/{demo}/{path}", since="30d")
+        assert f"{found['briefings']} briefings" in words(page)
+        assert len(page.select(".chart")[1].select("g:has(rect[class^=series])")) > 3
+        links = {link["href"] for link in page.select(f"main a[href*='/{path}']")}
+        for name, expected in found["memories"].items():
+            url = f"/p/{demo}/{path}{name}?since=30d"
+            assert url in links or not expected["count"]
+            assert len(web.page(url).select(".memory")) == min(expected["count"], 30), name
+    whole = ok(api.get(f"/projects/{demo}/report"))
+    assert all(whole[name] for name in ("crossed", "changed_commands", "denials", "tokens_saved"))
+    assert [name for name, each in whole["memories"].items() if not each["count"]] == [
+        "crossed_people"
+    ]
+
+
+def test_an_empty_project_and_a_bad_period_get_a_page(web):
+    assert "0 briefings" in web.text("impact/")
+    assert "There are none" in web.text("impact/most_used")
+    assert web.get("impact/other").status_code == 404
+    assert "such as 90d" in web.get("impact/?since=May").text
+
+
+def test_a_session_shows_what_was_told_as_it_was_then_and_takes_feedback(team, api, browse):
+    terms = api.learn("billing", TERMS)
+    api.learn("billing", "Keep the jitter", paths=["retries.py"])
+    session = api.learn("ops", "Ask before touching production", pinned=True)["session"]
+    jitter = api.context("ops", "check Acme's payment terms", files=["retries.py"])["memory_ids"]
+    api.headers["Thyma-Agent"] = "ops"
+    report(api, "warning", source="rule", name="git.reset-hard", denied=True)
+    api.edit(terms, text="Acme Corp payment terms are Net-45")
+
+    page = browse(team.user, "agents/ops/sessions", viewport=PHONE)
+    page.get_by_role("link", name="What it was told").click()
+    expect(page).to_have_url(f"/p/{team.project.public_id}/agents/ops/sessions/{session}")
+    told = page.locator(".told")
+    expect(told).to_have_count(len(jitter))
+    expect(told.filter(has_text=TERMS)).to_contain_text("Shares words with the task changed since")
+    expect(told.filter(has_text=TERMS).get_by_role("button")).to_have_count(0)
+    expect(told.filter(has_text="production")).to_contain_text("Pinned, so it is in every briefing")
+    expect(page.locator(".timeline > li").last).to_contain_text("was stopped git.reset-hard")
+    at_file = told.filter(has_text="jitter")
+    expect(at_file).to_contain_text("Its paths match the file")
+    page.get_by_label("The task").fill("retry the invoices")
+    at_file.get_by_role("button", name="Helped").click()
+    expect(at_file).to_contain_text("you said: helped")
+    assert "retry the invoices" in page.locator("#task").input_value()
+    assert_accessible(page)
+
+    page.goto(f"/p/{team.project.public_id}/impact/")
+    assert_accessible(page)
+    page.get_by_role("link", name="Called helpful").click()
+    page.get_by_role("link", name="Keep the jitter").click()
+    expect(page.get_by_role("main")).to_contain_text("retry the invoices")

@@ -1,0 +1,176 @@
+"""Impact: what Thyma did and cost, for the project or one agent, and the memories behind it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from urllib.parse import urlencode
+
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_safe
+
+from memories.impact.briefings import BYTES_PER_TOKEN
+from memories.impact.period import DEFAULT_SINCE, period_of
+from memories.impact.report import Listed, MemoryList, Report, WarningRow
+from memories.models.serving import LOG_RETENTION, Route
+from projects.access import Actor
+from projects.errors import NotFound
+from thyma_web.views.base import page_of, project_page, project_url, render_page
+from thyma_web.views.chart import Chart, Series, stacked_bars
+
+_PERIODS = {"7d": "7 days", DEFAULT_SINCE: "14 days", "30d": "30 days", "90d": "90 days"}
+_ROWS_SHOWN = 5
+_WARNINGS_SHOWN = 8
+_BRIEFINGS = [
+    Series("served", "series-1", "with memories", "with memories"),
+    Series("empty", "series-none", "with nothing to add", "with nothing to add"),
+]
+_TOKENS = [
+    Series("task", "series-1", "for tasks", "for tasks"),
+    Series("file", "series-2", "at files", "at files"),
+    Series("error", "series-3", "at errors", "at errors"),
+    Series("lookup", "series-4", "in look-ups", "in look-ups"),
+]
+_TOKEN_SERIES = {Route.FILE: "file", Route.ERROR: "error"} | dict.fromkeys(
+    (Route.RECALL, Route.OPEN), "lookup"
+)
+# Each list's title, and what its `times` counts.
+_LISTS = {
+    "most_used": ("Most used", "Served"),
+    "crossed": ("Lessons that crossed", "Served"),
+    "crossed_people": ("Lessons that reached another person", "Served"),
+    "never_used": ("Never used", ""),
+    "not_recurred": ("Failures that did not recur", ""),
+    "recurred": ("Failures that recurred", ""),
+    "helped": ("Called helpful", "Said"),
+    "irrelevant": ("Called irrelevant", "Said"),
+    "wrong": ("Called wrong", "Said"),
+    "disputed": ("Disputed", ""),
+    "stale": ("Stale", ""),
+}
+# These describe the store as it is now.
+_OF_TODAY = ("never_used", "disputed", "stale")
+_ONLY_COUNTED = ("helped", "irrelevant", "wrong", "disputed", "stale", "recurred")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A list of memories as the page shows it. It queries only what the template uses."""
+
+    report: Report
+    name: str
+    url: str
+
+    @cached_property
+    def memories(self) -> MemoryList:
+        return self.report.memories(self.name)
+
+    @property
+    def title(self) -> str:
+        return _LISTS[self.name][0]
+
+    @property
+    def verb(self) -> str:
+        return _LISTS[self.name][1]
+
+    @property
+    def is_of_period(self) -> bool:
+        return self.name not in _OF_TODAY
+
+    @property
+    def total(self) -> int:
+        return self.memories.times.total() or self.memories.count
+
+    @cached_property
+    def first(self) -> list[Listed]:
+        return self.memories.load(0, _ROWS_SHOWN)
+
+
+@dataclass(frozen=True)
+class ImpactPage:
+    report: Report
+    # The period, as it was typed.
+    since: str
+    shows_all_warnings: bool
+
+    @property
+    def query(self) -> str:
+        return "" if self.since == DEFAULT_SINCE else f"?{urlencode({'since': self.since})}"
+
+    @cached_property
+    def path(self) -> str:
+        actor, agent = self.report.period.actor, self.report.period.agent
+        return project_url(actor, "agent_impact", agent) if agent else project_url(actor, "impact")
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        return {
+            name: Figure(self.report, name, f"{self.path}{name}{self.query}") for name in _LISTS
+        }
+
+    @property
+    def counted_figures(self) -> list[Figure]:
+        return [self.figures[name] for name in _ONLY_COUNTED]
+
+    @property
+    def first_warnings(self) -> list[WarningRow]:
+        return self.report.by_warning[: None if self.shows_all_warnings else _WARNINGS_SHOWN]
+
+
+def _impact_page(request: HttpRequest, actor: Actor, agent: str | None) -> ImpactPage:
+    since = request.GET.get("since") or DEFAULT_SINCE
+    return ImpactPage(Report(period_of(actor, since, agent)), since, "warnings" in request.GET)
+
+
+def _charts(report: Report) -> dict[str, Chart]:
+    counts: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
+    tokens: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
+    for each in report.briefings:
+        counts[each.day].update(served=each.count - each.empty, empty=each.empty)
+        tokens[each.day][_TOKEN_SERIES.get(each.route, "task")] += each.tokens
+    return {
+        "briefing_chart": stacked_bars(counts, _BRIEFINGS),
+        "token_chart": stacked_bars(tokens, _TOKENS),
+    }
+
+
+@require_safe
+@project_page
+def impact(request: HttpRequest, actor: Actor, agent: str | None = None) -> HttpResponse:
+    shown = _impact_page(request, actor, agent)
+    report = shown.report
+    return render_page(
+        request,
+        actor,
+        "impact/agent.html" if agent else "impact/project.html",
+        impact=shown,
+        report=report,
+        figures=shown.figures,
+        agent=report.period.agent,
+        agent_names={each.name for each in report.period.agents.values()},
+        periods=_PERIODS,
+        bytes_per_token=BYTES_PER_TOKEN,
+        log_days=LOG_RETENTION.days,
+        **_charts(report),
+    )
+
+
+@require_safe
+@project_page
+def impact_list(
+    request: HttpRequest, actor: Actor, figure: str, agent: str | None = None
+) -> HttpResponse:
+    shown = _impact_page(request, actor, agent)
+    if figure not in shown.figures:
+        raise NotFound("Impact has no such list.")
+    memories = shown.figures[figure].memories
+    page = page_of(request, range(memories.count))
+    return render_page(
+        request,
+        actor,
+        "impact/list.html",
+        impact=shown,
+        figure=shown.figures[figure],
+        page=page,
+        rows=memories.load(page.start_index() - 1, page.end_index()),
+    )
