@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from agents.access import access_agent
@@ -91,7 +92,7 @@ def reply(
         return _reply_to_askers(outbox, request, text)
     other = original.sender if original else None
     if other in (None, outbox.mailbox):
-        other = correspondent(outbox, thread)
+        other = next(iter(correspondents(outbox, thread)), None)
     if other is None:
         if (latest := outbox.received().filter(thread=thread).last()) and latest.request:
             return _reply_to_askers(outbox, latest.request, text)
@@ -116,12 +117,18 @@ def _addressed_agent(actor: Actor, typed: str) -> str:
     return agent.name if agent else ""
 
 
-def correspondent(inbox: Inbox, thread: Thread) -> Mailbox | None:
-    """The recipient of a reply in this thread: the other party to its latest message."""
-    latest = inbox.messages().filter(thread=thread, kind=MessageKind.MESSAGE).last()
-    if latest is None:
-        return None
-    return latest.recipient if latest.sender == inbox.mailbox else latest.sender
+def correspondents(inbox: Inbox, thread: Thread) -> list[Mailbox]:
+    """The other parties to a thread's messages, latest first. A reply goes to the first."""
+    # Thyma delivers an agent's reason for declining, but an answer to it is for that agent.
+    declined = Q(kind=MessageKind.OUTCOME, request__state=RequestState.DECLINED)
+    written = inbox.messages().filter(Q(kind=MessageKind.MESSAGE) | declined, thread=thread)
+    parties = written.order_by("-id").values_list("sender", "recipient", "request__agent__mailbox")
+    others = dict.fromkeys(
+        recipient if sender == inbox.mailbox.pk else sender or decliner
+        for sender, recipient, decliner in parties
+    )
+    found = Mailbox.objects.select_related("agent", "user").in_bulk(others)
+    return [found[each] for each in others if each in found]
 
 
 def mailbox_owner(actor: Actor, mailbox: Mailbox) -> Agent | User:

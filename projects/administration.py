@@ -4,12 +4,14 @@ from datetime import UTC, date, datetime, time
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from projects.access import Caller
 from projects.audit import record_event
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
 from projects.locks import lock_until_commit
 from projects.models import LicenceSource, PlanPolicy, PlanRequest, Project, User
+from projects.plans.entitlements import GRACE_PERIOD
 from projects.plans.licences import changing_plan, close_request, open_request, revoke_licences
 from projects.plans.requests import MESSAGE_LENGTH
 from projects.validation import Redactor, quoted
@@ -73,12 +75,23 @@ def revoke_pro(caller: Caller, project: Project) -> None:
             record_event(caller, project, "plan.revoke", "Pro")
 
 
-def approve_request(caller: Caller, project: Project, until: date | None = None) -> None:
-    """Approve the open request. A repository in it is accepted without checking its forge."""
+def approve_request(
+    caller: Caller, project: Project, until: date | None = None, *, repository: str | None = None
+) -> None:
+    """Approve the open request. A repository in it is accepted without checking its forge.
+
+    `repository` is the one that the admin was shown, or "" for none. An owner may have changed it.
+    """
     require_admin(caller)
     expires_at = end_of_day(until)
     with changing_plan(project):
         request = _require_open_request(project)
+        if repository not in (None, request.repository):
+            raise Conflict(
+                f"Nothing was approved: the request is now for {request.repository or 'Pro alone'}"
+                ". Look at it again.",
+                code="request_changed",
+            )
         record_event(
             caller, project, "plan.approve", request.repository, until=until and until.isoformat()
         )
@@ -142,4 +155,10 @@ def end_of_day(until: date | None) -> datetime | None:
             f"The date must be in the years {_YEARS[0]} to {_YEARS[-1]}. "
             "Leave it out for Pro without an end."
         )
-    return datetime.combine(until, time(23, 59, 59), UTC)
+    end = datetime.combine(until, time(23, 59, 59), UTC)
+    if end + GRACE_PERIOD < timezone.now():
+        raise Invalid(
+            f"{until} and its {GRACE_PERIOD.days} days of grace have passed, so that would put "
+            "the project on Free. Give a later date."
+        )
+    return end

@@ -29,9 +29,16 @@ _PLANS = click.Choice(["free", "pro"], case_sensitive=False)
     type=click.DateTime(["%Y-%m-%d"]),
     help="With pro or approve: the last day, in UTC. 14 days of grace follow.",
 )
+@click.option(
+    "--repository", metavar="URL", help="With approve: refuse unless the request is for this one."
+)
 @click.option("--reason", help="With decline: what to tell the owners.")
 def plan(
-    project: str | None, action: str | None, last_day: datetime | None, reason: str | None
+    project: str | None,
+    action: str | None,
+    last_day: datetime | None,
+    repository: str | None,
+    reason: str | None,
 ) -> None:
     """List every project's plan, set one, or decide a request for Pro.
 
@@ -47,6 +54,8 @@ def plan(
     """
     if last_day and action not in ("pro", "approve"):
         raise click.UsageError("--until goes with PROJECT pro or PROJECT approve.")
+    if repository is not None and action != "approve":
+        raise click.UsageError("--repository goes with PROJECT approve.")
     if reason is not None and action != "decline":
         raise click.UsageError("--reason goes with PROJECT decline.")
     api = connect()
@@ -55,7 +64,11 @@ def plan(
         emit(reply, _listing(reply["projects"]))
         return
     path = f"/admin/projects/{segment(project)}"
-    body = {"until": last_day and last_day.date().isoformat(), "reason": reason}
+    body = {
+        "until": last_day and last_day.date().isoformat(),
+        "reason": reason,
+        "repository": repository,
+    }
     if action is None:
         usage = api.get(path)
     elif action in ("free", "pro"):
@@ -94,9 +107,11 @@ def _request_lines(usage: Json) -> list[str]:
     lines = ["", f"{who} asked for Pro for {usage['name']}, {since(request['created_at'])}."]
     if request["message"]:
         lines.append(f"  Message: {request['message']}")
+    approve = ["thyma", "admin", "plan", usage["id"], "approve"]
     if request["repository"]:
+        approve += ["--repository", request["repository"]]
         lines.append(f"  Repository, which the server could not check: {request['repository']}")
-    return [*lines, f"  thyma admin plan {shlex.quote(usage['id'])} approve   (or decline)"]
+    return [*lines, f"  {shlex.join(approve)}   (or decline)"]
 
 
 @command("new-projects")

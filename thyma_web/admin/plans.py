@@ -5,12 +5,14 @@ from datetime import date
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.views.main import ChangeList
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import format_html
 
 from projects import administration
@@ -33,6 +35,8 @@ class DecisionForm(forms.ModelForm[Any]):
 
     def clean_until(self) -> date | None:
         until: date | None = self.cleaned_data["until"]
+        if until and until < timezone.now().date():
+            raise forms.ValidationError("That day has passed. Give today or a later day.")
         try:
             administration.end_of_day(until)
         except Invalid as refusal:
@@ -63,6 +67,11 @@ class RequestForm(DecisionForm):
         widget=forms.TextInput({"class": "vTextField"}),
         help_text="If you decline, the owners see this.",
     )
+    shown_repository = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.initial["shown_repository"] = self.instance.repository
 
 
 class PlanFilter(admin.SimpleListFilter):
@@ -203,13 +212,20 @@ class PlanRequestAdmin(Admin[PlanRequest]):
     def has_change_permission(self, request: HttpRequest, obj: PlanRequest | None = None) -> bool:
         return obj is None or obj.state == PlanRequest.State.OPEN
 
+    def change_view(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponse:
+        try:
+            return super().change_view(request, *arguments, **options)
+        except PermissionDenied:
+            messages.error(request, "Nothing was changed: it was already decided or withdrawn.")
+            return redirect(request.path)
+
     def get_fieldsets(self, request: HttpRequest, obj: PlanRequest | None = None) -> Any:
         asked = ("project", "user", "created_at", "message", "repository")
         if not self.has_change_permission(request, obj):
             return [(None, {"fields": (*asked, "state", "answer")})]
         by_hand = "Approving takes your word that the repository is public. It is never checked."
         decision = {
-            "fields": ("decision", "until", "reason"),
+            "fields": ("decision", "until", "reason", "shown_repository"),
             "description": by_hand if obj and obj.repository else "",
         }
         return [(None, {"fields": asked}), ("Decide", decision)]
@@ -219,7 +235,8 @@ class PlanRequestAdmin(Admin[PlanRequest]):
     ) -> None:
         caller, given = caller_of(request), form.cleaned_data
         if given["decision"] == "approve":
-            administration.approve_request(caller, obj.project, given["until"])
+            shown = given["shown_repository"]
+            administration.approve_request(caller, obj.project, given["until"], repository=shown)
         else:
             administration.decline_request(caller, obj.project, given["reason"])
 

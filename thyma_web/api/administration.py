@@ -95,11 +95,22 @@ def set_plan(request: HttpRequest, project: ProjectRef, body: PlanIn) -> UsageOu
     return _usage(found)
 
 
+class PlanApproveIn(UntilIn):
+    repository: str | None = Field(None, description="Refuse unless the request is for this one")
+
+
 @router.post("/projects/{project}/request/approve", response=UsageOut)
-def approve_plan_request(request: HttpRequest, project: ProjectRef, body: UntilIn) -> UsageOut:
+def approve_plan_request(
+    request: HttpRequest, project: ProjectRef, body: PlanApproveIn
+) -> UsageOut:
     caller = caller_of(request)
     found = administration.find_project(caller, project)
-    do_once(request, lambda: administration.approve_request(caller, found, body.until))
+    do_once(
+        request,
+        lambda: administration.approve_request(
+            caller, found, body.until, repository=body.repository
+        ),
+    )
     return _usage(found)
 
 

@@ -18,6 +18,7 @@ from projects.validation import quoted
 from thyma.shared.text.display import count_memories
 from thyma_web.views.base import managing_page, page_of, render_page, success_response
 from thyma_web.views.browse import rows_of
+from thyma_web.views.toasts import name_memories
 
 # An action that is missing here is shown by its own name.
 VERBS: dict[str, str] = {
@@ -118,5 +119,5 @@ def undo_change(request: HttpRequest, actor: Actor, change_id: str) -> HttpRespo
     left = f"Left {count_memories(len(skipped))} alone ({'; '.join(skipped[:3])})."
     if not undone.ids:
         raise Conflict(f"Nothing was undone. {left if skipped else 'Its memories are gone.'}")
-    message = f"Undone for {count_memories(len(undone.ids))}."
+    message = f"Undone for {name_memories(actor, undone.ids)}."
     return success_response(request, f"{message} {left}" if skipped else message)

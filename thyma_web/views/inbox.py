@@ -147,8 +147,8 @@ def my_inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
 def my_thread(request: HttpRequest, actor: Actor, thread_id: str) -> HttpResponse:
     inbox = own_inbox(actor)
     thread = access_thread(inbox, thread_id)
-    other = sending.correspondent(inbox, thread)
-    form = MessageForm(posted(request), initial={"to": other.address if other else ""})
+    others = sending.correspondents(inbox, thread)
+    form = MessageForm(posted(request), initial={"to": others[0].address if others else ""})
     if form.is_bound:
         actor.require_write()
     if form.is_valid():
@@ -166,7 +166,7 @@ def my_thread(request: HttpRequest, actor: Actor, thread_id: str) -> HttpRespons
             )
     mail = _mail(request, inbox, thread)
     return render_page(
-        request, actor, "inbox/mine.html", status=status_of(form), form=form, other=other, **mail
+        request, actor, "inbox/mine.html", status=status_of(form), form=form, others=others, **mail
     )
 
 

@@ -49,12 +49,12 @@ def test_a_change_of_plan_is_audited_applies_at_once_and_keeps_everything(team, 
     shortened = ok(set_plan(admin, "pro", until=day(0)))
     assert (shortened["expires_at"][:10], shortened["in_grace"]) == (day(0), False)
     assert ok(set_plan(admin, "pro", until=day(-14)))["in_grace"]
-    lapsed = ok(set_plan(admin, "pro", until=day(-15)))
-    assert (lapsed["plan"], lapsed["why"]) == ("free", f"Its Pro licence expired on {day(-15)}.")
+    assert refusal(set_plan(admin, "pro", until=day(-15))) == (422, "invalid")
+    assert ok(api.get("plan"))["plan"] == "pro"
 
     events = team.project.audit_events.filter(user__is_superuser=True).order_by("id")
-    assert [event.action for event in events] == ["plan.revoke"] + ["plan.grant"] * 4
-    assert events.last().details == {"until": day(-15)}
+    assert [event.action for event in events] == ["plan.revoke"] + ["plan.grant"] * 3
+    assert events.last().details == {"until": day(-14)}
 
 
 def test_a_bad_date_changes_nothing(api, admin):

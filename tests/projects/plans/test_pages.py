@@ -9,7 +9,9 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from projects import pairing
+from projects.access import Caller, access_project
 from projects.models import Token
+from projects.plans.requests import request_pro
 from tests.projects.machines import waiting_to_pair
 from tests.support.chromium import PHONE, assert_accessible
 from tests.support.clients import NEEDS_PRO, Cli, new_user, ok, refusal
@@ -152,6 +154,38 @@ def test_an_owner_asks_and_an_admin_decides_in_the_browser(team, api, browse, op
     admin.get_by_role("button", name="Save").click()
     expect(admin.get_by_text("changed successfully")).to_be_visible()
     assert refusal(api.post("memories", json=FACT)) == (402, "pro_required")
+
+
+def test_an_admin_approves_only_the_repository_shown_and_no_past_day(
+    team, api, admin, visit, operator
+):
+    team.downgrade()
+    owner = access_project(Caller(user=team.user), team.project.public_id)
+    shown, swapped = (f"https://github.com/acme/{name}" for name in ("open", "secret"))
+    request_pro(owner, repository=shown)
+    web = visit(operator)
+    path = f"/admin/projects/planrequest/{team.project.plan_requests.get().pk}/change/"
+
+    def approve(page, until=""):
+        form = {each["name"]: each.get("value", "") for each in page.select("[type=hidden]")}
+        form |= {"decision": "approve", "until": until}
+        return web.post(path, data=form, follow_redirects=True).text
+
+    page = web.page(path)
+    request_pro(owner, repository=swapped)
+    assert f"the request is now for {swapped}" in approve(page)
+    by_api = admin.post(
+        f"/admin/projects/{api.project_id}/request/approve", json={"repository": shown}
+    )
+    assert refusal(by_api) == (409, "request_changed")
+    page = web.page(path)
+    yesterday = (timezone.now() - timedelta(days=1)).date().isoformat()
+    assert "That day has passed" in approve(page, yesterday)
+    assert ok(api.get("plan"))["plan"] == "free"
+
+    assert "changed successfully" in approve(page)
+    assert team.project.licences.get(revoked_at=None).repository == swapped
+    assert "already decided" in approve(page)
 
 
 def test_a_second_home_is_denied_then_paired_then_revoked_in_the_browser(

@@ -4,6 +4,7 @@ import { guardButtonsThatMove } from "./repeats.js";
 const TOAST_MILLISECONDS = 10_000;
 const MAX_CONFIRMATIONS = 3;
 const toasts = document.getElementById("toasts");
+let shutOutToast;
 
 export function showError(text, { offerSignIn = false } = {}) {
   const toast = document.getElementById("toast-template").content.firstElementChild.cloneNode(true);
@@ -14,6 +15,19 @@ export function showError(text, { offerSignIn = false } = {}) {
   toast.querySelector("a").hidden = !offerSignIn;
   clearErrors();
   toasts.append(toast);
+  return toast;
+}
+
+// For requests made in the background. It tells the person once, and takes it back when they are in again.
+export function showIfShutOut(response) {
+  if (response.ok) {
+    shutOutToast?.remove();
+    shutOutToast = undefined;
+  } else if (response.status === 401) {
+    shutOutToast ??= showError("You are signed out, so this page no longer updates.", { offerSignIn: true });
+  } else if (response.status === 404) {
+    shutOutToast ??= showError("This page no longer updates: it is gone, or you have lost access to it.");
+  }
 }
 
 export function clearErrors() {

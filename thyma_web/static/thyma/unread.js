@@ -1,4 +1,6 @@
 // Keeps the menu's unread count current. It polls, so that an idle page holds no connection.
+import { showIfShutOut } from "./toasts.js";
+
 const POLL_MILLISECONDS = 10000;
 
 async function update() {
@@ -6,12 +8,13 @@ async function update() {
   const link = () => document.querySelector("[data-unread]");
   try {
     const response = await fetch(link().dataset.unread, { headers: { "HX-Request": "true" } });
+    showIfShutOut(response);
     if (!response.ok) return;
     const badge = (await response.text()).trim();
     link().querySelector(".badge")?.remove();
     link().insertAdjacentHTML("beforeend", badge);
   } catch {
-    // A background poll shows no error. The next poll tries again.
+    // The server may be restarting. The next poll tries again.
   }
 }
 
