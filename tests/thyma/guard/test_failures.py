@@ -127,6 +127,7 @@ def test_a_fix_is_another_attempt_at_the_same_thing(rows, is_fix):
 def test_only_a_step_that_anybody_could_repeat_prepares_a_command():
     helpful = ["brew install cmake", "git submodule update", "chmod +x a.sh", "make codegen"]
     others = ["git commit -am wip", "rm notes.txt", "pytest", "ls", "cmake --version", "echo a > b"]
+    others.append("echo a >> b")
     assert list(filter(may_prepare, helpful + others)) == helpful
 
 

@@ -100,6 +100,12 @@ def test_it_may_undo_its_own_edits_but_not_the_users(machine, shop):
     assert not is_allowed(machine, "git checkout lib/deep/b.py")
 
 
+def test_appending_is_an_edit_like_any_other(machine, shop):
+    run(machine, "echo 1 >> tool.py && echo 1 >> probe.py && echo 1 >> src/edited.py")
+    assert is_allowed(machine, "git checkout tool.py && rm probe.py")
+    assert not is_allowed(machine, "git checkout src/edited.py")
+
+
 def test_a_file_that_it_only_read_is_not_its_own(machine, shop):
     command = "sed -n 1,80p lib/a.py && make test"
     assert is_allowed(machine, command)
@@ -113,6 +119,7 @@ def test_a_clean_after_new_ignore_rules_has_no_proof(machine, shop):
     edit(machine, "mixed/probe.py")
     assert is_allowed(machine, "git checkout mixed && git clean -fd mixed")
     assert not is_allowed(machine, "rm .gitignore && git clean -fd mixed")
+    assert not is_allowed(machine, "git checkout mixed; echo '!*' >>.gitignore; git clean -f mixed")
     run(machine, "echo '/docs/new.md' >> .gitignore && sed -i /dist/d .gitignore")
     edit(machine, "docs/probe.py")
     assert is_allowed(machine, "git clean -fd docs")

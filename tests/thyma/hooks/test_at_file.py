@@ -182,6 +182,7 @@ def test_install_adds_the_hook_to_an_earlier_releases_and_changes_no_other(alone
         ("sed -i s/a/b/ src/*.py", ["src/b.py", "src/c.py"]),
         ("rg -n 'def ' a.py src", ["a.py"]),
         ("cat > new.py <<'E'\ncat a.py\nE", ["new.py"]),
+        ("echo x >> a.py 2>/dev/null", ["a.py"]),
         ("make 2>&1 | tee -a log.txt", ["log.txt"]),
         ("apply_patch <<'E'\n*** Delete File: a.py\n*** Add File: z.py\nE", ["a.py", "z.py"]),
         ("echo cat a.py; git add a.py; pytest src/b.py | tail -3; grep -r '.*' src", []),

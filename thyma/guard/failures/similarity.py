@@ -74,8 +74,8 @@ def may_fix(failed: Sequence[str], output: str, words: Sequence[str]) -> bool:
 
 def has_side_effects(command: str) -> bool:
     """False for a read-only command."""
-    return ">>" in command or any(
-        call.overwrites not in ([], ["/dev/null"])
+    return any(
+        call.output_files
         or call.program in _CREATING_PROGRAMS
         or (call.program == "sed" and any(word.startswith("-i") for word in call.arguments))
         or not (
@@ -92,7 +92,7 @@ def may_prepare(command: str) -> bool:
     calls = [call for call in parse_script(command).calls if not call.is_wrapper]
     only_checks = all(is_check(call.words) or _HELP_WORDS & {*call.words} for call in calls)
     # An inline script or a file write is an edit, not a step to repeat.
-    is_edit = any(call.stdin or call.overwrites not in ([], ["/dev/null"]) for call in calls)
+    is_edit = any(call.stdin or call.output_files for call in calls)
     # These are the session's own work, and harmful as advice to somebody else.
     is_own_work = any(
         call.program in ("rm", "mv")

@@ -169,7 +169,7 @@ def _watched(call: HookCall, folder: Path, calls: list[Call]) -> dict[Path, bool
 
 
 def _written_by(call: Call) -> Iterator[tuple[str, bool]]:
-    yield from ((word, True) for word in call.overwrites if not word.startswith("/dev/"))
+    yield from ((word, True) for word in call.output_files)
     if call.program not in _READERS:
         words = [word for word in call.arguments if not word.startswith("-") and len(word) < 300]
         is_in_place = call.program == "tee" or any(map(_IN_PLACE.match, call.arguments))

@@ -162,7 +162,7 @@ class Prover:
         return is_switch or verb in _HARMLESS_GIT
 
     def _may_change_ignore_rules(self, call: Call) -> bool:
-        names_them = any(map(_IGNORE_FILE.search, (*call.words, *call.overwrites)))
+        names_them = any(map(_IGNORE_FILE.search, (*call.words, *call.output_files)))
         return names_them or self.losses.restores_ignore_rules
 
     def _folders(self, call: Call) -> set[str]:

@@ -24,6 +24,8 @@ class Call:
     piped_from: "Call | None" = None
     # The files that its redirections truncate.
     overwrites: list[str] = field(default_factory=list)
+    # The files that they append to.
+    appends: list[str] = field(default_factory=list)
     # The `xargs` or `find` that supplies more arguments.
     fed_by: "Call | None" = None
     # Whether it only starts another call, as `sudo` does.
@@ -49,6 +51,11 @@ class Call:
     @property
     def arguments(self) -> list[str]:
         return self.words[1:]
+
+    @property
+    def output_files(self) -> list[str]:
+        """The files that its redirections write to, except devices."""
+        return [each for each in self.overwrites + self.appends if not each.startswith("/dev/")]
 
     def input_text(self) -> str:
         """Its standard input, as far as the command line shows it."""

@@ -29,7 +29,7 @@ def opened_files(command: str, folder: Path) -> list[str]:
 
 
 def _opened_by(call: Call) -> Iterator[str]:
-    created = [*call.overwrites]
+    created = call.output_files
     if call.program == "apply_patch":
         created += patched_files("\n".join([call.input_text(), *call.arguments]))
     elif call.program == "tee":

@@ -212,6 +212,8 @@ class _Reader:
                 call.words += words[1:]
                 if any(child.type in (">", "&>", ">|") for child in redirect.children):
                     call.overwrites += words[:1]
+                elif any(child.type in (">>", "&>>") for child in redirect.children):
+                    call.appends += words[:1]
             elif redirect.type == "herestring_redirect":
                 call.stdin = self._word(redirect.named_children[-1], scope)
             else:

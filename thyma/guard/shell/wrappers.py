@@ -205,7 +205,7 @@ def _wrapped(call: Call) -> Iterator[Call | str]:
         if program == "ssh":
             yield from _as_wrapper(call, call.input_text())
         return
-    inner = replace(call, words=words, overwrites=[])
+    inner = replace(call, words=words, overwrites=[], appends=[])
     if program in _FEEDING:
         call.fed_by = call
         inner = replace(inner, fed_by=call, piped_from=None, stdin="")
