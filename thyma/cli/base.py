@@ -36,6 +36,11 @@ class Failure(click.ClickException):
 
 
 def _usage_failure(error: click.UsageError, *, as_json: bool) -> click.ClickException:
+    agent = str(error.ctx.params.get("agent")) if error.ctx else ""
+    if error.format_message().startswith("Missing argument") and " " in agent:
+        # The only argument was the text, which click took for the agent's name.
+        advice = "Put a name before the text: one that `thyma agents` lists, or a new one."
+        error = click.UsageError(f"Missing argument 'AGENT'. {advice}", error.ctx)
     if not as_json:
         return error
     usage_error = ThymaError(error.format_message(), code="usage")
