@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +13,12 @@ from typing import IO
 def home_dir() -> Path:
     if configured := os.environ.get("THYMA_HOME"):
         return Path(configured).expanduser().absolute()
+    return _default_home(os.environ.get("HOME"), os.environ.get("XDG_DATA_HOME"))
+
+
+@cache
+def _default_home(*_variables: str | None) -> Path:
+    """Cached for each value of the variables that decide it, as one hook asks a dozen times."""
     import platformdirs  # Costs start-up time, so only when needed.
 
     return platformdirs.user_data_path("thyma")
