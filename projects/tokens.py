@@ -44,12 +44,16 @@ def _token_by_hash() -> QuerySet[Token]:
 
 def authenticate(secret: str) -> Token:
     token = _token_by_hash().first(hash=hash_secret(secret))
-    advice = "Get a new one, then run `thyma login URL`."
+    advice = "Create a new one in the dashboard's Settings, or with `thyma token create`."
     now = timezone.now()
     if token is None:
         raise Unauthenticated(f"This server does not know that token. {advice}")
     if token.revoked_at:
-        raise Unauthenticated(f"That token was revoked. {advice}", code="token_revoked")
+        raise Unauthenticated(
+            f"That token was revoked. {advice}",
+            code="token_revoked",
+            parent_revoked=bool(token.parent and token.parent.revoked_at),
+        )
     if token.expires_at and token.expires_at <= now:
         raise Unauthenticated(f"That token has expired. {advice}", code="token_expired")
     if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:

@@ -41,15 +41,17 @@ def login(url: str, token: str | None, project: str | None, allow_http: bool) ->
 
     api = Api(url, secret)
     identity = api.get("/whoami")
-    if project:
-        chosen = api.get(f"/projects/{segment(project)}")
-    else:
-        chosen = next(iter(api.get("/projects")["projects"]), None)
-    # This token replaces any pairings, since a broken one may be the reason for logging in.
+    reached = api.get("/projects")["projects"]
+    chosen = api.get(f"/projects/{segment(project)}") if project else next(iter(reached), None)
+    # A pairing that this token covers is dropped, since it may be the reason for logging in.
+    covered = {each["id"] for each in reached}
+    kept = {key: pairing for key, pairing in known.paired.items() if key not in covered}
     config.save_default_server(
-        replace(known, token=secret, project=chosen and chosen["id"], paired={})
+        replace(known, token=secret, project=chosen and chosen["id"], paired=kept)
     )
     where = f"The default project is {chosen['name']}." if chosen else "You have no project yet."
+    if kept:
+        where += f" The pairing for {', '.join(each['name'] for each in kept.values())} stays."
     emit(
         {"url": url, "user": identity["user"], "project": chosen and chosen["name"]},
         f"Logged in to {url} as {identity['user']}. {where}",

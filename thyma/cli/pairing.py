@@ -59,7 +59,9 @@ def pair(
         )
     known = replace(known, allow_http=allow_http or known.allow_http)
     require_safe_channel(known)
-    user = logged_in_user(current_token(known))
+    file = find_project_file(Path.cwd())
+    wanted = project or setting("THYMA_PROJECT") or (file.project_id if file else None)
+    user = logged_in_user(current_token(replace(known, token=known.token_for(wanted))))
     if user and not replace_login:
         raise ThymaError(
             f"This machine is logged in to {url} as {user}, for all of {user}'s projects, so it "
@@ -67,8 +69,6 @@ def pair(
             "To give up that login and pair instead, add --replace-login.",
             code="logged_in",
         )
-    file = find_project_file(Path.cwd())
-    wanted = project or setting("THYMA_PROJECT") or (file.project_id if file else None)
 
     api = Api(url, None)
     machine = socket.gethostname()[:64] if name is None else name

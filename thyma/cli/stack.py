@@ -30,7 +30,8 @@ def up(detach: bool, host: str | None, port: int | None) -> None:
 
     The first start downloads what it needs, creates an owner, a project and a token, and sets
     up this machine's CLI. With DATABASE_URL or REDIS_URL set, it uses that server instead, and
-    keeps using it until it is run with the variable empty.
+    keeps using it until it is run with the variable empty. It also replaces this machine's
+    token if that was revoked.
 
     \b
     Examples:
@@ -54,7 +55,11 @@ def _announce(*, was_running: bool, is_foreground: bool) -> None:
         raise ThymaError(f"Thyma stopped right after it started. See {paths.logs_dir()}")
     stack = overview.describe()
     stop = "Press Ctrl-C to stop." if is_foreground else f"To stop: {banner.command_line('down')}"
-    link, steps = _sign_in_link(), banner.next_steps(on_free=_is_on_free())
+    link = _sign_in_link()
+    if link is None and (local := config.local_server()):
+        lifecycle.renew_token(local)
+        link = _sign_in_link()
+    steps = banner.next_steps(on_free=_is_on_free())
     dashboard = f"Open the dashboard (this link works once): {link}\n" if link else ""
     emit(
         {"url": current.url, "running": True, "was_running": was_running, "sign_in_url": link}

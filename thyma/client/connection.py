@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from thyma.client import config
+from thyma.client import config, refused_token
 from thyma.client.config import Server
 from thyma.client.http import Api, is_private_channel, normalise_url, segment
 from thyma.client.project_file import ProjectFile, find_project_file, worktree_of
 from thyma.client.records import short_digest
 from thyma.shared.errors import ThymaError, Unreachable
+from thyma.shared.json_type import Json
 
 DEFAULT_SOURCE = "this machine's default"
 
@@ -120,6 +121,17 @@ class Connection(Api):
 
     def is_on_free(self) -> bool:
         return bool(self.get(self.project_path())["plan"] == "free")
+
+    def _error_message(self, reply: Json) -> str:
+        if reply["code"] not in refused_token.CAUSES:
+            return super()._error_message(reply)
+        own = self.server.token_for(self.target.project)
+        return refused_token.explain(
+            reply,
+            self.server,
+            is_from_environment=bool(self.target.setting("THYMA_TOKEN")),
+            is_for_tools=self.headers["Authorization"] != f"Bearer {own}",
+        )
 
 
 def require_safe_channel(server: Server, environment: Mapping[str, str] = os.environ) -> None:

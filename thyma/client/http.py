@@ -160,6 +160,9 @@ class Api:
             advice = "A sandbox may be blocking the network; Thyma's MCP tools run outside it."
         return Unreachable(f"Cannot reach the server at {self.url} ({cause}). {advice}")
 
+    def _error_message(self, reply: dict[str, Any]) -> str:
+        return str(reply["message"])
+
     def _parse(self, response: http.client.HTTPResponse) -> Any:
         try:
             with response:
@@ -173,7 +176,7 @@ class Api:
         if isinstance(reply, dict) and "code" in reply and "message" in reply:
             error_class = Unreachable if response.status in _GATEWAY_ERRORS else Refused
             advice = _upgrade_advice(str(reply["code"]), response.getheader("Thyma-Version", ""))
-            raise error_class(f"{reply['message']}{advice}", code=str(reply["code"]))
+            raise error_class(f"{self._error_message(reply)}{advice}", code=str(reply["code"]))
         location = response.getheader("Location")
         raise Unreachable(
             f"{self.url} answered HTTP {response.status}, but not as a Thyma server does. "

@@ -9,10 +9,12 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
+from thyma.client import config
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.home import home_dir
-from thyma.stack import disk, launch, logs, paths, server, sockets, state
+from thyma.stack import disk, json_files, launch, logs, paths, server, sockets, state
 from thyma.stack.child import GRACE_SECONDS, POLL_SECONDS, python_module
 from thyma.stack.status import is_running, is_supervised
 from thyma.stack.supervisor_lock import acquire_processes_lock
@@ -52,6 +54,15 @@ def _restart() -> bool:
         if _spawn(last, attached=False, is_restart=True):
             break
     return True
+
+
+def renew_token(known: config.Server) -> None:
+    """Give this machine a working token for the running stack, as a start would."""
+    settings = json_files.read(paths.written_settings_file()) or {}
+    environment = (launch.load_saved() or launch.Launch()).process_environment()
+    # The supervisor holds the processes' lock, so this child inherits none.
+    with Path(os.devnull).open() as no_lock:
+        server.Server(environment | settings, no_lock.fileno()).renew_token(known)
 
 
 def stop() -> bool:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from thyma.client import config
 from thyma.shared import processes
 from thyma.shared.errors import ThymaError
+from thyma.shared.json_type import Json
 from thyma.stack import backups, logs, paths
 from thyma.stack.child import Child, Command, python_module
 
@@ -53,14 +54,7 @@ class Server:
 
     def prepare(self, url: str, *, back_up_first: bool) -> None:
         """Migrate, create the first owner if needed, and point this machine's CLI at the server."""
-        known = config.local_server()
-        sent = {"token": known.token if known else None, "ask_to_upgrade": back_up_first}
-        request = json.dumps(sent).encode()
-        command = self._command("setup", "thyma_web.manage", "prepare_local")
-        with tempfile.TemporaryFile(dir=paths.stack_dir()) as output:
-            Child(command, self._lock, stdin=request, stdout=output).finish()
-            output.seek(0)
-            reply = json.loads(output.readlines()[-1])
+        reply = self._prepare_local(ask_to_upgrade=back_up_first)
         if reply.get("needs_upgrade"):
             logs.report("Backing up before the upgrade...")
             logs.report(
@@ -69,6 +63,23 @@ class Server:
             self.prepare(url, back_up_first=False)
             return
         config.save_local_server(url=url, token=reply["token"], project_id=reply["project"]["id"])
+
+    def renew_token(self, known: config.Server) -> None:
+        """Replace this machine's token if it no longer works. The running server is left alone."""
+        reply = self._prepare_local(ask_to_upgrade=True)
+        if reply.get("needs_upgrade"):
+            raise ThymaError("An older Thyma is running. Run `thyma down`, then `thyma up`.")
+        project_id = known.project or reply["project"]["id"]
+        config.save_local_server(url=known.url, token=reply["token"], project_id=project_id)
+
+    def _prepare_local(self, *, ask_to_upgrade: bool) -> Json:
+        known = config.local_server()
+        sent = {"token": known.token if known else None, "ask_to_upgrade": ask_to_upgrade}
+        command = self._command("setup", "thyma_web.manage", "prepare_local")
+        with tempfile.TemporaryFile(dir=paths.stack_dir()) as output:
+            Child(command, self._lock, stdin=json.dumps(sent).encode(), stdout=output).finish()
+            output.seek(0)
+            return dict(json.loads(output.readlines()[-1]))
 
     def web(self, listener: socket.socket) -> Command:
         arguments = python_module(*processes.WEB, f"--fd={listener.fileno()}")

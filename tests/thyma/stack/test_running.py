@@ -128,6 +128,15 @@ def test_a_second_up_says_so_and_changes_nothing(stack, taken_port):
     assert stack.pids() == before
 
 
+def test_up_replaces_a_revoked_local_token_without_a_restart(stack):
+    before = stack.pids()
+    stack.run("token", "revoke", stack.json("whoami")["token_id"])
+    assert "was revoked. Run `thyma up`" in stack.run("dashboard", "--print", expect=1).stderr
+    assert stack.json("up")["sign_in_url"]
+    assert recalls_the_fact(stack)
+    assert stack.pids() == before
+
+
 def test_writes_go_on_while_redis_is_down_and_the_jobs_catch_up_by_themselves(stack):
     redis = stack.pids()["redis"]
     os.kill(redis, signal.SIGSTOP)
