@@ -39,9 +39,14 @@ def new_link_secret() -> str:
     return secrets.token_hex(20)
 
 
+def users_named(typed: str) -> QuerySet[User]:
+    """Django stores a name in NFKC, so full-width letters are the same as plain ones."""
+    return User.objects.filter(username__iexact=User.normalize_username(typed))
+
+
 def check_password(username: str, password: str, address: str) -> User:
     # Hashed, because people type passwords into the name's field.
-    account = hash_secret(username.casefold())
+    account = hash_secret(User.normalize_username(username).casefold())
     pair = f"password:{account}:{address}"
     for key, limit in (
         (pair, ATTEMPTS_PER_ACCOUNT_AND_ADDRESS),
@@ -49,7 +54,7 @@ def check_password(username: str, password: str, address: str) -> User:
         (f"password:{account}", ATTEMPTS_PER_ACCOUNT_OR_ADDRESS),
     ):
         count_attempt(key, limit=limit, window=ATTEMPT_WINDOW, what="attempts to sign in")
-    known = User.objects.filter(username__iexact=username).first()
+    known = users_named(username).first()
     user = authenticate(username=known.username if known else username, password=password)
     if user is None:
         raise Unauthenticated("That name and password do not match.")
@@ -93,11 +98,11 @@ def create_sign_in_link(caller: Caller) -> IssuedLink:
 def create_password_link(caller: Caller, username: str | None) -> IssuedLink:
     _require_every_project(caller, "reset a password")
     user: User | None = caller.user
-    if username is not None and username.casefold() != caller.user.username.casefold():
+    if username is not None and not users_named(username).contains(caller.user):
         # Owners cannot do this: the account may belong to projects that the owner cannot access.
         if not caller.user.is_superuser:
             raise Forbidden("Only an admin of this server can reset another person's password.")
-        user = User.objects.filter(username__iexact=username, is_active=True).first()
+        user = users_named(username).filter(is_active=True).first()
     if user is None:
         raise NotFound(f"This server has no account named {quoted(username or '')}.")
     AccountLink.objects.filter(user=user, purpose=LinkPurpose.PASSWORD).delete()

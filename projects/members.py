@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from projects.access import Actor, Caller
 from projects.audit import record_event
-from projects.authentication import IssuedLink, new_link_secret, require_account_scope
+from projects.authentication import IssuedLink, new_link_secret, require_account_scope, users_named
 from projects.errors import Conflict, NotFound
 from projects.locks import lock_until_commit
 from projects.models import Invitation, Membership, Project, Role, User
@@ -24,7 +24,7 @@ def members_of(actor: Actor) -> QuerySet[Membership]:
 
 
 def find_member(actor: Actor, username: str) -> Membership:
-    if membership := members_of(actor).filter(user__username__iexact=username).first():
+    if membership := members_of(actor).filter(user__in=users_named(username)).first():
         return membership
     raise NotFound(f"{quoted(username)} is not a member of {actor.project.name}.")
 
@@ -91,7 +91,7 @@ def join(user: User, secret: str) -> Project:
 def sign_up(secret: str, username: str, password: str | None) -> tuple[User, Project]:
     """Create an account from an invitation. An account without a password signs in by link."""
     find_invitation(secret, lock=True)
-    username = clean_name(username, "user")
+    username = clean_name(User.normalize_username(username), "user")
     try:
         user = User.objects.create_user(username, password=password)
     except IntegrityError:
@@ -127,15 +127,19 @@ def _locked_membership(actor: Actor, username: str) -> Membership:
     return find_member(actor, username)
 
 
-def _end_ownership(membership: Membership) -> None:
+def require_another_owner(membership: Membership) -> None:
     project = membership.project
     if not project.memberships.filter(role=Role.OWNER).exclude(pk=membership.pk).exists():
         raise Conflict(
             f"{membership.user} is the only owner of {project}. Make somebody else an owner first.",
             code="last_owner",
         )
+
+
+def _end_ownership(membership: Membership) -> None:
+    require_another_owner(membership)
     # Their unused invitations would let them back in.
-    project.invitations.filter(invited_by=membership.user).delete()
+    membership.project.invitations.filter(invited_by=membership.user).delete()
 
 
 @transaction.atomic
@@ -154,7 +158,7 @@ def set_role(actor: Actor, username: str, role: Role) -> None:
 @transaction.atomic
 def remove_member(actor: Actor, username: str) -> None:
     """Owners can remove anybody, and anybody can leave. Their agents' memories are kept."""
-    if actor.token or username.casefold() != actor.user.username.casefold():
+    if actor.token or not users_named(username).contains(actor.user):
         actor.require_owner("remove members")
     membership = _locked_membership(actor, username)
     if membership.role == Role.OWNER:

@@ -199,8 +199,13 @@ def machines_of(actor: Actor) -> QuerySet[Machine]:
 
 
 def approved_by(actor: Actor) -> QuerySet[Pairing]:
-    """Pairings that this member approved and whose token has not been collected yet."""
+    """Pairings that this member approved, and whose token can still be collected."""
+    if not actor.can_write:
+        return Pairing.objects.none()
     return Pairing.objects.filter(
+        Q(approving_token=None)
+        | ~Q(approving_token__excluded_project_ids__contains=[actor.project.pk]),
+        approving_token__revoked_at=None,
         membership__user=actor.user,
         membership__project=actor.project,
         expires_at__gt=timezone.now(),

@@ -10,6 +10,7 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from memories.access import visible
 from memories.journal import BATCH_SIZE, Event, record_job
 from memories.models import Action, Memory, MemoryType, Revision, UpkeepPolicy
 from memories.pointers import pointed_at
@@ -17,6 +18,7 @@ from memories.upkeep.policy import policy_of
 from memories.writes.copies import update_copies, with_predecessors
 from memories.writes.purge import erase, purge_scope
 from memories.writes.remove import KEPT_BY_PRUNING, TRASH_DAYS
+from projects.access import Actor, across_end_users
 from projects.audit import record_event
 from projects.models import Project
 from projects.plans.entitlements import Plan, plan_of
@@ -46,8 +48,12 @@ def prune_old_episodes() -> bool:
     return _round_robin(jobs)
 
 
-def _aged_out(project: Project) -> QuerySet[Memory]:
-    retention_days = policy_of(project).retention_days
+def count_due(actor: Actor, retention_days: int | None) -> int:
+    """How many episodes the next pruning would trash, of those that the caller may read."""
+    return (_aged_out(actor.project, retention_days) & visible(across_end_users(actor))).count()
+
+
+def _aged_out(project: Project, retention_days: int | None) -> QuerySet[Memory]:
     if retention_days is None:
         return Memory.objects.none()
     cutoff = timezone.now() - timedelta(days=retention_days)
@@ -58,12 +64,13 @@ def _aged_out(project: Project) -> QuerySet[Memory]:
     episodes = project.memories.filter(
         ~Exists(undone), type=MemoryType.EPISODIC, deleted_at=None, reinforced_at__lt=cutoff
     )
-    return episodes.exclude(Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR))
+    kept = Q(*KEPT_BY_PRUNING.values(), _connector=Q.OR)
+    return episodes.exclude(kept).exclude(pk__in=pointed_at(project))
 
 
 def _prune_batches(project: Project) -> Iterator[None]:
     def due() -> QuerySet[Memory]:
-        return _aged_out(project).exclude(pk__in=pointed_at(project)).order_by("reinforced_at")
+        return _aged_out(project, policy_of(project).retention_days).order_by("reinforced_at")
 
     while plan_of(project) is Plan.PRO and due().exists():
         # One change per batch, so that other writers are blocked only briefly.

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.inbox.mail import FIND, MOVE, RELAY, inbox, reply, send, thread
+from tests.inbox.mail import FIND, MOVE, RELAY, ask, inbox, reply, send, thread
+from tests.support.clients import ok
 from tests.support.visitor import parsed, words
 
 MARKUP = "<img src=x onerror=alert(1)> **not bold**"
@@ -72,3 +73,14 @@ def test_the_buttons_ask_once_and_cancel(api, impl, web):
     web.act(web.page("agents/impl_api/inbox/").select_one(".request button")["hx-post"])
     assert api.get(f"requests/{asked['id']}").json()["state"] == "cancelled"
     assert web.submit("agents/impl_api/ask/dance").status_code == 404
+
+
+def test_a_receipt_does_not_credit_thyma_with_what_an_agent_did(api, impl, web):
+    def receipt(sent):
+        return words(web.page(f"inbox/{sent['thread']}").select_one(".receipt"))
+
+    asked = ask(api, "impl_api")
+    ok(impl.post(f"requests/{asked['request']['id']}/decline", json={"reason": "Not now"}))
+    assert receipt(asked) == "Request declined"
+    api.learn("impl_api", "The scheduler merges branches at night")
+    assert receipt(send(api, "impl_api", FIND)) == "Answered by Thyma"

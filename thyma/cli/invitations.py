@@ -4,6 +4,7 @@ import getpass
 import re
 import shlex
 import socket
+import unicodedata
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -99,7 +100,7 @@ def join(link: str, name: str | None, allow_http: bool) -> None:
     body = {"secret": parts["secret"], "machine": socket.gethostname()[:64]}
     current = current_token(known)
     user = logged_in_user(current)
-    if user and (name or user).lower() == user.lower():
+    if user and unicodedata.normalize("NFKC", name or user).lower() == user.lower():
         joined = Api(url, known.token).post("/invitations/accept", body)
     else:
         joined = _sign_up(url, body, name)

@@ -57,9 +57,13 @@ def _describe(reply: Json) -> str:
     most = [counted(reply[f"most_{kind}s"], kind) for kind in ("fact", "rule", "episode")]
     days = reply["retention_days"]
     kept = f"go to the trash after {counted(days, 'day')}" if days else "stay until removed"
+    if days and reply["paused"]:
+        kept += " (paused on Free)"
+    elif due := reply.get("episodes_due"):
+        kept += f"; {counted(due, 'episode')} will go at the next pruning"
     rows = [
         ("Thresholds", f"{', '.join(most)} for each agent"),
-        ("Episodes", f"{kept} (paused on Free)" if days and reply["paused"] else kept),
+        ("Episodes", kept),
         *(
             ("Notice", f"{n['agent']} has {counted(n['count'], KINDS.get(n['kind'], 'conflict'))}")
             for n in reply["notices"]

@@ -8,7 +8,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from memories.access import access_memory
-from memories.upkeep import compaction_notices, policy
+from memories.upkeep import compaction_notices, policy, pruning
 from memories.upkeep.compacting import Compacted
 from memories.upkeep.cues import CueBatch, CuesAdded
 from memories.upkeep.merging import Replaced, replace_memory
@@ -105,6 +105,7 @@ class UpkeepOut(BaseModel):
     most_rules: int
     most_episodes: int
     retention_days: int | None = Field(description="Null keeps episodes until they are removed")
+    episodes_due: int = Field(description="How many the next pruning will move to the trash")
     paused: bool = Field(description="On Free, nothing is pruned and the trash is not emptied")
     notices: list[UpkeepNoticeOut]
     jobs: list[JobOut]
@@ -113,8 +114,10 @@ class UpkeepOut(BaseModel):
 
 def _describe(actor: Actor) -> UpkeepOut:
     due = compaction_notices.notices_for(actor)
+    thresholds = policy.thresholds_of(actor.project)
     return UpkeepOut(
-        **asdict(policy.thresholds_of(actor.project)),
+        **asdict(thresholds),
+        episodes_due=pruning.count_due(actor, thresholds.retention_days),
         paused=entitlements.plan_of(actor.project) is not entitlements.Plan.PRO,
         notices=[UpkeepNoticeOut(agent=n.agent.name, kind=n.kind, count=n.count) for n in due],
         jobs=[

@@ -7,6 +7,7 @@ from memories.experience import guard
 from memories.experience.corrections import correct, corrections_of
 from projects.access import Actor
 from thyma.shared.guard.corrections import TERM_LENGTH, Correction, CorrectionType
+from thyma.shared.guard.modes import LearnedSource
 from thyma_web.views.base import (
     page_of,
     project_page,
@@ -17,6 +18,7 @@ from thyma_web.views.base import (
     success_response,
 )
 from thyma_web.views.forms import posted
+from thyma_web.views.guard import is_off
 
 
 class CorrectionForm(forms.Form):
@@ -60,4 +62,5 @@ def correction_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         status=status_of(form),
         form=form,
         page=page_of(request, rows),
+        is_off=is_off(actor, LearnedSource.CORRECTIONS),
     )

@@ -121,6 +121,8 @@ def _render_edit_conflict(
     """Show both sides of a concurrent edit. Resubmitting keeps the other one in the history."""
     revisions = revisions_of(actor, memory)
     opened = latest_entry(memory, revisions.filter(version=rejected.cleaned_data["version"]))
+    # Feedback and repeats add revisions too, but leave the version as it is.
+    change = (revisions.filter(version=memory.version).last() or revisions[0]).change
     retry = rejected.moved_onto(memory, opened)
     retry.full_clean()
     typed = retry.typed_words(retry.type)
@@ -134,7 +136,8 @@ def _render_edit_conflict(
         status=FORM_INVALID,
         memory=memory,
         form=retry,
-        their_change=revisions[0].change,
+        their_change=change,
+        is_own_change=change.user == actor.user and not (change.token_id and change.agent_id),
         difference=difference(*(comparable(each, memory.type) for each in (memory.content, mine))),
     )
 
@@ -151,6 +154,6 @@ def restore_revision(
     words = words_of(MemoryType(memory.type), entry.content)
     # No version to check: whatever this overwrites stays in the history.
     edited = edit_memory(actor, memory_id, Edit(words=words), version=None)
-    return success_response(
-        request, f"Restored version {entry.revision.version}.", undo=edited.change
-    )
+    restored = f"Restored version {entry.revision.version}."
+    message = restored if edited.change else "It already has that text."
+    return success_response(request, message, undo=edited.change)

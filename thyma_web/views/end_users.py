@@ -26,6 +26,8 @@ def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
     erased = erase_end_user(for_end_user(actor, user_id), dry_run=not is_confirmed)
     if is_confirmed:
         message = f"Erased {count_memories(erased.count)} for good."
+        if not erased.count:
+            message = "That end user has no memories to erase."
         return success_response(request, message, to=project_url(actor, "end_users"))
     return render_page(
         request, actor, "memories/erase_end_user.html", user_id=user_id, count=erased.count

@@ -6,6 +6,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from memories.experience import failures
 from projects.access import Actor
+from thyma.shared.guard.modes import LearnedSource
+from thyma_web.views import guard
 from thyma_web.views.base import page_of, project_page, render_page, success_response
 from thyma_web.views.toasts import name_memories
 
@@ -18,7 +20,12 @@ def failure_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     every = failures.failures_of(actor).prefetch_related("memory__warning_counts")
     page = page_of(request, failures.most_important(every, MAX_FAILURES))
     return render_page(
-        request, actor, "experience/failures.html", page=page, live=every.warning().count()
+        request,
+        actor,
+        "experience/failures.html",
+        page=page,
+        live=every.warning().count(),
+        is_off=guard.is_off(actor, LearnedSource.FAILURES),
     )
 
 

@@ -9,9 +9,13 @@ from django.views.decorators.http import require_POST, require_safe
 from memories.experience import guard
 from projects.access import Actor
 from projects.errors import Invalid
-from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
+from thyma.shared.guard.modes import WHOLE_GUARD, LearnedSource, Mode, describe_modes, mode_of
 from thyma.shared.guard.rules import settable_rules
 from thyma_web.views.base import page_of, project_page, render_page, success_response
+
+
+def is_off(actor: Actor, source: LearnedSource) -> bool:
+    return mode_of(source, Mode.WARN, guard.settings_of(actor.project).modes) is Mode.OFF
 
 
 @require_safe

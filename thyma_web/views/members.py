@@ -1,5 +1,7 @@
 """Settings: members and invitations."""
 
+from typing import Any
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -29,7 +31,7 @@ class InviteForm(forms.Form):
     role = forms.ChoiceField(choices=Role, initial=Role.MEMBER)
 
 
-def _render(request: HttpRequest, actor: Actor, form: InviteForm, **shown: str) -> HttpResponse:
+def _render(request: HttpRequest, actor: Actor, form: InviteForm, **context: Any) -> HttpResponse:
     return render_page(
         request,
         actor,
@@ -39,7 +41,7 @@ def _render(request: HttpRequest, actor: Actor, form: InviteForm, **shown: str) 
         members=members.members_of(actor),
         invitations=members.open_invitations(actor) if actor.is_owner else [],
         roles=Role.choices,
-        shown=shown,
+        **context,
     )
 
 
@@ -62,7 +64,8 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
                 "and shows them how to connect their machine."
             )
             link = _link(request, "invitation", issued)
-            return _render(request, actor, InviteForm(), link=link, advice=advice)
+            row_id = f"invitation-{members.find_invitation(issued.secret).pk}"
+            return _render(request, actor, InviteForm(), link=link, advice=advice, row_id=row_id)
     return _render(request, actor, form)
 
 
@@ -79,15 +82,22 @@ def set_role(request: HttpRequest, actor: Actor, username: str) -> HttpResponse:
     role = request.POST.get("role", "")
     if role not in Role.values:
         raise Invalid(f"Choose a role: {', '.join(Role.values)}.")
+    actor.require_owner("change roles")
+    member = members.find_member(actor, username)
+    if member.role == role:
+        return success_response(request, f"{member.user} already has the role {role}.")
+    if member.user == actor.user and "confirmed" not in request.POST:
+        members.require_another_owner(member)
+        return _render(request, actor, InviteForm(), own_new_role=role)
     members.set_role(actor, username, Role(role))
-    return success_response(request, f"{username} now has the role {role}.")
+    return success_response(request, f"{member.user} now has the role {role}.")
 
 
 @require_POST
 @project_page
 def remove(request: HttpRequest, actor: Actor, username: str) -> HttpResponse:
     members.remove_member(actor, username)
-    if username.casefold() == actor.user.username.casefold():
+    if authentication.users_named(username).contains(actor.user):
         return success_response(request, f"You have left {actor.project}.", to="/")
     return success_response(
         request, f"{username} is removed, and their tokens no longer reach this project."

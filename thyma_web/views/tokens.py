@@ -6,14 +6,18 @@ from typing import Any
 from django import forms
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from agents.access import access_agent
 from projects import tokens
 from projects.access import Actor, Caller
+from projects.authentication import may_keep_browser_signed_in
+from projects.errors import Conflict
 from thyma.shared.text.display import counted
 from thyma_web.views.base import (
+    LINK_TOKEN,
     page_of,
     project_page,
     refusals_shown_on,
@@ -90,7 +94,7 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         "projects/tokens.html",
         status=status_of(form),
         form=form,
-        secret=issued and issued.secret,
+        issued=issued,
         snippets=_snippets(request, actor, issued),
         page=page_of(request, listed),
         now=timezone.now(),
@@ -102,4 +106,15 @@ def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 def revoke(request: HttpRequest, actor: Actor, token_id: str) -> HttpResponse:
     # As the person, not in their role: a viewer may revoke their own tokens too.
     revoked = tokens.revoke_token(Caller(user=actor.user), token_id, project=actor.project)
-    return success_response(request, f"Revoked {counted(len(revoked), 'token')}.")
+    if not revoked:
+        raise Conflict("That token was already revoked.")
+    message = f"Revoked {counted(len(revoked), 'token')}."
+    link_token = request.session.get(LINK_TOKEN)
+    if link_token and not may_keep_browser_signed_in(link_token):
+        # Signing out would protect nothing, since this browser can create a token of its own.
+        del request.session[LINK_TOKEN]
+        message += " This browser stays signed in."
+        if not actor.user.has_usable_password():
+            message += " You have no password to sign in with later, so choose one now."
+            return success_response(request, message, to=reverse("password"))
+    return success_response(request, message)

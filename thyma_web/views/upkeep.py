@@ -5,7 +5,7 @@ from dataclasses import asdict
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from memories.upkeep import policy
+from memories.upkeep import policy, pruning
 from memories.writes.remove import TRASH_DAYS
 from projects.access import Actor
 from projects.plans.entitlements import Plan, plan_of
@@ -37,12 +37,24 @@ class UpkeepForm(forms.Form):
     )
 
 
+def _unconfirmed_loss(request: HttpRequest, actor: Actor, days: int | None) -> int:
+    """How many episodes a shorter retention would trash, unless the owner has agreed to it."""
+    present = policy.thresholds_of(actor.project).retention_days
+    is_shorter = days is not None and (present is None or days < present)
+    if not is_shorter or request.POST.get("confirmed_days") == str(days):
+        return 0
+    return pruning.count_due(actor, days)
+
+
 @project_page
 def upkeep_settings(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
         actor.require_owner("change the upkeep settings")
     form = UpkeepForm(posted(request), initial=asdict(policy.thresholds_of(actor.project)))
-    if form.is_valid():
+    loss = form.is_valid() and _unconfirmed_loss(
+        request, actor, form.cleaned_data["retention_days"]
+    )
+    if form.is_valid() and not loss:
         with refusals_shown_on(form):
             policy.set_thresholds(actor, policy.Thresholds(**form.cleaned_data))
             return success_response(request, "Saved.")
@@ -54,6 +66,7 @@ def upkeep_settings(request: HttpRequest, actor: Actor) -> HttpResponse:
         "upkeep/settings.html",
         status=status_of(form),
         form=form,
+        loss=loss,
         trash_days=TRASH_DAYS,
         is_paused=plan_of(actor.project) is not Plan.PRO,
         jobs=jobs.all_jobs(),

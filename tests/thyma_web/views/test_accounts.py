@@ -191,3 +191,27 @@ def test_a_token_is_shown_once_works_as_scoped_and_is_revoked(team, api, web):
     web.act(f"settings/tokens/{token['id']}/revoke")
     assert refusal(team.client(secret).get("/whoami")) == (401, "token_revoked")
     assert f"revoked the token Bot {token['id']} (Only as ops)" in web.text("settings/audit")
+
+
+def test_a_name_in_full_width_letters_works_as_typed(team, web, visit):
+    typed = f"ｓａｍ{team.project.pk}"
+    link = shown_once(web.submit("settings/", role="member"))
+    assert visit(None).post(link, data={"username": typed, **NEW}).status_code == 302
+
+    again = visit(None)
+    again.post("/sign-in", data={"username": typed, "password": NEW["password"]})
+    assert is_signed_in(again)
+    web.act(f"settings/members/{typed}/role", role="viewer")
+    assert again.submit(f"settings/members/{typed}/remove").headers["HX-Redirect"] == "/"
+
+
+def test_revoking_the_token_that_signed_this_browser_in_leaves_a_way_back(api, visit):
+    here, elsewhere = visit(None), visit(None)
+    for browser in (here, elsewhere):
+        browser.get(ok(api.post("/sign-in-links", json={}))["path"])
+    revoke = f"settings/tokens/{ok(api.get('/whoami'))['id']}/revoke"
+
+    assert "You have no password" in words(here.act(revoke))
+    assert (is_signed_in(here), is_signed_in(elsewhere)) == (True, False)
+    assert here.post("/password", data=NEW).status_code == 302
+    assert here.submit(revoke).text == "That token was already revoked."

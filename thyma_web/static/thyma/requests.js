@@ -71,6 +71,8 @@ function rememberWork(region, cause = null) {
   const ticked = cause?.closest("#bulk") ? [] : [...region.querySelectorAll("[name=id]:checked")];
   return () => {
     for (const editor of editors.filter((each) => !each.isConnected)) {
+      // `data-kept` may name an element that is there only while the secret is valid.
+      if (editor.dataset.kept && !document.getElementById(editor.dataset.kept)) continue;
       const place = document.getElementById(editor.id);
       const list = document.querySelector("#results .list");
       if (place) place.replaceWith(editor);
