@@ -4,7 +4,9 @@ from django import forms
 from django.http import HttpRequest, HttpResponse
 
 from memories.context import ContextRequest, Verdict, weak_matches
+from memories.models import Memory
 from memories.recall import Found
+from memories.unserved import unserved_matches
 from projects.access import Actor
 from thyma.shared.text.prompt_block import DEFAULT_BUDGET, DEFAULT_LIMIT
 from thyma_web.views.base import project_page, refusals_shown_on, render_page, status_of
@@ -45,6 +47,18 @@ def _reason(found: Found, verdict: Verdict) -> str:
     return f"Shares the {noun} {', '.join(hit.matched)}"
 
 
+def _why_unserved(memory: Memory) -> str:
+    if memory.successor_id:
+        return "Replaced by another memory"
+    if not memory.is_live:
+        return "In the trash"
+    if memory.is_expired:
+        return "It has expired"
+    if memory.private:
+        return f"Private to {memory.agent}"
+    return f"An episode of {memory.agent}, and only that agent gets it"
+
+
 @project_page
 def try_task(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Uses POST, so that a pasted task stays out of URLs and proxy logs."""
@@ -67,7 +81,10 @@ def try_task(request: HttpRequest, actor: Actor) -> HttpResponse:
             served = [(f, _reason(f, v)) for f, v in verdicts if v is Verdict.SERVED]
             wanted = [(f, v) for f, v in verdicts if v not in (Verdict.SERVED, Verdict.WEAK)]
             weak = [(f, Verdict.WEAK) for f in weak_matches(actor, briefing.context)]
-            left_out = [(f, _reason(f, v)) for f, v in wanted + weak[:_MAX_WEAK_SHOWN]]
+            unserved = unserved_matches(actor, briefing.context.agent, asked.task)
+            left_out = [(f, _reason(f, v)) for f, v in wanted]
+            left_out += [(f, _why_unserved(f.memory)) for f in unserved]
+            left_out += [(f, _reason(f, v)) for f, v in weak[:_MAX_WEAK_SHOWN]]
     return render_page(
         request,
         actor,
