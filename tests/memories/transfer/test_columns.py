@@ -88,6 +88,12 @@ def test_the_page_offers_the_columns_of_a_table_whose_names_are_all_unknown(web)
     assert columns("a.csv", 422, **chosen | {"column:Who": "text"}) == ["What", "Who"]
 
 
+def test_a_note_column_that_nobody_filled_in_is_still_in_the_header(web):
+    table = b"Lesson,Note\nNever deploy on Fridays,\nAsk Kim about refunds,\n"
+    page = parsed(web.post("settings/data", files={"file": ("a.csv", table)}), 422)
+    assert "Is the text in Lesson or in Note?" in page.text
+
+
 def test_a_person_previews_with_enter_chooses_columns_and_imports(team, api, browse):
     page = browse(team.user, "settings/data")
     page.get_by_text("The column names that are read").click()

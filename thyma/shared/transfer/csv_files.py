@@ -48,7 +48,8 @@ def find_header(head: str, choices: ColumnChoices) -> Header | None:
         rows = [_cells(line, separator) for line in lines]
         for number, names in enumerate(rows, 1):
             below = rows[number:]
-            if any(names) and not _is_data(names, below):
+            is_chosen = choices and not choices.missing_from(names)
+            if any(names) and (is_chosen or not _is_data(names, below, is_first=number == 1)):
                 columns = columns_among(choices.applied_to(dict.fromkeys(names)))
                 is_table = sum(map(bool, names)) > 1
                 alike = sum(len(row) == len(names) for row in below) if is_table else 0
@@ -67,13 +68,15 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _is_data(cells: list[str], below: list[list[str]]) -> bool:
+def _is_data(cells: list[str], below: list[list[str]], *, is_first: bool) -> bool:
     """Whether this is a data row: `fact` and `note` are both column names and memory types."""
     name = columns_among(cells).get("text", "")
     if len(cells) < 2 or not type_named(name):
         return False
     column = cells.index(name)
     values = [row[column] for row in below if any(row[column : column + 1])]
+    if is_first and not values and any(map(any, below)):
+        return False  # The header of a column that nobody filled in.
     return all(map(type_named, values))
 
 
