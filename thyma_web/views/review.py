@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from pydantic import ValidationError
 
 from agents.access import access_agent
+from memories.experience.models import CORRECTION
 from memories.experience.protection import is_irreplaceable
 from memories.models import Finding, Memory, NoticeKind, Problem
 from memories.upkeep import compacting, compaction_notices, review, stale
@@ -66,6 +67,18 @@ class Card:
     def has_correction(self) -> bool:
         """A user's correction is the survivor, and nothing may take its place."""
         return any(map(is_irreplaceable, self.proposal.memories))
+
+    @property
+    def are_corrections(self) -> bool:
+        """Then a person chooses between them."""
+        return all(memory.source == CORRECTION for memory in self.proposal.memories)
+
+    @property
+    def choices(self) -> list[Memory]:
+        """The memories that may be kept in place of the other."""
+        if self.has_correction and not self.are_corrections:
+            return [each for each in self.proposal.memories if each == self.proposal.survivor]
+        return self.proposal.memories
 
     @property
     def draft(self) -> Memory | None:
