@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from projects.errors import Conflict, Forbidden, NotFound
 from projects.models import Membership, Project, Role, Token, User
-from projects.prepared import Param, prepared
+from projects.prepared import AnyOf, Param, prepared
 from projects.validation import check_user_id, quoted
 from thyma.shared.text.scopes import ME
 
@@ -132,6 +132,7 @@ def _memberships_by_name(
     bound_id: int | None, excluded_ids: tuple[int, ...]
 ) -> QuerySet[Membership]:
     named = Q(project__public_id=Param("id")) | Q(project__name__iexact=Param("name"))
+    named |= Q(AnyOf(Param("id"), F("project__former_names")))
     return _memberships(bound_id, excluded_ids).filter(named, user=Param("user"))
 
 
@@ -150,6 +151,8 @@ def access_project(caller: Caller, name_or_id: str) -> Actor:
             advice="Run `thyma project list` to see yours.",
             code="project_not_found",
         )
+    # A project's present name holds over another's former one.
+    found = [each for each in found if not _was_named(each.project, name_or_id)] or found
     if len(found) > 1:
         choices = ", ".join(membership.project.public_id for membership in found)
         raise Conflict(
@@ -157,6 +160,10 @@ def access_project(caller: Caller, name_or_id: str) -> Actor:
             code="ambiguous_project",
         )
     return actor_for(caller, found[0])
+
+
+def _was_named(project: Project, name: str) -> bool:
+    return name.lower() in project.former_names
 
 
 def access_personal(caller: Caller) -> Actor:

@@ -80,6 +80,14 @@ def exclude_project(actor: Actor, name_or_id: str) -> None:
             _save(actor, "project.exclude", project, other)
 
 
+def end_includes(actor: Actor) -> None:
+    """End every include of the project, which is being deleted. Call it in a transaction."""
+    lock_until_commit("includes")
+    found = includes_of(actor)
+    for other in found.includes | found.included_by:
+        exclude_project(actor, other.public_id)
+
+
 def _save(actor: Actor, action: str, project: Project, other: Project) -> None:
     project.save(update_fields=["included_ids"])
     for side in (project, other):

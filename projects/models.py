@@ -34,6 +34,8 @@ class Project(models.Model):
     public_id = models.CharField(max_length=32, unique=True, default=new_project_id)
     # Not unique: a refused name would reveal another team's project.
     name = models.CharField(max_length=64)
+    # In lower case. They still lead here, so that a rename breaks no script.
+    former_names = ArrayField(models.CharField(max_length=64), default=list, db_default=[])
     created_at = models.DateTimeField(default=timezone.now)
     # Set on a personal project. It has no members, and only this person can reach it.
     person = models.OneToOneField(User, models.CASCADE, null=True, related_name="personal_project")

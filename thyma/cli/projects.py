@@ -1,4 +1,4 @@
-"""Commands that create and choose projects."""
+"""Commands that create, choose, rename and delete projects."""
 
 import re
 import shlex
@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from thyma.cli.base import command, emit, table
+from thyma.cli.base import command, echo_err, emit, on_terminal, table
+from thyma.cli.options import dry_run_option
 from thyma.cli.scopes import exclude, include
 from thyma.client import config
 from thyma.client.caller import connect
@@ -19,8 +20,10 @@ from thyma.client.project_file import (
     repository_root,
     write_project_file,
 )
+from thyma.offline.copy import LocalCopy
 from thyma.shared.errors import ThymaError
 from thyma.shared.json_type import Json
+from thyma.shared.text.display import count_memories, counted, listed
 from thyma.shared.text.names import unused_name
 
 
@@ -145,8 +148,73 @@ def use(name: str) -> None:
     emit(chosen, f"This machine's default project is now {_label(chosen)}.")
 
 
+@command("rename")
+@click.argument("name")
+@click.argument("new_name")
+def rename(name: str, new_name: str) -> None:
+    """Rename a project that you own.
+
+    Repositories, hooks and tokens keep working. So does the old name, until another of your
+    projects takes it.
+
+    \b
+    Examples:
+      thyma project rename default shop
+    """
+    api = connect(project=name)
+    renamed = api.request("PATCH", api.project_path(), {"name": new_name})
+    emit(renamed, f"It is now {_label(renamed)}.")
+
+
+@command("delete")
+@click.argument("name")
+@click.option("--confirm", metavar="NAME", help="Its name again, instead of being asked for it.")
+@dry_run_option
+def delete(name: str, confirm: str | None, dry_run: bool) -> None:
+    """Erase a project that you own, for every member. There is no undo.
+
+    Other projects and personal memories stay. To keep a copy, run `thyma export --all` first.
+
+    \b
+    Examples:
+      thyma project delete demo --dry-run
+      thyma project delete demo --confirm demo
+    """
+    api = connect(project=name)
+    preview = api.post(api.project_path("delete"), {"dry_run": True})
+    if dry_run:
+        emit(preview, f"Would erase {_losses(preview)}")
+        return
+    if confirm is None:
+        if not on_terminal():
+            raise click.UsageError("Pass --confirm with the project's name, or see --dry-run.")
+        echo_err(f"This erases {_losses(preview)}")
+        confirm = click.prompt("To confirm, type the project's name", err=True)
+    # By ID, so that it is the project that was described.
+    deleted = api.post(f"/projects/{preview['id']}/delete", {"confirm": confirm})
+    if copy := LocalCopy.find(connect(project=deleted["id"]).target):
+        copy.remove()
+    lines = [f"Erased {_losses(deleted)}"]
+    if api.server.project == deleted["id"]:
+        lines.append("It was this machine's default. To choose another: thyma project use NAME")
+    emit(deleted, "\n".join(lines))
+
+
+def _losses(deletion: Json) -> str:
+    counts = [counted(deletion[f"{each}s"], each) for each in ("agent", "member", "token")]
+    lines = [
+        f"{deletion['name']} ({deletion['id']}): {count_memories(deletion['memories'])}, "
+        f"{', '.join(counts)} and {counted(deletion['machines'], 'pairing')}."
+    ]
+    if deletion["files"]:
+        lines.append(f"That breaks the pointers in {listed(deletion['files'])}.")
+    if deletion["included_by"]:
+        lines.append(f"That takes its memories away from {listed(deletion['included_by'])}.")
+    return "\n".join(lines)
+
+
 project = click.Group(
     "project",
-    commands=[create, list_projects, use, include, exclude],
-    help="Create, list, choose and include projects.",
+    commands=[create, list_projects, use, rename, delete, include, exclude],
+    help="Create, choose, rename, delete and include projects.",
 )

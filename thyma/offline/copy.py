@@ -18,6 +18,7 @@ from thyma.client.records import read_record, short_digest, write_record
 from thyma.shared.errors import Unreachable
 from thyma.shared.home import atomic_write, home_dir
 from thyma.shared.json_type import Json
+from thyma.shared.text import ids
 
 # The ID comes first, so that a line is identified without parsing it.
 _FIELDS = ("id", "agent", "type", "text", "title", "when", "tags", "pinned", "updated_at")
@@ -135,8 +136,16 @@ class LocalCopy:
     @classmethod
     def create(cls, target: Target, project: Json) -> "LocalCopy":
         folder = _copies(target) / short_digest(project["id"])
-        write_record(folder / "project.json", {"id": project["id"], "name": project["name"]})
+        record = {"id": project["id"], "name": project["name"]}
+        if _is_by_name(target):
+            record["asked_as"] = target.project  # It may be a former name.
+        if read_record(folder / "project.json") != record:
+            write_record(folder / "project.json", record)
         return cls(folder)
+
+    def forget_names(self) -> None:
+        path = self.folder / "project.json"
+        write_record(path, {"id": read_record(path).get("id")})
 
     @classmethod
     def find(cls, target: Target) -> "LocalCopy | None":
@@ -168,7 +177,11 @@ def open_copy(api: Connection) -> Iterator[LocalCopy]:
     """Open or create the copy for a sync. Delete it if this machine has lost access."""
     copy = LocalCopy.find(api.target)
     try:
-        copy = copy or LocalCopy.create(api.target, api.get(api.project_path()))
+        # After a rename or a deletion, a name may lead to another project.
+        if copy is None or _is_by_name(api.target):
+            found, copy = copy, LocalCopy.create(api.target, api.get(api.project_path()))
+            if found and found.folder != copy.folder:
+                found.forget_names()
         yield copy
     except Refused as refusal:
         if copy and refusal.code in _ACCESS_LOST:
@@ -176,6 +189,10 @@ def open_copy(api: Connection) -> Iterator[LocalCopy]:
         raise
     except TimeoutError:
         raise Unreachable("Another process is still waiting for the server.") from None
+
+
+def _is_by_name(target: Target) -> bool:
+    return target.project is not None and not target.project.lower().startswith(ids.PROJECT)
 
 
 def _copies(target: Target) -> Path:

@@ -1,6 +1,6 @@
 """Routes for server status, projects and tokens."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -18,12 +18,13 @@ from projects.errors import Conflict, Invalid
 from projects.models import Token
 from projects.plans.entitlements import Plan, plan_status_of
 from projects.validation import clean_duration
-from projects.writes import create_project
+from projects.writes import create_project, rename_project
 from thyma import __version__
 from thyma_web.api.auth import ProjectRef, actor_of, caller_of, end_user_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input
 from thyma_web.operations import jobs
+from thyma_web.workflows.project_deletion import Deletion, delete_project, preview_deletion
 
 router = Router(tags=["projects and tokens"])
 
@@ -91,6 +92,27 @@ def add_project(request: HttpRequest, body: ProjectIn) -> ProjectOut:
 @router.get("/projects/{project}", response=ProjectOut)
 def show_project(request: HttpRequest, project: ProjectRef) -> ProjectOut:
     return ProjectOut.of(end_user_actor(request, project, None))
+
+
+@router.patch("/projects/{project}", response=ProjectOut)
+def change_name(request: HttpRequest, project: ProjectRef, body: ProjectIn) -> ProjectOut:
+    """Rename it. Its ID stays, and its former name still leads to it."""
+    actor = actor_of(request, project)
+    return ProjectOut.of(replace(actor, project=rename_project(actor, body.name)))
+
+
+class DeleteProjectIn(Input):
+    confirm: str = Field(default="", description="The project's present name")
+    dry_run: bool = False
+
+
+@router.post("/projects/{project}/delete", response=Deletion)
+def erase_project(request: HttpRequest, project: ProjectRef, body: DeleteProjectIn) -> Deletion:
+    """Erase the project for every member. There is no undo."""
+    actor = actor_of(request, project)
+    if body.dry_run:
+        return preview_deletion(actor)
+    return delete_project(actor, confirmed_name=body.confirm)
 
 
 class TokenOut(BaseModel):

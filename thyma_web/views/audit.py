@@ -11,6 +11,8 @@ from thyma_web.views.base import page_of, project_page, render_page
 # An action that is missing here is shown by its own name.
 VERBS = {
     "project.create": "created the project",
+    "project.rename": "renamed the project to",
+    "project.delete": "deleted the project",
     "project.demo": "filled the demo project",
     "project.include": "included",
     "project.exclude": "ended the include of",

@@ -72,7 +72,9 @@ def pair(request: HttpRequest, caller: Caller) -> HttpResponse:
     if form.is_valid():
         with refusals_shown_on(form, "code"):
             pending = pairing.find_pairing(caller, form.cleaned_data["code"])
-            context = {"pairing": pending, "choices": _choices(caller, pending)}
+            choices = _choices(caller, pending)
+            projects = [each.project for each in choices]
+            context = {"pairing": pending, "choices": choices, "projects": projects}
             return render(request, "projects/pair_confirm.html", context)
     return render(request, "projects/pair.html", {"form": form}, status=status_of(form))
 

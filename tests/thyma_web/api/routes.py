@@ -49,6 +49,8 @@ ROUTES = {
     "GET /whoami": read(),
     "GET /projects": read(),
     "POST /projects": Route({"name": "another"}),
+    f"PATCH {PROJECT}": Route({"name": "renamed"}),
+    f"POST {PROJECT}/delete": Route({"dry_run": True}),
     "POST /sign-in-links": Route({}),
     "POST /password-links": Route({}),
     "POST /demo": Route({}),

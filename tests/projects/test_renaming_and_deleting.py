@@ -1,0 +1,153 @@
+import pytest
+from playwright.sync_api import expect
+
+from projects.models import AuditEvent, Project
+from projects.pairing import start_pairing
+from tests.inbox.mail import ask
+from tests.support.chromium import PHONE, assert_accessible
+from tests.support.clients import ok, refusal
+from tests.support.reporting import correct, record
+from tests.support.storage import tables_containing
+from tests.support.visitor import words
+from thyma.client.connection import locate
+from thyma.offline.copy import LocalCopy
+from thyma.offline.sync import Syncer
+
+
+@pytest.fixture
+def another(team, api):
+    """Makes another project of the team's owner, and a client for it."""
+
+    def make(name):
+        made = ok(api.post("/projects", json={"name": name}))
+        Project.objects.get(public_id=made["id"]).licences.create(source="admin")
+        client = team.client(api.token)
+        client.project_id = made["id"]
+        return client
+
+    return make
+
+
+def test_a_renamed_project_answers_to_its_tokens_its_repository_and_its_old_name(team, api, cli):
+    old, narrowed = team.project.name, team.narrowed(agent="ops")
+    api.learn("ops", "Acme pays on Net-30 terms")
+    cli("init", "--project", old)
+    assert "It is now Big Shop" in cli("project", "rename", old, "Big Shop")
+    for named in ("", old.upper(), "big shop"):
+        shown = cli("recall", "ops", "Acme", THYMA_PROJECT=named, THYMA_TOKEN=narrowed.token)
+        assert "Net-30" in shown
+    assert team.project.audit_events.get(action="project.rename").details == {"was": old}
+
+
+def test_a_new_project_takes_over_an_old_name_also_in_the_local_copy(
+    team, api, another, tmp_path, monkeypatch
+):
+    old = team.project.name
+    api.learn("ops", "Of the first")
+    monkeypatch.setenv("THYMA_HOME", str(tmp_path))
+    environment = {"THYMA_URL": team.url, "THYMA_TOKEN": api.token}
+
+    def copied(project, *, sync=True):
+        target = locate(tmp_path, environment | {"THYMA_PROJECT": project})
+        if sync:
+            Syncer().sync(target.connect(), [])
+        return LocalCopy.find(target).shared.path.read_text()
+
+    ok(api.patch(f"/projects/{old}", json={"name": "archive"}))
+    assert "Of the first" in copied(old)
+    another(old).learn("ops", "Of the second")
+    assert "Of the second" in copied(old)
+    assert "Of the second" not in copied(team.project.public_id, sync=False)
+    taken = api.patch("/projects/archive", json={"name": old.upper()})
+    assert refusal(taken) == (409, "name_taken")
+
+
+def test_only_an_owner_in_person_renames_or_deletes(team, api):
+    path, confirmed = f"/projects/{team.project.public_id}", {"confirm": team.project.name}
+    for client in (team.member(), team.narrowed()):
+        assert client.patch(path, json={"name": "mine"}).status_code == 403
+        assert client.post("delete", json=confirmed).status_code == 403
+    assert api.post("/projects/@me/delete", json={"confirm": "My memories"}).status_code == 403
+    assert refusal(api.post("delete", json={})) == (422, "not_confirmed")
+    assert ok(api.post("delete", json=confirmed | {"dry_run": True}))["members"] == 2
+    ok(api.post("delete", json=confirmed))
+    assert refusal(api.get(path)) == (404, "project_not_found")
+
+
+def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cli, another):
+    conventions, app = another("conventions"), another("app")
+    ok(api.put(f"includes/{conventions.project_id}"))
+    ok(app.put(f"includes/{team.project.public_id}"))
+    ok(app.put(f"includes/{conventions.project_id}"))
+    kept = conventions.learn("ops", "Invoices are numbered by year")
+    moved = api.learn("ops", "Invoices go out on Mondays")
+    ok(api.post(f"memories/{moved['id']}/move", json={"to": conventions.project_id}))
+    mine = api.learn("ops", "I check invoices twice", personal=True)
+    old = api.learn("ops", "The quillwort invoices are late")
+    api.learn("ops", "The quillwort invoices are early", replaces=old["id"])
+    api.learn("ops", "Likes quillwort", user_id="c-17")
+    correct(api, "quillwort", "uv")
+    record(api, "quillwort", "make quillwort")
+    ask(api, "ops", "compact")
+    for client in (api, app):
+        assert client.context("ops", "send the quillwort invoices")["memory_ids"]
+    here, there = team.narrowed(), team.narrowed(project=app.project_id)
+
+    name = team.project.name
+    assert "--confirm" in cli.fails("project", "delete", name, exit_code=2)
+    shown = cli("project", "delete", name, "--confirm", name)
+    assert "5 memories, 1 agent, 1 member, 1 token and 0 pairings" in shown
+    assert "away from app" in shown
+
+    assert tables_containing("quillwort") == []
+    assert here.get("agents").status_code == 401
+    assert there.get(f"/projects/{app.project_id}").status_code == 200
+    assert [each["name"] for each in ok(app.get("includes"))["includes"]] == ["conventions"]
+    assert {each["text"] for each in app.recall("ops", "invoices")} == {
+        each["text"] for each in (kept, moved, mine)
+    }
+    assert app.open(moved)["text"] == moved["text"]
+    assert AuditEvent.objects.get(action="project.delete", target=name).user == team.user
+
+
+def test_projects_of_the_same_name_are_told_apart(team, new_team, web, another):
+    another("unique")
+    theirs = new_team()
+    theirs.project.memberships.create(user=team.user, role="owner")
+    ok(theirs.owner.patch(f"/projects/{theirs.project.name}", json={"name": team.project.name}))
+    own_hint, their_hint = (f"{t.user}'s, …{t.project.public_id[-4:]}" for t in (team, theirs))
+    page = web.page("settings/includes")
+    assert sorted(map(words, page.select(".menu-items .namesake"))) == sorted(
+        ["", own_hint, their_hint]
+    )
+    assert own_hint in words(page.select_one(".switcher summary"))
+    assert their_hint in words(page.select_one("#other"))
+    code = start_pairing("laptop", "", "::1").pairing.user_code
+    assert their_hint in web.text("/pair", ".pairing-choices", code=code)
+
+
+def test_an_owner_renames_and_then_deletes_in_the_dashboard(team, api, browse, another):
+    another("other")
+    note = api.note("ops", "Races", "Run the detector")
+    file = {"machine": "box", "path": "/shop/AGENTS.md", "bytes": 9, "lines": 1}
+    ok(api.post("files/reports", json=file | {"agent": "ops", "pointers": {note["id"]: 1}}))
+    page = browse(team.user, "settings/project")
+    page.get_by_label("Name", exact=True).fill("Other")
+    page.keyboard.press("Enter")
+    expect(page.locator(".field-error")).to_contain_text("already have a project named Other")
+    page.get_by_label("Name", exact=True).fill("Big Shop")
+    page.get_by_role("button", name="Rename").click()
+    expect(page.locator(".switcher summary")).to_have_text("Big Shop")
+
+    page.get_by_role("link", name="Delete the project").click()
+    expect(page.locator("main")).to_contain_text("1 memory, counting the trash")
+    expect(page.locator("main")).to_contain_text("The pointers in AGENTS.md would dangle")
+    page.set_viewport_size(PHONE)
+    assert_accessible(page)
+    page.get_by_label("To confirm").fill(team.project.name)
+    page.get_by_role("button", name="Delete for good").click()
+    expect(page.locator(".field-error")).to_contain_text("give its name exactly")
+    page.get_by_label("To confirm").fill("Big Shop")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("other")
+    expect(page.locator(".toast")).to_contain_text("Deleted Big Shop.")
