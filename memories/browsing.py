@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from agents.models import Agent, WorkSession
 from memories import search
-from memories.access import live, managed_by
+from memories.access import live, managed_by, trashed
 from memories.models import Memory
 from memories.pointers import pointed_at_by
 from memories.queries import learned_in, with_tags
@@ -81,10 +81,22 @@ def _substring_matches(among: QuerySet[Memory], query: str) -> dict[int, None]:
         return {}
     recent = Memory.objects.filter(pk__in=among.values("pk")[:RECENT_FOR_PARTIAL_WORDS])
     for word in words:
-        recent = recent.filter(
-            Q(body__icontains=word) | Q(title__icontains=word) | Q(when__icontains=word)
-        )
+        recent = recent.filter(_containing(word))
     return dict.fromkeys(sorted(recent.values_list("pk", flat=True), reverse=True)[:MAX_MATCHES])
+
+
+def _containing(word: str) -> Q:
+    return Q(body__icontains=word) | Q(title__icontains=word) | Q(when__icontains=word)
+
+
+def in_trash(actor: Actor, agent: Agent, query: str) -> QuerySet[Memory]:
+    """Last deleted first. The index leaves out the trash, so each word is matched as written."""
+    found = trashed(actor).filter(agent=agent).order_by("-deleted_at", "-id")
+    if query:
+        check_query(query, "search")
+    for word in set(query.lower().split()):
+        found = found.filter(_containing(word) | Q(tags__contains=[word]) | Q(public_id=word))
+    return found
 
 
 def recent_tags(actor: Actor, agent: Agent | None) -> list[str]:

@@ -47,11 +47,13 @@ def pointed_at(project: Project, *, unreplacing: Collection[int] = ()) -> set[in
 
 
 def files_pointing_at(memory: Memory) -> list[str]:
+    return files_pointing_at_any(memory.project, [memory.pk])
+
+
+def files_pointing_at_any(project: Project, keys: Iterable[int]) -> list[str]:
     """File names only: a full path could reveal too much to other readers of the memory."""
-    lineage = Memory.objects.filter(pk__in=with_predecessors([memory.pk]))
-    reported = files_about(memory.project).filter(
-        pointers__memory_id__in=lineage.values("public_id")
-    )
+    lineage = Memory.objects.filter(pk__in=with_predecessors(keys))
+    reported = files_about(project).filter(pointers__memory_id__in=lineage.values("public_id"))
     moved = MovedEntry.objects.filter(memory__in=lineage, is_pointed_at=True)
     paths = reported.values_list("path", flat=True).union(moved.values_list("path", flat=True))
     return sorted({path.rpartition("/")[2] for path in paths})

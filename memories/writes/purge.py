@@ -1,5 +1,6 @@
 """Erasing a memory permanently, with every copy of its content that Thyma made."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -8,11 +9,11 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
 from agents.files import erase_excerpts
-from memories.access import access_memory, visible, visible_revisions
+from memories.access import access_memory, trashed, visible, visible_revisions
 from memories.experience.models import CORRECTION
 from memories.journal import Journal, record
 from memories.models import Action, Failure, Memory, Revision
-from memories.pointers import files_pointing_at
+from memories.pointers import files_pointing_at, files_pointing_at_any
 from memories.upkeep.change_notices import queue_change_notices
 from memories.writes.copies import with_predecessors
 from memories.writes.late import content_identifier, record_purged
@@ -64,6 +65,30 @@ def purge_memory(actor: Actor, memory_id: str, *, dry_run: bool = False) -> Purg
             record_purged(actor.project, _identifiers(scope, memory.end_user))
             erase(journal, scope)
             record_event(actor, actor.project, "memory.purge", memory.public_id, ids=purged.ids)
+    return purged
+
+
+def purge_trashed(actor: Actor, chosen: QuerySet[Memory], *, dry_run: bool = False) -> Purged:
+    """Purge those of the memories that are still in the trash, as one change."""
+    actor.require_person("purge")
+    with record(actor, Action.PURGE) as journal:
+        keys_by_end_user = defaultdict(set)
+        found = trashed(actor).filter(pk__in=chosen.values("pk"))
+        for key, end_user in found.values_list("pk", "end_user"):
+            actor.require_may_change(end_user)
+            keys_by_end_user[end_user].add(key)
+        scope = purge_scope(set().union(*keys_by_end_user.values()))
+        erased = visible(actor).filter(pk__in=scope.erased_ids).order_by("id")
+        purged = Purged(
+            ids=list(erased.values_list("public_id", flat=True)),
+            same_text=[],
+            files=files_pointing_at_any(actor.project, scope.lineage),
+        )
+        if purged.ids and not dry_run:
+            for end_user, keys in keys_by_end_user.items():
+                record_purged(actor.project, _identifiers(purge_scope(keys), end_user))
+            erase(journal, scope)
+            record_event(actor, actor.project, "memory.purge", "from the trash", ids=purged.ids)
     return purged
 
 

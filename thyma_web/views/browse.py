@@ -1,4 +1,4 @@
-"""Lists of memories: an agent's, the whole project's, and the trash."""
+"""Lists of memories: an agent's, and the whole project's."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,10 +14,9 @@ from agents.access import access_agent
 from agents.models import Agent
 from agents.sessions import access_session
 from memories import browsing
-from memories.access import live, trashed, visible
+from memories.access import live, visible
 from memories.models import Memory
 from memories.transfer.agent_export import export_lines
-from memories.writes.remove import TRASH_DAYS
 from projects.access import Actor, across_end_users, for_end_user
 from projects.errors import Invalid
 from thyma.shared.text import ids
@@ -100,18 +99,6 @@ def agent_memories(request: HttpRequest, actor: Actor, agent: str) -> HttpRespon
 @project_page
 def project_memories(request: HttpRequest, actor: Actor) -> HttpResponse:
     return _list_or_open(request, actor, "memories/search.html", None)
-
-
-@require_safe
-@project_page
-def trash(request: HttpRequest, actor: Actor, agent: str) -> HttpResponse:
-    owner = access_agent(actor, agent)
-    removed = trashed(across_end_users(actor)).filter(agent=owner).order_by("-deleted_at", "-id")
-    page = page_of(request, removed.values_list("pk", flat=True))
-    rows = rows_of(actor, page.object_list)
-    return render_page(
-        request, actor, "agents/trash.html", agent=owner, page=page, rows=rows, days=TRASH_DAYS
-    )
 
 
 @require_safe

@@ -26,10 +26,12 @@ from thyma_web.views import (
     pairing,
     plans,
     procedures,
+    project_settings,
     review,
     stale,
     tokens,
     transfer,
+    trash,
     upkeep,
 )
 
@@ -44,7 +46,8 @@ agent_pages = [
     path("impact/", impact.impact, name="agent_impact"),
     path("impact/<figure>", impact.impact_list, name="agent_impact_list"),
     path("files", files.agent_files, name="agent_files"),
-    path("trash", browse.trash, name="agent_trash"),
+    path("trash", trash.trash, name="agent_trash"),
+    path("trash/erase", trash.erase, name="erase_trash"),
     path("settings", agents.agent_settings, name="agent_settings"),
     path("nothing-to-do", review.dismiss, name="dismiss_notices"),
     path("archive", agents.archive, name="archive_agent"),
@@ -72,6 +75,8 @@ settings_pages = [
     path("data", transfer.import_and_export, name="import_and_export"),
     path("data/export", transfer.download, name="download_project"),
     path("audit", audit.audit_log, name="audit"),
+    path("project", project_settings.rename, name="project_settings"),
+    path("project/delete", project_settings.delete, name="delete_project"),
 ]
 
 experience_pages = [

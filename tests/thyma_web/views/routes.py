@@ -119,6 +119,8 @@ PAGES = {
     "GET agent_impact": Page(),
     "GET agent_impact_list": Page(),
     "GET agent_trash": Page(),
+    "GET erase_trash": Page("member", {"all": "on"}),
+    "POST erase_trash": Page("member", {"all": "on"}),
     "GET agent_settings": Page("member"),
     "POST agent_settings": Page("member", {"name": "renamed"}),
     "POST archive_agent": Page("member", {"on": "1"}),
@@ -146,4 +148,8 @@ PAGES = {
     "POST request_pro": Page("owner"),
     "POST withdraw_plan_request": Page("owner"),
     "GET audit": Page("owner"),
+    "GET project_settings": Page("owner"),
+    "POST project_settings": Page("owner", {"name": "renamed"}),
+    "GET delete_project": Page("owner"),
+    "POST delete_project": Page("owner", {"name": "{project_name}"}),
 }

@@ -59,6 +59,7 @@ def scene(team, api):
 
     known = {
         "project": team.project.public_id,
+        "project_name": team.project.name,
         "agent": "ops",
         "kind": "tidy",
         "rule": "git",
