@@ -28,7 +28,7 @@ ALLOWED_COMMANDS = (
 )
 ALLOWED_TOOLS = (
     *("context", "recall", "open", "learn", "observe", "practice", "close"),
-    *("feedback", "inbox", "send", "reply"),
+    *("feedback", "cues", "inbox", "send", "reply"),
 )
 
 

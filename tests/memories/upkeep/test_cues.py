@@ -1,6 +1,7 @@
 import json
 
 from tests.support.clients import ok, refusal
+from tests.thyma.mcp.test_mcp import call
 
 
 def fill_in(cli, tmp_path, agent):
@@ -27,6 +28,18 @@ def test_the_request_stays_open_until_the_last_batch(cli, api, tmp_path):
 
     assert sorted(api.undo(change=last["change"])["ids"]) == sorted(last["ids"])
     assert cli.json("cues", "ops")["missing"] == 5
+
+
+def test_an_agent_with_only_mcp_finishes_the_request(cli, api, team):
+    fact, ops = api.learn("ops", "Deploys are on Tuesdays"), team.narrowed(agent="ops")
+    request = cli.json("ask", "ops", "cues")["request"]
+    [entry] = call(ops, "cues")["memories"]
+    assert call(ops, "cues", memories=[{"cues": ["ship this"]}])["code"] == "invalid"
+    added = call(ops, "cues", memories=[entry | {"cues": ["ship this"]}])
+    assert added == {"ids": [fact["id"]], "missing": 0}
+    assert api.open(fact)["cues"] == ["ship this"]
+    assert ok(api.get(f"requests/{request['id']}"))["state"] == "done"
+    assert call(ops, "cues") == {"missing": 0}
 
 
 def test_a_batch_is_stored_whole_or_not_at_all(api):

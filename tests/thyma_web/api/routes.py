@@ -207,6 +207,7 @@ TOOLS = {
     "observe": Tool(f"POST {PROJECT}/memories", {"text": "A new episode"}),
     "practice": Tool(f"POST {PROJECT}/memories", {"when": "a", "then": "b"}),
     "feedback": Tool(f"POST {MEMORY}/feedback", {"id": "{memory_id}", "verdict": "helped"}),
+    "cues": Tool(f"POST {AGENT}/cues/batch", {}),
     "close": Tool(f"POST {AGENT}/close", {"title": "Done"}),
     "inbox": Tool(f"GET {PROJECT}/inbox", {}),
     "send": Tool(f"POST {PROJECT}/messages", {"to": "other", "text": "Hello"}),

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, field_validator
 
 from thyma.shared.checkout import branch_marks, checkout_of
 from thyma.shared.json_type import Json
@@ -180,6 +180,30 @@ class Feedback(Tool):
         return _only(reply, "id", "message", "redacted")
 
 
+# Written out, since some models' APIs reject a `$ref`.
+_CUE_ENTRY = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string"},
+        "cues": {"type": "array", "items": {"type": "string"}},
+    },
+}
+
+
+class Cues(Tool):
+    """List your memories without cues, or save cues for `memories`."""
+
+    memories: list[Annotated[Json, WithJsonSchema(_CUE_ENTRY)]] = []
+
+    def run(self, client: Client) -> Json:
+        path = ("agents", client.agent, "cues")
+        if not self.memories:
+            batch = client.post(*path, "batch", body={})
+            return batch if batch["missing"] else _only(batch, "missing")
+        added = client.post(*path, "apply", body={"memories": self.memories})
+        return _only(added, "ids", "skipped", "missing", "redacted")
+
+
 class Close(Tool):
     """End your session. `next` tells whoever continues."""
 
@@ -250,6 +274,6 @@ TOOLS: dict[str, type[Tool]] = {
     tool.__name__.lower(): tool
     for tool in (
         *(Context, Recall, Open, Learn, Observe, Practice, Feedback),
-        *(Close, Inbox, Send, Reply),
+        *(Cues, Close, Inbox, Send, Reply),
     )
 }
