@@ -120,8 +120,8 @@ def _full_text(memory: Json) -> str:
 def open_memory(memory_id: str, user_id: str | None) -> None:
     """Show a memory in full.
 
-    A replaced memory's ID opens its successor. If the server cannot return it, this shows the
-    repository's copy in .thyma/rules.
+    The ID of a replaced or moved memory opens the present one. If the server cannot return it,
+    this shows the repository's copy in .thyma/rules.
 
     \b
     Examples:
@@ -134,7 +134,8 @@ def open_memory(memory_id: str, user_id: str | None) -> None:
         show_rule_copy(memory_id, error)
         return
     if memory["id"] != ids.normalise_id(ids.MEMORY, memory_id):
-        echo_err(f"{memory_id} was replaced by {memory['id']}.")
+        # It was replaced, moved or imported. The details name its project, if that is another.
+        echo_err(f"{memory_id} is now {memory['id']}.")
     if memory["status"] == "trashed":
         restore = suggest("restore", *naming(memory))
         echo_err(f"This memory is in the trash. Bring it back: {restore}")

@@ -16,6 +16,7 @@ def test_the_old_id_opens_the_moved_memory_and_one_undo_brings_it_back(api, seco
     moved = api.open(old)
     assert (moved["origin"], moved["tags"], moved["cues"]) == ("conventions", ["ci"], old["cues"])
     assert second.open(old)["id"] == moved["id"]
+    assert cli.run("open", old["id"]).stderr == f"{old['id']} is now {moved['id']}.\n"
     assert (api.texts("ops"), second.texts("ops")) == ([], [LESSON])
 
     undone = api.undo(change=said.partition("thyma undo ")[2].split()[0])
