@@ -91,7 +91,7 @@ def _check(text: str) -> None:
     environment = guard_environment_at(folder, os.environ, target)
     script = environment.parse(text)
     if target and (session := enclosing_session(target)):
-        environment.own_work = load_own_work(session.key)
+        environment.load_own_work = lambda: load_own_work(session.key)
     if target:
         try:
             api = target.connect(autostart=False)

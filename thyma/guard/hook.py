@@ -19,7 +19,7 @@ from thyma.hosts.events import Answer, Moment
 from thyma.hosts.settings import Scope
 from thyma.shared.errors import ThymaError
 from thyma.shared.guard.corrections import Correction
-from thyma.shared.guard.modes import Mode
+from thyma.shared.guard.modes import LearnedSource, Mode
 from thyma.shared.text.display import one_line
 
 # The daemon syncs far more often than this, so a hook syncs only when the daemon has not.
@@ -47,9 +47,9 @@ def deny_or_warn(call: HookCall) -> Answer:
     guard_env = guard_environment_at(call.command_folder, target.environment, target)
     guard_env.is_folder_certain = call.event.is_folder_certain
     guard_env.session_corrections = list(map(Correction.from_json, call.session.corrections))
+    guard_env.load_own_work = lambda: own_work_before(call)
     script = guard_env.parse(command)
     try:
-        guard_env.own_work = own_work_before(call)
         guard_env.loaded = frozenset(loaded_by_tool(call))
         guard_env.mentions = sync_if_stale(call, script)
         findings = judge_command(command, guard_env, script)
@@ -70,6 +70,8 @@ def deny_or_warn(call: HookCall) -> Answer:
     unseen = (each for each in findings if each.mode is Mode.WARN and call.if_unseen(each.gist))
     warnings = [] if call.is_duplicate else list(islice(unseen, MAX_FINDINGS_SHOWN))
     _report_counts(call, warnings)
+    # The warning holds the whole failure, so the hook at the error must not repeat it.
+    call.session.known += [each.name for each in warnings if each.source == LearnedSource.FAILURES]
     lines = ["Thyma, about this command:", *_bullets(warnings)] if warnings else []
     for problem in guard_env.vocabulary.problems[:1]:
         lines += call.if_unseen(

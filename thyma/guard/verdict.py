@@ -1,7 +1,7 @@
 """Checking a command line against the built-in rules and what the project has learned."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -66,7 +66,8 @@ class GuardEnvironment:
     loaded: frozenset[str] = frozenset()
     # What the user asked for in this session only.
     session_corrections: Sequence[Correction] = ()
-    own_work: OwnWork = field(default_factory=OwnWork)
+    # Called only for a proof, which few commands need.
+    load_own_work: Callable[[], OwnWork] = OwnWork
     # False if the coding tool's shell may be in another folder by now.
     is_folder_certain: bool = True
     reads_disk: bool = True
@@ -82,7 +83,7 @@ class GuardEnvironment:
         if not self.reads_disk:
             return None
         start = self.folder if self.is_folder_certain else None
-        return Prover(script, start, self.workspace, Losses(self.workspace, self.own_work))
+        return Prover(script, start, self.workspace, Losses(self.workspace, self.load_own_work))
 
     def steps(self, command: str, script: Script | None = None) -> list[Step]:
         """The command's steps after redaction, so that they match those of a stored failure."""

@@ -77,6 +77,10 @@ def test_a_captured_failure_is_shown_only_with_its_fix(machine, api):
     wait_for(lambda: tables_containing("launch --charge"))
     assert "`./launch --charge`" in fail(machine, error, "./fly", session_id="third")
 
+    wait_for(lambda: "thyma-mem-" in machine("guard", "./launch"))
+    assert "thyma-mem-" in machine.told("before-command", command="./launch", session_id="fourth")
+    assert fail(machine, error, "./launch", session_id="fourth") == ""
+
 
 def test_it_works_offline(laptop, gate, api, red_output):
     laptop("install", "claude-code", "--agent", "ops")

@@ -1,7 +1,7 @@
 """Looking for what a deletion or a checkout would lose. A check passes only if nothing would."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -36,10 +36,14 @@ class _Status(NamedTuple):
 
 
 class Losses:
-    def __init__(self, workspace: Workspace, own_work: OwnWork) -> None:
-        self._workspace, self.own_work = workspace, own_work
+    def __init__(self, workspace: Workspace, load_own_work: Callable[[], OwnWork]) -> None:
+        self._workspace, self._load_own_work = workspace, load_own_work
         # Whether a checkout that it has looked at may change what git ignores.
         self.restores_ignore_rules = False
+
+    @cached_property
+    def own_work(self) -> OwnWork:
+        return self._load_own_work()
 
     @cached_property
     def _git(self) -> TimedGit:
