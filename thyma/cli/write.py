@@ -18,7 +18,7 @@ from thyma.cli.base import (
     server_for_target,
     suggest,
 )
-from thyma.cli.describe import KINDS, naming, summary, undo_hint, warn_of_secrets
+from thyma.cli.describe import KINDS, summary, undo_hint, warn_of_secrets
 from thyma.cli.local_copy import refresh_local_copy
 from thyma.cli.options import check_duration, cue_option, user_id_option, whose_option
 from thyma.cli.rule_copies import update_rule_copies
@@ -111,8 +111,8 @@ def _write(
         if other["command"]:
             lines.append(f"  To replace it: {suggest(*shlex.split(other['command'])[1:])}")
     if memory["hint"]:
-        adding = suggest("edit", *naming(memory), "--cue", "TASK", "--cue", "TASK")
-        lines.append(f"When will it be needed? Give two or three example tasks: {adding}")
+        # A repeat adds its cues, and unlike `edit`, an agent may run it without asking.
+        lines.append("When will it be needed? Save it again with example tasks: --cue TASK")
     emit(memory, "\n".join(lines))
 
 

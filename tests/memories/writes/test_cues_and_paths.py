@@ -26,6 +26,13 @@ def test_every_write_command_takes_them(cli):
     assert f"cue: {CUES[0]}" in cli("open", written["id"])
 
 
+def test_the_advice_to_add_cues_works_for_a_replacement_too(cli, api):
+    words = ["learn", "billing", FACT, "--replaces", api.learn("billing", "Acme pays late")["id"]]
+    assert "Save it again with example tasks: --cue" in cli(*words)
+    assert "Save it again" not in cli(*words, "--cue", CUES[0])
+    assert [each["cues"] for each in api.export("billing")] == [CUES[:1]]
+
+
 def test_a_correction_takes_cues_and_hands_them_to_its_replacement(cli, api):
     def correct(text, *options):
         [saved] = cli.json("corrections", "--add", text, *options)["corrections"]
