@@ -196,3 +196,11 @@ def test_the_earlier_server_searches_while_the_index_is_converted(
     assert migration.returncode == 0
     stack.run("down")
     assert stack.client(stack.up()).recall("ops", "invoices")[0]["id"] == fact["id"]
+
+
+def test_up_says_that_the_earlier_release_is_still_running(new_stack, folder):
+    stack = new_stack()
+    stack.environment["PYTHONPATH"] = str(source_of(RELEASES[-1], folder / "source"))
+    stack.up()
+    del stack.environment["PYTHONPATH"]
+    assert "The running server is Thyma 0.1.0" in stack.run("up", "--detach").stderr

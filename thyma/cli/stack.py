@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from thyma import __version__
 from thyma.cli.base import command, echo_err, emit
 from thyma.cli.dashboard import sign_in_link
 from thyma.client import config
@@ -43,10 +44,23 @@ def up(detach: bool, host: str | None, port: int | None) -> None:
     supervisor = lifecycle.start(wanted, attached=not detach)
     if supervisor is None and wanted.differs_from(launch.load_saved()):
         echo_err("Your new settings were not applied. Run `thyma down`, then this command again.")
+    if supervisor is None:
+        _warn_of_other_release()
     is_foreground = supervisor is not None and not detach
     _announce(was_running=supervisor is None, is_foreground=is_foreground)
     if supervisor and is_foreground:
         _wait_in_foreground(supervisor)
+
+
+def _warn_of_other_release() -> None:
+    local = config.local_server()
+    with suppress(ThymaError):
+        running = Api(local.url, local.token).get("/status")["version"] if local else __version__
+        if running != __version__:
+            echo_err(
+                f"The running server is Thyma {running}. To run {__version__} instead, run "
+                "`thyma down`, then this command again."
+            )
 
 
 def _announce(*, was_running: bool, is_foreground: bool) -> None:
