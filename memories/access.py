@@ -129,8 +129,8 @@ class Audience(NamedTuple):
         return here | self.from_other_scopes() if self.other_project_ids else here
 
     def unserved(self) -> QuerySet[Memory]:
-        """What the caller may read outside the trash, but this agent is not given."""
-        return self._readable().filter(~(self._for_agent() & _UNEXPIRED), deleted_at=None)
+        """What the caller may read, but this agent is not given."""
+        return self.live().exclude(self._for_agent())
 
     def from_other_scopes(self) -> QuerySet[Memory]:
         """The person's own memories, and the shared ones of included projects."""

@@ -3,16 +3,20 @@
 Only what the caller may read is found, so not even a count reveals another person's private memory.
 """
 
+from collections import Counter
+
+from django.db.models.functions import Left
+
 from agents.models import Agent
 from memories import search
 from memories.access import audience_of, visible
-from memories.models import Memory
 from memories.recall import Found
 from memories.search.scope import partitions_of
 from projects.access import Actor
 from thyma.shared.text.terms import terms
 from thyma.shared.text.topics import has_topic
 
+_SEARCHED = 20
 _MAX_FOUND = 5
 # Removed memories are not in the search index, so their words are compared here.
 _LATEST_REMOVED = 300
@@ -27,22 +31,28 @@ def unserved_matches(actor: Actor, agent: Agent | None, task: str) -> list[Found
 
 
 def _withheld(actor: Actor, agent: Agent | None, task: str) -> list[Found]:
-    """Other agents' episodes and private memories, and those that have just expired."""
+    """Other agents' episodes and private memories."""
     audience = audience_of(actor, agent)
-    scope = search.Scope(partitions_of(audience), audience.unserved())
-    hits = [hit for hit in search.search(scope, task, limit=_MAX_FOUND) if hit.relevant]
-    memories = scope.load([hit.memory_id for hit in hits], _MAX_FOUND)
-    return [Found(memories[hit.memory_id], hit) for hit in hits if hit.memory_id in memories]
+    # Among all that is readable: the index would read every row to find a few rare ones.
+    scope = search.Scope(partitions_of(audience), audience.live())
+    hits = [hit for hit in search.search(scope, task, limit=_SEARCHED) if hit.relevant]
+    memories = audience.unserved().select_related("agent").in_bulk([h.memory_id for h in hits])
+    found = [Found(memories[hit.memory_id], hit) for hit in hits if hit.memory_id in memories]
+    return found[:_MAX_FOUND]
 
 
 def _removed(actor: Actor, task: str) -> list[Found]:
     """Trashed and replaced memories, those that share the most words with the task first."""
     wanted = set(terms(task))
     removed = visible(actor).filter(deleted_at__isnull=False, end_user="")
-    shared: dict[Memory, int] = {}
-    for memory in removed.select_related("agent").order_by("-deleted_at")[:_LATEST_REMOVED]:
-        text = " ".join([*memory.cues, memory.title, memory.when, memory.body])
-        shared[memory] = len(wanted.intersection(terms(text[:_CHARACTERS_COMPARED])))
+    latest = removed.order_by("-deleted_at").values_list(
+        "pk", "title", "when", Left("body", _CHARACTERS_COMPARED)
+    )
+    shared = {
+        pk: len(wanted.intersection(terms(" ".join(parts))))
+        for pk, *parts in latest[:_LATEST_REMOVED]
+    }
     enough = min(_MIN_SHARED_TERMS, len(wanted)) or 1
-    best = sorted(shared, key=lambda memory: -shared[memory])[:_MAX_FOUND]
-    return [Found(memory, None) for memory in best if shared[memory] >= enough]
+    best = [pk for pk, count in Counter(shared).most_common(_MAX_FOUND) if count >= enough]
+    memories = removed.select_related("agent").in_bulk(best)
+    return [Found(memories[pk], None) for pk in best if pk in memories]

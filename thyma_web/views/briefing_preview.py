@@ -51,12 +51,10 @@ def _why_unserved(memory: Memory) -> str:
     if memory.successor_id:
         return "Replaced by another memory"
     if not memory.is_live:
-        return "In the trash"
-    if memory.is_expired:
-        return "It has expired"
+        return "Expired, and in the trash" if memory.is_expired else "In the trash"
     if memory.private:
         return f"Private to {memory.agent}"
-    return f"An episode of {memory.agent}, and only that agent gets it"
+    return f"An episode of {memory.agent}, so only its own briefings have it"
 
 
 @project_page

@@ -30,7 +30,7 @@ def test_a_match_that_is_never_considered_is_explained(team, api, web):
     ok(api.delete(f"memories/{api.learn('ops', 'Deploys are frozen on Fridays')['id']}"))
 
     assert reasons(outcome(web)) == {
-        "Sent the Acme invoice late": "An episode of billing, and only that agent gets it",
+        "Sent the Acme invoice late": "An episode of billing, so only its own briefings have it",
         "Acme invoices get a secret discount": "Private to billing",
         "Acme invoices go by fax": "In the trash",
         "Acme invoices are Net-30": "Replaced by another memory",
