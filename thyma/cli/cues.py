@@ -39,7 +39,8 @@ def cues(agent: str, batch: BinaryIO | None) -> None:
         return
     added = api.post(f"{path}/apply", body)
     warn_of_secrets(added)
-    lines = [f"Added cues to {count_memories(len(added['ids']))}.", *undo_hint(added)]
+    done = f"Added cues to {count_memories(len(added['ids']))}."
+    lines = [done if added["ids"] else "No cue was added.", *undo_hint(added)]
     if added["skipped"]:
         lines.append(f"Skipped what was deleted or replaced meanwhile: {listed(added['skipped'])}.")
     if added["missing"]:

@@ -246,4 +246,5 @@ def erase(user_id: str, yes: bool, dry_run: bool) -> None:
             return
         click.confirm(f"Erase {what}?", abort=True, err=True)
     reply = erase_end_user(api, user_id)
-    emit(reply, f"Erased {count_memories(reply['count'])} of {user_id} for good.")
+    erased = f"Erased {count_memories(reply['count'])} of {user_id} for good."
+    emit(reply, erased if reply["count"] else f"{user_id} has no memories to erase.")

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_safe
 
 from memories import activity, queries
 from memories.access import access_memory, resolve_memory
 from memories.history import HistoryEntry, revisions_of, with_content
+from memories.journal import Event
 from memories.models import Memory
 from memories.models.memory import Content
+from memories.models.serving import LOG_RETENTION
 from memories.pointers import files_pointing_at
 from projects.access import Actor
 from thyma_web.views.base import page_of, project_page, render_page
@@ -80,15 +83,17 @@ def memory_page(request: HttpRequest, actor: Actor, memory_id: str) -> HttpRespo
         _revision_row(memory, before, entry)
         for entry, before in zip(entries[:_REVISIONS_PER_PAGE], [*entries[1:], None], strict=False)
     ]
+    # Not its creation, if it began as a private memory of somebody else.
     first = revisions.last()
     successor = resolve_memory(actor, memory_id) if memory.successor_id else memory
+    is_older_than_log = memory.created_at < timezone.now() - LOG_RETENTION
     readers = activity.readers_of(memory)
     return render_page(
         request,
         actor,
         "memories/memory.html",
         memory=memory,
-        creation=first.change if first else None,
+        creation=first.change if first and first.event in (Event.CREATED, Event.IMPORTED) else None,
         successor=None if successor == memory else successor,
         replaced=queries.replaced_by(actor, memory)[:_MAX_READERS],
         files=files_pointing_at(memory),
@@ -96,5 +101,6 @@ def memory_page(request: HttpRequest, actor: Actor, memory_id: str) -> HttpRespo
         steps=steps,
         similar=queries.similar_to(actor, memory),
         readers=readers[:_MAX_READERS],
+        days_logged=LOG_RETENTION.days if is_older_than_log else None,
         times_served=sum(reader.times for reader in readers),
     )

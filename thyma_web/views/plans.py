@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from projects.access import Actor
 from projects.models import PlanRequest
 from projects.plans import public_repositories, requests
-from projects.plans.licences import repository_licence
+from projects.plans.licences import open_request, repository_licence
 from thyma.shared.text.display import counted
 from thyma_web.views.alert import Alert
 from thyma_web.views.base import (
@@ -74,8 +74,10 @@ def register(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 @project_page
 def unregister(request: HttpRequest, actor: Actor) -> HttpResponse:
+    was_registered = repository_licence(actor.project) is not None
     public_repositories.unregister_repository(actor)
-    return success_response(request, "Removed the repository.")
+    message = "Removed the repository." if was_registered else "It was already removed."
+    return success_response(request, message)
 
 
 @require_POST
@@ -93,8 +95,10 @@ def request_pro(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 @project_page
 def withdraw(request: HttpRequest, actor: Actor) -> HttpResponse:
+    was_open = open_request(actor.project) is not None
     requests.withdraw_request(actor)
-    return success_response(request, "Withdrew the request.")
+    message = "Withdrew the request." if was_open else "It was already decided or withdrawn."
+    return success_response(request, message)
 
 
 def alerts(actor: Actor) -> Iterator[Alert]:

@@ -3,9 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from memories.models.serving import LOG_RETENTION
 from projects import pairing
 from projects.models import LicenceSource
 from tests.support.clients import ok
@@ -111,3 +113,19 @@ def test_an_edit_conflict_names_who_changed_the_text(team, api, web, visit):
     member = team.add_user("member")
     visit(member).act(path, version=2, text="Terms are Net-60")
     assert warning() == f"{member} changed this while you were editing."
+
+
+def test_a_memorys_page_claims_no_more_than_its_records_show(team, api, visit):
+    memory = api.learn("ops", "The door code is 4711", private=True)
+    editor = team.add_user("owner")
+    visit(editor).act(f"/m/{memory['id']}/edit", version=1, text="Ask for the door code")
+    team.project.memories.update(created_at=timezone.now() - LOG_RETENTION)
+
+    page = visit(team.add_user("member")).page(f"/m/{memory['id']}")
+    assert str(editor) not in words(page.find("dt", string="Written").find_next("dd"))
+    assert f"Not served in the last {LOG_RETENTION.days} days" in words(page)
+
+
+@pytest.mark.parametrize("action", ["withdraw_plan_request", "unregister_repository"])
+def test_what_has_already_ended_is_not_reported_as_ended_now(team, web, action):
+    assert "It was already" in words(web.act(reverse(action, args=[team.project.public_id])))
