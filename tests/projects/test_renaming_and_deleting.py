@@ -5,7 +5,7 @@ from projects.models import AuditEvent, Project
 from projects.pairing import start_pairing
 from tests.inbox.mail import ask
 from tests.support.chromium import PHONE, assert_accessible
-from tests.support.clients import ok, refusal
+from tests.support.clients import Cli, ok, refusal
 from tests.support.reporting import correct, record
 from tests.support.storage import tables_containing
 from tests.support.visitor import words
@@ -108,6 +108,15 @@ def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cl
     }
     assert app.open(moved)["text"] == moved["text"]
     assert AuditEvent.objects.get(action="project.delete", target=name).user == team.user
+
+
+def test_a_machine_whose_default_project_was_deleted_still_opens_the_dashboard(team, api, tmp_path):
+    machine, name = Cli(tmp_path), team.project.name
+    machine("login", team.url, stdin=api.token)
+    machine("project", "use", name)
+    assert "thyma project use" in machine("project", "delete", name, "--confirm", name)
+    assert "/sign-in/" in machine("dashboard", "--print")
+    assert "No project" in machine.fails("dashboard", "--print", "--project", name)
 
 
 def test_projects_of_the_same_name_are_told_apart(team, new_team, web, another):

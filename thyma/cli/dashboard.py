@@ -52,12 +52,13 @@ def dashboard(only_print: bool) -> None:
     """
     api = server()
     try:
-        project = api.project[0]
+        link = sign_in_link(api, api.project[0])
     except ThymaError as error:
-        if error.code != "no_project":
+        # The machine's default project may have been deleted.
+        is_gone = error.code == "project_not_found" and not api.target.named_project
+        if error.code != "no_project" and not is_gone:
             raise
-        project = None
-    link = sign_in_link(api, project)
+        link = sign_in_link(api, None)
     emit(link, link["url"])
     if not (only_print or wants_json()):
         _open_in_browser(link["url"])
