@@ -19,6 +19,10 @@ from benchmarks.timing import timed
 
 PAGE_MS = 100
 _RUNS = 11
+_FILL_LOG = """
+import sys; sys.path.append({root!r})
+from benchmarks.busy_log import fill_log; fill_log("speed-{size}")
+"""
 _TASK = "run the database migrations before the tests"
 
 
@@ -37,6 +41,14 @@ def measure(browser: httpx.Client, home: str, agent: str, report: Report) -> Non
         "Memory tab, by tag": f"{own}?tag=testing",
         "Memory tab, searched": f"{own}?q=database+migr",
         "Sessions tab": f"{own}sessions",
+        "A session": re.findall(
+            r'href="([^"]+/sessions/[^"]+)"', browser.get(f"{own}sessions").text
+        )[0],
+        "Impact": f"{home}impact/",
+        "Impact of an agent": f"{own}impact/",
+        "Impact, most used": f"{home}impact/most_used",
+        "Impact, never used": f"{home}impact/never_used",
+        "Review": f"{home}review",
         "Trash tab": f"{own}trash",
         "All memories": f"{home}memories",
         "All memories, searched": f"{home}memories?q=database+migr",
@@ -52,6 +64,8 @@ def measure(browser: httpx.Client, home: str, agent: str, report: Report) -> Non
     requests["Try a task"] = partial(browser.post, f"{home}try", data=form)
     for name, request in requests.items():
         report.at_most(name, median_milliseconds(request), PAGE_MS, "ms")
+    longest = median_milliseconds(partial(browser.get, f"{home}impact/?since=90d"))
+    report.figure("Impact, over 90 days", longest, "ms")
 
 
 def main() -> int:
@@ -63,6 +77,7 @@ def main() -> int:
     report = Report()
     with running_stack(arguments.home) as stack:
         project = filled_project(stack, source_texts(arguments.data), arguments.size)
+        stack.home.shell(_FILL_LOG.format(root=str(Path(__file__).parents[1]), size=arguments.size))
         agents = stack.get(f"{project}/agents")["agents"]
         busiest = max(agents, key=lambda agent: sum(agent["counts"].values()))["name"]
         link = stack.home.thyma("dashboard", "--project", stack.get(project)["id"])["url"]
