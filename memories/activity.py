@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
-from django.db.models import Count, Max, Q
+from django.db.models import Case, Count, Max, Q, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -12,6 +12,7 @@ from agents.access import find_own_agent, name_key
 from agents.models import WorkSession
 from memories.access import hidden, live
 from memories.models import Change, Memory, MemoryType
+from memories.models.serving import ServedFrom
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
 from projects.sql import rows
@@ -55,7 +56,13 @@ class Lessons:
 
 
 def readers_of(memory: Memory) -> list[Reader]:
-    by_name = memory.servings.values_list(Coalesce("agent__name", "agent_name"))
+    """A reader in another project goes by that project's name, which hides its agents."""
+    by_name = memory.servings.values_list(
+        Case(
+            When(source=ServedFrom.OTHER_SCOPE, then="project__name"),
+            default=Coalesce("agent__name", "agent_name"),
+        )
+    )
     counted = by_name.annotate(times=Count("*"), last=Max("served_at")).order_by("-times")
     return [Reader(*row) for row in counted]
 

@@ -7,17 +7,17 @@ from datetime import datetime
 from django.db import connection, transaction
 from django.utils import timezone
 
+from agents.access import name_key
 from agents.models import Agent
 from agents.sessions import record_read
 from memories.models import BriefingLog, Memory, Serving
-from memories.models.serving import Reason, Route
+from memories.models.serving import Reason, Route, ServedFrom
 from projects.access import Actor
 from projects.outages import ignore_disk_full
 from projects.sql import array, rows
 
 # One statement, since every briefing runs it. INSERT ... SELECT skips a memory that was purged
-# meanwhile, instead of failing. A memory of another scope is logged under this project's name
-# alone, so that its own pages do not learn about this project's agents and sessions.
+# meanwhile, instead of failing. What `seed` or `tidy` took from a file is nobody's lesson.
 _LOG = f"""
     WITH briefing AS (
         INSERT INTO {BriefingLog._meta.db_table}
@@ -25,15 +25,19 @@ _LOG = f"""
         VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *
     ), servings AS (
         INSERT INTO {Serving._meta.db_table} (
-            memory_id, version, briefing_id, reason, route, served_at,
-            agent_id, session_id, agent_name
+            memory_id, version, reason,
+            briefing_id, project_id, agent_id, agent_name, session_id, route, served_at,
+            source, from_other_agent, from_other_person
         )
-        SELECT memory.id, version, briefing.id, reason, route, briefing.created_at,
-            CASE WHEN memory.project_id = briefing.project_id THEN briefing.agent_id END,
-            CASE WHEN memory.project_id = briefing.project_id THEN briefing.session_id END,
-            CASE WHEN memory.project_id = briefing.project_id THEN agent_name ELSE %s END
-        FROM briefing, unnest(%s::bigint[], %s::text[]) WITH ORDINALITY served (id, reason, place)
+        SELECT memory.id, version, reason,
+            b.id, b.project_id, b.agent_id, b.agent_name, b.session_id, b.route, b.created_at,
+            CASE WHEN memory.project_id <> b.project_id THEN '{ServedFrom.OTHER_SCOPE}'
+                WHEN end_user <> '' THEN '{ServedFrom.END_USER}' ELSE '{ServedFrom.PROJECT}' END,
+            source NOT IN ('seed', 'tidy') AND (follows_original OR writer.key <> %s),
+            source NOT IN ('seed', 'tidy') AND coalesce(author_id <> b.user_id, false)
+        FROM briefing b, unnest(%s::bigint[], %s::text[]) WITH ORDINALITY served (id, reason, place)
         JOIN {Memory._meta.db_table} memory ON memory.id = served.id
+        JOIN {Agent._meta.db_table} writer ON writer.id = memory.agent_id
         ORDER BY place FOR KEY SHARE OF memory SKIP LOCKED
     )
     SELECT
@@ -67,7 +71,7 @@ def log_serving(
             _LOG if is_in_write else _LOG + _ASYNC_COMMIT,
             [
                 *(actor.project.pk, *reader, actor.user.pk, session.pk if session else None),
-                *(str(route), file, size, at or timezone.now(), actor.project.name),
+                *(str(route), file, size, at or timezone.now(), name_key(reader[1])),
                 array(memory.pk for memory in served),
                 [str((reasons or {}).get(memory, "")) for memory in served],
             ],

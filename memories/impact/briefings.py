@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, Sum
 from django.db.models.functions import TruncDate
 
 from memories.impact.period import Period
@@ -26,27 +26,21 @@ class Briefings:
 
     day: date
     agent: str
-    route: Route
+    route: str
     count: int
     empty: int
     tokens: int
 
 
-def logged_in(period: Period) -> QuerySet[BriefingLog]:
-    return BriefingLog.objects.filter(
-        project=period.actor.project, created_at__range=(period.since, period.until)
-    )
-
-
 def briefings_in(period: Period) -> list[Briefings]:
-    groups = (
-        logged_in(period)
-        .filter(WORTH_COUNTING)
-        .values_list(TruncDate("created_at"), "agent", "agent_name", "route")
-        .annotate(count=Count("*"), empty=Count("size", filter=Q(size=0)), bytes=Sum("size"))
+    logged = BriefingLog.objects.filter(
+        WORTH_COUNTING, project=period.actor.project, created_at__range=(period.since, period.until)
+    )
+    groups = period.of_reader(logged).values_list(TruncDate("created_at"), "reader", "route")
+    counted = groups.annotate(
+        count=Count("*"), empty=Count("size", filter=Q(size=0)), bytes=Sum("size")
     )
     return [
-        Briefings(day, reader, Route(route), count, empty, estimate_tokens(size))
-        for day, agent_id, name, route, count, empty, size in groups
-        if period.covers(reader := period.reader_name(agent_id, name))
+        Briefings(day, reader, route, count, empty, estimate_tokens(size))
+        for day, reader, route, count, empty, size in counted
     ]

@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from typing import TypeVar
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce, Lower
 from django.utils import timezone
 
-from agents.access import access_own_agent, name_key
+from agents.access import access_own_agent
 from agents.models import Agent
 from memories.access import from_other_scopes, visible
-from memories.models import Memory
+from memories.models import BriefingLog, Memory, Serving
 from memories.models.serving import LOG_RETENTION
 from projects.access import Actor
 from projects.errors import Invalid
 from thyma.shared.text.durations import parse_duration
+
+Logged = TypeVar("Logged", BriefingLog, Serving)
 
 DEFAULT_SINCE = "14d"
 
@@ -32,22 +35,12 @@ class Period:
         first = self.since.date()
         return [first + timedelta(days=n) for n in range((self.until.date() - first).days + 1)]
 
-    @cached_property
-    def agents(self) -> dict[int, Agent]:
-        return self.actor.project.agents.in_bulk()
-
-    @cached_property
-    def _names(self) -> dict[str, str]:
-        return {agent.key: agent.name for agent in self.agents.values()}
-
-    def reader_name(self, agent_id: int | None, logged_name: str) -> str:
-        """The present name of a logged reader, which may have read before it was an agent."""
-        if agent_id in self.agents:
-            return self.agents[agent_id].name
-        return self._names.get(name_key(logged_name), logged_name)
-
-    def covers(self, reader: str) -> bool:
-        return self.agent is None or reader == self.agent.name
+    def of_reader(self, log: QuerySet[Logged]) -> QuerySet[Logged]:
+        """Add `reader`: the present name of an agent, which may have read before it existed."""
+        later = Agent.objects.filter(project=self.actor.project, key=Lower(OuterRef("agent_name")))
+        name = Coalesce("agent__name", Subquery(later.values("name")), "agent_name")
+        named = log.annotate(reader=name)
+        return named.filter(reader=self.agent.name) if self.agent else named
 
     def of_agent(self, field: str = "agent") -> Q:
         return Q((field, self.agent)) if self.agent else Q()
@@ -67,6 +60,6 @@ def period_of(actor: Actor, since: str = DEFAULT_SINCE, agent_name: str | None =
     return Period(actor, now - length, now, agent)
 
 
-def readable(actor: Actor, keys: list[int]) -> QuerySet[Memory]:
-    """Of these memories, those that the caller may read, in any scope and also in the trash."""
-    return (visible(actor) | from_other_scopes(actor)).filter(pk__in=keys)
+def readable(actor: Actor) -> QuerySet[Memory]:
+    """The memories that the caller may read, in any scope and also in the trash."""
+    return (visible(actor) | from_other_scopes(actor)).select_related("agent", "project")

@@ -1,55 +1,25 @@
 """The figures of a period. Each is worked out when it is first used."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet, Value
 
 from memories.impact import outcomes
 from memories.impact.briefings import Briefings, briefings_in
+from memories.impact.lists import MemoryList, Rows
 from memories.impact.period import Period, readable
-from memories.impact.usage import Use, never_used, uses_in
-from memories.models import Memory
+from memories.impact.usage import CROSSINGS, never_used, servings_in, times_served
+from memories.models import Memory, Serving
 from memories.upkeep import review, stale
 from thyma.shared.text.feedback import Verdict
 
-
-@dataclass(frozen=True)
-class Listed:
-    memory: Memory
-    # How often it was served or rated, where the list counts that.
-    times: int
-    # The agents that were served it, the most often first.
-    readers: list[str]
-
-
-@dataclass(frozen=True)
-class MemoryList:
-    """The memories behind a figure."""
-
-    period: Period
-    keys: Sequence[int] | QuerySet[Memory, int]
-    times: Counter[int]
-    uses: Sequence[Use] = ()
-
-    @cached_property
-    def count(self) -> int:
-        return self.keys.count() if isinstance(self.keys, QuerySet) else len(self.keys)
-
-    def load(self, start: int, stop: int) -> list[Listed]:
-        keys = list(self.keys[start:stop]) if self.count else []
-        memories = readable(self.period.actor, keys).select_related("agent", "project").in_bulk()
-        readers: dict[int, Counter[str]] = {key: Counter() for key in memories}
-        for use in self.uses:
-            if use.memory_id in readers:
-                readers[use.memory_id][use.reader] += use.times
-        return [
-            Listed(memories[key], self.times[key], [name for name, _ in readers[key].most_common()])
-            for key in keys
-            if key in memories
-        ]
+MEMORY_LISTS = (
+    *("most_used", "crossed", "crossed_people", "never_used", "disputed", "stale"),
+    *("not_recurred", "recurred", "helped", "irrelevant", "wrong"),
+)
 
 
 @dataclass(frozen=True)
@@ -80,14 +50,16 @@ class WarningRow:
 class Report:
     def __init__(self, period: Period) -> None:
         self.period = period
+        self._readable = readable(period.actor)
+        self._lists: dict[str, MemoryList] = {}
 
     @cached_property
     def briefings(self) -> list[Briefings]:
         return briefings_in(self.period)
 
     @cached_property
-    def uses(self) -> list[Use]:
-        return uses_in(self.period)
+    def servings(self) -> QuerySet[Serving]:
+        return servings_in(self.period)
 
     @cached_property
     def warnings(self) -> list[outcomes.Warnings]:
@@ -110,25 +82,31 @@ class Report:
         """At one start of the agent whose files save the most."""
         saved: Counter[str] = Counter()
         for file in self.files:
-            saved.update(dict.fromkeys(filter(self.period.covers, file.agents), file.tokens_saved))
-        return max(saved.values(), default=0)
+            saved.update(dict.fromkeys(file.agents, file.tokens_saved))
+        agent = self.period.agent
+        return saved[agent.name] if agent else max(saved.values(), default=0)
 
     @cached_property
     def totals(self) -> Totals:
-        return _totals(self.briefings, self.uses, self.warnings)
+        served = sum(each.served for each in self.by_agent.values())
+        return _totals(self.briefings, served, self.memories("crossed").count, self.warnings)
 
     @cached_property
     def by_agent(self) -> dict[str, Totals]:
         """The agents that were briefed or warned, the costliest first."""
-        groups: dict[str, tuple[list[Briefings], list[Use], list[outcomes.Warnings]]] = {}
-        for briefings in self.briefings:
-            groups.setdefault(briefings.agent, ([], [], []))[0].append(briefings)
-        for use in self.uses:
-            groups.setdefault(use.reader, ([], [], []))[1].append(use)
-        for warnings in self.warnings:
-            if warnings.agent:
-                groups.setdefault(warnings.agent, ([], [], []))[2].append(warnings)
-        totals = {name: _totals(*group) for name, group in groups.items()}
+        groups = self.servings.values_list("reader").annotate(
+            served=Count("*"), crossed=Count("memory", filter=CROSSINGS["crossed"], distinct=True)
+        )
+        counts = {name: (served, crossed) for name, served, crossed in groups}
+        briefings, warnings = defaultdict(list), defaultdict(list)
+        for briefed in self.briefings:
+            briefings[briefed.agent].append(briefed)
+        for warned in self.warnings:
+            warnings[warned.agent].append(warned)
+        totals = {
+            name: _totals(briefings[name], *counts.get(name, (0, 0)), warnings[name])
+            for name in filter(None, {*briefings, *counts, *warnings})
+        }
         return dict(sorted(totals.items(), key=lambda each: (-each[1].tokens, each[0])))
 
     @cached_property
@@ -137,57 +115,52 @@ class Report:
         groups: dict[tuple[str, int | None], list[outcomes.Warnings]] = {}
         for each in self.warnings:
             groups.setdefault((each.name, each.memory_id), []).append(each)
-        memories = readable(self.period.actor, [key for _, key in groups if key]).in_bulk()
+        memories = self._readable.in_bulk([key for _, key in groups if key])
         rows = [
             WarningRow(name, memories.get(key), *_count_warnings(group))
             for (name, key), group in groups.items()
         ]
         return sorted(rows, key=lambda row: (-row.warnings - row.denials, row.name))
 
+    @cached_property
+    def _times_served(self) -> dict[str, Counter[int]]:
+        return times_served(self.servings)
+
     def memories(self, name: str) -> MemoryList:
-        return MEMORY_LISTS[name](self)
+        """`name` is one of MEMORY_LISTS."""
+        if name not in self._lists:
+            servings = self.servings.filter(CROSSINGS[name]) if name in CROSSINGS else None
+            self._lists[name] = MemoryList(self._readable, self._rows_of(name), servings)
+        return self._lists[name]
 
-    def of_uses(self, uses: Iterable[Use]) -> MemoryList:
-        times: Counter[int] = Counter()
-        for use in (uses := list(uses)):
-            times[use.memory_id] += use.times
-        return self.of_counts(times, uses)
-
-    def of_counts(self, times: Counter[int], uses: Sequence[Use] = ()) -> MemoryList:
-        keys = sorted(times, key=lambda key: (-times[key], key))
-        return MemoryList(self.period, keys, times, uses)
-
-    def of_memories(self, memories: QuerySet[Memory]) -> MemoryList:
-        return MemoryList(self.period, memories.values_list("pk", flat=True), Counter())
-
-    def of_keys(self, keys: Sequence[int]) -> MemoryList:
-        return MemoryList(self.period, keys, Counter())
-
-
-MEMORY_LISTS: dict[str, Callable[[Report], MemoryList]] = {
-    "most_used": lambda r: r.of_uses(r.uses),
-    "crossed": lambda r: r.of_uses(use for use in r.uses if use.has_crossed),
-    "crossed_people": lambda r: r.of_uses(use for use in r.uses if use.from_other_person),
-    "never_used": lambda r: r.of_memories(never_used(r.period)),
-    "disputed": lambda r: r.of_memories(review.disputed(r.period.actor, r.period.agent)),
-    "stale": lambda r: r.of_memories(stale.to_review(r.period.actor, r.period.agent)),
-    "not_recurred": lambda r: r.of_keys(r.failures.not_recurred),
-    "recurred": lambda r: r.of_keys(r.failures.recurred),
-    "helped": lambda r: r.of_counts(r.feedback[Verdict.HELPED]),
-    "irrelevant": lambda r: r.of_counts(r.feedback[Verdict.IRRELEVANT]),
-    "wrong": lambda r: r.of_counts(r.feedback[Verdict.WRONG]),
-}
+    def _rows_of(self, name: str) -> Rows:
+        actor, agent = self.period.actor, self.period.agent
+        match name:
+            case "most_used" | "crossed" | "crossed_people":
+                return self._times_served[name].most_common()
+            case "never_used":
+                return never_used(self.period).values_list("pk", Value(0))
+            case "disputed":
+                return review.disputed(actor, agent).values_list("pk", Value(0))
+            case "stale":
+                return stale.to_review(actor, agent).values_list("pk", Value(0))
+            case "not_recurred":
+                return [(key, 0) for key in self.failures.not_recurred]
+            case "recurred":
+                return [(key, 0) for key in self.failures.recurred]
+            case _:
+                return self.feedback[Verdict(name)].most_common()
 
 
 def _totals(
-    briefings: Sequence[Briefings], uses: Sequence[Use], warnings: Sequence[outcomes.Warnings]
+    briefings: Sequence[Briefings], served: int, crossed: int, warnings: Sequence[outcomes.Warnings]
 ) -> Totals:
     return Totals(
         sum(each.count for each in briefings),
         sum(each.empty for each in briefings),
         sum(each.tokens for each in briefings),
-        sum(use.times for use in uses),
-        len({use.memory_id for use in uses if use.has_crossed}),
+        served,
+        crossed,
         *_count_warnings(warnings),
     )
 

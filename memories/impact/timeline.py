@@ -62,7 +62,7 @@ def load_moments(
     servings = list(Serving.objects.filter(briefing__in=briefings).order_by("id"))
     wanted = [each.memory_id for each in servings]
     wanted += filter(None, (each.warning.memory_id for each in warnings.values()))
-    memories = readable(actor, wanted).select_related("agent", "project").in_bulk()
+    memories = readable(actor).in_bulk(wanted)
     verdicts = _own_verdicts(actor, session, list(memories))
 
     def told(memory: Memory, at: datetime, reason: str = "") -> Told:

@@ -1,61 +1,42 @@
 """Which memories were served to whom, and which never were."""
 
-from typing import NamedTuple
+from collections import Counter
 
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from agents.access import name_key
-from memories.access import listed
-from memories.impact.briefings import logged_in
-from memories.impact.period import Period, readable
+from memories.access import from_other_scopes, hidden, listed
+from memories.impact.period import Period
 from memories.models import Memory, Serving, WarningCount
-from memories.seeding import seeding
-from memories.writes import tidy
+from memories.models.serving import ServedFrom
 
-# These came from a file that the team already shared, so no agent or person learned them.
-_FROM_FILES = (seeding.SOURCE, tidy.SOURCE)
-
-
-class Use(NamedTuple):
-    """One memory, served to one agent of one person."""
-
-    memory_id: int
-    reader: str
-    times: int
-    # Whether another agent wrote it, and whether another person did.
-    from_other_agent: bool
-    from_other_person: bool
-
-    @property
-    def has_crossed(self) -> bool:
-        return self.from_other_agent or self.from_other_person
+CROSSINGS = {
+    "crossed": Q(from_other_agent=True) | Q(from_other_person=True),
+    "crossed_people": Q(from_other_person=True),
+}
 
 
-def uses_in(period: Period) -> list[Use]:
-    groups = (
-        Serving.objects.filter(briefing__in=logged_in(period))
-        .values_list("memory", "briefing__agent", "briefing__agent_name", "briefing__user")
-        .annotate(times=Count("*"))
+def servings_in(period: Period) -> QuerySet[Serving]:
+    """Of the memories that the caller may read, but not of end users'. Each has its `reader`."""
+    actor = period.actor
+    own = Q(source=ServedFrom.PROJECT) & ~Q(memory__in=hidden(actor))
+    elsewhere = Q(source=ServedFrom.OTHER_SCOPE) & Q(
+        Exists(from_other_scopes(actor).filter(pk=OuterRef("memory")))
     )
-    served = [
-        (memory_id, reader, user_id, times)
-        for memory_id, agent_id, name, user_id, times in groups
-        if period.covers(reader := period.reader_name(agent_id, name))
-    ]
-    memories = readable(period.actor, list({row[0] for row in served}))
-    writers = {
-        row[0]: row[1:]
-        for row in memories.values_list("pk", "agent__key", "author", "source", "follows_original")
+    servings = Serving.objects.filter(
+        own | elsewhere, project=actor.project, served_at__range=(period.since, period.until)
+    )
+    return period.of_reader(servings)
+
+
+def times_served(servings: QuerySet[Serving]) -> dict[str, Counter[int]]:
+    """For "most_used" and each of CROSSINGS: the count for each memory. It reads the log once."""
+    counts = {"most_used": Count("*")}
+    counts |= {name: Count("memory", filter=crossing) for name, crossing in CROSSINGS.items()}
+    rows = sorted(servings.values_list("memory").annotate(**counts))
+    return {
+        name: Counter({row[0]: row[column] for row in rows if row[column]})
+        for column, name in enumerate(counts, 1)
     }
-    uses = []
-    for memory_id, reader, user_id, times in served:
-        if memory_id in writers:
-            writer, author_id, source, is_copy = writers[memory_id]
-            is_lesson = source not in _FROM_FILES
-            from_other_agent = is_lesson and (is_copy or writer != name_key(reader))
-            from_other_person = is_lesson and author_id not in (None, user_id)
-            uses.append(Use(memory_id, reader, times, from_other_agent, from_other_person))
-    return uses
 
 
 def never_used(period: Period) -> QuerySet[Memory]:

@@ -34,6 +34,13 @@ class Reason(models.TextChoices):
     ERROR = "error", "It is about the error in the output"
 
 
+class ServedFrom(models.TextChoices):
+    PROJECT = "project"
+    END_USER = "end_user"
+    # A person's own memories, or an included project's.
+    OTHER_SCOPE = "other_scope"
+
+
 class BriefingLog(models.Model):
     """One reply to one agent, which may have had no memory in it."""
 
@@ -58,19 +65,36 @@ class BriefingLog(models.Model):
 
 
 class Serving(models.Model):
-    """One memory that was served to one agent, as the memory's own project may know it."""
+    """One memory that was served to one agent. It repeats its briefing, so reports need no join."""
 
     memory = models.ForeignKey(Memory, models.CASCADE, related_name="servings")
     version = models.IntegerField()
-    # Null for what release 0.1 served.
+    # These two are null for what release 0.1 served. The project is the reader's.
     briefing = models.ForeignKey(BriefingLog, models.CASCADE, null=True, related_name="servings")
-    # Empty if the route says it all.
-    reason = models.CharField(max_length=16, choices=Reason, blank=True, db_default="")
+    project = models.ForeignKey(Project, models.CASCADE, null=True, db_index=False, **_UNCHECKED)
     agent = models.ForeignKey(Agent, models.SET_NULL, null=True, related_name="+", db_index=False)
     agent_name = models.CharField(max_length=64)
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, related_name="servings")
     route = models.CharField(max_length=16)
+    # Empty if the route says it all.
+    reason = models.CharField(max_length=16, choices=Reason, blank=True, db_default="")
+    source = models.CharField(max_length=16, choices=ServedFrom, db_default=ServedFrom.PROJECT)
+    # Whether it is a lesson that another agent, or another person, had saved.
+    from_other_agent = models.BooleanField(db_default=False)
+    from_other_person = models.BooleanField(db_default=False)
     served_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["project", "served_at"],
+                include=[
+                    *("memory", "agent", "agent_name"),
+                    *("source", "from_other_agent", "from_other_person"),
+                ],
+                name="serving_reported",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.memory} to {self.agent_name}"

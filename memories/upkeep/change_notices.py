@@ -11,6 +11,7 @@ from agents.access import name_key
 from agents.models import SESSION_IDLE_LIMIT, Agent
 from memories.access import hidden, served_to, served_to_with_trash, visible
 from memories.models import Change, ChangeNotice, Memory, Serving
+from memories.models.serving import ServedFrom
 from memories.prompt_block import headline
 from projects.access import Actor
 from thyma.shared.text.display import counted, one_line, shorten
@@ -44,6 +45,8 @@ def queue_change_notices(change: Change, changed: Iterable[tuple[Memory, Memory 
     servings = Serving.objects.filter(_in_open_session() | sessionless, memory__in=old_hashes)
     # One session serves many end users, so a notice could reach the wrong one.
     servings = servings.filter(memory__end_user="")
+    # A notice names who made the change, which is not for another project to know.
+    servings = servings.exclude(source=ServedFrom.OTHER_SCOPE)
     if change.session_id:
         servings = servings.exclude(agent=change.agent_id)
     served = servings.values_list("session", "agent_name", "memory", "memory__public_id")

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from memories.models import BriefingLog
+from memories.models import BriefingLog, Serving
 from projects.models import Project
 from tests.support.clients import ok, refusal
 from tests.support.reporting import capture, fail, key, report
@@ -57,6 +57,7 @@ def test_a_period_leaves_out_what_is_older_and_ends_with_the_log(team, api):
     api.context("billing", TASK)
     log = BriefingLog.objects.filter(project=team.project)
     log.update(created_at=F("created_at") - timedelta(days=20))
+    Serving.objects.filter(briefing__in=log).update(served_at=log.get().created_at)
     assert [read(api, since=since)["served"] for since in ("14d", "3w", "5y")] == [0, 1, 1]
     assert ids(read(api), "never_used") == []
     assert len(read(api, since="5y")["days"]) == 91

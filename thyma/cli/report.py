@@ -93,6 +93,6 @@ def _memories(title: str, found: Json) -> str:
 
 
 def _use(memory: Json) -> str:
-    if not memory["readers"]:
-        return str(memory["agent"])
-    return f"{memory['agent']} → {listed(memory['readers'], 2)}, {counted(memory['times'], 'time')}"
+    readers = listed(memory["readers"], 2) if memory["readers"] else ""
+    path = " → ".join(filter(None, [memory["agent"], readers]))
+    return f"{path}, {counted(memory['times'], 'time')}" if memory["times"] else path

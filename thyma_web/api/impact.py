@@ -8,8 +8,9 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
+from memories.impact.lists import MemoryList
 from memories.impact.period import DEFAULT_SINCE, period_of
-from memories.impact.report import MEMORY_LISTS, MemoryList, Report
+from memories.impact.report import MEMORY_LISTS, Report
 from memories.prompt_block import headline
 from memories.scopes import origin_of
 from projects.access import Actor
@@ -28,7 +29,7 @@ class ListedOut(BaseModel):
     text: str = Field(description="Its start, on one line")
     agent: str = Field(description="Who saved it, or the included project that it comes from")
     times: int = Field(description="How often it was served or rated, if the list counts that")
-    readers: list[str]
+    readers: list[str] = Field(description="The agents that it crossed to")
 
 
 class MemoryListOut(BaseModel):

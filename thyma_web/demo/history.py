@@ -17,6 +17,7 @@ from agents.writes import ensure_agent, set_coordinator
 from memories.access import live
 from memories.context import ContextRequest
 from memories.models import BriefingLog, MemoryType, Serving, WarningLog
+from memories.search import embedder, embedding
 from memories.writes.drafts import Draft, Words
 from memories.writes.edit import Edit, edit_memory
 from memories.writes.remove import delete_memories
@@ -76,9 +77,18 @@ def _replay_session(actor: Actor, session: Table) -> None:
             words=Words(**memory),
         )
         write_memories(actor, [draft], source="demo")
+    embed_new_memories(actor)
     actor.project.tokens.filter(agent__name=name).update(last_used_at=timezone.now())
     if "title" in session:
         close_session(actor, name, session["title"])
+
+
+def embed_new_memories(actor: Actor) -> None:
+    """The demo is one transaction, and its briefings cannot wait for the commit."""
+    if model := embedder.current():
+        waiting = embedding.pending([actor.project.pk], model.label).values("memory")
+        if memories := list(actor.project.memories.filter(pk__in=waiting)):
+            embedding.store(embedding.compute(memories, model))
 
 
 @contextmanager
@@ -93,7 +103,7 @@ def backdated(owner: Actor, age: timedelta) -> Iterator[None]:
         (project.agents.all(), "last_read_at last_write_at"),
         (WorkSession.objects.filter(agent__project=project), "started_at last_active_at closed_at"),
         (BriefingLog.objects.filter(project=project), "created_at"),
-        (Serving.objects.filter(briefing__project=project), "served_at"),
+        (Serving.objects.filter(project=project), "served_at"),
         (WarningLog.objects.filter(warning__project=project), "created_at"),
         (project.warning_counts.all(), "last_fired_at"),
     ]

@@ -10,7 +10,7 @@ from thyma_web.demo.history import COMMIT
 
 
 def add_review_items(owner: Actor) -> None:
-    # Do not wait for the background job: the demo is opened at once. It has no embeddings yet.
+    # Do not wait for the background job: the demo is opened at once.
     compared = owner.project.memories.filter(deleted_at=None, type__in=COMPARED_TYPES)
     pairs = find_pairs(list(compared), compared, None)
     add_findings((pair.relation, pair.older, pair.newer) for pair in pairs)

@@ -16,7 +16,7 @@ from memories.writes.feedback import give_feedback
 from projects.access import Actor
 from thyma.shared.text import ids
 from thyma.shared.text.feedback import Verdict
-from thyma_web.demo.history import Table, as_agent, backdated
+from thyma_web.demo.history import Table, as_agent, backdated, embed_new_memories
 from thyma_web.workflows.briefing import deliver_briefing
 
 _BETWEEN_STEPS = timedelta(minutes=4)
@@ -24,6 +24,7 @@ _BETWEEN_STEPS = timedelta(minutes=4)
 
 def replay(owner: Actor) -> None:
     story = tomllib.loads(files(__package__).joinpath("sessions.toml").read_text("utf-8"))
+    embed_new_memories(owner)
     for number, session in enumerate(story["sessions"]):
         name = session["agent"]
         actor = as_agent(owner, name, session_key=f"demo {number}")

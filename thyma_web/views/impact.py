@@ -10,16 +10,19 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_safe
 
 from memories.impact.briefings import BYTES_PER_TOKEN
+from memories.impact.lists import Listed, MemoryList
 from memories.impact.period import DEFAULT_SINCE, period_of
-from memories.impact.report import Listed, MemoryList, Report, WarningRow
+from memories.impact.report import Report, WarningRow
 from memories.models.serving import LOG_RETENTION, Route
 from projects.access import Actor
 from projects.errors import NotFound
+from thyma.shared.text.feedback import Verdict
 from thyma_web.views.base import page_of, project_page, project_url, render_page
 from thyma_web.views.chart import Chart, Series, stacked_bars
 
 _PERIODS = {"7d": "7 days", DEFAULT_SINCE: "14 days", "30d": "30 days", "90d": "90 days"}
 _ROWS_SHOWN = 5
+_QUICKLY_COUNTED = 1000
 _WARNINGS_SHOWN = 8
 _BRIEFINGS = [
     Series("served", "series-1", "with memories", "with memories"),
@@ -31,9 +34,12 @@ _TOKENS = [
     Series("error", "series-3", "at errors", "at errors"),
     Series("lookup", "series-4", "in look-ups", "in look-ups"),
 ]
-_TOKEN_SERIES = {Route.FILE: "file", Route.ERROR: "error"} | dict.fromkeys(
-    (Route.RECALL, Route.OPEN), "lookup"
-)
+_TOKEN_SERIES: dict[str, str] = {
+    Route.FILE: "file",
+    Route.ERROR: "error",
+    Route.RECALL: "lookup",
+    Route.OPEN: "lookup",
+}
 # Each list's title, and what its `times` counts.
 _LISTS = {
     "most_used": ("Most used", "Served"),
@@ -61,7 +67,7 @@ class Figure:
     name: str
     url: str
 
-    @cached_property
+    @property
     def memories(self) -> MemoryList:
         return self.report.memories(self.name)
 
@@ -79,7 +85,18 @@ class Figure:
 
     @property
     def total(self) -> int:
-        return self.memories.times.total() or self.memories.count
+        """For feedback, how often it was given."""
+        if self.name in list(Verdict):
+            return self.report.feedback[Verdict(self.name)].total()
+        return self.memories.count
+
+    @property
+    def quick_count(self) -> str:
+        """To count all that were never used, every memory would have to be looked up in the log."""
+        if self.name != "never_used":
+            return f"{self.memories.count:,}"
+        count = self.memories.count_up_to(_QUICKLY_COUNTED + 1)
+        return f"{count:,}" if count <= _QUICKLY_COUNTED else f"{_QUICKLY_COUNTED:,}+"
 
     @cached_property
     def first(self) -> list[Listed]:
@@ -122,16 +139,15 @@ def _impact_page(request: HttpRequest, actor: Actor, agent: str | None) -> Impac
     return ImpactPage(Report(period_of(actor, since, agent)), since, "warnings" in request.GET)
 
 
-def _charts(report: Report) -> dict[str, Chart]:
+def _charts(report: Report) -> tuple[Chart, Chart]:
+    """Of the briefings, and of their tokens."""
     counts: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
     tokens: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
     for each in report.briefings:
-        counts[each.day].update(served=each.count - each.empty, empty=each.empty)
+        counts[each.day]["served"] += each.count - each.empty
+        counts[each.day]["empty"] += each.empty
         tokens[each.day][_TOKEN_SERIES.get(each.route, "task")] += each.tokens
-    return {
-        "briefing_chart": stacked_bars(counts, _BRIEFINGS),
-        "token_chart": stacked_bars(tokens, _TOKENS),
-    }
+    return stacked_bars(counts, _BRIEFINGS), stacked_bars(tokens, _TOKENS)
 
 
 @require_safe
@@ -139,6 +155,7 @@ def _charts(report: Report) -> dict[str, Chart]:
 def impact(request: HttpRequest, actor: Actor, agent: str | None = None) -> HttpResponse:
     shown = _impact_page(request, actor, agent)
     report = shown.report
+    briefing_chart, token_chart = _charts(report)
     return render_page(
         request,
         actor,
@@ -147,11 +164,12 @@ def impact(request: HttpRequest, actor: Actor, agent: str | None = None) -> Http
         report=report,
         figures=shown.figures,
         agent=report.period.agent,
-        agent_names={each.name for each in report.period.agents.values()},
+        agent_names=set(actor.project.agents.values_list("name", flat=True)),
         periods=_PERIODS,
         bytes_per_token=BYTES_PER_TOKEN,
         log_days=LOG_RETENTION.days,
-        **_charts(report),
+        briefing_chart=briefing_chart,
+        token_chart=token_chart,
     )
 
 
