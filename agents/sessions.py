@@ -65,6 +65,11 @@ def record_read(actor: Actor, agent: Agent) -> WorkSession | None:
     return current_session(actor, agent) if actor.token and actor.can_write else None
 
 
+def ended_session_at(actor: Actor, agent: Agent, at: datetime) -> WorkSession | None:
+    """The session that was closed after `at`, so that a late report does not start another."""
+    return agent.sessions.filter(key=actor.session_key, closed_at__gte=at).order_by("id").first()
+
+
 def record_write(actor: Actor, agent: Agent) -> WorkSession | None:
     """Update the agent's activity. A person's edit in the dashboard (no token) does not count."""
     if actor.token is None:

@@ -8,8 +8,8 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from agents.access import name_key
-from agents.models import Agent
-from agents.sessions import record_read
+from agents.models import Agent, WorkSession
+from agents.sessions import ended_session_at, record_read
 from memories.models import BriefingLog, Memory, Serving
 from memories.models.serving import Reason, Route, ServedFrom
 from projects.access import Actor
@@ -57,15 +57,21 @@ def log_serving(
     reasons: Mapping[Memory, Reason] | None = None,
     file: str = "",
     at: datetime | None = None,
-) -> None:
-    """`size` is the bytes that the agent was given, if that was not the memories' whole text."""
+) -> WorkSession | None:
+    """Returns the session that it was logged in.
+
+    `size` is the bytes that the agent was given, if that was not the memories' whole text. `at`
+    is for what a hook reports later.
+    """
+    session = None
     served = list(memories)
     if size is None:
         size = sum(len(memory.text.encode()) for memory in served)
     # Inside a write, such as an ask that Thyma answers, the commit must reach the disk.
     is_in_write = connection.in_atomic_block
     with ignore_disk_full(), transaction.atomic() if is_in_write else nullcontext():
-        session = record_read(actor, agent) if agent else None
+        if agent:
+            session = (at and ended_session_at(actor, agent, at)) or record_read(actor, agent)
         reader = (agent.pk, agent.name) if agent else (None, agent_name.strip())
         rows(
             _LOG if is_in_write else _LOG + _ASYNC_COMMIT,
@@ -76,3 +82,4 @@ def log_serving(
                 [str((reasons or {}).get(memory, "")) for memory in served],
             ],
         )
+    return session

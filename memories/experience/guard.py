@@ -10,6 +10,8 @@ from django.db.models import F, Q, QuerySet
 from agents.access import acting_agent
 from memories.access import live
 from memories.models import GuardSettings, Memory, WarningCount, WarningLog
+from memories.models.serving import Route
+from memories.serving import log_serving
 from projects.access import Actor
 from projects.audit import record_event
 from projects.errors import Invalid
@@ -59,7 +61,14 @@ def set_mode(actor: Actor, rule: str, mode: Mode | None) -> None:
 
 
 def count_warning(
-    actor: Actor, kind: str, name: str, *, denied: bool, at: datetime, report_id: str
+    actor: Actor,
+    kind: str,
+    name: str,
+    *,
+    denied: bool,
+    at: datetime,
+    report_id: str,
+    size: int | None = None,
 ) -> None:
     memory = None
     if name.startswith("thyma-mem-"):
@@ -82,9 +91,12 @@ def count_warning(
         count.warned += 1
     count.last_fired_at = max(count.last_fired_at, at)
     count.save()
-    agent = acting_agent(actor)
-    # The report may arrive after its session has ended, and must not start another.
-    session = agent.sessions.filter(key=actor.session_key).order_by("id").last() if agent else None
+    session = None
+    if agent := acting_agent(actor):
+        given = [memory] if memory else []
+        session = log_serving(
+            actor, agent, agent.name, given, route=Route.WARNING, size=size, at=at
+        )
     count.log.create(
         agent=agent,
         session=session,

@@ -41,6 +41,9 @@ def briefings_in(period: Period) -> list[Briefings]:
         count=Count("*"), empty=Count("size", filter=Q(size=0)), bytes=Sum("size")
     )
     return [
-        Briefings(day, reader, route, count, empty, estimate_tokens(size))
+        # A warning costs tokens, but has a count of its own.
+        Briefings(day, reader, route, 0, 0, estimate_tokens(size))
+        if route == Route.WARNING
+        else Briefings(day, reader, route, count, empty, estimate_tokens(size))
         for day, reader, route, count, empty, size in counted
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, F, QuerySet
 
 from memories.models import Memory, Serving
 
@@ -45,7 +45,7 @@ class MemoryList:
         memories = self.among.in_bulk(times)
         readers: dict[int, Counter[str]] = defaultdict(Counter)
         if self.servings is not None and memories:
-            groups = self.servings.filter(memory__in=memories).values_list("memory", "reader")
+            groups = self.servings.filter(memory__in=memories).values_list("memory", F("reader"))
             for key, reader, count in groups.annotate(times=Count("*")).order_by("reader"):
                 readers[key][reader] = count
         return [

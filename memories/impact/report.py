@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.db.models import Count, QuerySet, Value
+from django.db.models import Count, F, QuerySet, Value
 
 from memories.impact import outcomes
 from memories.impact.briefings import Briefings, briefings_in
@@ -32,10 +32,6 @@ class Totals:
     warnings: int
     denials: int
     changed_commands: int
-
-    @property
-    def tokens_per_briefing(self) -> int:
-        return round(self.tokens / self.briefings) if self.briefings else 0
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,7 @@ class Report:
     @cached_property
     def by_agent(self) -> dict[str, Totals]:
         """The agents that were briefed or warned, the costliest first."""
-        groups = self.servings.values_list("reader").annotate(
+        groups = self.servings.values_list(F("reader")).annotate(
             served=Count("*"), crossed=Count("memory", filter=CROSSINGS["crossed"], distinct=True)
         )
         counts = {name: (served, crossed) for name, served, crossed in groups}

@@ -14,6 +14,7 @@ from memories.history import latest_entry, revisions_of
 from memories.impact.briefings import WORTH_COUNTING, estimate_tokens
 from memories.impact.period import readable
 from memories.models import BriefingLog, Memory, Revision, Serving, WarningLog
+from memories.models.serving import Route
 from projects.access import Actor
 from thyma.shared.text.feedback import Verdict
 
@@ -43,7 +44,9 @@ class Moment:
 
 def moment_keys(actor: Actor, session: WorkSession) -> QuerySet[Any, tuple[datetime, bool, int]]:
     """For pagination, oldest first: each moment's time, whether it is a warning, and its key."""
-    briefings = BriefingLog.objects.filter(WORTH_COUNTING, session=session)
+    briefings = BriefingLog.objects.filter(WORTH_COUNTING, session=session).exclude(
+        route=Route.WARNING
+    )
     warnings = WarningLog.objects.filter(session=session).exclude(warning__memory__in=hidden(actor))
     first, second = (
         rows.annotate(is_warning=Value(is_warning)).values_list("created_at", "is_warning", "id")

@@ -6,8 +6,9 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from memories.access import from_other_scopes, hidden, listed
 from memories.impact.period import Period
-from memories.models import Memory, Serving, WarningCount
+from memories.models import Memory, Serving
 from memories.models.serving import ServedFrom
+from memories.seeding import seeding
 
 CROSSINGS = {
     "crossed": Q(from_other_agent=True) | Q(from_other_person=True),
@@ -40,8 +41,12 @@ def times_served(servings: QuerySet[Serving]) -> dict[str, Counter[int]]:
 
 
 def never_used(period: Period) -> QuerySet[Memory]:
-    """Live memories that the log has no serving of, and that never made a warning. Oldest first."""
+    """Live memories that the log has no serving of, oldest first.
+
+    Seeded notes are left out, since a tool that loads their file is not served them on purpose.
+    """
     served = Exists(Serving.objects.filter(memory=OuterRef("pk")))
-    warned = Exists(WarningCount.objects.filter(memory=OuterRef("pk")))
+    # A subquery, so that both sides are read from indexes alone.
+    seeded = Exists(period.actor.project.memories.filter(pk=OuterRef("pk"), source=seeding.SOURCE))
     own = listed(period.actor).filter(period.of_agent())
-    return own.filter(~served, ~warned).order_by("created_at", "id")
+    return own.filter(~served, ~seeded).order_by("created_at", "id")

@@ -159,6 +159,9 @@ class Memory(models.Model):
                 condition=LIVE & Q(source="correction"),
                 name="memory_correction",
             ),
+            models.Index(
+                fields=["project", "id"], condition=Q(source="seed"), name="memory_seeded"
+            ),
             models.Index(fields=["project"], condition=Q(private=True), name="memory_private"),
             models.Index(
                 fields=["project", "reinforced_at"],

@@ -23,6 +23,7 @@ class Route(models.TextChoices):
     ERROR = "error", "At an error"
     RECALL = "recall", "Searched"
     OPEN = "open", "Opened by its ID"
+    WARNING = "warning", "Warned before a command"
     NOTICE = "notice", "Told of a correction"
 
 

@@ -38,8 +38,9 @@ def notices_for(actor: Actor, agent: Agent | None = None) -> list[Notice]:
     due = due_notices(actor.project)
     agent_id = agent.pk if agent else actor.bound_agent_id
     notices = list(due.filter(agent=agent_id) if agent_id else due)
-    for notice in notices:
-        notice.count -= hidden_count(hidden(actor), notice.agent, notice.kind)
+    if notices and hidden(actor).exists():
+        for notice in notices:
+            notice.count -= hidden_count(hidden(actor), notice.agent, notice.kind)
     return [notice for notice in notices if notice.count > 0]
 
 

@@ -8,8 +8,9 @@ from django.db.models import F
 from memories.models import BriefingLog, Serving
 from projects.models import Project
 from tests.support.clients import ok, refusal
-from tests.support.reporting import capture, fail, key, report
+from tests.support.reporting import capture, correct, fail, key, report
 from tests.support.scenes import included_project_id
+from tests.thyma_web.api.routes import ROUTES
 from thyma_web.operations.expiry import delete_expired
 
 TERMS = "Acme Corp payment terms are Net-30"
@@ -88,6 +89,26 @@ def test_a_memory_that_an_agent_opens_is_used_and_one_that_a_person_opens_is_not
     assert ids(read(api), "never_used") == [fact["id"]]
     cli("open", fact["id"], THYMA_AGENT="ops")
     assert (ids(read(api), "never_used"), read(api)["served"]) == ([], 1)
+
+
+def test_a_warning_serves_its_memory_in_the_session_that_has_ended_since(team, api):
+    correction = correct(api, "npm", "bun", agent="lead")
+    session = api.learn("ops", TERMS)["session"]
+    ok(api.post("agents/ops/close", json={"title": "Done"}))
+    api.headers["Thyma-Agent"] = "ops"
+    warning = {"source": "corrections", "name": correction["id"], "denied": False, "size": 80}
+    report(api, "warning", days_ago=0.001, **warning)
+    found = read(api)
+    assert (found["briefings"], found["warnings"], found["tokens"]) == (0, 1, 20)
+    assert ids(found, "crossed") == ids(found, "most_used") == [correction["id"]]
+    assert [each["id"] for each in ok(api.get("agents/ops/sessions"))["sessions"]] == [session]
+
+
+def test_a_seeded_note_is_not_listed_as_never_used(api):
+    fact = api.learn("ops", TERMS)
+    seeding = ROUTES["POST /projects/{project}/seed"].body
+    assert ok(api.post("seed", json=seeding))["change"]
+    assert ids(read(api), "never_used") == [fact["id"]]
 
 
 def test_feedback_counts_once_for_twins_and_not_after_an_undo(api):

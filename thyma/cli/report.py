@@ -58,13 +58,16 @@ def report(**query: str | int | None) -> None:
 
 def _figures(reply: Json) -> list[tuple[str, str]]:
     count = {name: each["count"] for name, each in reply["memories"].items()}
-    briefings, tokens = reply["briefings"], reply["tokens"]
-    each = f", {round(tokens / briefings):,} a briefing" if briefings else ""
+    briefings, saved = reply["briefings"], reply["tokens_saved"]
     return [
         ("Briefings", f"{briefings:,}, of which {reply['empty_briefings']:,} added nothing"),
         ("Served", f"{count_memories(count['most_used'])}, {counted(reply['served'], 'time')}"),
-        ("Cost", f"about {counted(tokens, 'token')}{each}"),
-        ("Saved", f"about {counted(reply['tokens_saved'], 'token')} a start, by tidied files"),
+        ("Cost", f"about {counted(reply['tokens'], 'token')} of memories and warnings"),
+        *(
+            [("Saved", f"about {counted(saved, 'token')} a start, by tidied files")]
+            if saved
+            else []
+        ),
         (
             "Crossed",
             f"{counted(reply['crossed'], 'lesson')} between agents or people, "

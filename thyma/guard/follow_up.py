@@ -28,7 +28,11 @@ def report_warnings(call: HookCall, findings: Iterable[Finding]) -> None:
     for each in findings:
         if name := each.name or each.key:
             report_id = call.report_in_session(
-                "warning", source=each.source, name=name, denied=each.mode.stops
+                "warning",
+                source=each.source,
+                name=name,
+                denied=each.mode.stops,
+                size=len(each.text.encode()),
             )
             quoted = (parse_script(command).calls for command in _QUOTED.findall(each.text))
             starts = {_start_of(each) for calls in quoted for each in _acting(calls)}

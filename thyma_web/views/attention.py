@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from memories import search
 from projects.access import Actor
+from projects.models import Token
 from projects.tokens import tokens_reaching
 from thyma.shared.text.display import counted
 from thyma_web.views import files, plans, procedures, review
@@ -24,14 +25,15 @@ def _keyword_only(actor: Actor) -> Iterator[Alert]:
 
 def _expiring_tokens(actor: Actor) -> Iterator[Alert]:
     now = timezone.now()
-    expiring = tokens_reaching(actor).filter(
+    expiring = Token.objects.filter(
         revoked_at=None,
         last_used_at__isnull=False,
         expires_at__range=(now, now + _EXPIRY_WARNING),
         # Do not warn about tokens that were created to be short-lived.
         created_at__lt=F("expires_at") - _EXPIRY_WARNING,
     )
-    if count := expiring.count():
+    # There are seldom any, and the query for who may see them is slow to build.
+    if expiring.exists() and (count := tokens_reaching(actor).filter(pk__in=expiring).count()):
         text = f"{counted(count, 'token')} in use will expire within a week."
         yield Alert(text, project_url(actor, "tokens"), "See tokens")
 

@@ -17,7 +17,7 @@ from memories.models.serving import LOG_RETENTION, Route
 from projects.access import Actor
 from projects.errors import NotFound
 from thyma.shared.text.feedback import Verdict
-from thyma_web.views.base import page_of, project_page, project_url, render_page
+from thyma_web.views.base import PAGE_SIZE, page_of, project_page, project_url, render_page
 from thyma_web.views.chart import Chart, Series, stacked_bars
 
 _PERIODS = {"7d": "7 days", DEFAULT_SINCE: "14 days", "30d": "30 days", "90d": "90 days"}
@@ -32,11 +32,13 @@ _TOKENS = [
     Series("task", "series-1", "for tasks", "for tasks"),
     Series("file", "series-2", "at files", "at files"),
     Series("error", "series-3", "at errors", "at errors"),
+    Series("warning", "series-5", "in warnings", "in warnings"),
     Series("lookup", "series-4", "in look-ups", "in look-ups"),
 ]
 _TOKEN_SERIES: dict[str, str] = {
     Route.FILE: "file",
     Route.ERROR: "error",
+    Route.WARNING: "warning",
     Route.RECALL: "lookup",
     Route.OPEN: "lookup",
 }
@@ -190,5 +192,5 @@ def impact_list(
         impact=shown,
         figure=shown.figures[figure],
         page=page,
-        rows=memories.load(page.start_index() - 1, page.end_index()),
+        rows=memories.load(PAGE_SIZE * (page.number - 1), PAGE_SIZE * page.number),
     )

@@ -29,6 +29,7 @@ Key = Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
 Machine = Annotated[str, Field(pattern="^[0-9a-f]{0,64}$")]
 Text = Annotated[str, Field(max_length=8000)]
 Name = Annotated[str, Field(max_length=200)]
+Size = Annotated[int | None, Field(ge=0, le=1_000_000, description="The bytes of what was shown")]
 
 _RELEASE_1_ID = re.compile(r"(.+):([0-9]{1,19})")
 
@@ -77,6 +78,7 @@ class WarningReport(_Report):
     source: Literal["rule", "corrections", "failures", "memories", "vocabulary"]
     name: Name
     denied: bool
+    size: Size = None
 
 
 class ChangedReport(_Report):
@@ -88,7 +90,7 @@ class ServedReport(_Report):
     kind: Literal["served"]
     route: Literal["file", "error"]
     ids: list[Name] = Field(max_length=50, description="Memories that a hook showed to the agent")
-    size: int | None = Field(None, ge=0, le=1_000_000, description="The bytes of what it showed")
+    size: Size = None
     file: str = Field("", max_length=MAX_FILE_LENGTH)
 
 
@@ -197,7 +199,13 @@ def _record(actor: Actor, report: Report, write_id: str, at: datetime) -> None:
             failures.mark_solved(actor, report.key, at)
         case WarningReport():
             guard.count_warning(
-                actor, report.source, report.name, denied=report.denied, at=at, report_id=write_id
+                actor,
+                report.source,
+                report.name,
+                denied=report.denied,
+                size=report.size,
+                at=at,
+                report_id=write_id,
             )
         case ChangedReport():
             guard.record_changed_command(actor, report.warning)

@@ -5,7 +5,7 @@ import re
 import pytest
 from django.urls import reverse
 
-from memories.models import Memory
+from memories.models import BriefingLog, Memory, Serving
 from projects.models import LicenceSource, Project
 from tests.support.clients import Api, ok
 from tests.support.reporting import SCENE_EXTRAS
@@ -18,6 +18,7 @@ from tests.thyma_web.views.test_access import scene as page_scene  # noqa: F401
 
 # It repeats the words that the routes write and search for, so that it would be found.
 SECRET = "A new fact, x and git: a shared fact about quillon-marmot"
+REPORT = "GET /projects/{project}/report"
 MISSING = "thyma-mem-2222222222"
 VARYING = re.compile(
     r'\d{4}-\d\d-\d\dT[\d:.+Z]+|"(cursor|score|seconds_ago)": ?("[^"]*"|[\d.e-]+)'
@@ -85,6 +86,12 @@ def steady(response):
     return [response.status_code, *re.split(r", |\n", VARYING.sub("", response.text))]
 
 
+def forget_briefings(team):
+    """Every read is a briefing, whose count and size are no secret. What it served stays logged."""
+    Serving.objects.filter(project=team.project).update(briefing=None)
+    BriefingLog.objects.filter(project=team.project).delete()
+
+
 def reader_of(team, role):
     scopes = {
         "service": {},
@@ -127,13 +134,18 @@ def test_every_route_and_tool(team, api, scene, role):  # noqa: F811
     def read_all():
         return {name: send(reader, name, values) for name in reads}
 
+    def read_report():
+        forget_briefings(team)
+        return steady(send(reader, REPORT, values))
+
     read_all()  # A first read may open a session, or use up a notice.
-    before = read_all()
+    before, reported = read_all(), read_report()
     # A project's people manage its end users' memories.
     secrets.plant(of_end_user=role not in ("owner", "member", "viewer"))
+    assert read_report() == reported
     for name, response in read_all().items():
         secrets.check(name, response)
-        assert steady(response) == steady(before[name]), name
+        assert name == REPORT or steady(response) == steady(before[name]), name
 
     for name in (name for name in FOR_MEMBERS if "{memory_id}" in name):
         missing = send(reader, name, values, MISSING)
@@ -173,8 +185,11 @@ def test_every_page(team, api, visit, page_scene, role):  # noqa: F811
     shown.append("POST try_task")
     for name in shown:
         open_page(name)
+    forget_briefings(team)
     before = {name: open_page(name) for name in shown}
     secrets.plant(of_end_user=False)
+    secrets.check("the session", open_page("GET agent_session"))
+    forget_briefings(team)
     for name in shown:
         secrets.check(name, response := open_page(name))
         assert steady(response) == steady(before[name]), name
