@@ -24,7 +24,7 @@ router = Router(tags=["impact"])
 _TEXT_WIDTH = 200
 
 
-class ListedOut(BaseModel):
+class ListedMemoryOut(BaseModel):
     id: str
     text: str = Field(description="Its start, on one line")
     agent: str = Field(description="Who saved it, or the included project that it comes from")
@@ -34,7 +34,7 @@ class ListedOut(BaseModel):
 
 class MemoryListOut(BaseModel):
     count: int
-    memories: list[ListedOut] = Field(description="The first of them")
+    memories: list[ListedMemoryOut] = Field(description="The first of them")
 
 
 class TotalsOut(BaseModel):
@@ -87,7 +87,7 @@ class ImpactOut(TotalsOut):
 
 def _list_out(actor: Actor, memories: MemoryList, limit: int) -> MemoryListOut:
     rows = [
-        ListedOut(
+        ListedMemoryOut(
             id=row.memory.public_id,
             text=shorten(headline(row.memory), _TEXT_WIDTH),
             agent=origin_of(actor, row.memory) or row.memory.agent.name,
