@@ -10,8 +10,8 @@ from memories.impact.period import Period
 from memories.models import BriefingLog
 from memories.models.serving import Route
 
-# The usual rule of thumb. Each model has a tokeniser of its own, so every figure is an estimate.
-BYTES_PER_TOKEN = 4
+# Measured on prompt blocks; see docs/benchmarks.md. Each model has a tokeniser of its own.
+BYTES_PER_TOKEN = 3.5
 # A hook also calls without a prompt, for pins and mail. That counts only if it added something.
 WORTH_COUNTING = ~Q(route=Route.START, size=0)
 

@@ -34,7 +34,7 @@ def test_briefings_and_their_tokens_are_counted_for_the_project_each_agent_and_e
     ok(api.post("agents", json={"name": "support"}))
 
     found = read(api)
-    tokens = [round(len(block.encode()) / 4) for block in (own, other)]
+    tokens = [round(len(block.encode()) / 3.5) for block in (own, other)]
     assert (found["briefings"], found["empty_briefings"], found["served"]) == (3, 1, 2)
     assert found["tokens"] == found["days"][-1]["tokens"] == sum(tokens)
     assert [day["briefings"] for day in found["days"]] == [0] * 14 + [3]
@@ -96,7 +96,7 @@ def test_a_warning_serves_its_memory_in_the_session_that_has_ended_since(team, a
     session = api.learn("ops", TERMS)["session"]
     ok(api.post("agents/ops/close", json={"title": "Done"}))
     api.headers["Thyma-Agent"] = "ops"
-    warning = {"source": "corrections", "name": correction["id"], "denied": False, "size": 80}
+    warning = {"source": "corrections", "name": correction["id"], "denied": False, "size": 70}
     report(api, "warning", days_ago=0.001, **warning)
     found = read(api)
     assert (found["briefings"], found["warnings"], found["tokens"]) == (0, 1, 20)
@@ -145,11 +145,11 @@ def test_tokens_saved_add_up_over_tidies_and_count_only_what_was_loaded(api):
         return read(api)["tokens_saved"]
 
     limit = {"tool": "codex", "unit": "bytes", "used": 8000, "maximum": 4000}
-    assert saved(3000, 1, before={"bytes": 8000, "lines": 9, "limits": [limit]}) == 250
-    assert saved(3900) == 250
-    assert saved(3100, 3900) == 450
-    assert saved(3000, 3400, worktree="/second", path="/second/AGENTS.md") == 450
-    assert saved(8000, pointers={}) == 100
+    assert saved(3000, 1, before={"bytes": 8000, "lines": 9, "limits": [limit]}) == 286
+    assert saved(3900) == 286
+    assert saved(3100, 3900) == 514
+    assert saved(3000, 3400, worktree="/second", path="/second/AGENTS.md") == 514
+    assert saved(8000, pointers={}) == 114
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ _TEXT_WIDTH = 60
 def report(**query: str | int | None) -> None:
     """Show what agents were told, what that cost, and what followed.
 
-    It counts only what was observed. Tokens are an estimate, at four bytes each. The dashboard's
+    It counts only what was observed. Tokens are an estimate, at 3.5 bytes each. The dashboard's
     Impact page has the same figures, and says how each is counted.
 
     \b
