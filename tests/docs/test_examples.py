@@ -87,6 +87,7 @@ def before_experience(reader):
 def before_getting_started(reader):
     # Whoever runs `thyma up` is an admin, so the project that `thyma install` creates is on Pro.
     User.objects.filter(pk=reader.user.pk).update(is_superuser=True)
+    (reader.repository / "README.md").write_text("# Shop\n")
 
 
 def before_import(reader):
