@@ -20,9 +20,11 @@ from projects.sql import array, rows
 # meanwhile, instead of failing. What `seed` or `tidy` took from a file is nobody's lesson.
 _LOG = f"""
     WITH briefing AS (
-        INSERT INTO {BriefingLog._meta.db_table}
-            (project_id, agent_id, agent_name, user_id, session_id, route, file, size, created_at)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *
+        INSERT INTO {BriefingLog._meta.db_table} (
+            project_id, agent_id, agent_name, user_id, session_id, session_key,
+            route, file, size, created_at
+        )
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *
     ), servings AS (
         INSERT INTO {Serving._meta.db_table} (
             memory_id, version, reason,
@@ -76,7 +78,8 @@ def log_serving(
         rows(
             _LOG if is_in_write else _LOG + _ASYNC_COMMIT,
             [
-                *(actor.project.pk, *reader, actor.user.pk, session.pk if session else None),
+                *(actor.project.pk, *reader, actor.user.pk),
+                *((session.pk, "") if session else (None, actor.session_key)),
                 *(str(route), file, size, at or timezone.now(), name_key(reader[1])),
                 array(memory.pk for memory in served),
                 [str((reasons or {}).get(memory, "")) for memory in served],

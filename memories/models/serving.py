@@ -51,6 +51,8 @@ class BriefingLog(models.Model):
     agent_name = models.CharField(max_length=64)
     user = models.ForeignKey(User, models.SET_NULL, null=True, db_index=False, **_UNCHECKED)
     session = models.ForeignKey(WorkSession, models.SET_NULL, null=True, **_UNCHECKED)
+    # The caller's session key, if it has no work session: it may only read, or has no agent yet.
+    session_key = models.CharField(max_length=64, blank=True, db_default="")
     route = models.CharField(max_length=16, choices=Route)
     # The file that the agent had opened, if that is the route.
     file = models.TextField(blank=True)

@@ -96,8 +96,9 @@ class ChangeNotice(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     session = models.ForeignKey(WorkSession, models.CASCADE, null=True, related_name="+")
-    # The agent's name key, for a reader that has no work session.
+    # The agent's name key and the caller's session key, for a reader that has no work session.
     reader = models.CharField(max_length=200, blank=True)
+    session_key = models.CharField(max_length=64, blank=True, db_default="")
     # Not a foreign key, because the notice of a purge outlives the memory.
     memory_id = models.CharField(max_length=32)
     served_hash = models.CharField(max_length=64)

@@ -49,17 +49,20 @@ def queue_change_notices(change: Change, changed: Iterable[tuple[Memory, Memory 
     servings = servings.exclude(source=ServedFrom.OTHER_SCOPE)
     if change.session_id:
         servings = servings.exclude(agent=change.agent_id)
-    served = servings.values_list("session", "agent_name", "memory", "memory__public_id")
+    served = servings.values_list(
+        "session", "agent_name", "briefing__session_key", "memory", "memory__public_id"
+    )
     ChangeNotice.objects.bulk_create(
         ChangeNotice(
             project_id=change.project_id,
             session_id=session_id,
             reader="" if session_id else name_key(name),
+            session_key=key or "",
             memory_id=public_id,
             served_hash=old_hashes[pk],
             change=change,
         )
-        for session_id, name, pk, public_id in served.distinct()
+        for session_id, name, key, pk, public_id in served.distinct()
     )
 
 
@@ -70,7 +73,11 @@ def reader_key(agent: Agent | None, agent_name: str) -> str:
 def pending_change_notices(
     actor: Actor, agent: Agent | None, agent_name: str
 ) -> QuerySet[ChangeNotice]:
-    for_reader = Q(reader=reader_key(agent, agent_name), created_at__gt=_idle_since())
+    for_reader = Q(
+        reader=reader_key(agent, agent_name),
+        session_key=actor.session_key,
+        created_at__gt=_idle_since(),
+    )
     # A read-only caller must not consume the notices meant for the agent's session.
     if agent and actor.can_write:
         for_reader |= _in_open_session() & Q(session__agent=agent, session__key=actor.session_key)

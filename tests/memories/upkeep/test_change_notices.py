@@ -91,6 +91,18 @@ def test_an_agent_that_has_only_ever_read_is_told_too(api):
     assert notice(api, "newcomer") == ""
 
 
+@pytest.mark.parametrize("role", ["viewer", "member"])
+def test_a_reader_without_a_work_session_is_told_only_in_the_same_session(team, api, role):
+    fact, reader = api.learn("billing", NET_30), team.member(role)
+    reader.headers["Thyma-Session"] = "morning"
+    reader.context("newcomer", NET_30)
+    api.edit(fact, text=NET_45)
+    reader.headers["Thyma-Session"] = "noon"
+    assert notice(reader, "newcomer") == ""
+    reader.headers["Thyma-Session"] = "morning"
+    assert NET_45 in notice(reader, "newcomer")
+
+
 def test_many_corrections_come_a_few_at_a_time_and_none_is_lost(api, ops):
     ids = api.learn_all("billing", UNRELATED, pinned=True)["ids"]
     notice(ops)
