@@ -161,7 +161,7 @@ def test_a_pages_examples_work_and_print_what_it_shows(page, reader):
 def test_the_readmes_examples_give_the_briefing_that_it_shows(reader):
     runs = [reader.type(script) for script, _ in runnable(README)]
     assert [done.stderr for done in runs if done.returncode] == []
-    briefing = json.loads(runs[0].stdout[runs[0].stdout.index("{") :])
+    briefing = json.loads(runs[1].stdout[runs[1].stdout.index("{") :])
     [(_, shown)] = blocks(README, "markdown")
     assert without_ids(briefing["prompt_block"]).strip() == without_ids(shown).strip()
     assert not reader.api.context("billing-agent", "plan a birthday party")["has_context"]

@@ -1,8 +1,11 @@
 import json
+import re
+import shlex
 
 import pytest
 
 from memories.models import Serving
+from tests.docs.pages import README, blocks
 from tests.support.clients import wait_for
 from thyma.guard.shell.files import opened_files
 from thyma.hosts import HOSTS
@@ -45,6 +48,19 @@ def test_the_three_most_specific_are_shown_once_until_the_tool_compacts(machine,
     assert read(machine, RETRIES, session_id="another") == told
     machine.fire("claude-code", "compact")
     assert told in read(machine, RETRIES)
+
+
+def test_the_readmes_first_lesson_arrives_in_codex_as_it_shows(machine):
+    (_, saving), *_ = blocks(README, "sh")
+    [(_, shown)] = blocks(README, "text")
+    create(machine.folder, "src/flask/app.py", "src/flask/sessions.py")
+    machine.fire("codex", "session-start")
+    saved = machine.json(*shlex.split(saving)[1:])
+    wait_for(lambda: machine.files_containing(saved["id"]))
+    assert machine.fire("codex", "before-command", command="cat src/flask/app.py") == {}
+    output = machine.fire("codex", "before-command", command="cat src/flask/sessions.py")
+    told = output["hookSpecificOutput"]["additionalContext"]
+    assert f"{told}\n" == re.sub(r"thyma-mem-\w+", saved["id"], shown)
 
 
 def test_a_subagent_does_not_use_up_what_its_parent_needs(machine, api):
