@@ -1,29 +1,18 @@
 """The demo project: a fictional team of agents that builds a web shop."""
 
-from collections.abc import Callable
-
 from django.db import transaction
 
-from projects.access import Actor, Caller, access_project, memberships_of
+from projects.access import Caller, access_project, memberships_of
 from projects.audit import record_event
 from projects.locks import lock_until_commit
 from projects.models import LicenceSource, Project
 from projects.writes import create_project
 from thyma.shared.text.names import unused_name
 from thyma_web.demo import files, guard, history, machines, mail, review, sessions
+from thyma_web.demo.events import replay
 
 _FILLED = "project.demo"
-
-# Each step is called with the project's owner, and adds the data for one part of the dashboard.
-STEPS: list[Callable[[Actor], None]] = [
-    history.replay,
-    files.add_memory_files,
-    machines.add_machine,
-    review.add_review_items,
-    guard.add_guard_history,
-    sessions.replay,
-    mail.add_messages,
-]
+_STORIES = (history.events, guard.events, sessions.events, files.events, mail.events)
 
 
 @transaction.atomic
@@ -38,8 +27,11 @@ def create_demo(caller: Caller) -> tuple[Project, bool]:
     owner = access_project(Caller(user=caller.user), project.public_id)
     # Filling it needs Pro, even on a server where new projects start on Free.
     while_filling = project.licences.create(source=LicenceSource.NEW_PROJECT)
-    for step in STEPS:
-        step(owner)
+    history.add_team(owner)
+    machines.add_machine(owner)
+    replay(project, (event for events in _STORIES for event in events(owner)))
+    history.embed_new_memories(owner)
+    review.add_review_items(owner)
     while_filling.delete()
     record_event(caller, project, _FILLED)
     return project, True

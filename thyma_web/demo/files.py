@@ -1,9 +1,13 @@
 """The demo's memory files: one nearly full, one truncated, and one with no limit."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from agents.files import FileReport, Sizes, Unloaded, Usage
 from memories.writes.file_reports import report_file
 from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
+from thyma_web.demo.events import Event
 from thyma_web.demo.history import as_agent
 
 _WORKTREE = "/home/dev/shop"
@@ -19,9 +23,13 @@ _LOST = (
 )
 
 
-def add_memory_files(owner: Actor) -> None:
-    _nearly_full(owner)
-    _truncated(owner)
+def events(owner: Actor) -> Iterator[Event]:
+    yield Event(51, partial(_nearly_full, owner))
+    yield Event(22, partial(_unlimited, owner))
+    yield Event(5, partial(_truncated, owner))
+
+
+def _unlimited(owner: Actor) -> None:
     rules = f"{_WORKTREE}/.cursor/rules/checkout.mdc"
     unlimited = FileReport(
         agent="storefront",

@@ -1,7 +1,9 @@
 """The demo's corrections, failures and procedures."""
 
 import hashlib
+from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.utils import timezone
 
@@ -10,7 +12,7 @@ from memories.experience.corrections import correct
 from projects.access import Actor
 from thyma.shared.guard.corrections import Correction, CorrectionType
 from thyma.shared.procedures import Step, digest_of
-from thyma_web.demo.history import backdated
+from thyma_web.demo.events import Event
 
 # The command, its exit code, its output, how many hours ago it failed each time, and what worked
 # after the first time.
@@ -72,29 +74,38 @@ def _key(command: str) -> str:
     return hashlib.sha256(command.encode()).hexdigest()
 
 
-def _add_failures(owner: Actor, agent: str) -> None:
-    for command, exit_code, output, (first, *later), fix in _FAILURES:
-        key = _key(command)
+def events(owner: Actor) -> Iterator[Event]:
+    npm = Correction(CorrectionType.TOOL, "npm", "pnpm")
+    yield Event(340, partial(correct, owner, "planner", npm))
+    reset = Correction(CorrectionType.WORKFLOW, "make db-reset", None)
+    yield Event(330, partial(correct, owner, "impl_api", reset))
+    yield Event(280, partial(_add_procedures, owner, "planner"))
+    for command, exit_code, output, times, fix in _FAILURES:
         failed = failures.Failed(
-            key=key, words=command.split(), command=command, exit_code=exit_code, output=output
+            key=_key(command),
+            words=command.split(),
+            command=command,
+            exit_code=exit_code,
+            output=output,
         )
-        with backdated(owner, timedelta(hours=first)):
-            failures.capture(owner, agent, failed, _ago(first))
-            if fix:
-                failures.record_fix(owner, key, fix, _key(fix))
-                failures.mark_solved(owner, key, _ago(first - 0.1))
-        for hours in later:
-            failures.capture(owner, agent, failed, _ago(hours))
+        for hours in times:
+            yield Event(hours, partial(_fail, owner, failed))
+        if fix:
+            yield Event(times[0] - 0.1, partial(_fix, owner, failed.key, fix))
 
 
-def add_guard_history(owner: Actor) -> None:
-    first, second, *_ = owner.project.agents.order_by("id").values_list("name", flat=True)
-    with backdated(owner, timedelta(hours=330)):
-        correct(owner, first, Correction(CorrectionType.TOOL, "npm", "pnpm"))
-        correct(owner, second, Correction(CorrectionType.WORKFLOW, "make db-reset", None))
-    _add_failures(owner, second)
+def _fail(owner: Actor, failed: failures.Failed) -> None:
+    failures.capture(owner, "impl_api", failed, timezone.now())
+
+
+def _fix(owner: Actor, key: str, fix: str) -> None:
+    failures.record_fix(owner, key, fix, _key(fix))
+    failures.mark_solved(owner, key, timezone.now())
+
+
+def _add_procedures(owner: Actor, agent: str) -> None:
     for name, description, results, output, steps in _PROCEDURES:
-        procedures.record_procedure(owner, first, name, steps, description=description)
+        procedures.record_procedure(owner, agent, name, steps, description=description)
         for number, result in enumerate(results):
             has_failed = result == "n"
             run = procedures.Run(
@@ -106,4 +117,4 @@ def add_guard_history(owner: Actor) -> None:
                 output=output if has_failed else "",
                 seconds=74.2 + 37 * number % 23,
             )
-            procedures.record_run(owner, first, name, run, _ago(31 * (len(results) - number)))
+            procedures.record_run(owner, agent, name, run, _ago(31 * (len(results) - number)))

@@ -2,21 +2,18 @@
 
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
-from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from agents.models import WorkSession
 from agents.sessions import close_session
 from agents.writes import ensure_agent, set_coordinator
 from memories.access import live
 from memories.context import ContextRequest
-from memories.models import BriefingLog, MemoryType, Serving, WarningLog
+from memories.models import MemoryType
 from memories.search import embedder, embedding
 from memories.writes.drafts import Draft, Words
 from memories.writes.edit import Edit, edit_memory
@@ -25,46 +22,55 @@ from memories.writes.write import write_memories
 from projects.access import Actor
 from projects.tokens import create_token
 from thyma.shared.checkout import Checkout
+from thyma_web.demo.events import Event
 from thyma_web.workflows.briefing import deliver_briefing
 
 Table = dict[str, Any]
 COMMIT = "5eed" * 10
+_STORY = tomllib.loads(files(__package__).joinpath("history.toml").read_text("utf-8"))
 
 
-def replay(owner: Actor) -> None:
-    story = tomllib.loads(files(__package__).joinpath("history.toml").read_text("utf-8"))
-    team = {name: _connect(owner, name, tool) for name, tool in story["tools"].items()}
-    set_coordinator(owner, story["coordinator"])
-    for session in story["sessions"]:
-        with backdated(owner, timedelta(hours=session["hours_ago"])):
-            _replay_session(team[session["agent"]], session)
-    for fix in story["corrections"]:
-        with backdated(owner, timedelta(hours=fix["hours_ago"])):
-            wrong = live(owner).get(body__startswith=fix["starting"]).public_id
-            if "text" in fix:
-                edit_memory(owner, wrong, Edit(words=Words(text=fix["text"])), version=None)
-            else:
-                delete_memories(owner, [wrong])
+def add_team(owner: Actor) -> None:
+    for name, tool in _STORY["tools"].items():
+        _connect(owner, name, tool)
+    set_coordinator(owner, _STORY["coordinator"])
 
 
-def _connect(owner: Actor, name: str, tool: str) -> Actor:
+def events(owner: Actor) -> Iterator[Event]:
+    for session in _STORY["sessions"]:
+        yield Event(session["hours_ago"], partial(_replay_session, owner, session))
+    for fix in _STORY["corrections"]:
+        yield Event(fix["hours_ago"], partial(_correct, owner, fix))
+
+
+def _correct(owner: Actor, fix: Table) -> None:
+    wrong = live(owner).get(body__startswith=fix["starting"]).public_id
+    if "text" in fix:
+        edit_memory(owner, wrong, Edit(words=Words(text=fix["text"])), version=None)
+    else:
+        delete_memories(owner, [wrong])
+
+
+def _connect(owner: Actor, name: str, tool: str) -> None:
     agent = ensure_agent(owner, name)
     agent.tool = tool
     agent.save(update_fields=["tool"])
     # The secret is discarded, so the token cannot be used.
-    issued = create_token(owner, name=f"Demo: {tool}", project=owner.project, agent_id=agent.pk)
-    return replace(owner, token=issued.token)
+    create_token(owner, name=f"Demo: {tool}", project=owner.project, agent_id=agent.pk)
 
 
 def as_agent(owner: Actor, name: str, session_key: str = "") -> Actor:
-    token = owner.project.tokens.filter(agent__name=name).first()
-    return replace(owner, token=token, session_key=session_key)
+    tokens = owner.project.tokens.filter(agent__name=name)
+    tokens.update(last_used_at=timezone.now())
+    return replace(owner, token=tokens.first(), session_key=session_key)
 
 
-def _replay_session(actor: Actor, session: Table) -> None:
+def _replay_session(owner: Actor, session: Table) -> None:
     name = session["agent"]
+    actor = as_agent(owner, name)
+    embed_new_memories(actor)
     deliver_briefing(actor, ContextRequest(agent_name=name, task=session["task"]))
-    for memory in session["memories"]:
+    for memory in map(dict, session["memories"]):
         draft = Draft(
             agent=name,
             type=MemoryType(memory.pop("type")),
@@ -77,8 +83,6 @@ def _replay_session(actor: Actor, session: Table) -> None:
             words=Words(**memory),
         )
         write_memories(actor, [draft], source="demo")
-    embed_new_memories(actor)
-    actor.project.tokens.filter(agent__name=name).update(last_used_at=timezone.now())
     if "title" in session:
         close_session(actor, name, session["title"])
 
@@ -89,24 +93,3 @@ def embed_new_memories(actor: Actor) -> None:
         waiting = embedding.pending([actor.project.pk], model.label).values("memory")
         if memories := list(actor.project.memories.filter(pk__in=waiting)):
             embedding.store(embedding.compute(memories, model))
-
-
-@contextmanager
-def backdated(owner: Actor, age: timedelta) -> Iterator[None]:
-    started = timezone.now()
-    yield
-    project = owner.project
-    dated: list[tuple[QuerySet[Any], str]] = [
-        (project.memories.all(), "created_at updated_at reinforced_at deleted_at"),
-        (project.changes.all(), "created_at"),
-        (project.tokens.all(), "last_used_at"),
-        (project.agents.all(), "last_read_at last_write_at"),
-        (WorkSession.objects.filter(agent__project=project), "started_at last_active_at closed_at"),
-        (BriefingLog.objects.filter(project=project), "created_at"),
-        (Serving.objects.filter(project=project), "served_at"),
-        (WarningLog.objects.filter(warning__project=project), "created_at"),
-        (project.warning_counts.all(), "last_fired_at"),
-    ]
-    for rows, moments in dated:
-        for moment in moments.split():
-            rows.filter(**{f"{moment}__gte": started}).update(**{moment: F(moment) - age})

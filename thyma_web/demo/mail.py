@@ -1,16 +1,15 @@
-"""The demo's messages and requests, sent through the real write functions and backdated."""
+"""The demo's messages and requests, sent through the real write functions."""
 
-from datetime import timedelta
-
-from django.db.models import F
+from collections.abc import Iterator
+from functools import partial
 
 from agents.files import FileReport, Sizes, Usage
 from inbox import reading, requests
 from inbox.access import access_inbox
-from inbox.models import Mailbox, Message, Request
 from inbox.sending import ask, reply, send
 from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
+from thyma_web.demo.events import Event
 from thyma_web.demo.history import as_agent
 from thyma_web.workflows.tidying import report_file
 
@@ -24,35 +23,48 @@ _RULE = """\
   - support has the list of changes that customers will notice"""
 
 
-def add_messages(owner: Actor) -> None:
-    planner, impl_api, billing, release = (
-        as_agent(owner, name) for name in ("planner", "impl_api", "billing-agent", "release-bot")
+def events(owner: Actor) -> Iterator[Event]:
+    yield Event(146, partial(_hand_over, owner))
+    yield Event(
+        29, partial(send, owner, "impl_api", "Find the rule we saved about scheduler merges.")
     )
+    yield Event(9, partial(_ask_to_tidy, owner))
+    yield Event(4, partial(_ask_to_compact, owner))
+    yield Event(1.2, partial(_ask_through_coordinator, owner))
+    yield Event(0.2, partial(_ask_owner, owner))
+
+
+def _hand_over(owner: Actor) -> None:
+    planner, impl_api = as_agent(owner, "planner"), as_agent(owner, "impl_api")
     handover = send(planner, "impl_api", "Gift cards are planned. Start with the endpoints.")
     reply(impl_api, handover.message_id, "On it. Codes will be stored hashed.")
     _read(planner)
-    send(owner, "impl_api", "Find the rule we saved about scheduler merges.")
-    _backdate(owner, hours=20)
 
+
+def _ask_to_tidy(owner: Actor) -> None:
+    release = as_agent(owner, "release-bot")
     send(owner, "release-bot", "Move your long memory entries into Thyma memories.")
     _read(release)
     _tidy(release)
     _read(owner)
-    _backdate(owner, hours=5)
 
+
+def _ask_to_compact(owner: Actor) -> None:
+    release = as_agent(owner, "release-bot")
     declined = ask(owner, "release-bot", "compact")
     _read(release)
     requests.decline_request(release, declined.message_id, "A release is under way. Ask me after.")
     _read(owner)
-    _backdate(owner, hours=3)
 
+
+def _ask_through_coordinator(owner: Actor) -> None:
     send(owner, "coordinator", "Ask impl_api to tidy its memory file with Thyma memory pointers.")
-    _read(impl_api)
-    _backdate(owner, hours=1)
+    _read(as_agent(owner, "impl_api"))
 
+
+def _ask_owner(owner: Actor) -> None:
     question = "Two of this month's invoices have no VAT number. Send them anyway, or hold them?"
-    send(billing, f"@{owner.user}", question)
-    _backdate(owner, hours=0.2)
+    send(as_agent(owner, "billing-agent"), f"@{owner.user}", question)
 
 
 def _tidy(actor: Actor) -> None:
@@ -79,17 +91,3 @@ def _tidy(actor: Actor) -> None:
 def _read(actor: Actor) -> None:
     inbox = access_inbox(actor)
     reading.mark_read(inbox, [each.public_id for each in reading.collect(inbox).messages])
-
-
-def _backdate(owner: Actor, *, hours: float) -> None:
-    """Make all the mail so far that much older."""
-
-    def earlier(moments: str) -> dict[str, object]:
-        return {name: F(name) - timedelta(hours=hours) for name in moments.split()}
-
-    project = owner.project
-    Mailbox.objects.filter(project=project).update(**earlier("used_at"))
-    sent = Message.objects.filter(thread__project=project)
-    sent.update(**earlier("created_at delivered_at read_at"))
-    asked = Request.objects.filter(agent__project=project)
-    asked.update(**earlier("created_at seen_at closed_at"))

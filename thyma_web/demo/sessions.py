@@ -1,7 +1,9 @@
 """The demo's recent sessions: what the hooks told each agent, and what the agent did then."""
 
 import tomllib
+from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from importlib.resources import files
 
 from django.utils import timezone
@@ -16,23 +18,27 @@ from memories.writes.feedback import give_feedback
 from projects.access import Actor
 from thyma.shared.text import ids
 from thyma.shared.text.feedback import Verdict
-from thyma_web.demo.history import Table, as_agent, backdated, embed_new_memories
+from thyma_web.demo.events import Event
+from thyma_web.demo.history import Table, as_agent, embed_new_memories
 from thyma_web.workflows.briefing import deliver_briefing
 
 _BETWEEN_STEPS = timedelta(minutes=4)
 
 
-def replay(owner: Actor) -> None:
+def events(owner: Actor) -> Iterator[Event]:
     story = tomllib.loads(files(__package__).joinpath("sessions.toml").read_text("utf-8"))
+    for session in story["sessions"]:
+        yield Event(session["hours_ago"], partial(_replay_session, owner, session))
+
+
+def _replay_session(owner: Actor, session: Table) -> None:
+    name = session["agent"]
+    actor = as_agent(owner, name, session_key=f"demo {session['hours_ago']}")
     embed_new_memories(owner)
-    for number, session in enumerate(story["sessions"]):
-        name = session["agent"]
-        actor = as_agent(owner, name, session_key=f"demo {number}")
-        known: set[str] = set()
-        with backdated(owner, timedelta(hours=session["hours_ago"])):
-            for step in session["steps"]:
-                known.update(_replay_step(actor, name, step, known))
-            _space_out(close_session(actor, name, session["title"]).session_id)
+    known: set[str] = set()
+    for step in session["steps"]:
+        known.update(_replay_step(actor, name, step, known))
+    _space_out(close_session(actor, name, session["title"]).session_id)
 
 
 def _replay_step(actor: Actor, name: str, step: Table, known: set[str]) -> list[str]:

@@ -1,7 +1,12 @@
 """The Impact pages, and the page of a session."""
 
+from datetime import timedelta
+
+from django.db.models import F
 from playwright.sync_api import expect
 
+from memories.models import Serving
+from projects.models import Project
 from tests.support.chromium import PHONE, assert_accessible
 from tests.support.clients import ok
 from tests.support.reporting import report
@@ -27,6 +32,16 @@ def test_each_figure_of_the_demo_leads_to_as_many_memories(api, web):
     assert [name for name, each in whole["memories"].items() if not each["count"]] == [
         "crossed_people"
     ]
+
+
+def test_the_demo_happened_in_order(api):
+    demo = Project.objects.get(public_id=ok(api.post("/demo"))["id"])
+    servings = Serving.objects.filter(project=demo)
+    assert servings.count() > 50
+    assert not servings.filter(served_at__lt=F("memory__created_at"))
+    assert not servings.filter(served_at__gt=F("agent__last_read_at") + timedelta(minutes=1))
+    times = list(demo.changes.order_by("id").values_list("created_at", flat=True))
+    assert times == sorted(times)
 
 
 def test_an_empty_project_and_a_bad_period_get_a_page(web):
