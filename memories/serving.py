@@ -86,3 +86,12 @@ def log_serving(
             ],
         )
     return session
+
+
+def attach_early_reads(agent: Agent) -> None:
+    """Reads from before the agent existed have only its name. Call this before that changes."""
+    for log in (BriefingLog, Serving):
+        unattached = log.objects.filter(project=agent.project_id, agent=None)
+        names = unattached.values_list("agent_name", flat=True).distinct()
+        own = [name for name in names if name_key(name) == agent.key]
+        unattached.filter(agent_name__in=own).update(agent=agent)

@@ -89,6 +89,24 @@ def test_a_memory_that_an_agent_opens_is_used_and_one_that_a_person_opens_is_not
     assert ids(read(api), "never_used") == [fact["id"]]
     cli("open", fact["id"], THYMA_AGENT="ops")
     assert (ids(read(api), "never_used"), read(api)["served"]) == ([], 1)
+    cli("open", fact["id"], THYMA_AGENT="has-only-read")
+    assert {each["agent"] for each in read(api)["agents"]} == {"ops", "has-only-read"}
+
+
+def test_an_agent_keeps_its_first_reads_through_a_rename_and_a_merge(api):
+    def figures():
+        return {a["agent"]: (a["briefings"], a["crossed"]) for a in read(api)["agents"]}
+
+    api.learn("billing", TERMS)
+    for name in ("Newcomer", "second", "third"):
+        api.context(name, TASK)
+        ok(api.post("agents", json={"name": name.lower()}))
+    ok(api.patch("agents/newcomer", json={"name": "support"}))
+    assert figures() == {"support": (1, 1), "second": (1, 1), "third": (1, 1)}
+    ok(api.patch("agents/second", json={"merge_into": "support"}))
+    # A lesson has not crossed from an agent to itself.
+    ok(api.patch("agents/billing", json={"merge_into": "third"}))
+    assert figures() == {"support": (2, 1), "third": (1, 0)}
 
 
 def test_a_warning_serves_its_memory_in_the_session_that_has_ended_since(team, api):

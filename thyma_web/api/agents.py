@@ -24,6 +24,7 @@ from thyma_web.api.auth import ProjectRef, actor_of, end_user_actor
 from thyma_web.api.idempotency import once
 from thyma_web.api.parsing import Input, Limit
 from thyma_web.workflows.merging import merge_agent
+from thyma_web.workflows.renaming import rename_agent
 
 router = Router(tags=["agents"])
 
@@ -109,7 +110,7 @@ def change_agent(
         if body.run_by is not None:
             writes.hand_over_agent(actor, agent, body.run_by)
         if body.name is not None:
-            writes.rename_agent(actor, agent, body.name)
+            rename_agent(actor, agent, body.name)
         if body.merge_into is not None:
             return merge_agent(actor, body.name or agent, body.merge_into).pk
         return agent_id

@@ -206,8 +206,8 @@ def open_memory(
     """
     actor = managing_actor(request, project, user_id)
     memory = scopes.open_memory(actor, memory_id)
-    if served and (agent := acting_agent(actor)):
-        log_serving(actor, agent, agent.name, [memory], route=Route.OPEN)
+    if served and ((agent := acting_agent(actor)) or actor.agent_name):
+        log_serving(actor, agent, actor.agent_name, [memory], route=Route.OPEN)
     return _opened(actor, memory)
 
 

@@ -22,6 +22,7 @@ from thyma_web.views.base import (
     success_response,
 )
 from thyma_web.views.forms import NameForm, posted
+from thyma_web.workflows.renaming import rename_agent
 
 _SESSIONS_PER_PAGE = 10
 _LESSONS_SHOWN = 5
@@ -84,7 +85,7 @@ def agent_settings(request: HttpRequest, actor: Actor, agent: str) -> HttpRespon
     form = NameForm(posted(request), initial={"name": owner.name})
     if form.is_valid():
         with refusals_shown_on(form, "name"):
-            renamed = writes.rename_agent(actor, agent, form.cleaned_data["name"])
+            renamed = rename_agent(actor, agent, form.cleaned_data["name"])
             page = project_url(actor, "agent_settings", renamed.name)
             return success_response(request, f"Renamed to {renamed}.", to=page)
     return render_page(

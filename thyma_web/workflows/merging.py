@@ -9,6 +9,7 @@ from inbox.delivery import changing_inbox, mailbox_of, notify_changed
 from inbox.models import PENDING, RequestState
 from memories.journal import record
 from memories.models import Action, ChangeNotice, Serving
+from memories.serving import attach_early_reads
 from memories.writes.merge import merge_memories
 from projects.access import Actor, across_end_users
 from projects.audit import record_event
@@ -80,7 +81,7 @@ def _merge_the_rest(old: Agent, new: Agent) -> None:
     # Only counts, which the next check of the store takes again.
     old.notices.all().delete()
     ChangeNotice.objects.filter(project=new.project, reader=old.key).update(reader=new.key)
-    Serving.objects.filter(agent=old).update(agent_name=new.name)
+    _merge_servings(old, new)
     _move_references(old, new)
     Agent.objects.filter(pk=old.pk).delete()
     new.is_coordinator |= old.is_coordinator
@@ -90,6 +91,18 @@ def _merge_the_rest(old: Agent, new: Agent) -> None:
         known = filter(None, (getattr(each, moment) for each in (old, new)))
         setattr(new, moment, max(known, default=None))
     new.save()
+
+
+def _merge_servings(old: Agent, new: Agent) -> None:
+    for agent in (old, new):
+        attach_early_reads(agent)
+    served = Serving.objects.filter(project=new.project)
+    served.filter(agent=old).update(agent_name=new.name)
+    # What went from one of them to the other is now the agent's own lesson.
+    between = served.filter(agent__in=(old, new), memory__agent__in=(old, new))
+    between.filter(from_other_agent=True, memory__follows_original=False).update(
+        from_other_agent=False
+    )
 
 
 def _move_references(old: Model, new: Model) -> None:
