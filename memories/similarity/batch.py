@@ -2,14 +2,16 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from numpy.typing import NDArray
 
+from memories.experience.models import CORRECTION
 from memories.models import IndexEntry, Memory
 from memories.search import Scope, chunking, partition_of
 from memories.search.embedder import Embedder, Vectors, unit
@@ -18,6 +20,7 @@ from memories.similarity.claims import claim_of
 from memories.similarity.comparison import MIN_SIMILARITY, Relation
 from memories.similarity.on_write import relation_of, sharing_keywords
 from projects.sql import array, rows
+from thyma.shared.guard.corrections import Correction
 from thyma.shared.text import terms
 
 _NEAREST = 5
@@ -61,13 +64,35 @@ def find_pairs(
                 scores.setdefault(frozenset((one, other)), score)
     by_pk |= among.in_bulk({pk for pair in scores for pk in pair} - by_pk.keys())
 
-    pairs, parse = [], cache(claim_of)
+    pairs, parse = {}, cache(claim_of)
     for pair, score in scores.items():
         if pair <= by_pk.keys():
-            older, newer = sorted((by_pk[pk] for pk in pair), key=lambda m: (m.updated_at, m.pk))
+            older, newer = _older_first(by_pk[pk] for pk in pair)
             if relation := relation_of(older, newer, score, parse):
-                pairs.append(Pair(relation, older, newer))
-    return pairs
+                pairs[older, newer] = relation
+    pairs |= dict.fromkeys(_competing_corrections(subjects, among), "conflict")
+    return [Pair(relation, *pair) for pair, relation in pairs.items()]
+
+
+def _older_first(pair: Iterable[Memory]) -> tuple[Memory, Memory]:
+    older, newer = sorted(pair, key=lambda memory: (memory.updated_at, memory.pk))
+    return older, newer
+
+
+def _competing_corrections(
+    subjects: Sequence[Memory], among: QuerySet[Memory]
+) -> Iterator[tuple[Memory, Memory]]:
+    """Compared by their terms, since the names of two rival tools are not similar as text."""
+
+    def read(memories: Iterable[Memory]) -> list[tuple[Memory, Correction]]:
+        shared = (each for each in memories if each.source == CORRECTION and not each.private)
+        parsed = ((each, Correction.from_rule(each.body, each.tags)) for each in shared)
+        return [(memory, correction) for memory, correction in parsed if correction]
+
+    if new := read(subjects):
+        for (one, first), (other, second) in product(new, read(among.filter(source=CORRECTION))):
+            if first.competes_with(second):
+                yield _older_first((one, other))
 
 
 def find_clusters(memories: Sequence[Memory], model: Embedder | None) -> list[list[Memory]]:

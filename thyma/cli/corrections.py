@@ -111,10 +111,11 @@ def _add(text: str, personal: bool, cues: tuple[str, ...]) -> None:
     whom = " for all your projects" if personal else ""
     rows = [body | api.post(api.project_path("corrections"), body | origin) for body in bodies]
     refresh_guard_cache(api.target)
-    lines = [
-        f"Saved {row['id']}{whom}: {each.summary}. Undo: {suggest('undo', row['change'])}"
-        for each, row in zip(found, rows, strict=True)
-    ]
+    lines = []
+    for each, row in zip(found, rows, strict=True):
+        undo = suggest("undo", row["change"])
+        lines.append(f"Saved {row['id']}{whom}: {each.summary}. Undo: {undo}")
+        lines += [f"It replaces the earlier correction {earlier}." for earlier in row["replaced"]]
     emit({"corrections": rows}, "\n".join(lines))
 
 

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from tests.inbox.mail import ask, request_of
 from tests.memories.upkeep.conftest import apply, plan
 from tests.support.clients import ok, refusal
+from tests.support.reporting import correct
 
 
 @pytest.fixture
@@ -42,3 +43,20 @@ def test_a_plan_cannot_settle_it_and_its_request_says_so(api, pair):
     sources = [{"id": each["id"], "version": 1} for each in pair]
     step = {"action": "merge", "survivor": pair[0]["id"], "memories": sources}
     assert refusal(apply(api, empty | {"steps": [step]})) == (409, "is_a_correction")
+
+
+def test_rival_versions_and_tools_reach_review(api, cli, check, web):
+    rivals = ["Python 3.11", "Python 3.12", "jest", "vitest"]
+    for term in [*rivals, "Python 3", "Node 22", "uv", "uvx"]:
+        cli("corrections", "--add", f"always use `{term}`")
+    check()
+    cards = web.page("review", show="conflict").select("form.review")
+    found = [{term for term in rivals if f"use `{term}`." in card.text} for card in cards]
+    assert sorted(map(sorted, found)) == [rivals[:2], rivals[2:]]
+
+
+def test_a_second_choice_for_one_term_says_that_it_replaces_the_first(api, cli):
+    first = correct(api, "pip", "uv")
+    shown = cli("corrections", "--add", "use poetry instead of pip")
+    assert f"It replaces the earlier correction {first['id']}." in shown
+    assert in_force(api) == [("poetry", "tool-preference")]

@@ -7,13 +7,14 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from thyma.shared.guard.tools import term_words, tools_excluded_by
+from thyma.shared.guard.tools import are_alternatives, term_words, tools_excluded_by
 
 TERM_LENGTH = 200
 SCOPE_LENGTH = 500
 # A term that starts with one of these is something to do, not something to use.
 ACTIONS = "(?:force[- ])?push|commit|merge|rebase|deploy|publish|edit|modify|delete|skip"
 _ACTION = re.compile(rf"(?i)(?:{ACTIONS})(?: |$)")
+_VERSION = re.compile(r"\d+(?:\.\d+)*")
 _RULE = re.compile(
     r"(?is)(?:^(?P<reporter>\S+) reports that the user said: )?"
     r"\b(?:use `(?P<right>[^`]+)` instead of `(?P<wrong>[^`]+)`"
@@ -120,3 +121,20 @@ class Correction:
         if self.wrong:
             return self.wrong.casefold() == earlier.right.casefold()
         return self.names(earlier.right) or earlier.right.casefold() in self.avoided
+
+    def competes_with(self, other: "Correction") -> bool:
+        """Whether they choose two versions of one thing, or two tools for one job.
+
+        Both may be meant, so neither replaces the other, and a person is asked.
+        """
+        if not (self.right and other.right) or self.scope.casefold() != other.scope.casefold():
+            return False
+        shorter, longer = sorted((self.right.casefold(), other.right.casefold()), key=len)
+        # As with uv and uvx, or Python 3 and Python 3.12.
+        if longer.startswith(shorter) and not (shorter[-1] + longer[len(shorter) :][:1]).isdigit():
+            return False
+        is_one_thing = _VERSION.sub("0", shorter) == _VERSION.sub("0", longer) and shorter != longer
+        # With "instead of", each tool has its own job: ruff for flake8, black for yapf.
+        return is_one_thing or (
+            not (self.wrong or other.wrong) and are_alternatives(shorter, longer)
+        )
