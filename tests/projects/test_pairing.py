@@ -173,5 +173,30 @@ def test_one_machine_pairs_with_two_projects_and_each_repository_finds_its_own(
     assert "revoked" in laptop.fails("recall", "ops", "first")
 
 
+def test_a_machine_with_two_pairings_follows_renames_and_a_deletion(
+    team, api, new_team, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pairing, "POLL_SECONDS", 0)
+    laptop, second, old = Cli(tmp_path / "laptop"), new_team(), team.project.name
+    for each in (team, second):
+        with waiting_to_pair(laptop, team.url) as (code, finish):
+            ok(each.owner.post(f"pairings/{code}/approve"))
+            finish()
+
+    ok(api.patch(f"/projects/{old}", json={"name": "archive"}))
+    laptop("learn", "ops", "By the new name", "--project", "Archive")
+    laptop("learn", "ops", "By the old name", "--project", old)
+    ok(second.owner.patch(f"/projects/{second.project.public_id}", json={"name": old}))
+    laptop("learn", "ops", "In its successor", "--project", old)
+    assert sorted(api.texts("ops")) == ["By the new name", "By the old name"]
+    assert second.owner.texts("ops") == ["In its successor"]
+    assert all(name in laptop("project", "list") for name in ("archive", old))
+
+    ok(second.owner.post("delete", json={"confirm": old}))
+    assert old not in laptop("project", "list")
+    laptop("project", "use", "archive")
+    assert "By the new name" in laptop("recall", "ops", "name")
+
+
 def test_pairing_over_plain_http_is_refused_before_anything_is_sent(tmp_path):
     assert "is plain HTTP" in Cli(tmp_path).fails("pair", "http://thyma.invalid")

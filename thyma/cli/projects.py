@@ -12,7 +12,7 @@ from thyma.cli.options import dry_run_option
 from thyma.cli.scopes import exclude, include
 from thyma.client import config
 from thyma.client.caller import connect
-from thyma.client.connection import Connection, setting
+from thyma.client.connection import Connection, paired_projects, setting
 from thyma.client.http import Refused, segment
 from thyma.client.project_file import (
     RELATIVE_PATH,
@@ -125,7 +125,16 @@ def list_projects() -> None:
     Examples:
       thyma project list
     """
-    reply = connect().get("/projects")
+    api = connect()
+    # A paired token lists only its own project, and stops working when that is deleted.
+    paired = [] if setting("THYMA_TOKEN") else [each for each, _ in paired_projects(api.target)]
+    try:
+        reached = api.get("/projects")["projects"]
+    except Refused:
+        if not paired:
+            raise
+        reached = []
+    reply = {"projects": list({each["id"]: each for each in (*reached, *paired)}.values())}
     rows = [(p["name"], p["id"], p["plan"].title(), p["role"]) for p in reply["projects"]]
     empty = "No projects yet. Create one: thyma project create NAME"
     emit(reply, table([("PROJECT", "ID", "PLAN", "ROLE"), *rows]) if rows else empty)

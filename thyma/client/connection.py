@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +11,12 @@ from urllib.parse import quote
 
 from thyma.client import config, refused_token
 from thyma.client.config import Server
-from thyma.client.http import Api, is_private_channel, normalise_url, segment
+from thyma.client.http import Api, Refused, is_private_channel, normalise_url, segment
 from thyma.client.project_file import ProjectFile, find_project_file, worktree_of
 from thyma.client.records import short_digest
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
+from thyma.shared.text import ids
 
 DEFAULT_SOURCE = "this machine's default"
 
@@ -81,6 +83,9 @@ class Connection(Api):
                 code="missing_token",
             )
         require_safe_channel(server, target.environment)
+        if not target.setting("THYMA_TOKEN"):
+            token = _paired_token_by_current_name(target) or token
+        self._own_token = token
         super().__init__(
             server.url,
             token,
@@ -125,13 +130,35 @@ class Connection(Api):
     def _error_message(self, reply: Json) -> str:
         if reply["code"] not in refused_token.CAUSES:
             return super()._error_message(reply)
-        own = self.server.token_for(self.target.project)
         return refused_token.explain(
             reply,
             self.server,
             is_from_environment=bool(self.target.setting("THYMA_TOKEN")),
-            is_for_tools=self.headers["Authorization"] != f"Bearer {own}",
+            is_for_tools=self.headers["Authorization"] != f"Bearer {self._own_token}",
         )
+
+
+def paired_projects(target: Target) -> Iterator[tuple[Json, str]]:
+    """Each project that a pairing of this machine still reaches, as it is now, and its token."""
+    for project_id, pairing in target.server.paired.items():
+        api = Api(target.server.url, pairing["token"])
+        api.timeout = target.timeout
+        with suppress(Refused):
+            yield api.get(f"/projects/{segment(project_id)}"), pairing["token"]
+
+
+def _paired_token_by_current_name(target: Target) -> str | None:
+    """Since it was paired, a project may have been renamed, and another may have taken its name."""
+    server, name = target.server, (target.project or "").lower()
+    tokens = {server.token, *(pairing["token"] for pairing in server.paired.values())}
+    if len(tokens) == 1 or not name or name.startswith(ids.PROJECT):
+        return None
+    # The caller's own request reports an outage, or falls back on the spool or the local copy.
+    with suppress(Unreachable):
+        for project, token in paired_projects(target):
+            if project["name"].lower() == name:
+                return token
+    return None
 
 
 def require_safe_channel(server: Server, environment: Mapping[str, str] = os.environ) -> None:
