@@ -1,6 +1,11 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from django.db import connection, transaction
 from playwright.sync_api import expect
 
+from projects.access import Caller, access_project
 from projects.models import AuditEvent, Project
 from projects.pairing import start_pairing
 from tests.inbox.mail import ask
@@ -9,9 +14,11 @@ from tests.support.clients import Cli, ok, refusal
 from tests.support.reporting import correct, record
 from tests.support.storage import tables_containing
 from tests.support.visitor import words
+from tests.thyma_web.api.routes import FACT
 from thyma.client.connection import locate
 from thyma.offline.copy import LocalCopy
 from thyma.offline.sync import Syncer
+from thyma_web.workflows.project_deletion import delete_project
 
 
 @pytest.fixture
@@ -108,6 +115,36 @@ def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cl
     }
     assert app.open(moved)["text"] == moved["text"]
     assert AuditEvent.objects.get(action="project.delete", target=name).user == team.user
+
+
+def requests_waiting_for_locks():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted")
+        return cursor.fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda api, web: api.post("memories", json=FACT | {"agent": "newcomer"}),
+        lambda api, web: api.post("messages", json={"to": "ops", "text": "Still there?"}),
+        lambda api, web: api.post("corrections", json={"agent": "ops", "wrong": "pip"}),
+        lambda api, web: web.submit("new-agent", name="newcomer"),
+    ],
+    ids=["memory", "message", "correction", "form"],
+)
+def test_a_write_that_waited_for_the_deletion_is_told_so(team, api, web, write):
+    api.learn("ops", "Acme pays on Net-30 terms")
+    owner = access_project(Caller(user=team.user), team.project.public_id)
+    with ThreadPoolExecutor() as pool:
+        with transaction.atomic():
+            delete_project(owner, confirmed_name=team.project.name)
+            waiting = pool.submit(write, api, web)
+            while not (waiting.done() or requests_waiting_for_locks()):
+                time.sleep(0.02)
+        reply = waiting.result()
+    assert reply.status_code in (404, 503), reply.text
+    assert not Project.objects.filter(pk=team.project.pk).exists()
 
 
 def test_a_machine_whose_default_project_was_deleted_still_opens_the_dashboard(team, api, tmp_path):

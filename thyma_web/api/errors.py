@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig
-from django.db import InterfaceError, OperationalError
+from django.db import Error
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from projects.errors import Invalid, Refusal, TooLarge
-from projects.outages import explain_outage
+from projects.outages import explain_outage, is_outage
 from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 from thyma_web.api.unknown_fields import describe_unknown
 
@@ -30,7 +30,7 @@ def error_response(status: int, code: str, message: str, **details: Any) -> Json
 def _as_refusal(error: BaseException | None) -> Refusal | None:
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, OperationalError | InterfaceError):
+    if isinstance(error, Error) and is_outage(error):
         return explain_outage(error)
     if isinstance(error, HttpError):
         return _as_refusal(error.__cause__) or Refusal(error.message)

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
-from django.db import InterfaceError, OperationalError
+from django.db import Error
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -38,7 +38,7 @@ from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
 from projects.idempotency import submitted_once
 from projects.models import Project, User
-from projects.outages import explain_outage
+from projects.outages import explain_outage, is_outage
 from projects.plans.entitlements import PlanStatus, plan_status_of
 from projects.validation import check_storable
 from thyma_web.middleware.thread_limits import claim_thread
@@ -99,7 +99,9 @@ def public_page(view: View) -> View:
             response = _respond_once(request, partial(view, request, **arguments))
         except Refusal as refusal:
             response = refusal_response(request, refusal)
-        except (OperationalError, InterfaceError) as error:
+        except Error as error:
+            if not is_outage(error):
+                raise
             response = refusal_response(request, explain_outage(error))
         add_never_cache_headers(response)
         return response
