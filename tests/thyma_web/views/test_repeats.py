@@ -1,5 +1,7 @@
 """An action happens once, and to what the person saw: double clicks, lost replies, stale pages."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,6 +9,7 @@ from projects import members
 from projects.access import Caller, access_project
 from projects.models import Project, Role
 from tests.inbox.mail import inbox
+from tests.support.clients import new_user, ok
 from tests.support.visitor import words
 
 FACTS = ("Acme pays on Net-30 terms", "Deploys are frozen on Fridays", "Staging runs Postgres 16")
@@ -45,6 +48,8 @@ def wait_for_rows(page, count):
 
 def test_a_second_click_or_key_spares_the_row_that_slid_into_place(team, api, facts, browse):
     page = browse(team.user, "agents/ops/")
+    # However slow this machine is, each second click then counts as coming at once.
+    page.evaluate("() => { const now = Date.now(); Date.now = () => now }")
     posts, rows = posts_of(page), page.locator(".memory-text")
     click_twice(page, page.get_by_label("Delete").first, lambda: wait_for_rows(page, 2))
     expect(page.locator(".toast")).to_contain_text(f"Moved “{FACTS[2]}” to the trash.")
@@ -68,29 +73,74 @@ def test_a_second_click_or_key_spares_the_row_that_slid_into_place(team, api, fa
         expect(rows).to_have_count(count)
 
 
-def test_a_form_that_loads_a_page_is_submitted_once(team, browse):
-    link = members.invite(
-        access_project(Caller(user=team.user), team.project.public_id), Role.MEMBER, ""
-    ).secret
-    page = browse(None, f"/join/{link}")
+def test_a_click_or_key_at_a_normal_pace_counts_even_if_the_server_is_slow(team, facts, browse):
+    def answer_late(route):
+        page.wait_for_timeout(700)
+        route.continue_()
+
+    page = browse(team.user, "agents/ops/")
+    page.route("**/memories/delete", answer_late)
+
+    def read_the_result():
+        wait_for_rows(page, 2)
+        page.wait_for_timeout(400)
+
+    click_twice(page, page.get_by_label("Delete").first, read_the_result)
+    expect(page.locator(".memory-text")).to_have_text([FACTS[0]])
+
+
+def submit_twice(page, button):
+    """The second comes while the first is under way, and would cancel its navigation."""
     posts = posts_of(page)
+    with page.expect_navigation():
+        button.evaluate("b => { b.click(); setTimeout(() => b.click(), 20) }")
+    assert len(posts) == 1
 
-    def submit_twice():
-        # The second comes while the first is under way, and would cancel its navigation.
-        with page.expect_navigation():
-            page.locator(".primary").evaluate("b => { b.click(); setTimeout(() => b.click(), 20) }")
 
+def test_a_form_that_loads_a_page_is_submitted_once(team, new_team, browse):
+    def invitation_to(team):
+        owner = access_project(Caller(user=team.user), team.project.public_id)
+        return f"/join/{members.invite(owner, Role.MEMBER, '').secret}"
+
+    def set_password(password):
+        for label in ("New password", "The same again"):
+            page.get_by_label(label).fill(password)
+        submit_twice(page, primary)
+
+    page = browse(None, invitation_to(team))
+    primary, heading = page.locator(".primary"), page.get_by_role("heading", level=1)
     page.get_by_label("Name").fill(f"guest-{team.project.pk}")
-    for label in ("New password", "The same again"):
-        page.get_by_label(label).fill(PASSWORD)
-    submit_twice()
-    expect(page.get_by_role("heading", level=1)).to_have_text(team.project.name)
+    set_password(PASSWORD)
+    expect(heading).to_have_text(team.project.name)
+
+    page.goto(invitation_to(other := new_team()))
+    submit_twice(page, primary)
+    expect(heading).to_have_text(other.project.name)
+
+    page.goto("/password")
+    page.get_by_label("Current password").fill(PASSWORD)
+    set_password(PASSWORD.upper())
+    expect(page.locator(".toast")).to_contain_text("Your password is set")
 
     page.goto("/new-project")
     page.get_by_label("Name").fill("second")
-    submit_twice()
-    expect(page.get_by_role("heading", level=1)).to_have_text("second")
-    assert len(posts) == 2
+    submit_twice(page, primary)
+    expect(heading).to_have_text("second")
+
+
+def test_a_pairing_and_a_request_for_pro_are_approved_once(team, api, browse):
+    started = ok(team.client(None).post("/pairings", json={"machine": "laptop"}))
+    page = browse(team.user, f"/pair?code={started['user_code']}")
+    submit_twice(page, page.get_by_role("button", name="Approve"))
+    expect(page.locator(".toast")).to_contain_text("Approved laptop.")
+
+    team.downgrade()
+    ok(api.post("plan/request", json={}))
+    path = f"/admin/projects/planrequest/{team.project.plan_requests.get().pk}/change/"
+    page = browse(new_user(is_superuser=True), path)
+    page.get_by_label("Approve").check()
+    submit_twice(page, page.get_by_role("button", name="Save"))
+    expect(page.locator(".messagelist li")).to_have_text([re.compile("changed successfully")])
 
 
 def test_a_message_whose_reply_was_lost_is_sent_once(team, api, facts, browse):

@@ -1,12 +1,18 @@
 // Makes each action happen once: it absorbs second clicks and keys, and marks retries for the server.
-const SETTLE_MILLISECONDS = 700;
+// A click or key is a repeat if it comes this soon after the first,
+const REPEAT_MILLISECONDS = 700;
+// or so soon after the page changed that nobody could have seen the change.
+const REACTION_MILLISECONDS = 300;
 // No event says that a navigation was stopped, so a form is given back after this long.
 const LEAVING_MILLISECONDS = 10_000;
 const ACTION_BUTTONS = "button[hx-post], form:is([method=post], [hx-post]) [type=submit]";
 const LAST_CLICK = "thyma-last-click";
 const underWay = new Set();
 let requestKeys = new WeakMap();
+let actedAt = Number(sessionStorage.getItem(LAST_CLICK));
 let settledAt = 0;
+
+const timeToSettle = () => Math.max(actedAt + REPEAT_MILLISECONDS - Date.now(), REACTION_MILLISECONDS);
 
 export const isUnderWay = (control) => underWay.has(control);
 export const isSettling = () => underWay.size > 0 || performance.now() < settledAt;
@@ -15,9 +21,10 @@ export const pageLeft = () => new Promise((resolve) => setTimeout(resolve, LEAVI
 // `shown` resolves when the page shows the result of the control's action.
 export async function holdUntil(control, shown) {
   underWay.add(control);
+  actedAt = Date.now();
   await shown;
   underWay.delete(control);
-  settledAt = performance.now() + SETTLE_MILLISECONDS;
+  settledAt = performance.now() + timeToSettle();
 }
 
 // A control keeps its key until it succeeds, so the server can tell a retry from a new action.
@@ -30,7 +37,7 @@ export function addRequestKey(control, formData) {
 export const dropRequestKey = (control) => requestKeys.delete(control);
 
 function ignorePointerBriefly(button) {
-  button.animate({ pointerEvents: ["none", "none"] }, SETTLE_MILLISECONDS);
+  button.animate({ pointerEvents: ["none", "none"] }, timeToSettle());
 }
 
 // Each button, with what it would do, to what, and where it is on the screen.
@@ -51,8 +58,8 @@ export function guardButtonsThatMove() {
 }
 
 // The same holds when the first click loaded this page.
-addEventListener("click", () => sessionStorage.setItem(LAST_CLICK, Date.now()), { capture: true });
-if (Date.now() - sessionStorage.getItem(LAST_CLICK) < SETTLE_MILLISECONDS) {
+addEventListener("click", () => sessionStorage.setItem(LAST_CLICK, (actedAt = Date.now())), { capture: true });
+if (Date.now() - actedAt < REPEAT_MILLISECONDS) {
   document.querySelectorAll(ACTION_BUTTONS).forEach(ignorePointerBriefly);
 }
 
