@@ -1,4 +1,4 @@
-"""The template tag for the compaction notices on an agent's pages."""
+"""Template tags for upkeep: an agent's compaction notices, and decisions in Review."""
 
 from typing import Any
 
@@ -9,8 +9,10 @@ from inbox.models import RequestKind
 from inbox.requests import pending_request
 from memories.models import NoticeKind
 from memories.upkeep.compaction_notices import headline, notices_for
+from thyma_web.views.shown import fingerprint
 
 register = template.Library()
+register.filter(fingerprint)
 
 
 @register.inclusion_tag("upkeep/notices.html", takes_context=True)

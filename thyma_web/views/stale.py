@@ -14,6 +14,7 @@ from memories.writes.drafts import Words
 from projects.access import Actor
 from projects.errors import Invalid
 from thyma_web.views.base import project_page, success_response
+from thyma_web.views.shown import require_as_shown
 from thyma_web.views.toasts import name_memories
 
 
@@ -71,7 +72,10 @@ class _UpdateForm(forms.Form):
 @require_POST
 @project_page
 def keep(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
-    kept = stale.keep_memories(actor, [stale.reported_of(access_memory(actor, memory_id))])
+    memory = access_memory(actor, memory_id)
+    reported = stale.reported_of(memory)
+    require_as_shown(request, memory, reported)
+    kept = stale.keep_memories(actor, [reported])
     message = f"Kept {name_memories(actor, [memory_id])} as it is."
     return success_response(request, message, undo=kept.change)
 
@@ -81,6 +85,7 @@ def keep(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
 def update(request: HttpRequest, actor: Actor, memory_id: str) -> HttpResponse:
     actor.require_write()
     memory = access_memory(actor, memory_id)
+    require_as_shown(request, memory, stale.reported_of(memory))
     if not (form := _UpdateForm(request.POST)).is_valid():
         raise Invalid("The form is incomplete. Reload the page and try again.")
     when, body = (form.cleaned_data[name].replace("\r\n", "\n") for name in ("when", "body"))

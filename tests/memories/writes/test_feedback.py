@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.clients import ok, refusal
 from thyma.client.connection import locate
@@ -89,6 +90,21 @@ def test_a_wrong_memory_is_marked_until_a_person_settles_it(api, web):
     web.act(f"/m/{fact['id']}/still-true")
     assert "disputed" not in api.context("ops", TASK)["prompt_block"]
     assert FACT not in web.text("review", show="disputed")
+
+
+@pytest.mark.parametrize("path", ["review", "/m/{id}"])
+def test_still_true_does_not_settle_a_dispute_that_the_page_did_not_show(team, api, browse, path):
+    fact = api.learn("billing", FACT)
+    say(api, fact, "wrong", task="sent 900 at once", agent="ops")
+    page = browse(team.user, path.format(**fact))
+    say(api, fact, "wrong", task="the limit is now 50", agent="ops")
+    button = page.get_by_role("button", name="Still true")
+    button.click()
+    expect(page.locator(".toast.error")).to_contain_text("nothing was done")
+    expect(page.get_by_text("the limit is now 50").first).to_be_visible()
+    assert "disputed] Stripe" in api.context("ops", TASK)["prompt_block"]
+    button.click()
+    expect(page.locator(".toast")).to_contain_text("no longer disputed")
 
 
 def test_recall_marks_a_disputed_memory(cli, api):

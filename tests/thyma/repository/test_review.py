@@ -30,7 +30,6 @@ def test_a_card_offers_to_update_keep_or_delete(repo, team, api, web, browse):
     card.get_by_role("button", name="Still true").click()
     page.get_by_text("We once had").first.wait_for(state="detached")
     card.get_by_role("button", name="Delete").click()
-    print(page.inner_text("body"))
     page.get_by_text("Nothing is stale").wait_for()
 
     now = api.open(updated)
@@ -38,6 +37,22 @@ def test_a_card_offers_to_update_keep_or_delete(repo, team, api, web, browse):
     assert now["checkout"]["files"] == now["paths"] == ["retry/policy.py"]
     assert [api.open(each)["status"] for each in (kept, deleted)] == ["live", "trashed"]
     repo.assert_stale()
+
+
+def test_a_decision_does_not_settle_a_report_that_its_card_did_not_show(repo, web):
+    memory = repo.learn(f"The guide to {RETRIES} is docs/a.md")
+
+    def remove_and_show(path):
+        repo.remove(path)
+        repo.thyma("verify", exit_code=1)
+        return web.page("review", show="stale").select_one("[name=shown]")["value"]
+
+    earlier, now = remove_and_show("docs"), remove_and_show("src")
+    for action in ("keep", "update"):
+        form = {"shown": earlier, "version": memory["version"], "body": "There is no guide"}
+        assert web.submit(f"review/stale/{memory['id']}/{action}", **form).status_code == 409
+    web.act(f"review/stale/{memory['id']}/keep", shown=now)
+    assert cards(web) == []
 
 
 def test_an_abandoned_branch_goes_to_review_and_keeping_it_is_free(repo, team, api, web):

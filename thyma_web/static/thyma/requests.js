@@ -51,7 +51,7 @@ function showUnreachable() {
 document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
   showFailure(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText);
   // The row has gone or changed, so the list is out of date.
-  if ([404, 409].includes(xhr.status) && elt.closest("[data-row], #bulk, .review")) refresh();
+  if ([404, 409].includes(xhr.status) && elt.closest("[data-row], #bulk, .review, [name=shown]")) refresh();
 });
 document.addEventListener("htmx:sendError", showUnreachable);
 document.addEventListener("htmx:timeout", showUnreachable);
