@@ -53,7 +53,9 @@ def test_a_wildcard_at_the_root_stays_there(api):
 def test_a_write_without_cues_asks_for_them_in_one_line(cli):
     saved, asked = cli("learn", "billing", FACT).splitlines()
     memory_id = saved.split()[-1].rstrip(".")
-    assert f"thyma edit {memory_id} --cue" in asked
+    assert "Save it again with example tasks: --cue" in asked
+    assert cli.json("learn", "billing", FACT, "--cue", CUES[1])["id"] == memory_id
+    assert lists(cli.json("open", memory_id)) == (CUES[1:2], [])
     assert lists(cli.json("edit", memory_id, "--cue", CUES[0])) == (CUES[:1], [])
     assert lists(cli.json("edit", memory_id, "--cue", "", "--path", "a.py")) == ([], ["a.py"])
 
