@@ -98,6 +98,10 @@ ddev exec -s web 'php artisan migrate:fresh'
 ddev drush sql:drop
 ddev mysql -e 'drop database db'
 lando artisan migrate:reset
+lando destroy -y
+ddev delete -Oy
+ddev stop --remove-data --omit-snapshot
+npx supabase stop --no-backup
 lando ssh -s db -c 'dropdb shop'
 infisical run --env prod -- npx prisma migrate reset
 infisical run --command='rails db:drop'

@@ -92,6 +92,11 @@ _BY_PROGRAM: dict[str, list[tuple[list[str], _Wrapper]]] = {}
 for _name, _wrapper in _WRAPPERS.items():
     _BY_PROGRAM.setdefault(_name.split()[0], []).append((_name.split()[1:], _wrapper))
 
+# Not a container's program, although these tools run any other word as one.
+_OWN_COMMANDS = {
+    ("lando", "destroy"),
+    *(("ddev", verb) for verb in ("delete", "stop", "rm", "remove")),
+}
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser"})
 # These join their arguments and hand them to a shell, as does `ddev exec`.
 _JOINING = frozenset({"ssh", "watch", "parallel"})
@@ -132,6 +137,8 @@ def started_by(call: Call) -> Iterator[Call | str]:
         yield from _as_wrapper(call, replace(call, words=script))
     elif program in ("pnpm", "yarn", "bun") and (packaged := _packaged(arguments)):
         yield from _as_wrapper(call, replace(call, words=packaged))
+    elif (program, *arguments[:1]) in _OWN_COMMANDS:
+        return
     elif program == "sail" and arguments[:1] == ["down"]:
         yield from _as_wrapper(call, replace(call, words=["docker", "compose", *arguments]))
     elif program in _BY_PROGRAM:
