@@ -30,13 +30,12 @@ class Mention(NamedTuple):
 def _commands_in(memory: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Yield each quoted or fenced text, with the excerpt to show for it."""
     is_rule, is_fenced = memory["type"] == "procedural", False
-    heading = f"{memory['title']}: " if memory["title"] else ""
-    for line in f"{memory['text']}\n{memory['title'] or ''}\n{memory['when'] or ''}".split("\n"):
-        excerpt = (
-            memory["text"]
-            if is_rule
-            else f"{heading}{line if line in memory['text'] else memory['text']}"
-        )
+    title = memory["title"] or ""
+    for line in f"{memory['text']}\n{title}\n{memory['when'] or ''}".split("\n"):
+        excerpt = line if not is_rule and line in memory["text"] else memory["text"]
+        # `tidy` takes a note's title from its first line.
+        if title and not is_rule and not excerpt.lstrip("-*+ ").startswith(title):
+            excerpt = f"{title}: {excerpt}"
         if line.lstrip().startswith("```"):
             is_fenced = not is_fenced
         elif is_fenced:

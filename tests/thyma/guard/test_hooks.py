@@ -115,11 +115,13 @@ def test_a_correction_of_letter_case_warns_only_on_the_wrong_spelling(machine, a
 def test_rules_and_notes_that_quote_a_command_warn(machine, api):
     api.practice("web", "running terraform plan", "select the staging workspace first")
     api.note("web", "Releases", "Intro.\nNever `git push --tags`: CI makes the tags.")
+    api.note("web", "Run `make docs` with:", "- Run `make docs` with:\n  - a clean tree")
     api.practice("web", "running make seed", "a private matter", private=True)
     wait_for(lambda: "staging workspace" in warning(machine, "terraform plan -out x"))
     wait_for(
         lambda: "Releases: Never `git push --tags`" in warning(machine, "git push origin --tags")
     )
+    assert wait_for(lambda: warning(machine, "make docs")).count("Run `make docs` with:") == 1
     assert warning(machine, "git push; terraform fmt; make seed; echo terraform plan") == ""
     assert machine.json("guard", "git push --tags")["verdict"] == "warn"
 
