@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from agents.files import FileReport, Sizes, Unloaded, Usage
+from agents.sessions import close_session
 from memories.writes.file_reports import report_file
 from memories.writes.tidy import Entry, move_entries
 from projects.access import Actor
@@ -63,6 +64,7 @@ def _nearly_full(owner: Actor) -> None:
         memory_ids=ids,
     )
     report_file(owner, nearly_full)
+    close_session(tidier, "impl_api", "Tidied AGENTS.md")
 
 
 def _truncated(owner: Actor) -> None:

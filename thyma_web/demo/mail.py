@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from agents.files import FileReport, Sizes, Usage
+from agents.sessions import close_session
 from inbox import reading, requests
 from inbox.access import access_inbox
 from inbox.sending import ask, reply, send
@@ -46,6 +47,7 @@ def _ask_to_tidy(owner: Actor) -> None:
     send(owner, "release-bot", "Move your long memory entries into Thyma memories.")
     _read(release)
     _tidy(release)
+    close_session(release, "release-bot", "Tidied MEMORY.md")
     _read(owner)
 
 
