@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet, Value
+from django.db.models import Q, QuerySet, Value
 
 from agents.models import WorkSession
 from memories.access import hidden
@@ -92,7 +92,9 @@ def _as_it_was(actor: Actor, memory: Memory, at: datetime) -> Memory | None:
     """None if the caller may not read the text that it had then."""
     if memory.updated_at <= at:
         return memory
-    entry = latest_entry(memory, revisions_of(actor, memory).filter(change__created_at__lte=at))
+    # A hook warns of its own machine's failure before the server has stored it.
+    until_then = Q(change__created_at__lte=at) | Q(version=1)
+    entry = latest_entry(memory, revisions_of(actor, memory).filter(until_then))
     if entry is None or entry.content is None:
         return None
     earlier = copy(memory)

@@ -16,6 +16,7 @@ from memories.models.memory import Content
 from memories.models.serving import LOG_RETENTION
 from memories.pointers import files_pointing_at
 from projects.access import Actor
+from thyma.shared.text.feedback import Verdict
 from thyma_web.views.base import page_of, project_page, render_page
 from thyma_web.views.markup import difference
 
@@ -57,6 +58,9 @@ def _remarks(before: HistoryEntry, after: HistoryEntry) -> list[str]:
         )
     if was.private != now.private:
         remarks.append("made private" if now.private else "shared")
+    action = after.revision.change.action
+    if action == Verdict.HELPED or (action == Verdict.IRRELEVANT and not remarks):
+        remarks.insert(0, action)
     return remarks
 
 

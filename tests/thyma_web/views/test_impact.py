@@ -9,7 +9,7 @@ from memories.models import Serving
 from projects.models import Project
 from tests.support.chromium import PHONE, assert_accessible
 from tests.support.clients import ok
-from tests.support.reporting import report
+from tests.support.reporting import capture, key, report
 from tests.support.visitor import words
 
 TERMS = "Acme Corp payment terms are Net-30"
@@ -44,6 +44,13 @@ def test_the_demo_happened_in_order(api):
     assert times == sorted(times)
 
 
+def test_the_history_behind_a_figure_of_feedback_names_the_verdict(team, api, web):
+    fact = api.learn("billing", TERMS)["id"]
+    for verdict in ("helped", "irrelevant"):
+        ok(api.post(f"memories/{fact}/feedback", json={"verdict": verdict}))
+        assert f"{team.user}: {verdict}" in words(web.page(f"/m/{fact}").select_one(".revision"))
+
+
 def test_an_empty_project_and_a_bad_period_get_a_page(web):
     assert "0 briefings" in web.text("impact/")
     assert "There are none" in web.text("impact/most_used")
@@ -68,7 +75,7 @@ def test_a_session_shows_what_was_told_as_it_was_then_and_takes_feedback(team, a
     expect(told.filter(has_text=TERMS)).to_contain_text("Shares words with the task changed since")
     expect(told.filter(has_text=TERMS).get_by_role("button")).to_have_count(0)
     expect(told.filter(has_text="production")).to_contain_text("Pinned, so it is in every briefing")
-    expect(page.locator(".timeline > li").last).to_contain_text("was stopped git.reset-hard")
+    expect(page.locator(".timeline > li").last).to_contain_text("for approval git.reset-hard")
     at_file = told.filter(has_text="jitter")
     expect(at_file).to_contain_text("Its paths match the file")
     page.get_by_label("The task").fill("retry the invoices")
@@ -82,3 +89,14 @@ def test_a_session_shows_what_was_told_as_it_was_then_and_takes_feedback(team, a
     page.get_by_role("link", name="Called helpful").click()
     page.get_by_role("link", name="Keep the jitter").click()
     expect(page.get_by_role("main")).to_contain_text("retry the invoices")
+
+
+def test_a_warning_that_is_older_than_its_failure_does_not_show_the_later_fix(api, web):
+    api.headers["Thyma-Agent"] = "ops"
+    session = api.learn("ops", TERMS)["session"]
+    failure = capture(api, "make dist", "No rule to make target")
+    report(api, "warning", days_ago=0.001, source="failures", name=failure["id"], denied=False)
+    report(api, "fix", key=key("make dist"), fix="make package", fix_key=key("make package"))
+    [told] = map(words, web.page(f"agents/ops/sessions/{session}").select(".told"))
+    assert "No rule to make target" in told
+    assert "make package" not in told
