@@ -56,8 +56,12 @@ class MemoryForm(forms.Form):
     when = TextField()
     then = TextField()
     text = TextField()
-    cues = LinesField(placeholder="Two or three example tasks that will need it, one on each line")
-    paths = LinesField(placeholder="Files to show it at, one glob on each line: src/billing/**")
+    cues = LinesField(
+        label="Cues: example tasks that will need it", placeholder="Two or three, one on each line"
+    )
+    paths = LinesField(
+        label="Paths: files to show it at", placeholder="One glob on each line: src/billing/**"
+    )
     tags = forms.CharField(
         required=False, widget=forms.TextInput({"placeholder": "Separated by commas"})
     )

@@ -90,7 +90,7 @@ def excerpt(memory: Memory | Content, words: Sequence[str] = ()) -> SafeString:
 def _after_title(note: Memory | Content) -> str:
     """A note's body without Markdown, and without the title that `tidy` took from its start."""
     text = _BOLD.sub(r"\1", _LAYOUT.sub("", note.body))
-    title = re.match(rf"\s*{re.escape(note.title)}[:,.]\s", text[:1000], re.IGNORECASE)
+    title = re.match(rf"\s*{re.escape(note.title.rstrip(':'))}[:,.]\s", text[:1000], re.IGNORECASE)
     return text[title.end() :] if title else text
 
 
