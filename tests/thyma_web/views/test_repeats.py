@@ -73,7 +73,7 @@ def test_a_second_click_or_key_spares_the_row_that_slid_into_place(team, api, fa
         expect(rows).to_have_count(count)
 
 
-def test_a_click_or_key_at_a_normal_pace_counts_even_if_the_server_is_slow(team, facts, browse):
+def test_a_click_at_a_normal_pace_counts_even_if_the_server_is_slow(team, facts, browse):
     def answer_late(route):
         page.wait_for_timeout(700)
         route.continue_()
@@ -87,6 +87,17 @@ def test_a_click_or_key_at_a_normal_pace_counts_even_if_the_server_is_slow(team,
 
     click_twice(page, page.get_by_label("Delete").first, read_the_result)
     expect(page.locator(".memory-text")).to_have_text([FACTS[0]])
+
+
+def test_three_deletions_are_undone_one_after_another(team, facts, browse):
+    page = browse(team.user, "agents/ops/")
+    for count in (2, 1, 0):
+        page.get_by_label("Delete").first.click()
+        wait_for_rows(page, count)
+    for count in (1, 2, 3):
+        page.locator(".toast:not([hidden]) [data-undo]").last.click()
+        wait_for_rows(page, count)
+    expect(page.locator(".memory-text")).to_have_text(FACTS[::-1])
 
 
 def submit_twice(page, button):

@@ -39,7 +39,7 @@ function expire(toast) {
 }
 
 function tidy() {
-  const confirmations = [...toasts.querySelectorAll(".toast:not(.error)")];
+  const confirmations = [...toasts.querySelectorAll(".toast:not(.error, [hidden])")];
   for (const toast of confirmations.slice(0, -MAX_CONFIRMATIONS)) toast.remove();
   for (const toast of confirmations.filter((each) => !each.dataset.timed)) {
     toast.dataset.timed = "yes";
