@@ -25,8 +25,9 @@ class Told:
     memory: Memory
     reason: str
     has_changed: bool
-    # The caller's latest feedback on it since the session began.
+    # The latest feedback on it since the session began, of the caller or one of their agents.
     verdict: str
+    verdict_agent: str | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def load_moments(
     def told(memory: Memory, at: datetime, reason: str = "") -> Told:
         then = _as_it_was(actor, memory, at)
         has_changed = then is None or then.content_hash != memory.content_hash
-        return Told(then or memory, reason, has_changed, verdicts.get(memory.pk, ""))
+        return Told(then or memory, reason, has_changed, *verdicts.get(memory.pk, ("", None)))
 
     moments = []
     for at, is_warning, pk in keys:
@@ -102,7 +103,9 @@ def _as_it_was(actor: Actor, memory: Memory, at: datetime) -> Memory | None:
     return earlier
 
 
-def _own_verdicts(actor: Actor, session: WorkSession, memory_ids: list[int]) -> dict[int, str]:
+def _own_verdicts(
+    actor: Actor, session: WorkSession, memory_ids: list[int]
+) -> dict[int, tuple[str, str | None]]:
     rated = Revision.objects.filter(
         memory__in=memory_ids,
         change__user=actor.user,
@@ -110,4 +113,5 @@ def _own_verdicts(actor: Actor, session: WorkSession, memory_ids: list[int]) -> 
         change__created_at__gte=session.started_at,
         change__undone_by=None,
     )
-    return dict(rated.order_by("id").values_list("memory", "change__action"))
+    rows = rated.order_by("id").values_list("memory", "change__action", "change__agent__name")
+    return {memory_id: (verdict, agent) for memory_id, verdict, agent in rows}

@@ -66,6 +66,7 @@ def test_a_session_shows_what_was_told_as_it_was_then_and_takes_feedback(team, a
     api.headers["Thyma-Agent"] = "ops"
     report(api, "warning", source="rule", name="git.reset-hard", denied=True)
     api.edit(terms, text="Acme Corp payment terms are Net-45")
+    ok(api.post(f"memories/{terms['id']}/feedback", json={"verdict": "helped"}))
 
     page = browse(team.user, "agents/ops/sessions", viewport=PHONE)
     page.get_by_role("link", name="What it was told").click()
@@ -73,6 +74,7 @@ def test_a_session_shows_what_was_told_as_it_was_then_and_takes_feedback(team, a
     told = page.locator(".told")
     expect(told).to_have_count(len(jitter))
     expect(told.filter(has_text=TERMS)).to_contain_text("Shares words with the task changed since")
+    expect(told.filter(has_text=TERMS)).to_contain_text("ops said: helped")
     expect(told.filter(has_text=TERMS).get_by_role("button")).to_have_count(0)
     expect(told.filter(has_text="production")).to_contain_text("Pinned, so it is in every briefing")
     expect(page.locator(".timeline > li").last).to_contain_text("for approval git.reset-hard")
