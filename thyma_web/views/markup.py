@@ -24,6 +24,7 @@ _UNCHANGED_SHOWN = 160
 # Code fences, horizontal rules, table separators, and heading and bullet markers.
 _LAYOUT = re.compile(r"^ {0,12}(?:```\w*$|[|-][-|: ]{2,}$|(?:#{1,6}|[-*+]) )", re.MULTILINE)
 _BOLD = re.compile(r"(?<![\w*/])\*\*(\w[^*\n]{0,200})\*\*(?![\w*/])")
+_LINK = re.compile(r"(?<![\w\])])\[([^\[\]\n]{1,200})\]\([^()\s]{1,500}\)")
 _CODE_SPAN = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 
 
@@ -89,7 +90,7 @@ def excerpt(memory: Memory | Content, words: Sequence[str] = ()) -> SafeString:
 
 def _after_title(note: Memory | Content) -> str:
     """A note's body without Markdown, and without the title that `tidy` took from its start."""
-    text = _BOLD.sub(r"\1", _LAYOUT.sub("", note.body))
+    text = _LINK.sub(r"\1", _BOLD.sub(r"\1", _LAYOUT.sub("", note.body)))
     title = re.match(rf"\s*{re.escape(note.title.rstrip(':'))}[:,.]\s", text[:1000], re.IGNORECASE)
     return text[title.end() :] if title else text
 

@@ -44,7 +44,7 @@ def test_deleting_a_memory_that_a_file_points_at_warns_first(moved, api, team, w
     page.get_by_role("button", name="Delete").click()
     page.get_by_text("A pointer in AGENTS.md would dangle").wait_for()
     assert api.open(moved)["status"] == "live"
-    page.get_by_role("button", name="Delete all the same").click()
+    page.get_by_role("button", name="Delete anyway").click()
     page.get_by_text("This was moved to the trash").wait_for()
     assert "AGENTS.md" in web.text(f"/m/{moved['id']}/purge", ".banner")
 

@@ -202,6 +202,11 @@ def test_a_notes_line_says_its_title_once(api, web):
     assert listed(web) == ["Refunds need two approvers; see **/refunds/**"]
 
 
+def test_a_notes_line_has_a_links_text_without_its_address(api, web):
+    api.note("ops", "Tools", "Read [the guide](docs/guide.md), then call `hooks[name](event)`")
+    assert listed(web) == ["Tools Read the guide, then call hooks[name](event)"]
+
+
 def test_the_menus_mark_the_page_under_the_projects_name_too(team, api, web):
     api.learn("ops", "A fact")
     for project in (team.project.public_id, team.project.name):
