@@ -8,7 +8,7 @@ from thyma.cli.base import command, emit, on_terminal, project_option, read_text
 from thyma.cli.tokens import scope_text
 from thyma.client import config
 from thyma.client.agent_name import current_agent_name
-from thyma.client.connection import require_safe_channel, setting
+from thyma.client.connection import paired_projects, require_safe_channel, setting
 from thyma.client.http import Api, normalise_url, segment
 from thyma.client.tool_session import enclosing_session
 
@@ -50,8 +50,8 @@ def login(url: str, token: str | None, project: str | None, allow_http: bool) ->
         replace(known, token=secret, project=chosen and chosen["id"], paired=kept)
     )
     where = f"The default project is {chosen['name']}." if chosen else "You have no project yet."
-    if kept:
-        where += f" The pairing for {', '.join(each['name'] for each in kept.values())} stays."
+    if working := [each["name"] for each, _ in paired_projects(replace(known, paired=kept))]:
+        where += f" The pairing for {', '.join(working)} stays."
     emit(
         {"url": url, "user": identity["user"], "project": chosen and chosen["name"]},
         f"Logged in to {url} as {identity['user']}. {where}",

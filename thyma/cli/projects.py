@@ -127,7 +127,7 @@ def list_projects() -> None:
     """
     api = connect()
     # A paired token lists only its own project, and stops working when that is deleted.
-    paired = [] if setting("THYMA_TOKEN") else [each for each, _ in paired_projects(api.target)]
+    paired = [] if setting("THYMA_TOKEN") else [each for each, _ in paired_projects(api.server)]
     try:
         reached = api.get("/projects")["projects"]
     except Refused:

@@ -138,11 +138,11 @@ class Connection(Api):
         )
 
 
-def paired_projects(target: Target) -> Iterator[tuple[Json, str]]:
+def paired_projects(server: Server, timeout: float | None = None) -> Iterator[tuple[Json, str]]:
     """Each project that a pairing of this machine still reaches, as it is now, and its token."""
-    for project_id, pairing in target.server.paired.items():
-        api = Api(target.server.url, pairing["token"])
-        api.timeout = target.timeout
+    for project_id, pairing in server.paired.items():
+        api = Api(server.url, pairing["token"])
+        api.timeout = timeout
         with suppress(Refused):
             yield api.get(f"/projects/{segment(project_id)}"), pairing["token"]
 
@@ -155,7 +155,7 @@ def _paired_token_by_current_name(target: Target) -> str | None:
         return None
     # The caller's own request reports an outage, or falls back on the spool or the local copy.
     with suppress(Unreachable):
-        for project, token in paired_projects(target):
+        for project, token in paired_projects(server, target.timeout):
             if project["name"].lower() == name:
                 return token
     return None

@@ -25,8 +25,9 @@ def test_logging_in_again_keeps_the_other_pairings(team, api, second, tmp_path, 
     advice = laptop.fails("agents")
     assert f"was revoked. To connect again, run `thyma pair {team.url}`" in advice
     assert f"`thyma login {team.url}`" in advice
+    ok(second.patch("/projects/conventions", json={"name": "standards"}))
     shown = laptop("login", team.url, "--token", token_for(team, team.project).secret)
-    assert "The pairing for conventions stays." in shown
+    assert "The pairing for standards stays." in shown
     laptop("learn", "ops", "Here")
     laptop("learn", "ops", "There", "--project", "conventions")
     assert (api.texts("ops"), second.texts("ops")) == (["Here"], ["There"])
