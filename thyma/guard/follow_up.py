@@ -41,6 +41,8 @@ def report_warnings(call: HookCall, findings: Iterable[Finding]) -> None:
                 "finding": _identity(each),
                 "command": short_digest(call.event.command),
                 "starts": sorted(short_digest(*start) for start in starts),
+                # `git stash` follows advice to run `git stash push`, but a bare `git` does not.
+                "shorter": sorted(short_digest(*start[:2]) for start in starts if len(start) > 2),
                 "commands_left": WATCHED_COMMANDS,
             }
 
@@ -49,16 +51,14 @@ def report_changed_command(call: HookCall, script: Script, findings: Sequence[Fi
     if not call.session.warnings:
         return
     command, drawn = short_digest(call.event.command), set(map(_identity, findings))
-    starts = {
-        short_digest(*start[:length])
-        for start in map(_start_of, _acting(script.calls))
-        for length in range(1, len(start) + 1)
-    }
+    starts = list(map(_start_of, _acting(script.calls)))
+    whole = {short_digest(*start) for start in starts}
+    prefixes = {short_digest(*start[: end + 1]) for start in starts for end in range(len(start))}
     watched, call.session.warnings = call.session.warnings, {}
     for report_id, warning in watched.items():
         if warning["command"] == command or warning["finding"] in drawn:
             continue
-        if not starts.isdisjoint(warning["starts"]):
+        if prefixes.intersection(warning["starts"]) or whole.intersection(warning["shorter"]):
             call.report_in_session("changed", warning=report_id)
         elif left := warning["commands_left"] - 1:
             call.session.warnings[report_id] = warning | {"commands_left": left}

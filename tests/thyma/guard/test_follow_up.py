@@ -15,6 +15,8 @@ SESSIONS = [
     (["npm install", "echo bun", "make"], False),
     (["npm install", "a", "b", "c", "d", "e", "bun install"], False),
     ([RESET, "git status", "git stash push -u"], True),
+    ([RESET, "git stash"], True),
+    ([RESET, "git stash list"], False),
     ([RESET, "git log", "git commit -m x"], False),
     ([RESET, f"{RESET} HEAD~1"], False),
     ([PUSH, "git push --force-with-lease"], True),
