@@ -90,14 +90,14 @@ def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cl
     moved = api.learn("ops", "Invoices go out on Mondays")
     ok(api.post(f"memories/{moved['id']}/move", json={"to": conventions.project_id}))
     mine = api.learn("ops", "I check invoices twice", personal=True)
-    old = api.learn("ops", "The quillwort invoices are late")
-    api.learn("ops", "The quillwort invoices are early", replaces=old["id"])
-    api.learn("ops", "Likes quillwort", user_id="c-17")
-    correct(api, "quillwort", "uv")
-    record(api, "quillwort", "make quillwort")
+    old = api.learn("ops", "The bladderwort invoices are late")
+    api.learn("ops", "The bladderwort invoices are early", replaces=old["id"])
+    api.learn("ops", "Likes bladderwort", user_id="c-17")
+    correct(api, "bladderwort", "uv")
+    record(api, "bladderwort", "make bladderwort")
     ask(api, "ops", "compact")
     for client in (api, app):
-        assert client.context("ops", "send the quillwort invoices")["memory_ids"]
+        assert client.context("ops", "send the bladderwort invoices")["memory_ids"]
     here, there = team.narrowed(), team.narrowed(project=app.project_id)
 
     name = team.project.name
@@ -106,7 +106,7 @@ def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cl
     assert "5 memories, 1 agent, 1 member, 1 token and 0 pairings" in shown
     assert "away from app" in shown
 
-    assert tables_containing("quillwort") == []
+    assert tables_containing("bladderwort") == []
     assert here.get("agents").status_code == 401
     assert there.get(f"/projects/{app.project_id}").status_code == 200
     assert [each["name"] for each in ok(app.get("includes"))["includes"]] == ["conventions"]

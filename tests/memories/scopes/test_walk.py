@@ -205,6 +205,7 @@ def test_every_page(team, api, visit, page_scene, role):  # noqa: F811
 
 def test_no_route_or_page_turns_personal_memories_into_a_teams_project(team, api, web, scene):  # noqa: F811
     values = filled(scene, api)
+    values |= {"project_name": "My memories"}
     values |= {"project": "@me", "memory_id": api.learn("ops", SECRET, personal=True)["id"]}
     for name in (name for name in ROUTES if "{project}" in name and not ROUTES[name].streams):
         assert send(api, name, values).status_code < 500, name

@@ -165,7 +165,7 @@ def test_a_message_whose_reply_was_lost_is_sent_once(team, api, facts, browse):
     page.get_by_role("button", name="Send").click()
     expect(page.locator(".toast.error")).to_contain_text("did not answer")
     page.get_by_role("button", name="Send").click()
-    expect(page.locator(".toast")).to_contain_text("not done again")
+    expect(page.locator(".toast").last).to_contain_text("not done again")
     expect(page.locator(".message")).to_have_count(1)
 
     # The same words, sent on purpose, are another message.
