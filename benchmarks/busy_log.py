@@ -10,13 +10,12 @@ from memories.models import BriefingLog, Serving, WarningLog
 from memories.models.serving import LOG_RETENTION, Reason, Route
 from projects.models import Project
 
-BRIEFINGS_A_DAY, WARNINGS_A_DAY = 1000, 100
 # Half of the briefings have no memory.
 _MEMORIES_EACH = (0, 0, 0, 1, 3, 5)
 _WARNINGS = 50
 
 
-def fill_log(name: str) -> None:
+def fill_log(name: str, briefings_a_day: int) -> None:
     """Replaces the log, so that it ends today. Memories are served by Zipf's law."""
     project, now, chance = Project.objects.get(name=name), timezone.now(), random.Random(0)
     Serving.objects.filter(memory__project=project).delete()
@@ -33,7 +32,7 @@ def fill_log(name: str) -> None:
     ]
     for day in reversed(range(LOG_RETENTION.days)):
         moments = sorted(
-            now - timedelta(days=day + chance.random()) for _ in range(BRIEFINGS_A_DAY)
+            now - timedelta(days=day + chance.random()) for _ in range(briefings_a_day)
         )
         briefings = BriefingLog.objects.bulk_create(
             BriefingLog(
@@ -74,7 +73,7 @@ def fill_log(name: str) -> None:
                 changed_command=chance.choice([True, False]),
                 created_at=each.created_at,
             )
-            for each in chance.sample(briefings, WARNINGS_A_DAY)
+            for each in chance.sample(briefings, briefings_a_day // 10)
         )
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")

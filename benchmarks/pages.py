@@ -18,10 +18,10 @@ from benchmarks.stack import running_stack
 from benchmarks.timing import timed
 
 PAGE_MS = 100
-_RUNS = 11
+_RUNS = 21
 _FILL_LOG = """
 import sys; sys.path.append({root!r})
-from benchmarks.busy_log import fill_log; fill_log("speed-{size}")
+from benchmarks.busy_log import fill_log; fill_log("speed-{size}", {briefings})
 """
 _TASK = "run the database migrations before the tests"
 
@@ -72,12 +72,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.pages", description=__doc__)
     add_data_argument(parser)
     parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--briefings", type=int, default=1000, help="a day, for 90 days")
     parser.add_argument("--home", type=Path, help="keep the stack's data here, to measure again")
     arguments = parser.parse_args()
     report = Report()
     with running_stack(arguments.home) as stack:
         project = filled_project(stack, source_texts(arguments.data), arguments.size)
-        stack.home.shell(_FILL_LOG.format(root=str(Path(__file__).parents[1]), size=arguments.size))
+        stack.home.shell(_FILL_LOG.format(root=str(Path(__file__).parents[1]), **vars(arguments)))
         agents = stack.get(f"{project}/agents")["agents"]
         busiest = max(agents, key=lambda agent: sum(agent["counts"].values()))["name"]
         link = stack.home.thyma("dashboard", "--project", stack.get(project)["id"])["url"]

@@ -1,5 +1,6 @@
 """Activity reports: changes, writes per day, what sessions learned, and who was served what."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
@@ -11,7 +12,7 @@ from django.utils import timezone
 from agents.access import find_own_agent, name_key
 from agents.models import WorkSession
 from memories.access import hidden, live
-from memories.models import Change, Memory, MemoryType
+from memories.models import Change, Memory
 from memories.models.serving import ServedFrom
 from memories.queries import LEARNING_EVENTS
 from projects.access import Actor
@@ -21,10 +22,12 @@ from projects.sql import rows
 MAX_LESSONS_COUNTED = 100
 
 # One index range scan per day is much cheaper than computing each row's date.
-_WRITTEN_BY_DAY = f"""
-    SELECT start, counts.* FROM unnest(%s::timestamptz[]) start, LATERAL (
-        SELECT {", ".join(f"count(*) FILTER (WHERE type = '{kind}')" for kind in MemoryType)}
-        FROM ({{}}) memory WHERE created_at >= start AND created_at < start + interval '24 hours'
+_WRITTEN_BY_DAY = """
+    SELECT start, counts.*
+    FROM unnest(%s::timestamptz[], %s::timestamptz[]) span (start, stop), LATERAL (
+        SELECT agent, type, count(*) FROM ({}) memory
+        WHERE created_at >= coalesce(start, '-infinity') AND created_at < coalesce(stop, 'infinity')
+        GROUP BY agent, type
     ) counts
 """
 # Like `queries.learned_in`, but without the joins, which would read a whole session before LIMIT.
@@ -49,6 +52,14 @@ class Reader:
 
 
 @dataclass(frozen=True)
+class Written:
+    """Counts of live memories by type: for each agent, and for each recent UTC day in order."""
+
+    by_agent: dict[int, Counter[str]]
+    by_day: dict[date, Counter[str]]
+
+
+@dataclass(frozen=True)
 class Lessons:
     session: WorkSession
     first: list[Memory]
@@ -67,14 +78,18 @@ def readers_of(memory: Memory) -> list[Reader]:
     return [Reader(*row) for row in counted]
 
 
-def written_by_day(actor: Actor, days: int) -> dict[date, dict[str, int]]:
-    """Live memories by the UTC day on which they were written, and by type. Oldest first."""
+def count_written(actor: Actor, days: int) -> Written:
+    """One pass over the live memories, since a project may have very many."""
     today = datetime.combine(timezone.now().date(), time.min, UTC)
     starts = [today - timedelta(days=back) for back in reversed(range(days))]
-    memories, values = live(actor).values("created_at", "type").query.sql_with_params()
-    written: dict[date, dict[str, int]] = {start.date(): {} for start in starts}
-    for start, *counts in rows(_WRITTEN_BY_DAY.format(memories), [starts, *values]):
-        written[start.date()] = {k: n for k, n in zip(MemoryType.values, counts, strict=True) if n}
+    memories, values = live(actor).values("created_at", "agent", "type").query.sql_with_params()
+    # The first span is all time before the first day.
+    spans = [[None, *starts], [*starts, None]]
+    written = Written(defaultdict(Counter), {start.date(): Counter() for start in starts})
+    for start, agent_id, kind, count in rows(_WRITTEN_BY_DAY.format(memories), [*spans, *values]):
+        written.by_agent[agent_id][kind] += count
+        if start:
+            written.by_day[start.date()][kind] += count
     return written
 
 

@@ -7,7 +7,7 @@ from django.db.models import BigIntegerField, Count, OuterRef, Q, QuerySet, Subq
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce
 
-from memories.access import hidden, managed_by, visible, visible_revisions
+from memories.access import audience_of, hidden, managed_by, visible, visible_revisions
 from memories.history import contents_of
 from memories.journal import Event
 from memories.models import Change, Memory, Revision
@@ -116,6 +116,8 @@ def _versions(actor: Actor, revision_ids: Iterable[int]) -> dict[int, Version]:
 
 
 def _hidden_counts(actor: Actor, changes: Sequence[Change]) -> dict[int, int]:
+    if actor.sees_all_end_users and audience_of(actor, None).sees_everything:
+        return {}
     rows = (
         Revision.objects.filter(Q(memory__in=hidden(actor)) | ~managed_by(actor, "memory__"))
         .annotate(whole=Coalesce("change__part_of", "change", output_field=BigIntegerField()))

@@ -1,17 +1,15 @@
 """The lists of memories behind a report's figures."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Self
 
-from django.db.models import Count, F, QuerySet
+from django.db.models import QuerySet
 
-from memories.models import Memory, Serving
-
-# Each memory's primary key and its `times`, in order.
-Rows: TypeAlias = "Sequence[tuple[int, int]] | QuerySet[Memory, tuple[int, int]]"
+from memories.impact.usage import Use
+from memories.models import Memory
 
 
 @dataclass(frozen=True)
@@ -25,31 +23,34 @@ class Listed:
 
 @dataclass(frozen=True)
 class MemoryList:
-    # What the caller may read.
-    among: QuerySet[Memory]
-    rows: Rows
-    # Where to find its readers, if the list names them.
-    servings: QuerySet[Serving] | None = None
+    keys: Sequence[int] | QuerySet[Memory, int]
+    times: Mapping[int, int] = field(default_factory=dict)
+    crossings: Sequence[Use] = ()
+
+    @classmethod
+    def most_often_first(cls, times: Mapping[int, int], crossings: Sequence[Use] = ()) -> Self:
+        # The sort is stable, so the older of two equals comes first.
+        return cls(sorted(sorted(times), key=times.__getitem__, reverse=True), times, crossings)
+
+    @classmethod
+    def of_uses(cls, uses: Sequence[Use], *, with_readers: bool) -> Self:
+        times: dict[int, int] = defaultdict(int)
+        for key, _, count in uses:
+            times[key] += count
+        return cls.most_often_first(times, uses if with_readers else ())
 
     @cached_property
     def count(self) -> int:
         return self.count_up_to(None)
 
     def count_up_to(self, limit: int | None) -> int:
-        if isinstance(self.rows, QuerySet):
-            return self.rows.order_by()[:limit].count()
-        return len(self.rows[:limit])
+        if isinstance(self.keys, QuerySet):
+            return self.keys.order_by()[:limit].count()
+        return len(self.keys[:limit])
 
-    def load(self, start: int, stop: int) -> list[Listed]:
-        times = dict(self.rows[start:stop])
-        memories = self.among.in_bulk(times)
-        readers: dict[int, Counter[str]] = defaultdict(Counter)
-        if self.servings is not None and memories:
-            groups = self.servings.filter(memory__in=memories).values_list("memory", F("reader"))
-            for key, reader, count in groups.annotate(times=Count("*")).order_by("reader"):
-                readers[key][reader] = count
-        return [
-            Listed(memories[key], times[key], [name for name, _ in readers[key].most_common()])
-            for key in times
-            if key in memories
-        ]
+    def rows(self, memories: Sequence[Memory]) -> list[Listed]:
+        readers: dict[int, list[str]] = {memory.pk: [] for memory in memories}
+        shown = [use for use in self.crossings if use[0] in readers]
+        for key, reader, _ in sorted(shown, key=lambda use: (-use[2], use[1])):
+            readers[key].append(reader)
+        return [Listed(each, self.times.get(each.pk, 0), readers[each.pk]) for each in memories]

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db.models import Count, F
+from django.db.models import Count
 
 from agents.files import recent_files
 from agents.models import MemoryFile
-from memories.access import hidden, visible
+from memories.access import hidden, managed_by
 from memories.experience.failures import failures_of
 from memories.impact.briefings import estimate_tokens
 from memories.impact.period import Period
@@ -54,16 +54,17 @@ def failures_solved_in(period: Period) -> SolvedFailures:
     solved = failures_of(period.actor).filter(
         period.of_agent("memory__agent"), solved_at__gte=period.since
     )
-    keys = solved.order_by("-solved_at").values_list("memory", flat=True)
+    found = list(solved.order_by("-solved_at").values_list("memory", "solved_at", "last_failed_at"))
     return SolvedFailures(
-        not_recurred=list(keys.filter(last_failed_at__lte=F("solved_at"))),
-        recurred=list(keys.filter(last_failed_at__gt=F("solved_at"))),
+        not_recurred=[key for key, at, failed_at in found if at and failed_at <= at],
+        recurred=[key for key, at, failed_at in found if at and failed_at > at],
     )
 
 
 def feedback_in(period: Period) -> dict[Verdict, Counter[int]]:
     """How often each memory got each verdict. Feedback that was undone does not count."""
-    changes = period.actor.project.changes.filter(
+    actor = period.actor
+    changes = actor.project.changes.filter(
         period.of_agent(),
         action__in=[verdict.value for verdict in Verdict],
         created_at__gte=period.since,
@@ -71,12 +72,10 @@ def feedback_in(period: Period) -> dict[Verdict, Counter[int]]:
     )
     # A change's later revisions are of memories with the same text.
     rated = Revision.objects.filter(change__in=changes).order_by("change", "id").distinct("change")
-    votes = list(rated.values_list("change__action", "memory"))
-    memories = visible(period.actor).filter(pk__in={memory_id for _, memory_id in votes})
-    keys = set(memories.values_list("pk", flat=True))
+    readable = rated.filter(managed_by(actor, "memory__")).exclude(memory__in=hidden(actor))
+    votes = list(readable.values_list("change__action", "memory"))
     return {
-        verdict: Counter(key for action, key in votes if action == verdict and key in keys)
-        for verdict in Verdict
+        verdict: Counter(key for action, key in votes if action == verdict) for verdict in Verdict
     }
 
 

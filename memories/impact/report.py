@@ -1,18 +1,17 @@
 """The figures of a period. Each is worked out when it is first used."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-
-from django.db.models import Count, F, QuerySet, Value
+from itertools import chain
 
 from memories.impact import outcomes
 from memories.impact.briefings import Briefings, briefings_in
-from memories.impact.lists import MemoryList, Rows
+from memories.impact.lists import Listed, MemoryList
 from memories.impact.period import Period, readable
-from memories.impact.usage import CROSSINGS, never_used, servings_in, times_served
-from memories.models import Memory, Serving
+from memories.impact.usage import Uses, never_used, uses_in
+from memories.models import Memory
 from memories.upkeep import review, stale
 from thyma.shared.text.feedback import Verdict
 
@@ -54,8 +53,8 @@ class Report:
         return briefings_in(self.period)
 
     @cached_property
-    def servings(self) -> QuerySet[Serving]:
-        return servings_in(self.period)
+    def uses(self) -> Uses:
+        return uses_in(self.period)
 
     @cached_property
     def warnings(self) -> list[outcomes.Warnings]:
@@ -90,18 +89,18 @@ class Report:
     @cached_property
     def by_agent(self) -> dict[str, Totals]:
         """The agents that were briefed or warned, the costliest first."""
-        groups = self.servings.values_list(F("reader")).annotate(
-            served=Count("*"), crossed=Count("memory", filter=CROSSINGS["crossed"], distinct=True)
-        )
-        counts = {name: (served, crossed) for name, served, crossed in groups}
+        served: dict[str, int] = defaultdict(int)
+        for _, reader, times in self.uses.all:
+            served[reader] += times
+        crossed = Counter([reader for _, reader, _ in self.uses.crossed])
         briefings, warnings = defaultdict(list), defaultdict(list)
         for briefed in self.briefings:
             briefings[briefed.agent].append(briefed)
         for warned in self.warnings:
             warnings[warned.agent].append(warned)
         totals = {
-            name: _totals(briefings[name], *counts.get(name, (0, 0)), warnings[name])
-            for name in filter(None, {*briefings, *counts, *warnings})
+            name: _totals(briefings[name], served[name], crossed[name], warnings[name])
+            for name in filter(None, {*briefings, *served, *warnings})
         }
         return dict(sorted(totals.items(), key=lambda each: (-each[1].tokens, each[0])))
 
@@ -118,34 +117,42 @@ class Report:
         ]
         return sorted(rows, key=lambda row: (-row.warnings - row.denials, row.name))
 
-    @cached_property
-    def _times_served(self) -> dict[str, Counter[int]]:
-        return times_served(self.servings)
-
     def memories(self, name: str) -> MemoryList:
         """`name` is one of MEMORY_LISTS."""
         if name not in self._lists:
-            servings = self.servings.filter(CROSSINGS[name]) if name in CROSSINGS else None
-            self._lists[name] = MemoryList(self._readable, self._rows_of(name), servings)
+            self._lists[name] = self._list_of(name)
         return self._lists[name]
 
-    def _rows_of(self, name: str) -> Rows:
+    def load(self, names: Iterable[str], start: int, stop: int) -> dict[str, list[Listed]]:
+        """A slice of each of these lists. One query loads the memories of them all."""
+        keys = {name: list(self.memories(name).keys[start:stop]) for name in names}
+        found = self._readable.in_bulk(set(chain(*keys.values())))
+        return {
+            name: self.memories(name).rows([found[key] for key in own if key in found])
+            for name, own in keys.items()
+        }
+
+    def _list_of(self, name: str) -> MemoryList:
         actor, agent = self.period.actor, self.period.agent
         match name:
-            case "most_used" | "crossed" | "crossed_people":
-                return self._times_served[name].most_common()
+            case "most_used":
+                return MemoryList.of_uses(self.uses.all, with_readers=False)
+            case "crossed":
+                return MemoryList.of_uses(self.uses.crossed, with_readers=True)
+            case "crossed_people":
+                return MemoryList.of_uses(self.uses.crossed_people, with_readers=True)
             case "never_used":
-                return never_used(self.period).values_list("pk", Value(0))
+                return MemoryList(never_used(self.period).values_list("pk", flat=True))
             case "disputed":
-                return review.disputed(actor, agent).values_list("pk", Value(0))
+                return MemoryList(review.disputed(actor, agent).values_list("pk", flat=True))
             case "stale":
-                return stale.to_review(actor, agent).values_list("pk", Value(0))
+                return MemoryList(stale.to_review(actor, agent).values_list("pk", flat=True))
             case "not_recurred":
-                return [(key, 0) for key in self.failures.not_recurred]
+                return MemoryList(self.failures.not_recurred)
             case "recurred":
-                return [(key, 0) for key in self.failures.recurred]
+                return MemoryList(self.failures.recurred)
             case _:
-                return self.feedback[Verdict(name)].most_common()
+                return MemoryList.most_often_first(self.feedback[Verdict(name)])
 
 
 def _totals(

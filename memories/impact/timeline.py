@@ -1,16 +1,17 @@
 """What an agent was told in one session, when and why."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Q, QuerySet, Value
+from django.db.models import QuerySet, Value
 
 from agents.models import WorkSession
-from memories.access import hidden
-from memories.history import latest_entry, revisions_of
+from memories.access import hidden, visible_revisions
+from memories.history import contents_of
 from memories.impact.briefings import WORTH_COUNTING, estimate_tokens
 from memories.impact.period import readable
 from memories.models import BriefingLog, Memory, Revision, Serving, WarningLog
@@ -69,8 +70,12 @@ def load_moments(
     memories = readable(actor).in_bulk(wanted)
     verdicts = _own_verdicts(actor, session, list(memories))
 
+    times = [(each.memory_id, briefings[each.briefing_id].created_at) for each in servings]
+    times += [(each.warning.memory_id or 0, each.created_at) for each in warnings.values()]
+    earlier = _as_they_were(actor, [(memories[key], at) for key, at in times if key in memories])
+
     def told(memory: Memory, at: datetime, reason: str = "") -> Told:
-        then = _as_it_was(actor, memory, at)
+        then = earlier.get((memory.pk, at)) if memory.updated_at > at else memory
         has_changed = then is None or then.content_hash != memory.content_hash
         return Told(then or memory, reason, has_changed, *verdicts.get(memory.pk, ("", None)))
 
@@ -89,18 +94,31 @@ def load_moments(
     return moments
 
 
-def _as_it_was(actor: Actor, memory: Memory, at: datetime) -> Memory | None:
-    """None if the caller may not read the text that it had then."""
-    if memory.updated_at <= at:
-        return memory
-    # A hook warns of its own machine's failure before the server has stored it.
-    until_then = Q(change__created_at__lte=at) | Q(version=1)
-    entry = latest_entry(memory, revisions_of(actor, memory).filter(until_then))
-    if entry is None or entry.content is None:
-        return None
-    earlier = copy(memory)
-    earlier.set_content(entry.content)
-    return earlier
+def _as_they_were(
+    actor: Actor, told: Sequence[tuple[Memory, datetime]]
+) -> dict[tuple[int, datetime], Memory]:
+    """Those that were reworded since, if the caller may read the text that they had then."""
+    if not (reworded := [(memory, at) for memory, at in told if memory.updated_at > at]):
+        return {}
+    revisions = visible_revisions(actor).filter(memory__in={memory for memory, _ in reworded})
+    history = defaultdict(list)
+    columns = ("memory", "change__created_at", "version", "state__content_hash")
+    for key, *revision in revisions.order_by("-id").values_list(*columns):
+        history[key].append(revision)
+    # A hook warns of its own machine's failure before the server has stored its first version.
+    hashes = [
+        next(
+            (text for made_at, version, text in history[m.pk] if made_at <= at or version == 1), ""
+        )
+        for m, at in reworded
+    ]
+    contents = contents_of([(m, text) for (m, _), text in zip(reworded, hashes, strict=True)])
+    found = {}
+    for (memory, at), content in zip(reworded, contents, strict=True):
+        if content:
+            found[memory.pk, at] = copy(memory)
+            found[memory.pk, at].set_content(content)
+    return found
 
 
 def _own_verdicts(

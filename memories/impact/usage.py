@@ -1,23 +1,30 @@
 """Which memories were served to whom, and which never were."""
 
-from collections import Counter
+from typing import NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 
 from memories.access import from_other_scopes, hidden, listed
 from memories.impact.period import Period
 from memories.models import Memory, Serving
 from memories.models.serving import ServedFrom
 from memories.seeding import seeding
+from projects.sql import rows
 
-CROSSINGS = {
-    "crossed": Q(from_other_agent=True) | Q(from_other_person=True),
-    "crossed_people": Q(from_other_person=True),
-}
+# A memory's key, a reader, and how often it was served to that reader. A plain tuple, since a
+# report reads tens of thousands.
+Use = tuple[int, str, int]
 
 
-def servings_in(period: Period) -> QuerySet[Serving]:
-    """Of the memories that the caller may read, but not of end users'. Each has its `reader`."""
+class Uses(NamedTuple):
+    all: list[Use]
+    # Only the servings that came from another agent or person, and from another person.
+    crossed: list[Use]
+    crossed_people: list[Use]
+
+
+def uses_in(period: Period) -> Uses:
+    """Of the memories that the caller may read, but not of end users'."""
     actor = period.actor
     own = Q(source=ServedFrom.PROJECT) & ~Q(memory__in=hidden(actor))
     elsewhere = Q(source=ServedFrom.OTHER_SCOPE) & Q(
@@ -26,18 +33,15 @@ def servings_in(period: Period) -> QuerySet[Serving]:
     servings = Serving.objects.filter(
         own | elsewhere, project=actor.project, served_at__range=(period.since, period.until)
     )
-    return period.of_reader(servings)
-
-
-def times_served(servings: QuerySet[Serving]) -> dict[str, Counter[int]]:
-    """For "most_used" and each of CROSSINGS: the count for each memory. It reads the log once."""
-    counts = {"most_used": Count("*")}
-    counts |= {name: Count("memory", filter=crossing) for name, crossing in CROSSINGS.items()}
-    rows = sorted(servings.values_list("memory").annotate(**counts))
-    return {
-        name: Counter({row[0]: row[column] for row in rows if row[column]})
-        for column, name in enumerate(counts, 1)
-    }
+    pairs = period.of_reader(servings).values_list("memory", F("reader"))
+    counted = pairs.annotate(
+        times=Count("*"),
+        crossed=Count("memory", filter=Q(from_other_agent=True) | Q(from_other_person=True)),
+        people=Count("memory", filter=Q(from_other_person=True)),
+    )
+    # The ORM would take longer to convert the rows than Postgres takes to count them.
+    found = rows(*counted.query.sql_with_params())
+    return Uses(*([(row[0], row[1], row[n]) for row in found if row[n]] for n in (2, 3, 4)))
 
 
 def never_used(period: Period) -> QuerySet[Memory]:

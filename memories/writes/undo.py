@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from agents.access import access_agent, name_key
 from agents.sessions import access_session
-from memories.access import hidden
+from memories.access import audience_of, hidden
 from memories.end_users import has_end_users
 from memories.journal import Event, Journal, State, client_hash, in_batches, record
 from memories.lists import apply_difference
@@ -67,6 +67,8 @@ def undoable_changes(actor: Actor) -> QuerySet[Change]:
         changes = changes.filter(of_end_user | ~Exists(touched))
     if not actor.is_person:
         return changes.filter(token=actor.token)
+    if audience_of(actor, None).sees_everything:
+        return changes
     is_hidden = Q(memory__in=hidden(actor))
     touching_hidden = Revision.objects.filter(is_hidden).values("change").distinct()
     by_change = Revision.objects.filter(change__in=touching_hidden).values("change")

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from memories.impact.lists import MemoryList
+from memories.impact.lists import Listed, MemoryList
 from memories.impact.period import DEFAULT_SINCE, period_of
 from memories.impact.report import MEMORY_LISTS, Report
 from memories.prompt_block import headline
@@ -85,7 +85,7 @@ class ImpactOut(TotalsOut):
     files: list[TidiedFileOut]
 
 
-def _list_out(actor: Actor, memories: MemoryList, limit: int) -> MemoryListOut:
+def _list_out(actor: Actor, memories: MemoryList, first: list[Listed]) -> MemoryListOut:
     rows = [
         ListedMemoryOut(
             id=row.memory.public_id,
@@ -94,7 +94,7 @@ def _list_out(actor: Actor, memories: MemoryList, limit: int) -> MemoryListOut:
             times=row.times,
             readers=row.readers,
         )
-        for row in memories.load(0, limit)
+        for row in first
     ]
     return MemoryListOut(count=memories.count, memories=rows)
 
@@ -118,6 +118,7 @@ def read_report(
     actor = actor_of(request, project)
     period = period_of(actor, since, agent)
     report = Report(period)
+    first = report.load(MEMORY_LISTS, 0, limit)
     return ImpactOut(
         **asdict(report.totals),
         project=actor.project.name,
@@ -126,7 +127,9 @@ def read_report(
         until=period.until,
         tokens_saved=report.tokens_saved,
         feedback={verdict: votes.total() for verdict, votes in report.feedback.items()},
-        memories={name: _list_out(actor, report.memories(name), limit) for name in MEMORY_LISTS},
+        memories={
+            name: _list_out(actor, report.memories(name), first[name]) for name in MEMORY_LISTS
+        },
         days=_days(report),
         agents=[AgentTotalsOut(agent=name, **asdict(n)) for name, n in report.by_agent.items()],
         by_warning=[WarningTotalsOut(**vars(row)) for row in report.by_warning],

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -47,7 +47,13 @@ def csrf_cookie_name() -> str:
 @register.simple_tag(takes_context=True)
 def purl(context: template.Context, name: str, *arguments: object) -> str:
     """`url`, inside the current project."""
-    return reverse(name, args=[context["project"].public_id, *arguments])
+    return _reverse(name, context["project"].public_id, *map(str, arguments))
+
+
+# The menus reverse the same few dozen addresses on every page.
+@lru_cache(maxsize=2000)
+def _reverse(name: str, *arguments: str) -> str:
+    return reverse(name, args=arguments)
 
 
 def _within_project(path: str) -> str:

@@ -11,7 +11,7 @@ from projects.access import Actor
 from projects.models import Token
 from projects.tokens import tokens_reaching
 from thyma.shared.text.display import counted
-from thyma_web.views import files, plans, procedures, review
+from thyma_web.views import plans, procedures, review
 from thyma_web.views.alert import Alert
 from thyma_web.views.base import project_url
 
@@ -38,9 +38,8 @@ def _expiring_tokens(actor: Actor) -> Iterator[Alert]:
         yield Alert(text, project_url(actor, "tokens"), "See tokens")
 
 
-# The most urgent first.
+# The most urgent first. Before them come those of the memory files, which the page also lists.
 SOURCES: list[Callable[[Actor], Iterable[Alert]]] = [
-    files.alerts,
     review.alerts,
     procedures.alerts,
     _expiring_tokens,
@@ -49,5 +48,5 @@ SOURCES: list[Callable[[Actor], Iterable[Alert]]] = [
 ]
 
 
-def all_alerts(actor: Actor) -> list[Alert]:
+def other_alerts(actor: Actor) -> list[Alert]:
     return [alert for source in SOURCES for alert in source(actor)]

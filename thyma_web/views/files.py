@@ -89,20 +89,19 @@ def _health_of(actor: Actor, files: Sequence[MemoryFile]) -> list[FileHealth]:
     return [FileHealth(file, dangling.get(file.pk, [])) for file in files]
 
 
-def _worst_first(actor: Actor) -> list[FileHealth]:
+def worst_first(actor: Actor) -> list[FileHealth]:
     files = recent_files(actor).order_by(F("fullness").desc(nulls_last=True), "path", "id")
     found = _health_of(actor, list(files.exclude(agents=None).prefetch_related("agents")))
     return sorted(found, key=lambda health: not health.problems)
 
 
-def home_page_context(actor: Actor) -> dict[str, object]:
+def home_page_context(found: Sequence[FileHealth]) -> dict[str, object]:
     """What `projects/files.html` shows."""
-    found = _worst_first(actor)
     return {"shown": found[:_FILES_ON_HOME_PAGE], "more": max(len(found) - _FILES_ON_HOME_PAGE, 0)}
 
 
-def alerts(actor: Actor) -> Iterator[Alert]:
-    for health in [each for each in _worst_first(actor) if each.problems][:_ALERTS_SHOWN]:
+def alerts(actor: Actor, found: Sequence[FileHealth]) -> Iterator[Alert]:
+    for health in [each for each in found if each.problems][:_ALERTS_SHOWN]:
         text = f"In {health.short_name} on {health.file.machine}, {' and '.join(health.problems)}."
         yield Alert(text, project_url(actor, "agent_files", health.agents[0].name), "See files")
 

@@ -6,9 +6,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from memories import activity
-from memories.access import live
 from memories.end_users import has_end_users
-from memories.queries import counts_by_agent
 from memories.writes.undo import undoable_changes
 from projects.access import Actor, Caller, across_end_users, memberships_of
 from projects.writes import create_project
@@ -56,9 +54,11 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
     if actor.project.is_personal:
         return redirect("search", actor.project.public_id)
     managing = across_end_users(actor)
-    counts = counts_by_agent(live(actor))
+    written = activity.count_written(actor, _CHART_DAYS)
+    counts = written.by_agent
     totals = [(kind, sum(each[kind] for each in counts.values())) for kind in TYPES]
     agents = sorted(actor.project.agents.all(), key=lambda a: (bool(a.archived_at), a.key))
+    file_health = files.worst_first(actor)
     return render_page(
         request,
         actor,
@@ -66,8 +66,8 @@ def home(request: HttpRequest, actor: Actor) -> HttpResponse:
         totals=totals,
         is_empty=not (counts or has_end_users(actor.project)),
         agents=[(agent, [counts[agent.pk][kind] for kind in TYPES]) for agent in agents],
-        chart=chart.stacked_bars(activity.written_by_day(actor, _CHART_DAYS), _CHART_SERIES),
+        chart=chart.stacked_bars(written.by_day, _CHART_SERIES),
         entries=changes.entries(managing, undoable_changes(managing)[:_RECENT_CHANGES]),
-        files=files.home_page_context(actor),
-        alerts=attention.all_alerts(actor),
+        files=files.home_page_context(file_health),
+        alerts=[*files.alerts(actor, file_health), *attention.other_alerts(actor)],
     )

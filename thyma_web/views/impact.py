@@ -58,6 +58,7 @@ _LISTS = {
 }
 # These describe the store as it is now.
 _OF_TODAY = ("never_used", "disputed", "stale")
+_ON_CARDS = ("crossed", "most_used", "never_used")
 _ONLY_COUNTED = ("helped", "irrelevant", "wrong", "disputed", "stale", "recurred")
 
 
@@ -100,10 +101,6 @@ class Figure:
         count = self.memories.count_up_to(_QUICKLY_COUNTED + 1)
         return f"{count:,}" if count <= _QUICKLY_COUNTED else f"{_QUICKLY_COUNTED:,}+"
 
-    @cached_property
-    def first(self) -> list[Listed]:
-        return self.memories.load(0, _ROWS_SHOWN)
-
 
 @dataclass(frozen=True)
 class ImpactPage:
@@ -126,6 +123,10 @@ class ImpactPage:
         return {
             name: Figure(self.report, name, f"{self.path}{name}{self.query}") for name in _LISTS
         }
+
+    @cached_property
+    def first_rows(self) -> dict[str, list[Listed]]:
+        return self.report.load(_ON_CARDS, 0, _ROWS_SHOWN)
 
     @property
     def counted_figures(self) -> list[Figure]:
@@ -185,6 +186,7 @@ def impact_list(
         raise NotFound("Impact has no such list.")
     memories = shown.figures[figure].memories
     page = page_of(request, range(memories.count))
+    start = PAGE_SIZE * (page.number - 1)
     return render_page(
         request,
         actor,
@@ -192,5 +194,5 @@ def impact_list(
         impact=shown,
         figure=shown.figures[figure],
         page=page,
-        rows=memories.load(PAGE_SIZE * (page.number - 1), PAGE_SIZE * page.number),
+        rows=shown.report.load([figure], start, start + PAGE_SIZE)[figure],
     )
