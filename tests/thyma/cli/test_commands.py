@@ -17,7 +17,7 @@ def suggested(output, label):
 def test_the_first_commands_work_as_the_readme_shows(cli):
     readme = (ROOT / "README.md").read_text()
     commands, shown = re.search(
-        r"```sh\n(thyma learn.*?)```.*?```markdown\n(.*?)\n```", readme, re.S
+        r"```sh\n(thyma learn billing-agent.*?)```.*?```markdown\n(.*?)\n```", readme, re.S
     ).groups()
     outputs = [cli(*shlex.split(line)[1:]) for line in commands.splitlines()]
     reply = json.loads(outputs[-1])
