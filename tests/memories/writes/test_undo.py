@@ -158,7 +158,7 @@ def test_undo_retraces_any_sequence_of_changes(api, seed):
 
 def test_the_list_of_changes_quotes_a_memory_until_it_is_purged(team, api):
     ops = team.narrowed(agent="ops")
-    erased = ops.learn("ops", "The door code is 4711")
-    assert ok(ops.get("changes"))["changes"][0]["sample"] == "The door code is 4711"
+    erased = ops.learn("ops", "The door code is zq-wombat")
+    assert ok(ops.get("changes"))["changes"][0]["sample"] == "The door code is zq-wombat"
     ok(api.post(f"memories/{erased['id']}/purge", json={}))
-    assert "4711" not in api.get("changes").text
+    assert "zq-wombat" not in api.get("changes").text

@@ -56,25 +56,25 @@ def test_a_write_that_replaces_is_not_two_writes(api, web):
 
 
 def test_text_from_when_a_memory_was_private_stays_private(team, api, web, visit):
-    memory = api.learn("ops", "The door code is 4711", private=True)
+    memory = api.learn("ops", "The door code is zq-wombat", private=True)
     api.edit(memory, text="Ask for the door code", private=False)
     member = visit(team.add_user("member"))
 
     for path in ("", "changes/", f"changes/{memory['change']}"):
-        assert "4711" in web.text(path)
-        assert "4711" not in member.text(path)
+        assert "zq-wombat" in web.text(path)
+        assert "zq-wombat" not in member.text(path)
 
 
 def test_purged_text_stays_gone_and_cannot_be_undone(api, web, cli):
-    original = api.learn("ops", "The door code is 4711")
+    original = api.learn("ops", "The door code is zq-wombat")
     copied = ok(api.post("agents/new/bootstrap", json={"source": "ops"}))
     (copy,) = api.export("new")
     api.edit(copy, text="Ask for the door code")
     web.act(f"/m/{original['id']}/purge")
 
     for path in ("", "changes/", f"changes/{copied['change']}", f"changes/{original['change']}"):
-        assert "4711" not in web.text(path)
-    assert "4711" not in cli("changes")
+        assert "zq-wombat" not in web.text(path)
+    assert "zq-wombat" not in cli("changes")
     assert "copied a text that was erased" in lines(web)[2]
     written = web.page("changes/").select(".change")[-1]
     assert ("erased since" in words(written), written.select("button")) == (True, [])
