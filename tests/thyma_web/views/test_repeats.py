@@ -176,6 +176,12 @@ def test_a_message_whose_reply_was_lost_is_sent_once(team, api, facts, browse):
     assert len(inbox(api, "ops")["messages"]) == 3
 
 
+def test_a_refresh_in_the_background_leaves_a_toast_for_the_next_page(web):
+    onward = web.submit("new-agent", name="scout").headers["HX-Redirect"]
+    assert web.get("inbox/", headers={"HX-Request": "true"}).status_code == 200
+    assert "scout is ready" in web.text(onward, "#toasts")
+
+
 def test_a_request_key_covers_only_the_same_persons_same_successful_form(team, web, visit):
     def create(visitor, name, key="k1"):
         return visitor.post("/new-project", data={"name": name, "request_key": key})
