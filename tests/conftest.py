@@ -1,4 +1,7 @@
-"""One real Postgres, Redis and web server per run. Tests stay apart by having their own project."""
+"""One real Postgres, Redis and web server per run.
+
+Each file starts with no data, and each test has a project of its own.
+"""
 
 import os
 import socket
@@ -18,12 +21,14 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.utils import timezone
 from hypothesis import settings as hypothesis_settings
+from redis import Redis
 
 from projects.access import Caller
 from projects.models import LicenceSource, PlanPolicy, PlanRequest, Throttle
 from projects.writes import create_project
 from tests.support.clients import Api, Cli, Team, clean_environment, wait_for
 from tests.support.services import running_services
+from tests.support.storage import delete_all_rows
 from tests.support.visitor import Visitor
 from thyma.shared.gc_tuning import tune_gc
 from thyma_web.models import JobRecord
@@ -72,8 +77,7 @@ def services():
 
 
 @pytest.fixture(scope="session")
-def database(services, django_db_blocker):
-    """A migrated database, with real commits. Nothing is rolled back between tests."""
+def migrated_database(services, django_db_blocker):
     address = environ.Env.db_url_config(services.database_url)
     configured = connections.settings["default"]
     configured.update(address, OPTIONS=configured["OPTIONS"] | address.get("OPTIONS", {}))
@@ -85,8 +89,19 @@ def database(services, django_db_blocker):
         connection.close_pool()
 
 
+@pytest.fixture(scope="module")
+def database(services, migrated_database):
+    """With real commits, so the tests of one file see each other's rows.
+
+    Which files a worker ran before depends on timing, so none of their data may be left.
+    """
+    delete_all_rows()
+    with Redis.from_url(services.redis_url) as redis:
+        redis.flushall()
+
+
 @pytest.fixture(scope="session")
-def server_url(database):
+def server_url(migrated_database):
     from thyma_web.asgi import application
 
     listener = socket.create_server(("127.0.0.1", 0))
@@ -181,7 +196,7 @@ def cli(team, tmp_path):
     )
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server_environment(services, database):
     """What a separate server process needs to share the tests' database and Redis."""
     return clean_environment(

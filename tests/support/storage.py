@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db import connection
+from django.db import connection, transaction
 from django.db.models import F
 
 from memories.models import Memory
@@ -25,6 +25,15 @@ def row_counts():
     with connection.cursor() as cursor:
         cursor.execute("SELECT " + ", ".join(f'(SELECT count(*) FROM "{name}")' for name in names))
         return dict(zip(names, cursor.fetchone(), strict=True))
+
+
+def delete_all_rows():
+    # Not `flush`, whose TRUNCATE can deadlock with a request that an earlier test left running.
+    tables = connection.introspection.django_table_names(only_existing=True)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL session_replication_role = replica")  # No foreign key checks
+        for table in set(tables) - {"django_content_type", "auth_permission"}:
+            cursor.execute(f'DELETE FROM "{table}"')
 
 
 def make_older(memory, **age):
