@@ -1,8 +1,9 @@
 """The figures of a period. Each is worked out when it is first used."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from itertools import chain
 
@@ -43,8 +44,10 @@ class WarningRow:
 
 
 class Report:
-    def __init__(self, period: Period) -> None:
+    def __init__(self, period: Period, limit: int) -> None:
+        """`limit` is how many memories of each list can be loaded."""
         self.period = period
+        self._limit = limit
         self._readable = readable(period.actor)
         self._lists: dict[str, MemoryList] = {}
 
@@ -54,7 +57,7 @@ class Report:
 
     @cached_property
     def uses(self) -> Uses:
-        return uses_in(self.period)
+        return uses_in(self.period, self._limit)
 
     @cached_property
     def warnings(self) -> list[outcomes.Warnings]:
@@ -83,16 +86,20 @@ class Report:
 
     @cached_property
     def totals(self) -> Totals:
-        served = sum(each.served for each in self.by_agent.values())
-        return _totals(self.briefings, served, self.memories("crossed").count, self.warnings)
+        served = sum(self.uses.served_to.values())
+        return _totals(self.briefings, served, self.uses.crossed.count, self.warnings)
+
+    def by_day(self, figures: Callable[[Briefings], Mapping[str, int]]) -> dict[date, Counter[str]]:
+        """These figures of the briefings, added up for every day of the period."""
+        days: dict[date, Counter[str]] = {day: Counter() for day in self.period.days}
+        for each in self.briefings:
+            days[each.day].update(figures(each))
+        return days
 
     @cached_property
     def by_agent(self) -> dict[str, Totals]:
         """The agents that were briefed or warned, the costliest first."""
-        served: dict[str, int] = defaultdict(int)
-        for _, reader, times in self.uses.all:
-            served[reader] += times
-        crossed = Counter([reader for _, reader, _ in self.uses.crossed])
+        served, crossed = Counter(self.uses.served_to), Counter(self.uses.crossed_to)
         briefings, warnings = defaultdict(list), defaultdict(list)
         for briefed in self.briefings:
             briefings[briefed.agent].append(briefed)
@@ -123,12 +130,12 @@ class Report:
             self._lists[name] = self._list_of(name)
         return self._lists[name]
 
-    def load(self, names: Iterable[str], start: int, stop: int) -> dict[str, list[Listed]]:
-        """A slice of each of these lists. One query loads the memories of them all."""
-        keys = {name: list(self.memories(name).keys[start:stop]) for name in names}
+    def load(self, names: Iterable[str], start: int = 0) -> dict[str, list[Listed]]:
+        """These lists, from `start` to the limit. One query loads the memories of them all."""
+        keys = {name: list(self.memories(name).keys[start : self._limit]) for name in names}
         found = self._readable.in_bulk(set(chain(*keys.values())))
         return {
-            name: self.memories(name).rows([found[key] for key in own if key in found])
+            name: [self.memories(name).row(found[key]) for key in own if key in found]
             for name, own in keys.items()
         }
 
@@ -136,11 +143,11 @@ class Report:
         actor, agent = self.period.actor, self.period.agent
         match name:
             case "most_used":
-                return MemoryList.of_uses(self.uses.all, with_readers=False)
+                return self.uses.most_used
             case "crossed":
-                return MemoryList.of_uses(self.uses.crossed, with_readers=True)
+                return self.uses.crossed
             case "crossed_people":
-                return MemoryList.of_uses(self.uses.crossed_people, with_readers=True)
+                return self.uses.crossed_people
             case "never_used":
                 return MemoryList(never_used(self.period).values_list("pk", flat=True))
             case "disputed":

@@ -1,6 +1,5 @@
 """The route behind `thyma report`."""
 
-from collections import Counter
 from dataclasses import asdict
 from datetime import date, datetime
 
@@ -99,13 +98,6 @@ def _list_out(actor: Actor, memories: MemoryList, first: list[Listed]) -> Memory
     return MemoryListOut(count=memories.count, memories=rows)
 
 
-def _days(report: Report) -> list[DayOut]:
-    days: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
-    for each in report.briefings:
-        days[each.day].update(briefings=each.count, tokens=each.tokens)
-    return [DayOut(day=d, briefings=n["briefings"], tokens=n["tokens"]) for d, n in days.items()]
-
-
 @router.get("/report", response=ImpactOut)
 def read_report(
     request: HttpRequest,
@@ -117,8 +109,9 @@ def read_report(
     """What agents were told, what that cost, and what followed. `since` is at most 90d."""
     actor = actor_of(request, project)
     period = period_of(actor, since, agent)
-    report = Report(period)
-    first = report.load(MEMORY_LISTS, 0, limit)
+    report = Report(period, limit)
+    first = report.load(MEMORY_LISTS)
+    days = report.by_day(lambda each: {"briefings": each.count, "tokens": each.tokens})
     return ImpactOut(
         **asdict(report.totals),
         project=actor.project.name,
@@ -130,7 +123,7 @@ def read_report(
         memories={
             name: _list_out(actor, report.memories(name), first[name]) for name in MEMORY_LISTS
         },
-        days=_days(report),
+        days=[DayOut(day=d, briefings=n["briefings"], tokens=n["tokens"]) for d, n in days.items()],
         agents=[AgentTotalsOut(agent=name, **asdict(n)) for name, n in report.by_agent.items()],
         by_warning=[WarningTotalsOut(**vars(row)) for row in report.by_warning],
         files=[

@@ -1,8 +1,6 @@
 """Impact: what Thyma did and cost, for the project or one agent, and the memories behind it."""
 
-from collections import Counter
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from urllib.parse import urlencode
 
@@ -24,6 +22,7 @@ _PERIODS = {"7d": "7 days", DEFAULT_SINCE: "14 days", "30d": "30 days", "90d": "
 _ROWS_SHOWN = 5
 _QUICKLY_COUNTED = 1000
 _WARNINGS_SHOWN = 8
+_MAX_LISTED = 10**9
 _BRIEFINGS = [
     Series("served", "series-1", "with memories", "with memories"),
     Series("empty", "series-none", "with nothing to add", "with nothing to add"),
@@ -126,7 +125,7 @@ class ImpactPage:
 
     @cached_property
     def first_rows(self) -> dict[str, list[Listed]]:
-        return self.report.load(_ON_CARDS, 0, _ROWS_SHOWN)
+        return self.report.load(_ON_CARDS)
 
     @property
     def counted_figures(self) -> list[Figure]:
@@ -137,26 +136,23 @@ class ImpactPage:
         return self.report.by_warning[: None if self.shows_all_warnings else _WARNINGS_SHOWN]
 
 
-def _impact_page(request: HttpRequest, actor: Actor, agent: str | None) -> ImpactPage:
+def _impact_page(request: HttpRequest, actor: Actor, agent: str | None, limit: int) -> ImpactPage:
     since = request.GET.get("since") or DEFAULT_SINCE
-    return ImpactPage(Report(period_of(actor, since, agent)), since, "warnings" in request.GET)
+    report = Report(period_of(actor, since, agent), limit)
+    return ImpactPage(report, since, "warnings" in request.GET)
 
 
 def _charts(report: Report) -> tuple[Chart, Chart]:
     """Of the briefings, and of their tokens."""
-    counts: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
-    tokens: dict[date, Counter[str]] = {day: Counter() for day in report.period.days}
-    for each in report.briefings:
-        counts[each.day]["served"] += each.count - each.empty
-        counts[each.day]["empty"] += each.empty
-        tokens[each.day][_TOKEN_SERIES.get(each.route, "task")] += each.tokens
+    counts = report.by_day(lambda each: {"served": each.count - each.empty, "empty": each.empty})
+    tokens = report.by_day(lambda each: {_TOKEN_SERIES.get(each.route, "task"): each.tokens})
     return stacked_bars(counts, _BRIEFINGS), stacked_bars(tokens, _TOKENS)
 
 
 @require_safe
 @project_page
 def impact(request: HttpRequest, actor: Actor, agent: str | None = None) -> HttpResponse:
-    shown = _impact_page(request, actor, agent)
+    shown = _impact_page(request, actor, agent, _ROWS_SHOWN)
     report = shown.report
     briefing_chart, token_chart = _charts(report)
     return render_page(
@@ -181,12 +177,11 @@ def impact(request: HttpRequest, actor: Actor, agent: str | None = None) -> Http
 def impact_list(
     request: HttpRequest, actor: Actor, figure: str, agent: str | None = None
 ) -> HttpResponse:
-    shown = _impact_page(request, actor, agent)
+    # The list is ranked only as far as the page that was asked for.
+    shown = _impact_page(request, actor, agent, page_of(request, range(_MAX_LISTED)).end_index())
     if figure not in shown.figures:
         raise NotFound("Impact has no such list.")
-    memories = shown.figures[figure].memories
-    page = page_of(request, range(memories.count))
-    start = PAGE_SIZE * (page.number - 1)
+    page = page_of(request, range(shown.figures[figure].memories.count))
     return render_page(
         request,
         actor,
@@ -194,5 +189,5 @@ def impact_list(
         impact=shown,
         figure=shown.figures[figure],
         page=page,
-        rows=shown.report.load([figure], start, start + PAGE_SIZE)[figure],
+        rows=shown.report.load([figure], PAGE_SIZE * (page.number - 1))[figure],
     )
