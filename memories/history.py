@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import QuerySet
 from django.db.models.fields.json import KT
 
 from memories.access import visible_revisions
@@ -49,16 +49,16 @@ def with_content(memory: Memory, revisions: Iterable[Revision]) -> Iterator[Hist
 
 def contents_of(versions: Sequence[tuple[Memory, str]]) -> list[Content | None]:
     """The content that each memory had with that hash, or None if it was purged."""
-    earlier = Revision.objects.alias(hash=KT("state__content_hash")).filter(
-        ~Q(memory__content_hash=F("hash")),
-        memory__in={memory.pk for memory, _ in versions},
-        hash__in={key for _, key in versions},
-        content__has_key="body",
-    )
-    columns = ("memory_id", "state__content_hash")
-    stored = earlier.distinct(*columns).values_list(*columns, "content")
-    known = {(pk, key): Content(**content) for pk, key, content in stored}
-    known |= {(memory.pk, memory.content_hash): memory.content for memory, _ in versions}
+    known = {(memory.pk, memory.content_hash): memory.content for memory, _ in versions}
+    if missing := {(memory.pk, key) for memory, key in versions} - known.keys():
+        earlier = Revision.objects.alias(hash=KT("state__content_hash")).filter(
+            memory__in={pk for pk, _ in missing},
+            hash__in={key for _, key in missing},
+            content__has_key="body",
+        )
+        columns = ("memory_id", "state__content_hash")
+        stored = earlier.distinct(*columns).values_list(*columns, "content")
+        known = {(pk, key): Content(**content) for pk, key, content in stored} | known
     return [known.get((memory.pk, key)) for memory, key in versions]
 
 
