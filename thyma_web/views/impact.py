@@ -1,5 +1,6 @@
 """Impact: what Thyma did and cost, for the project or one agent, and the memories behind it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
@@ -102,6 +103,15 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class AgentRow:
+    name: str
+    # Its Impact tab. An agent that has only read has no pages, so no links.
+    url: str
+    # Each column's number, and the page that shows what it counts.
+    figures: list[tuple[int, str]]
+
+
+@dataclass(frozen=True)
 class ImpactPage:
     report: Report
     # The period, as it was typed.
@@ -126,6 +136,22 @@ class ImpactPage:
     @cached_property
     def first_rows(self) -> dict[str, list[Listed]]:
         return self.report.load(_ON_CARDS)
+
+    @property
+    def agent_rows(self) -> Iterator[AgentRow]:
+        actor = self.report.period.actor
+        existing = set(actor.project.agents.values_list("name", flat=True))
+        for name, totals in self.report.by_agent.items():
+            tab = project_url(actor, "agent_impact", name) if name in existing else ""
+            figures = [
+                (totals.briefings, tab and project_url(actor, "agent_sessions", name)),
+                (totals.tokens, f"{tab}most_used{self.query}"),
+                (totals.crossed, f"{tab}crossed{self.query}"),
+                (totals.warnings, f"{tab}{self.query}#warnings"),
+                (totals.denials, f"{tab}{self.query}#warnings"),
+                (totals.changed_commands, f"{tab}{self.query}#warnings"),
+            ]
+            yield AgentRow(name, tab and tab + self.query, figures)
 
     @property
     def counted_figures(self) -> list[Figure]:
@@ -163,7 +189,6 @@ def impact(request: HttpRequest, actor: Actor, agent: str | None = None) -> Http
         report=report,
         figures=shown.figures,
         agent=report.period.agent,
-        agent_names=set(actor.project.agents.values_list("name", flat=True)),
         periods=_PERIODS,
         bytes_per_token=BYTES_PER_TOKEN,
         log_days=LOG_RETENTION.days,

@@ -34,6 +34,34 @@ def test_each_figure_of_the_demo_leads_to_as_many_memories(api, web):
     ]
 
 
+def test_each_figure_of_an_agent_leads_to_what_it_counts(api, web):
+    demo = ok(api.post("/demo"))["id"]
+    ok(api.post(f"/projects/{demo}/context", json={"agent": "passer-by", "task": "endpoint"}))
+    rows = web.page(f"/p/{demo}/impact/", since="30d").select("[aria-labelledby=agents] tbody tr")
+    cells = {words(row.td): row.select("td.figure") for row in rows}
+    assert not any(cell.a for cell in cells["passer-by has only read"])
+    briefings, tokens, crossed, warnings, *_ = cells["impl_api"]
+    assert web.page(briefings.a["href"]).select("a[href*='/sessions/']")
+    assert words(web.page(tokens.a["href"]).h1) == "Most used"
+    assert len(web.page(crossed.a["href"]).select(".memory")) == int(words(crossed))
+    warned = web.page(warnings.a["href"]).select("#warnings td:nth-child(2)")
+    assert sum(int(words(cell)) for cell in warned) == int(words(warnings))
+
+
+def test_a_long_list_goes_on_in_order_and_ends_at_its_last_page(api, web):
+    memories = [{"agent": "billing", "type": "semantic", "text": f"Fact {n}"} for n in range(32)]
+    ids = ok(api.post("memories/batch", json={"memories": memories}))["ids"]
+    for memory_id in [*ids, ids[-1]]:
+        ok(api.get(f"memories/{memory_id}?served=true", headers={"Thyma-Agent": "support"}))
+
+    def listed(page):
+        links = web.page("impact/crossed", page=page).select(".memory-text")
+        return [link["href"].removeprefix("/m/") for link in links]
+
+    assert listed(1) + listed(2) == [ids[-1], *ids[:-1]]
+    assert listed(99) == listed(0) == listed(2)
+
+
 def test_the_demo_happened_in_order(api):
     demo = Project.objects.get(public_id=ok(api.post("/demo"))["id"])
     servings = Serving.objects.filter(project=demo)
