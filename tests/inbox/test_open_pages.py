@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.inbox.mail import RELAY, reply, send
-from tests.support.chromium import PHONE, assert_accessible
+from tests.support.chromium import PHONE, assert_accessible, wait_until_idle
 from tests.support.clients import ok
 from tests.support.visitor import sign_in_path
 
@@ -24,6 +24,7 @@ def test_a_reply_is_for_the_agent_that_wrote_last_unless_it_was_begun_earlier(
     page.get_by_role("button", name="Send").click()
     expect(page.locator(".message").last).to_contain_text("The long one")
     expect(page.locator(".message").last).to_contain_text("to impl_api")
+    wait_until_idle(page)
 
     page.get_by_role("radio", name="lead").check()
     page.get_by_label("Reply to lead").fill("Thanks")

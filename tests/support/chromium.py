@@ -20,6 +20,19 @@ _DISABLED_FEATURES = (
     *("Translate", "AutofillServerCommunication"),
 )
 _SWITCHES = ["--disable-gpu", f"--disable-features={','.join(_DISABLED_FEATURES)}"]
+# Makes a test's outcome independent of the machine's speed.
+_BEFORE_EACH_PAGE = """{
+  // Playwright waits for a disabled control, so it acts only once the page's scripts have run.
+  new MutationObserver((_, observer) => {
+    observer.disconnect();
+    if (document.readyState !== "complete") document.documentElement.ariaDisabled = "true";
+  }).observe(document, { childList: true });
+  addEventListener("load", () => (document.documentElement.ariaDisabled = null));
+
+  // Toasts and held forms time out after ten seconds. Here only `page.clock` gets that far.
+  const schedule = setTimeout;
+  window.setTimeout = (run, delay, ...rest) => delay >= 10_000 ? 0 : schedule(run, delay, ...rest);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +59,7 @@ def browse(chromium, team):
     def open_as(user, path="", **options):
         context = chromium.new_context(base_url=team.url, **options)
         contexts.append(context)
+        context.add_init_script(_BEFORE_EACH_PAGE)
         page = context.new_page()
         page.on("pageerror", problems.append)
         page.on("console", note)
@@ -60,8 +74,14 @@ def browse(chromium, team):
     assert not problems
 
 
+def wait_until_idle(page):
+    """A toast or a live update can show an action's result before the page has been refreshed."""
+    expect(page.locator("[aria-busy], .htmx-request, html[aria-disabled]")).to_have_count(0)
+
+
 def assert_accessible(page):
     """No serious axe finding, and nothing wider than the window."""
+    wait_until_idle(page)
     found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
     serious = [
         (each["id"], [node["html"] for node in each["nodes"]])

@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests import ROOT
@@ -56,11 +58,6 @@ def _configuration(port, upstream_port):
     )
 
 
-def _accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @contextmanager
 def _running(command, **options):
     with subprocess.Popen(command, **options) as process:
@@ -80,13 +77,15 @@ def server_behind_tls(folder, server_environment):
     with ExitStack() as stack:
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         upstream_port = listener.getsockname()[1]
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
+        # nginx inherits the socket, so that no other process can take the port first.
+        with socket.create_server(("127.0.0.1", 0)) as public:
+            public.setblocking(False)
+            port, descriptor = public.getsockname()[1], public.fileno()
+            (folder / "nginx.conf").write_text(_configuration(port, upstream_port))
+            command = [nginx, "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"]
+            inherited = os.environ | {"NGINX": f"{descriptor};"}
+            stack.enter_context(_running(command, env=inherited, pass_fds=[descriptor]))
         url = f"https://localhost:{port}"
-        (folder / "nginx.conf").write_text(_configuration(port, upstream_port))
-        proxy = stack.enter_context(
-            _running([nginx, "-p", folder, "-c", folder / "nginx.conf", "-e", "stderr"])
-        )
         stack.enter_context(
             _running(
                 python_module(*processes.WEB, f"--fd={listener.fileno()}"),
@@ -95,6 +94,6 @@ def server_behind_tls(folder, server_environment):
             )
         )
         wait_for(lambda: is_serving(f"http://127.0.0.1:{upstream_port}"))
-        wait_for(lambda: proxy.poll() is not None or _accepts(port))
-        assert proxy.poll() is None, "nginx refused the configuration"
+        trusting = ssl.create_default_context(cafile=folder / "certificate.pem")
+        httpx.get(f"{url}/healthz", verify=trusting, trust_env=False, timeout=60).raise_for_status()
         yield url

@@ -201,6 +201,7 @@ def test_a_second_home_is_denied_then_paired_then_revoked_in_the_browser(
         page.get_by_label("The code").fill(code.lower())
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Deny").click()
+        expect(page.locator(".toast")).to_contain_text("Denied")
         status, shown = finish()
     assert (status, "was denied" in shown, laptop.home.exists()) == (1, True, False)
 

@@ -26,9 +26,9 @@ def test_a_card_offers_to_update_keep_or_delete(repo, team, api, web, browse):
     card.get_by_text("Update").click()
     assert_accessible(page)
     card.get_by_role("button", name="Save").click()
-    page.get_by_text("Backoff is capped").first.wait_for(state="detached")
+    card.get_by_text("Backoff is capped").first.wait_for(state="detached")
     card.get_by_role("button", name="Still true").click()
-    page.get_by_text("We once had").first.wait_for(state="detached")
+    card.get_by_text("We once had").first.wait_for(state="detached")
     card.get_by_role("button", name="Delete").click()
     page.get_by_text("Nothing is stale").wait_for()
 

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.chromium import PHONE, assert_accessible
+from tests.support.chromium import PHONE, assert_accessible, wait_until_idle
 from tests.support.clients import ok
 
 
@@ -106,6 +106,7 @@ def test_an_invited_viewer_joins_on_a_phone_and_tries_a_task(team, api, browse):
     owner.get_by_label("Role", exact=True).select_option("viewer")
     owner.get_by_role("button", name="Create a link").click()
     expect(owner.locator(".shown-once")).to_be_visible()
+    wait_until_idle(owner)
     owner.get_by_label("Who it is for").fill("Half typed")
     team.add_user("member")
     owner.get_by_role("button", name="Save the role").click()

@@ -1,6 +1,9 @@
 """An action happens once, and to what the person saw: double clicks, lost replies, stale pages."""
 
 import re
+import time
+from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +12,8 @@ from projects import members
 from projects.access import Caller, access_project
 from projects.models import Project, Role
 from tests.inbox.mail import inbox
-from tests.support.clients import new_user, ok
+from tests.support.chromium import wait_until_idle
+from tests.support.clients import new_user, ok, wait_for
 from tests.support.visitor import words
 
 FACTS = ("Acme pays on Net-30 terms", "Deploys are frozen on Fridays", "Staging runs Postgres 16")
@@ -22,15 +26,18 @@ def facts(api):
     return [api.learn("ops", text) for text in FACTS][::-1]
 
 
-def click_twice(page, button, between):
-    """Click the same spot again as soon as `between` holds, wherever the button has gone."""
-    button.scroll_into_view_if_needed()
-    button.hover()
-    page.mouse.down()
-    page.mouse.up()
-    between()
-    page.mouse.down()
-    page.mouse.up()
+@pytest.fixture
+def listing(team, facts, browse):
+    """The agent's memories, on a page where time passes only when the test says so."""
+    page = browse(team.user, "agents/ops/")
+    page.clock.pause_at(time.time() + 3600)
+    return page
+
+
+def click_here(page, count=1):
+    """Wherever the pointer is. A `count` of 2 is the second half of a double click."""
+    page.mouse.down(click_count=count)
+    page.mouse.up(click_count=count)
 
 
 def posts_of(page):
@@ -39,72 +46,102 @@ def posts_of(page):
     return sent
 
 
-def wait_for_rows(page, count):
-    # Polled at every frame, since `expect` may notice too late for a second click.
-    page.wait_for_function(
-        "count => document.querySelectorAll('[data-row]').length === count", arg=count
-    )
+@contextmanager
+def slow_post(page, start):
+    """The POST that `start` causes reaches the server only when the block ends."""
+    held = []
+
+    def hold_the_first(route):
+        if held or route.request.method != "POST":
+            route.continue_()
+        else:
+            held.append(route)
+
+    page.route("**/*", hold_the_first)
+    start()
+    # Playwright runs handlers only during a call, and this one needs no answer from the page.
+    wait_for(lambda: page.context.cookies() and held)
+    yield
+    held[0].continue_()
 
 
-def test_a_second_click_or_key_spares_the_row_that_slid_into_place(team, api, facts, browse):
-    page = browse(team.user, "agents/ops/")
-    # However slow this machine is, each second click then counts as coming at once.
-    page.evaluate("() => { const now = Date.now(); Date.now = () => now }")
-    posts, rows = posts_of(page), page.locator(".memory-text")
-    click_twice(page, page.get_by_label("Delete").first, lambda: wait_for_rows(page, 2))
-    expect(page.locator(".toast")).to_contain_text(f"Moved “{FACTS[2]}” to the trash.")
+def test_a_double_click_spares_the_row_that_slid_into_place(listing):
+    posts, rows = posts_of(listing), listing.locator(".memory-text")
+    listing.get_by_label("Delete").first.click()
+    expect(rows).to_have_count(2)
+    listing.clock.run_for(400)
+    click_here(listing, count=2)
+    wait_until_idle(listing)
+    expect(listing.locator(".toast")).to_contain_text(f"Moved “{FACTS[2]}” to the trash.")
     assert len(posts) == 1
 
-    rows.last.focus()
-    page.keyboard.press("d")
-    wait_for_rows(page, 1)
-    page.keyboard.press("d")
-    expect(rows).to_have_text([FACTS[1]])
-    assert len(posts) == 2
+    listing.clock.run_for(700)
+    click_here(listing)
+    expect(rows).to_have_text([FACTS[0]])
 
-    undo = page.locator(".toast [data-undo]").last
-    click_twice(page, undo, lambda: wait_for_rows(page, 2))
-    expect(page.locator(".toast").last).to_contain_text(FACTS[0])
+    listing.clock.run_for(700)
+    listing.locator(".toast [data-undo]").last.click()
+    expect(rows).to_have_count(2)
+    click_here(listing, count=2)
+    wait_until_idle(listing)
+    expect(rows).to_have_text([FACTS[1], FACTS[0]])
     assert len(posts) == 3
 
-    # A click that is meant still works, on the same spot.
-    for count in (1, 0):
-        page.get_by_label("Delete").first.click()
+
+@pytest.mark.parametrize("kind", ["key", "click"])
+def test_a_press_counts_or_is_said_to_be_ignored_however_slow_the_server(listing, kind):
+    posts, rows = posts_of(listing), listing.locator(".memory-text")
+    ignored = listing.get_by_text(f"That {kind} was ignored")
+    press = partial(listing.keyboard.press, "d") if kind == "key" else partial(click_here, listing)
+    rows.first.focus()
+    listing.get_by_label("Delete").first.hover()
+
+    with slow_post(listing, press):
+        listing.clock.run_for(800)
+    expect(rows).to_have_count(2)
+    listing.clock.run_for(100)
+    press()
+    expect(ignored).to_be_visible()
+    assert len(posts) == 1
+
+    listing.clock.run_for(300)
+    press()
+    expect(rows).to_have_text([FACTS[0]])
+    expect(ignored).to_have_count(0)
+
+
+def test_a_key_is_not_kept_for_the_next_row_while_the_server_works(listing):
+    posts, rows = posts_of(listing), listing.locator(".memory-text")
+    rows.first.focus()
+    with slow_post(listing, partial(listing.keyboard.press, "d")):
+        listing.clock.run_for(900)
+        listing.keyboard.press("d")
+    expect(rows).to_have_count(2)
+    expect(listing.locator(".toast")).to_contain_text(["That key was ignored", FACTS[2]])
+    assert len(posts) == 1
+
+
+def test_three_deletions_are_undone_one_after_another(listing):
+    rows, toasts = listing.locator(".memory-text"), listing.locator(".toast:not([hidden])")
+    delete, undo = listing.get_by_label("Delete").first, toasts.locator("[data-undo]").last
+    for button, count in ((delete, 2), (delete, 1), (delete, 0), (undo, 1), (undo, 2), (undo, 3)):
+        button.click()
         expect(rows).to_have_count(count)
+        listing.clock.run_for(700)
+    expect(rows).to_have_text(FACTS[::-1])
 
-
-def test_a_click_at_a_normal_pace_counts_even_if_the_server_is_slow(team, facts, browse):
-    def answer_late(route):
-        page.wait_for_timeout(700)
-        route.continue_()
-
-    page = browse(team.user, "agents/ops/")
-    page.route("**/memories/delete", answer_late)
-
-    def read_the_result():
-        wait_for_rows(page, 2)
-        page.wait_for_timeout(400)
-
-    click_twice(page, page.get_by_label("Delete").first, read_the_result)
-    expect(page.locator(".memory-text")).to_have_text([FACTS[0]])
-
-
-def test_three_deletions_are_undone_one_after_another(team, facts, browse):
-    page = browse(team.user, "agents/ops/")
-    for count in (2, 1, 0):
-        page.get_by_label("Delete").first.click()
-        wait_for_rows(page, count)
-    for count in (1, 2, 3):
-        page.locator(".toast:not([hidden]) [data-undo]").last.click()
-        wait_for_rows(page, count)
-    expect(page.locator(".memory-text")).to_have_text(FACTS[::-1])
+    listing.mouse.move(0, 0)
+    listing.clock.run_for(10_000)
+    expect(toasts).to_have_count(0)
 
 
 def submit_twice(page, button):
     """The second comes while the first is under way, and would cancel its navigation."""
     posts = posts_of(page)
-    with page.expect_navigation():
-        button.evaluate("b => { b.click(); setTimeout(() => b.click(), 20) }")
+    button.hover()
+    with page.expect_navigation(), slow_post(page, partial(click_here, page)):
+        click_here(page, count=2)
+    page.unroute("**/*")
     assert len(posts) == 1
 
 
@@ -173,6 +210,7 @@ def test_a_message_whose_reply_was_lost_is_sent_once(team, api, facts, browse):
         page.get_by_label("Reply to ops").fill("Is the build green?")
         page.get_by_role("button", name="Send").click()
         expect(page.locator(".message")).to_have_count(count)
+        wait_until_idle(page)
     assert len(inbox(api, "ops")["messages"]) == 3
 
 

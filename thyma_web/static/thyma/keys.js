@@ -1,6 +1,7 @@
 // Keyboard shortcuts. A key clicks the control with that data-key, preferring one in the focused row.
 import { cancelEditor } from "./controls.js";
 import { isSettling } from "./repeats.js";
+import { showIgnored } from "./toasts.js";
 
 const ACTING_KEYS = /^(Enter|[^jk])$/;
 const letterKeys = document.getElementById("letter-keys");
@@ -78,7 +79,10 @@ document.addEventListener("keydown", (event) => {
   const isTyping = target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   // After an action the focus is on another row, which a second press was not meant for.
-  if (isRepeated && isSettling() && ACTING_KEYS.test(key)) return event.preventDefault();
+  if (isRepeated && isSettling() && ACTING_KEYS.test(key)) {
+    if (!event.repeat) showIgnored("key");
+    return event.preventDefault();
+  }
   // Key repeat may move through the list, but must not repeat actions such as delete.
   if (!letterKeys?.checked || (event.repeat && !"jk".includes(key))) return;
   if (ACTIONS[key] ? ACTIONS[key]() : press(controlFor(key))) event.preventDefault();

@@ -8,6 +8,8 @@ const LEAVING_MILLISECONDS = 10_000;
 const ACTION_BUTTONS = "button[hx-post], form:is([method=post], [hx-post]) [type=submit]";
 const LAST_CLICK = "thyma-last-click";
 const underWay = new Set();
+// The animations that keep the pointer off a button. Unlike a class, they leave the markup as it is.
+const guards = new Set();
 let requestKeys = new WeakMap();
 let actedAt = Number(sessionStorage.getItem(LAST_CLICK));
 let settledAt = 0;
@@ -21,10 +23,16 @@ export const pageLeft = () => new Promise((resolve) => setTimeout(resolve, LEAVI
 // `shown` resolves when the page shows the result of the control's action.
 export async function holdUntil(control, shown) {
   underWay.add(control);
+  control.ariaBusy = "true";
   actedAt = Date.now();
   await shown;
-  underWay.delete(control);
+  release(control);
   settledAt = performance.now() + timeToSettle();
+}
+
+function release(control) {
+  underWay.delete(control);
+  control.ariaBusy = null;
 }
 
 // A control keeps its key until it succeeds, so the server can tell a retry from a new action.
@@ -37,7 +45,19 @@ export function addRequestKey(control, formData) {
 export const dropRequestKey = (control) => requestKeys.delete(control);
 
 function ignorePointerBriefly(button) {
-  button.animate({ pointerEvents: ["none", "none"] }, timeToSettle());
+  const guard = button.animate({ pointerEvents: ["none", "none"] }, Infinity);
+  guards.add(guard);
+  setTimeout(() => {
+    guards.delete(guard);
+    guard.cancel();
+  }, timeToSettle());
+}
+
+export function isOnGuardedButton({ target, clientX: x, clientY: y }) {
+  return [...guards].some(({ effect: { target: button } }) => {
+    const { left, right, top, bottom } = button.getBoundingClientRect();
+    return target.contains(button) && left <= x && x <= right && top <= y && y <= bottom;
+  });
 }
 
 // Each button, with what it would do, to what, and where it is on the screen.
@@ -74,6 +94,6 @@ document.addEventListener("submit", (event) => {
 
 addEventListener("pageshow", ({ persisted: isFromHistory }) => {
   if (!isFromHistory) return;
-  underWay.clear();
+  underWay.forEach(release);
   requestKeys = new WeakMap();
 });

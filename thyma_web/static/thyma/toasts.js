@@ -1,13 +1,15 @@
 // Toasts for confirmations and errors. An error stays until it is dismissed.
-import { guardButtonsThatMove } from "./repeats.js";
+import { guardButtonsThatMove, isOnGuardedButton } from "./repeats.js";
 
 const TOAST_MILLISECONDS = 10_000;
 const MAX_CONFIRMATIONS = 3;
 const toasts = document.getElementById("toasts");
-let shutOutToast;
+let shutOutToast, ignoredToast;
+
+const newToast = () => document.getElementById("toast-template").content.firstElementChild.cloneNode(true);
 
 export function showError(text, { offerSignIn = false } = {}) {
-  const toast = document.getElementById("toast-template").content.firstElementChild.cloneNode(true);
+  const toast = newToast();
   // Splitting on a group leaves the text between backticks at the odd places.
   const parts = text.split(/`([^`\n]+)`/);
   const asCode = (textContent) => Object.assign(document.createElement("code"), { textContent });
@@ -17,6 +19,20 @@ export function showError(text, { offerSignIn = false } = {}) {
   toasts.append(toast);
   return toast;
 }
+
+export function showIgnored(what) {
+  ignoredToast?.remove();
+  ignoredToast = newToast();
+  ignoredToast.className = "toast ignored";
+  ignoredToast.querySelector("span").textContent = `That ${what} was ignored, since the page was still changing.`;
+  // Above the others, so that no Undo button moves.
+  toasts.prepend(ignoredToast);
+  expire(ignoredToast);
+}
+
+// The second half of a double click was not meant as another action, so it needs no word.
+addEventListener("mousedown", (event) => event.detail === 1 && isOnGuardedButton(event) && showIgnored("click"));
+document.addEventListener("htmx:beforeSend", () => ignoredToast?.remove());
 
 // For requests made in the background. It tells the person once, and takes it back when they are in again.
 export function showIfShutOut(response) {
@@ -39,7 +55,7 @@ function expire(toast) {
 }
 
 function tidy() {
-  const confirmations = [...toasts.querySelectorAll(".toast:not(.error, [hidden])")];
+  const confirmations = [...toasts.querySelectorAll(".toast:not(.error, .ignored, [hidden])")];
   for (const toast of confirmations.slice(0, -MAX_CONFIRMATIONS)) toast.remove();
   for (const toast of confirmations.filter((each) => !each.dataset.timed)) {
     toast.dataset.timed = "yes";
