@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.db import Error, InterfaceError, OperationalError
-from psycopg.errors import DiskFull, ForeignKeyViolation, LockNotAvailable, QueryCanceled
+from django.db import Error
+from psycopg.errors import DiskFull, LockNotAvailable, QueryCanceled
 
 from projects.errors import Refusal
 from thyma.shared.home import home_dir
@@ -45,19 +45,7 @@ def ignore_disk_full() -> Iterator[None]:
             raise
 
 
-def is_outage(error: BaseException) -> bool:
-    """Whether the database failed for a reason other than a bug, so that a retry makes sense."""
-    is_race = isinstance(error.__cause__, ForeignKeyViolation)
-    return is_race or isinstance(error, OperationalError | InterfaceError)
-
-
 def explain_outage(error: Error) -> Refusal:
-    if isinstance(error.__cause__, ForeignKeyViolation):
-        logger.warning("A change referred to a deleted row: %s", error)
-        return Busy(
-            "Something that this change needed, such as its project, was deleted or changed "
-            "meanwhile, so it was not made. Try again."
-        )
     if isinstance(error.__cause__, DiskFull):
         return OutOfDiskSpace(
             "The server's disk is full; nothing was stored. Free some space there."

@@ -143,7 +143,7 @@ def test_a_write_that_waited_for_the_deletion_is_told_so(team, api, web, write):
             while not (waiting.done() or requests_waiting_for_locks()):
                 time.sleep(0.02)
         reply = waiting.result()
-    assert reply.status_code in (404, 503), reply.text
+    assert reply.status_code == 404, reply.text
     assert not Project.objects.filter(pk=team.project.pk).exists()
 
 
@@ -154,6 +154,7 @@ def test_a_machine_whose_default_project_was_deleted_still_opens_the_dashboard(t
     assert "thyma project use" in machine("project", "delete", name, "--confirm", name)
     assert "/sign-in/" in machine("dashboard", "--print")
     assert "No project" in machine.fails("dashboard", "--print", "--project", name)
+    assert "thyma project use NAME" in machine.fails("agents")
 
 
 def test_projects_of_the_same_name_are_told_apart(team, new_team, web, another):

@@ -18,10 +18,11 @@ TIMEOUT_SECONDS = 20
 _TIMEOUT_BEFORE_COMMAND_SECONDS = 2.5
 _TIMEOUT_IN_OUTAGE_SECONDS = 0.5
 _BATCH_SIZE = 50
-_TRANSIENT_ERRORS = ("throttled", "server_error", "disk_full")
+_TRANSIENT_ERRORS = ("throttled", "disk_full")
 # Already stored, or its text has since been purged or made private.
 _DISCARD_CODES = ("already_written", "withdrawn")
-_MALFORMED = ("invalid", "too_large")
+# One entry can cause these. An outage is never a `server_error`, so waiting would not help.
+_ERRORS_OF_ONE_ENTRY = ("invalid", "too_large", "server_error")
 
 
 @dataclass
@@ -122,8 +123,8 @@ def _send_batch(target: Target, batch: list[Entry], delivery: Delivery) -> None:
         if error.code in _TRANSIENT_ERRORS:
             raise
         for entry in batch:
-            # Retry one by one, so that a malformed report does not fail the others.
-            if error.code in _MALFORMED and len(batch) > 1:
+            # Retry one by one, so that one report does not fail the others.
+            if error.code in _ERRORS_OF_ONE_ENTRY and len(batch) > 1:
                 _send_batch(target, [entry], delivery)
             elif error.code in _DISCARD_CODES or not entry.is_acknowledged:
                 delivery.settled[entry.id] = None

@@ -10,9 +10,9 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from projects.errors import Invalid, Refusal, TooLarge
-from projects.outages import explain_outage, is_outage
 from thyma.shared.text.limits import REQUEST_BYTES, describe_size
 from thyma_web.api.unknown_fields import describe_unknown
+from thyma_web.database_errors import explain_database_error
 
 # pydantic's error types for an unknown field in a model and in a dataclass.
 _UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
@@ -27,13 +27,13 @@ def error_response(status: int, code: str, message: str, **details: Any) -> Json
     return response
 
 
-def _as_refusal(error: BaseException | None) -> Refusal | None:
+def _as_refusal(request: HttpRequest, error: BaseException | None) -> Refusal | None:
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, Error) and is_outage(error):
-        return explain_outage(error)
+    if isinstance(error, Error):
+        return explain_database_error(request, error)
     if isinstance(error, HttpError):
-        return _as_refusal(error.__cause__) or Refusal(error.message)
+        return _as_refusal(request, error.__cause__) or Refusal(error.message)
     if isinstance(error, RequestDataTooBig):
         return TooLarge(
             f"The request is over the limit of {describe_size(REQUEST_BYTES)}. Split it.",
@@ -63,7 +63,7 @@ def _describe(problem: dict[str, Any]) -> str:
 
 
 def _respond(request: HttpRequest, error: Any) -> HttpResponse:
-    if refusal := _as_refusal(error):
+    if refusal := _as_refusal(request, error):
         return error_response(refusal.status, refusal.code, refusal.message, **refusal.details)
     raise error
 

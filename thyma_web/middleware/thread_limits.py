@@ -19,6 +19,8 @@ from thyma_web.asgi_types import Application, Message, Receive, Send
 from thyma_web.middleware.long_polling import LONG_POLL_PATHS
 
 _SCOPE_KEY = "thyma.thread_claim"
+# Where `request.META` has the primary key of the request's project.
+PROJECT_KEY = "thyma.project"
 # Reads that are sent as POST. They must not queue behind writes.
 _READ_PATHS = ("/context", "/recall", "/hooks/briefing", "/experience/mentions", "/files/pointers")
 
@@ -96,6 +98,7 @@ def will_run_again(request: HttpRequest) -> bool:
 
 def claim_thread(request: HttpRequest, project_id: int) -> None:
     """Call before the request changes anything, since a queued request runs again."""
+    request.META[PROJECT_KEY] = project_id
     claim = _claim_of(request)
     if claim is None or claim.is_granted:
         return

@@ -38,9 +38,9 @@ from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
 from projects.idempotency import submitted_once
 from projects.models import Project, User
-from projects.outages import explain_outage, is_outage
 from projects.plans.entitlements import PlanStatus, plan_status_of
 from projects.validation import check_storable
+from thyma_web.database_errors import explain_database_error
 from thyma_web.middleware.thread_limits import claim_thread
 from thyma_web.views.errors import is_htmx, refusal_response, show_error
 from thyma_web.workflows.tidying import agents_with_full_files
@@ -100,9 +100,9 @@ def public_page(view: View) -> View:
         except Refusal as refusal:
             response = refusal_response(request, refusal)
         except Error as error:
-            if not is_outage(error):
+            if not (explained := explain_database_error(request, error)):
                 raise
-            response = refusal_response(request, explain_outage(error))
+            response = refusal_response(request, explained)
         add_never_cache_headers(response)
         return response
 

@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.db import connection, transaction
 
+from agents.models import WorkSession
+from memories.journal import Journal
 from projects.locks import lock_until_commit
 from tests.support.clients import ok, refusal, wait_for
 from tests.support.reporting import (
@@ -275,3 +277,28 @@ def test_purge_leaves_nothing_on_this_machine(alone, gate, api):
         assert alone.files_containing(word) == []
     assert alone.files_containing(kept["id"])
     assert [each["memory"]["text"] for each in alone.json("spool")["writes"]] == ["Something else"]
+
+
+def test_a_write_that_meets_a_bug_is_kept_and_reported_and_holds_up_no_other(
+    alone, gate, api, monkeypatch
+):
+    create = Journal.create
+
+    def create_with_a_broken_foreign_key(journal, memories):
+        if "npm" in memories[0].body:
+            WorkSession.objects.create(agent_id=-1)
+        create(journal, memories)
+
+    monkeypatch.setattr(Journal, "create", create_with_a_broken_foreign_key)
+    assert "The server failed" in alone.fails("learn", "ops", "npm is not queued")
+    assert "refused 1 write" in alone.told("prompt", prompt="use bun instead of npm")
+    gate.close()
+    alone("learn", "ops", "npm is slow")
+    alone("learn", "ops", NET_30)
+    gate.open()
+    waiting = alone.json("spool")["writes"]
+    assert [each["refusal"]["code"] for each in waiting] == ["server_error"] * 2
+    assert api.texts("ops") == [NET_30]
+
+    monkeypatch.undo()
+    assert alone.json("spool", "--retry")["delivered"] == 2
