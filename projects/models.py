@@ -178,6 +178,15 @@ class Token(models.Model):
         return self.public_id
 
 
+class DeletedProjectToken(models.Model):
+    """A token that still worked when its project was deleted. Only its holder is told so."""
+
+    secret_hash = models.CharField(max_length=64, primary_key=True)
+
+    def __str__(self) -> str:
+        return "token of a deleted project"
+
+
 class Pairing(models.Model):
     """A machine's request to join a project. It is deleted when the machine collects its token."""
 

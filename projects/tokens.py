@@ -14,7 +14,7 @@ from django.utils import timezone
 from projects.access import Actor, Caller, memberships_of
 from projects.audit import record_event
 from projects.errors import Forbidden, Invalid, NotFound, Unauthenticated
-from projects.models import AccountLink, Invitation, Project, Role, Token
+from projects.models import AccountLink, DeletedProjectToken, Invitation, Project, Role, Token
 from projects.prepared import Param, prepared
 from projects.validation import Redactor, check_user_id, quoted
 from thyma.shared.text import ids
@@ -47,6 +47,10 @@ def authenticate(secret: str) -> Token:
     advice = "Create a new one in the dashboard's Settings, or with `thyma token create`."
     now = timezone.now()
     if token is None:
+        if DeletedProjectToken.objects.filter(pk=hash_secret(secret)).exists():
+            raise Unauthenticated(
+                "The project was deleted. Use a token for another one.", project_deleted=True
+            )
         raise Unauthenticated(f"This server does not know that token. {advice}")
     if token.revoked_at:
         raise Unauthenticated(
@@ -59,6 +63,14 @@ def authenticate(secret: str) -> Token:
     if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
+
+
+def keep_hashes_of_working_tokens(project: Project) -> None:
+    """Call before deleting the project, so that `authenticate` can say what became of them."""
+    working = project.tokens.filter(revoked_at=None).exclude(expires_at__lte=timezone.now())
+    DeletedProjectToken.objects.bulk_create(
+        DeletedProjectToken(token.secret_hash) for token in working
+    )
 
 
 @transaction.atomic

@@ -14,7 +14,7 @@ from thyma.cli.options import dry_run_option
 from thyma.cli.projects import init_repository
 from thyma.cli.seed import offer_seeding
 from thyma.client.agent_name import agent_name, save_agent_name
-from thyma.client.connection import Connection, Target, locate, setting
+from thyma.client.connection import Target, locate, setting
 from thyma.client.http import Refused
 from thyma.client.project_file import RELATIVE_PATH, find_project_file, worktree_of
 from thyma.client.tool_token import delete_grant, use_tool_token
@@ -153,7 +153,7 @@ def _connect_this_machine(plan: InstallPlan, *, is_required: bool) -> Target | N
     target = locate(Path.cwd(), os.environ)
     try:
         api = target.connect()
-        _require_project(api)
+        api.get(api.project_path())
         try:
             use_tool_token(api)
             api.get("/whoami")
@@ -163,21 +163,6 @@ def _connect_this_machine(plan: InstallPlan, *, is_required: bool) -> Target | N
     except Unreachable as error:
         plan.notes.append(f"{error.message} Hooks will connect when it is back.")
     return target
-
-
-def _require_project(api: Connection) -> None:
-    try:
-        api.get(api.project_path())
-    except Refused as refusal:
-        project, source = api.project
-        if refusal.code != "project_not_found" or not source.endswith(str(RELATIVE_PATH)):
-            raise
-        raise ThymaError(
-            f"{source} names the project {project}, which you do not have at {api.url}. If it is "
-            "a teammate's, ask them to run `thyma invite`. If it is yours on another machine, run "
-            "`thyma pair URL`. To use another project in its place, run `thyma init NAME`.",
-            code=refusal.code,
-        ) from None
 
 
 def _name_agents(

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from thyma.client import config, refused_token
 from thyma.client.config import Server
 from thyma.client.http import Api, Refused, is_private_channel, normalise_url, segment
-from thyma.client.project_file import ProjectFile, find_project_file, worktree_of
+from thyma.client.project_file import RELATIVE_PATH, ProjectFile, find_project_file, worktree_of
 from thyma.client.records import short_digest
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.json_type import Json
@@ -128,6 +128,8 @@ class Connection(Api):
         return bool(self.get(self.project_path())["plan"] == "free")
 
     def _error_message(self, reply: Json) -> str:
+        if reply["code"] == "project_not_found":
+            return self._explain_missing_project(reply["message"])
         if reply["code"] not in refused_token.CAUSES:
             return super()._error_message(reply)
         return refused_token.explain(
@@ -136,6 +138,25 @@ class Connection(Api):
             is_from_environment=bool(self.target.setting("THYMA_TOKEN")),
             is_for_tools=self.headers["Authorization"] != f"Bearer {self._own_token}",
         )
+
+    def _explain_missing_project(self, message: str) -> str:
+        """If the missing project is one that the user did not type, say what chose it."""
+        project, source = self.target.named_project or (self.server.project, DEFAULT_SOURCE)
+        if not project or project not in message:
+            return message
+        missing = f"names the project {project}, which you do not have at {self.url}."
+        if source == DEFAULT_SOURCE:
+            return (
+                f"This machine's default {missing} It may have been deleted. "
+                "To choose another, run `thyma project use NAME`."
+            )
+        if source.endswith(str(RELATIVE_PATH)):
+            return (
+                f"{source} {missing} If it was deleted, run `thyma init NAME` to use another. If "
+                "it is a teammate's, ask them to run `thyma invite`. If it is yours on another "
+                "machine, run `thyma pair URL`."
+            )
+        return message
 
 
 def paired_projects(server: Server, timeout: float | None = None) -> Iterator[tuple[Json, str]]:

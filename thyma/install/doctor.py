@@ -27,6 +27,7 @@ from thyma.offline import spool
 from thyma.offline.copy import LocalCopy
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.guard.modes import describe_modes
+from thyma.shared.json_type import Json
 from thyma.shared.text.display import age, counted, listed
 
 Status = Literal["ok", "warning", "problem"]
@@ -107,8 +108,14 @@ def _check_server(target: Target) -> Iterator[Check]:
     yield Check("server", "ok", detail)
     for warning in status.get("warnings", []):
         yield Check("jobs", "warning", warning)
+    try:
+        project = api.get(api.project_path())
+    except ThymaError as error:
+        # The tools' token is for one project, so its failure would only mislead here.
+        yield Check("project", "problem", error.message, "thyma init --project NAME")
+        return
     yield _check_tool_token(target, status["user"])
-    yield from _check_project(api)
+    yield from _check_project(api, project)
 
 
 def _check_tool_token(target: Target, user: str) -> Check:
@@ -125,12 +132,7 @@ def _check_tool_token(target: Target, user: str) -> Check:
     return Check("token", "ok", f"{token['id']} ({user}{narrowed})")
 
 
-def _check_project(api: Connection) -> Iterator[Check]:
-    try:
-        project = api.get(api.project_path())
-    except ThymaError as error:
-        yield Check("project", "problem", error.message, "thyma init --project NAME")
-        return
+def _check_project(api: Connection, project: Json) -> Iterator[Check]:
     if api.target.named_project:
         yield Check("project", "ok", f"{project['name']}, from {api.project[1]}")
     else:

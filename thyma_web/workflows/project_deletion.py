@@ -12,6 +12,7 @@ from projects.audit import record_event
 from projects.errors import Invalid
 from projects.includes import end_includes, includes_of
 from projects.models import Project
+from projects.tokens import keep_hashes_of_working_tokens
 from thyma.shared.text.scopes import only_in
 
 
@@ -66,6 +67,7 @@ def delete_project(actor: Actor, *, confirmed_name: str) -> Deletion:
     lock_projects([project])
     deletion = preview_deletion(actor)
     end_includes(actor)
+    keep_hashes_of_working_tokens(project)
     # The project's own log goes with it, so this is in the server's.
     record_event(
         actor, None, "project.delete", project.name, id=project.public_id, count=deletion.memories
