@@ -242,3 +242,22 @@ def test_what_real_tools_send_is_captured_as_it_comes(machine, api, shared_data,
     machine.run_hook(host, "after-tool", payload)
     machine("failures")
     assert [(each["exit_code"], "boom" in each["output"]) for each in failures(api)] == [(3, True)]
+
+
+@pytest.mark.parametrize("is_online", [True, False])
+def test_the_user_is_told_which_correction_theirs_replaces_and_can_undo_it(
+    alone, gate, api, is_online
+):
+    def say(prompt):
+        return alone.fire("claude-code", "prompt", prompt=prompt)["systemMessage"]
+
+    for first in ("use bun instead of npm", "use uv instead of pip", "Use uv, not pip"):
+        assert "replaces" not in say(first)
+    if not is_online:
+        gate.close()
+    told, _, undo = say("use poetry instead of pip").partition(" Undo: ")
+    assert told.endswith("It replaces the earlier correction: use `uv` instead of `pip`.")
+    if not is_online:
+        gate.open()
+    alone(*shlex.split(undo)[1:])
+    assert corrections(api) == [("npm", "bun"), ("pip", "uv")]

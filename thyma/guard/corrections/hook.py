@@ -3,6 +3,7 @@
 import re
 import shlex
 import time
+from dataclasses import dataclass
 
 from thyma.guard.cache import guard_cache_for
 from thyma.guard.corrections.prompts import MAX_PER_PROMPT, PromptReading, read_prompt
@@ -16,6 +17,32 @@ from thyma.shared.guard.corrections import Correction
 from thyma.shared.text.display import one_line
 
 
+@dataclass(frozen=True)
+class _Saved:
+    correction: Correction
+    personal: bool
+    replaced: list[Correction]
+    # The change that stored it, or None while it is queued.
+    change: str | None
+
+    @property
+    def description(self) -> str:
+        whom = "all your projects" if self.personal else "every agent of this project"
+        replaces = (f"It replaces the earlier correction: {old.summary}." for old in self.replaced)
+        return one_line(" ".join([f"{whom}: {self.correction.summary}.", *replaces]))
+
+    @property
+    def undo(self) -> str:
+        if self.change:
+            return f"thyma undo {self.change}"
+        # Removing it would not bring the earlier one back.
+        if self.replaced:
+            earlier = shlex.quote(one_line(self.replaced[0].summary))
+            return f"thyma corrections --add={earlier}{' --personal' if self.personal else ''}"
+        term = self.correction.wrong or self.correction.right or ""
+        return f"thyma corrections --remove={shlex.quote(term)}"
+
+
 def capture_prompt(call: HookCall) -> Answer:
     event = call.event
     if event.moment is not Moment.PROMPT or call.is_duplicate or not event.is_from_user:
@@ -25,25 +52,17 @@ def capture_prompt(call: HookCall) -> Answer:
     if not (reading.standing or reading.should_ask_agent):
         return Answer()
     sync_if_stale(call)
-    saved = [
-        (each, "all your projects" if personal else "every agent of this project", undo)
-        for each in reading.standing
-        for personal in [each in reading.personal]
-        if (undo := _save(call, each, personal=personal))
-    ]
+    attempts = [_save(call, each, personal=each in reading.personal) for each in reading.standing]
+    saved = [each for each in attempts if each]
     if not (saved or guard_cache_for(call.target).captures):
         _remember_for_session(call, reading.standing)
         return Answer(context="".join(call.if_unseen(_why_nothing_is_saved(call))))
     for_agent = [
-        f"Thyma saved the user's correction ({each.type}) for {whom}: "
-        f"{one_line(each.summary)}. If they did not mean it as a standing rule, undo it with "
-        f"`{undo}`."
-        for each, whom, undo in saved
+        f"Thyma saved the user's correction ({each.correction.type}) for {each.description} "
+        f"If they did not mean it as a standing rule, undo it with `{each.undo}`."
+        for each in saved
     ]
-    for_user = [
-        f"Thyma saved for {whom}: {one_line(each.summary)}. Undo: {undo}"
-        for each, whom, undo in saved
-    ]
+    for_user = [f"Thyma saved for {each.description} Undo: {each.undo}" for each in saved]
     if saved and not call.host.shows_user_messages:
         for_agent.append("The user has not been told, so mention it in your reply.")
     if reading.should_ask_agent:
@@ -94,9 +113,15 @@ def _remember_for_session(call: HookCall, corrections: list[Correction]) -> None
     call.session.corrections = [*call.session.corrections, *rows][-2 * MAX_PER_PROMPT :]
 
 
-def _save(call: HookCall, correction: Correction, *, personal: bool) -> str:
-    """Return the command that undoes the save, or "" if nothing was saved, as on the Free plan."""
+def _save(call: HookCall, correction: Correction, *, personal: bool) -> _Saved | None:
+    """None if nothing was saved, as on the Free plan."""
     target = call.target
+    cache = guard_cache_for(target)
+    contradicted = [
+        old
+        for old in cache.corrections
+        if correction.replaces(old) and old.summary.casefold() != correction.summary.casefold()
+    ]
     body = {
         "agent": call.session.agent,
         "type": correction.type,
@@ -124,10 +149,13 @@ def _save(call: HookCall, correction: Correction, *, personal: bool) -> str:
         delivery = call.server_state.with_timeout(send)
     except Unreachable:
         delivery = Delivery()
-    if change := delivery.changes.get(entry.id):
-        return f"thyma undo {change}"
-    if entry.id not in delivery.settled and guard_cache_for(target).captures:
-        term = correction.wrong or correction.right or ""
-        return f"thyma corrections --remove={shlex.quote(term)}"
-    spool.drop([entry.id])
-    return ""
+    change = delivery.changes.get(entry.id)
+    if change or (entry.id not in delivery.settled and cache.captures):
+        # One of a nearer scope stays in force.
+        replaced = [old for old in contradicted if old not in cache.corrections]
+        return _Saved(correction, personal, replaced, change)
+    refused = delivery.settled.get(entry.id)
+    # After a bug in the server it stays in the spool, which reports it and can retry it.
+    if not (refused and refused.refusal and refused.refusal["code"] == "server_error"):
+        spool.drop([entry.id])
+    return None
