@@ -204,3 +204,16 @@ def test_up_says_that_the_earlier_release_is_still_running(new_stack, folder):
     stack.up()
     del stack.environment["PYTHONPATH"]
     assert "The running server is Thyma 0.1.0" in stack.run("up", "--detach").stderr
+
+
+def test_up_says_that_the_code_has_changed_since_the_server_started(new_stack, folder):
+    stack, source = new_stack(), source_of("HEAD", folder / "source")
+    stack.environment["PYTHONPATH"] = str(source)
+    stack.up()
+    assert "The running server" not in stack.run("up", "--detach").stderr
+    for name in ("memories/recall.py", "templates/layout/document.html"):
+        before = (source / name).read_text()
+        (source / name).write_text(f"{before}\n")
+        assert "`thyma down`, then this command again" in stack.run("up", "--detach").stderr
+        (source / name).write_text(before)
+    assert "The running server" not in stack.run("up", "--detach").stderr

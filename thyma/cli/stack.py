@@ -16,6 +16,7 @@ from thyma.client.http import Api
 from thyma.daemon import control as daemon
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.stack import backups, banner, launch, lifecycle, overview, paths, state
+from thyma.stack.source import source_digest
 
 
 @command
@@ -44,23 +45,26 @@ def up(detach: bool, host: str | None, port: int | None) -> None:
     supervisor = lifecycle.start(wanted, attached=not detach)
     if supervisor is None and wanted.differs_from(launch.load_saved()):
         echo_err("Your new settings were not applied. Run `thyma down`, then this command again.")
-    if supervisor is None:
-        _warn_of_other_release()
     is_foreground = supervisor is not None and not detach
     _announce(was_running=supervisor is None, is_foreground=is_foreground)
-    if supervisor and is_foreground:
+    if supervisor is None:
+        _warn_of_other_code()
+    elif is_foreground:
         _wait_in_foreground(supervisor)
 
 
-def _warn_of_other_release() -> None:
-    local = config.local_server()
+def _warn_of_other_code() -> None:
+    local, current = config.local_server(), state.read()
+    if not (local and current) or current.source == source_digest():
+        return
+    running, installed = "was started before Thyma's code changed", "the new code"
     with suppress(ThymaError):
-        running = Api(local.url, local.token).get("/status")["version"] if local else __version__
-        if running != __version__:
-            echo_err(
-                f"The running server is Thyma {running}. To run {__version__} instead, run "
-                "`thyma down`, then this command again."
-            )
+        if (version := Api(local.url, local.token).get("/status")["version"]) != __version__:
+            running, installed = f"is Thyma {version}", __version__
+    echo_err(
+        f"\nThe running server {running}. To run {installed} instead, run `thyma down`, then this "
+        "command again."
+    )
 
 
 def _announce(*, was_running: bool, is_foreground: bool) -> None:

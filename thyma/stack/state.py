@@ -23,6 +23,8 @@ class State:
     supervisor: int
     url: str
     processes: list[Process] = field(default_factory=list)
+    # The `source_digest` at the start. Release 1 wrote none.
+    source: str = ""
 
     def publish(self) -> None:
         json_files.write(paths.state_file(), asdict(self))
@@ -32,7 +34,9 @@ def read() -> State | None:
     with suppress(ThymaError, KeyError, TypeError):
         if content := json_files.read(paths.state_file()):
             processes = [Process(**process) for process in content["processes"]]
-            return State(content["supervisor"], content["url"], processes)
+            return State(
+                content["supervisor"], content["url"], processes, content.get("source", "")
+            )
     return None
 
 

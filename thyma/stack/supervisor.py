@@ -19,6 +19,7 @@ from thyma.shared.home import home_dir
 from thyma.stack import address, backups, disk, logs, paths, startup
 from thyma.stack.launch import Launch
 from thyma.stack.process_group import ProcessGroup
+from thyma.stack.source import source_digest
 from thyma.stack.state import State
 from thyma.stack.supervisor_lock import acquire_processes_lock
 
@@ -48,7 +49,9 @@ def _run(launch: Launch, attached: bool, is_restart: bool) -> None:
         return
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(address.listen(launch.host, launch.port))
-        state = State(supervisor=os.getpid(), url=address.local_url(listener))
+        state = State(
+            supervisor=os.getpid(), url=address.local_url(listener), source=source_digest()
+        )
         state.publish()
         cleanup.callback(os.close, locks.acquire(paths.supervisor_lock()))
         try:

@@ -125,6 +125,7 @@ def test_a_second_up_says_so_and_changes_nothing(stack, taken_port):
     again = stack.run("up", "--port", str(taken_port))
     assert "already running" in again.stdout
     assert "not applied" in again.stderr
+    assert "The running server" not in again.stderr
     assert stack.pids() == before
 
 
