@@ -11,12 +11,11 @@ from projects.audit import record_event
 from projects.errors import Conflict, Forbidden, Invalid, NotFound
 from projects.locks import lock_until_commit
 from projects.models import LicenceSource, PlanPolicy, PlanRequest, Project, User
-from projects.plans.entitlements import GRACE_PERIOD
 from projects.plans.licences import changing_plan, close_request, open_request, revoke_licences
 from projects.plans.requests import MESSAGE_LENGTH
 from projects.validation import Redactor, quoted
 
-_YEARS = range(2000, 9999)
+_LAST_YEAR = 9998
 
 
 def require_admin(caller: Caller) -> None:
@@ -150,15 +149,8 @@ def _require_open_request(project: Project) -> PlanRequest:
 def end_of_day(until: date | None) -> datetime | None:
     if until is None:
         return None
-    if until.year not in _YEARS:
-        raise Invalid(
-            f"The date must be in the years {_YEARS[0]} to {_YEARS[-1]}. "
-            "Leave it out for Pro without an end."
-        )
-    end = datetime.combine(until, time(23, 59, 59), UTC)
-    if end + GRACE_PERIOD < timezone.now():
-        raise Invalid(
-            f"{until} and its {GRACE_PERIOD.days} days of grace have passed, so that would put "
-            "the project on Free. Give a later date."
-        )
-    return end
+    if until < timezone.now().date():
+        raise Invalid("That day has passed, in UTC. Give today or a later day.")
+    if until.year > _LAST_YEAR:
+        raise Invalid(f"The last year is {_LAST_YEAR}. Leave the date out for Pro without an end.")
+    return datetime.combine(until, time(23, 59, 59), UTC)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import click
 
-from thyma.cli.base import command, emit, table
+from thyma.cli.base import command, echo_err, emit, on_terminal, table
 from thyma.cli.plans import describe_expiry, describe_plan
 from thyma.client.caller import connect
 from thyma.client.http import segment
@@ -30,7 +30,9 @@ _PLANS = click.Choice(["free", "pro"], case_sensitive=False)
     help="With pro or approve: the last day, in UTC. 14 days of grace follow.",
 )
 @click.option(
-    "--repository", metavar="URL", help="With approve: refuse unless the request is for this one."
+    "--repository",
+    metavar="URL",
+    help="With approve: refuse unless the request is for this one, or for none if it is ''.",
 )
 @click.option("--reason", help="With decline: what to tell the owners.")
 def plan(
@@ -43,7 +45,8 @@ def plan(
     """List every project's plan, set one, or decide a request for Pro.
 
     `pro` replaces any earlier grant. `free` takes effect at once and deletes nothing.
-    `approve` and `decline` answer the owners' open request.
+    `approve` and `decline` answer the owners' open request. On a terminal, `approve`
+    without --repository asks before it approves a repository.
 
     \b
     Examples:
@@ -64,6 +67,8 @@ def plan(
         emit(reply, _listing(reply["projects"]))
         return
     path = f"/admin/projects/{segment(project)}"
+    if action == "approve" and repository is None and on_terminal():
+        repository = _confirm_repository(api.get(path))
     body = {
         "until": last_day and last_day.date().isoformat(),
         "reason": reason,
@@ -82,6 +87,15 @@ def plan(
     elif action == "decline":
         lines.insert(0, "Declined the request.")
     emit(usage, "\n".join(lines))
+
+
+def _confirm_repository(usage: Json) -> str:
+    """The open request's repository, or "". An owner may have changed it since it was listed."""
+    repository: str = (usage["request"] or {}).get("repository") or ""
+    if repository:
+        echo_err(f"The request is for {repository}, which the server could not check.")
+        click.confirm("Approve it as public?", abort=True, err=True)
+    return repository
 
 
 def _listing(projects: list[Json]) -> str:
@@ -108,8 +122,8 @@ def _request_lines(usage: Json) -> list[str]:
     if request["message"]:
         lines.append(f"  Message: {request['message']}")
     approve = ["thyma", "admin", "plan", usage["id"], "approve"]
+    approve += ["--repository", request["repository"] or ""]
     if request["repository"]:
-        approve += ["--repository", request["repository"]]
         lines.append(f"  Repository, which the server could not check: {request['repository']}")
     return [*lines, f"  {shlex.join(approve)}   (or decline)"]
 

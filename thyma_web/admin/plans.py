@@ -12,7 +12,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.html import format_html
 
 from projects import administration
@@ -35,8 +34,6 @@ class DecisionForm(forms.ModelForm[Any]):
 
     def clean_until(self) -> date | None:
         until: date | None = self.cleaned_data["until"]
-        if until and until < timezone.now().date():
-            raise forms.ValidationError("That day has passed. Give today or a later day.")
         try:
             administration.end_of_day(until)
         except Invalid as refusal:

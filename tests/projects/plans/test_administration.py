@@ -1,11 +1,14 @@
+import shlex
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from projects.access import Caller
+from projects.access import Caller, access_project
+from projects.plans.requests import request_pro
 from projects.writes import create_project
 from tests.support.clients import NEEDS_PRO, ok, refusal
+from tests.support.terminal import on_a_terminal
 from tests.thyma_web.api.routes import FACT, ROUTES
 
 
@@ -48,17 +51,15 @@ def test_a_change_of_plan_is_audited_applies_at_once_and_keeps_everything(team, 
     ok(api.post("memories", json=FACT))
     shortened = ok(set_plan(admin, "pro", until=day(0)))
     assert (shortened["expires_at"][:10], shortened["in_grace"]) == (day(0), False)
-    assert ok(set_plan(admin, "pro", until=day(-14)))["in_grace"]
-    assert refusal(set_plan(admin, "pro", until=day(-15))) == (422, "invalid")
     assert ok(api.get("plan"))["plan"] == "pro"
 
     events = team.project.audit_events.filter(user__is_superuser=True).order_by("id")
-    assert [event.action for event in events] == ["plan.revoke"] + ["plan.grant"] * 3
-    assert events.last().details == {"until": day(-14)}
+    assert [event.action for event in events] == ["plan.revoke"] + ["plan.grant"] * 2
+    assert events.last().details == {"until": day(0)}
 
 
 def test_a_bad_date_changes_nothing(api, admin):
-    for until in ("soon", "2030-02-30", "9999-12-31", "0001-01-01", 0, ""):
+    for until in ("soon", "2030-02-30", "9999-12-31", "0001-01-01", day(-1), 0, ""):
         assert refusal(set_plan(admin, "pro", until=until)) == (422, "invalid")
     assert refusal(set_plan(admin, "free", until=day(3))) == (422, "invalid")
     assert ok(api.get("plan"))["expires_at"] is None
@@ -101,7 +102,26 @@ def test_an_owner_asks_and_an_admin_decides_from_the_command_line(team, api, adm
     assert "no open request" in administer(name, "approve", exit_code=1).stderr
 
     ok(api.post("plan/request", json={}))
+    assert "has passed" in administer(name, "approve", "--until", day(-1), exit_code=1).stderr
     assert f"is on Pro (until {day(5)})" in administer(name, "approve", "--until", day(5)).stdout
     assert ok(api.get("plan"))["request"] is None
     assert f"Pro expires on {day(5)}" in cli("status")
     administer(name, "free", "--until", day(5), exit_code=2)
+
+
+def test_a_person_is_shown_the_repository_before_it_is_approved(team, api, admin, cli):
+    team.downgrade()
+    owner = access_project(Caller(user=team.user), team.project.public_id)
+    approve, swapped = ("admin", "plan", team.project.name, "approve"), "https://git.example/b"
+    request_pro(owner)
+    listed = cli(*approve[:3], THYMA_TOKEN=admin.token).splitlines()[-1]
+    request_pro(owner, repository=swapped)
+
+    as_listed = shlex.split(listed.removesuffix("(or decline)"))[1:]
+    assert "Nothing was approved" in cli.fails(*as_listed, THYMA_TOKEN=admin.token)
+    assert swapped in on_a_terminal(cli, *approve, typed="\n", THYMA_TOKEN=admin.token)
+    assert ok(api.get("plan"))["plan"] == "free"
+    assert "is on Pro" in on_a_terminal(cli, *approve, typed="y\n", THYMA_TOKEN=admin.token)
+
+    request_pro(owner, repository="https://git.example/c")
+    assert "https://git.example/c" in cli(*approve, THYMA_TOKEN=admin.token)
