@@ -8,14 +8,15 @@ from django.db.models import Q, QuerySet
 
 from agents.models import Agent, WorkSession
 from memories import search
-from memories.access import live, managed_by, trashed
+from memories.access import audience_across_scopes, live, managed_by, trashed
 from memories.models import Memory
 from memories.pointers import pointed_at_by
 from memories.queries import learned_in, with_tags
-from memories.recall import check_query
+from memories.recall import Found, check_query, find
 from projects.access import Actor
 
 MAX_MATCHES = 60
+MAX_MATCHES_ELSEWHERE = 10
 # This many of the best hits are listed even if they are weak and share no word, as in `recall`.
 _MAX_WEAK_MATCHES = 5
 # The index has only whole words, so partial words are matched in this many recent memories.
@@ -38,17 +39,20 @@ class Filters:
 
 def filtered(actor: Actor, filters: Filters) -> QuerySet[Memory]:
     memories = learned_in(actor, filters.session) if filters.session else live(actor)
-    memories = with_tags(memories, [filters.tag] if filters.tag else [])
     if agent := filters.agent:
         memories = memories.filter(Q(agent=agent) | Q(pk__in=pointed_at_by(actor, agent)))
+    return _narrowed(memories, filters).filter(managed_by(actor)).order_by(*_NEWEST_FIRST)
+
+
+def _narrowed(memories: QuerySet[Memory], filters: Filters) -> QuerySet[Memory]:
+    memories = with_tags(memories, [filters.tag] if filters.tag else [])
     conditions = {
         "type": filters.type,
         "pinned": filters.pinned,
         "created_at__gte": filters.since and datetime.combine(filters.since, time.min, UTC),
         "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
     }
-    chosen = {name: value for name, value in conditions.items() if value}
-    return memories.filter(managed_by(actor), **chosen).order_by(*_NEWEST_FIRST)
+    return memories.filter(**{name: value for name, value in conditions.items() if value})
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,17 @@ def matching(actor: Actor, among: QuerySet[Memory], query: str) -> Matches:
     words = {pk: matched.get(pk, ()) for pk in (*best[:MAX_MATCHES], *tagged)}
     # A full list of hits may hide further matches, even if some of its own are too weak to show.
     return Matches(words, is_cut=max(len(best), len(hits)) >= MAX_MATCHES)
+
+
+def matching_elsewhere(actor: Actor, filters: Filters, query: str) -> list[Found]:
+    """The best matches among the personal and included memories, which agents are served too."""
+    audience = audience_across_scopes(actor, None)
+    if filters.agent or filters.session or actor.end_user or not audience.other_project_ids:
+        return []
+    partitions = [search.Partition(each) for each in audience.other_project_ids]
+    scope = search.Scope(partitions, _narrowed(audience.from_other_scopes(), filters))
+    found = find(scope, query, MAX_MATCHES_ELSEWHERE)
+    return [each for each in found if each.hit and (each.hit.relevant or each.hit.matched)]
 
 
 def _substring_matches(among: QuerySet[Memory], query: str) -> dict[int, None]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import reverse
 from django.utils.http import content_disposition_header
@@ -14,8 +13,9 @@ from agents.access import access_agent
 from agents.models import Agent
 from agents.sessions import access_session
 from memories import browsing
-from memories.access import live, visible
+from memories.access import live, shared_in_own_projects, visible
 from memories.models import Memory
+from memories.scopes import visible_with_personal
 from memories.transfer.agent_export import export_lines
 from projects.access import Actor, across_end_users, for_end_user
 from projects.errors import Invalid
@@ -46,26 +46,28 @@ def rows_of(
     return [Row(found[key], words[key] if words else ()) for key in keys if key in found]
 
 
-def _filtered(actor: Actor, agent: Agent | None, form: FilterForm) -> QuerySet[Memory]:
+def _filters(actor: Actor, agent: Agent | None, form: FilterForm) -> browsing.Filters:
     chosen = {
         name: value for name, value in form.cleaned_data.items() if name not in ("q", "user_id")
     }
     chosen["session"] = access_session(actor, chosen["session"]) if chosen["session"] else None
-    return browsing.filtered(actor, browsing.Filters(agent=agent, **chosen))
+    return browsing.Filters(agent=agent, **chosen)
 
 
 def _listing(request: HttpRequest, actor: Actor, agent: Agent | None) -> dict[str, Any]:
     form = FilterForm(request.GET)
     keys: Any = []
-    words, is_cut = None, False
+    words, is_cut, elsewhere = None, False, []
     if form.is_valid():
         with refusals_shown_on(form):
             actor = for_end_user(actor, form.cleaned_data["user_id"])
-            among = _filtered(actor, agent, form)
+            filters = _filters(actor, agent, form)
+            among = browsing.filtered(actor, filters)
             if query := form.cleaned_data["q"]:
                 matches = browsing.matching(actor, among, query)
                 words = {key: (*query.split(), *read) for key, read in matches.words.items()}
                 keys, is_cut = list(words), matches.is_cut
+                elsewhere = browsing.matching_elsewhere(actor, filters, query)
             else:
                 keys = among.values_list("pk", flat=True)
     page = page_of(request, keys)
@@ -75,15 +77,23 @@ def _listing(request: HttpRequest, actor: Actor, agent: Agent | None) -> dict[st
         "page": page,
         "rows": rows_of(actor, page.object_list, words),
         "is_cut": is_cut,
+        "elsewhere": elsewhere,
+        "is_elsewhere_cut": len(elsewhere) == browsing.MAX_MATCHES_ELSEWHERE,
+        "other_projects": list(dict.fromkeys(each.memory.project for each in elsewhere)),
         "tags": browsing.recent_tags(actor, agent),
     }
+
+
+def _can_open(actor: Actor, memory_id: str) -> bool:
+    readable = visible_with_personal(across_end_users(actor)) | shared_in_own_projects(actor)
+    return readable.filter(public_id=memory_id).exists()
 
 
 def _list_or_open(
     request: HttpRequest, actor: Actor, template: str, agent: Agent | None
 ) -> HttpResponse:
     pasted = ids.MEMORY_ID.search(request.GET.get("q", ""))
-    if pasted and visible(across_end_users(actor)).filter(public_id=pasted[0].lower()).exists():
+    if pasted and _can_open(actor, pasted[0].lower()):
         url = reverse("memory", args=[pasted[0].lower()])
         return full_page_redirect(request, url)
     return render_page(request, actor, template, **_listing(request, actor, agent))
@@ -110,7 +120,7 @@ def export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
     if not form.is_valid():
         raise Invalid(f"Correct the filters first: {', '.join(form.errors)}.")
     actor = for_end_user(actor, form.cleaned_data["user_id"])
-    memories = _filtered(actor, agent, form)
+    memories = browsing.filtered(actor, _filters(actor, agent, form))
     if ticked := request.GET.getlist("id"):
         memories = live(across_end_users(actor)).filter(public_id__in=ticked)
     elif query := form.cleaned_data["q"]:

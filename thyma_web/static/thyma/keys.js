@@ -13,7 +13,7 @@ if (letterKeys) {
 }
 
 function moveBy(step) {
-  const rows = [...document.querySelectorAll("[data-row]")];
+  const rows = [...document.querySelectorAll("[data-row]:has(a)")];
   const position = rows.indexOf(document.activeElement.closest("[data-row]"));
   const link = rows[position < 0 ? 0 : position + step]?.querySelector("a");
   link?.focus();
