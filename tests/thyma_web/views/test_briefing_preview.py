@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.support.chromium import PHONE, assert_accessible
 from tests.support.clients import ok
 from tests.support.visitor import parsed, words
 
@@ -72,3 +73,38 @@ def test_the_task_outlives_a_reload_and_back_and_stays_out_of_the_address(team, 
     expect(briefing).to_contain_text("invoice late")
     expect(page.get_by_label("Task")).to_have_value(TASK)
     assert page.url == address
+
+
+def test_feedback_is_for_the_task_that_was_tried_and_shows_its_effect(team, api, browse):
+    api.learn("billing", "Deploys are frozen on Fridays")
+    api.observe("ops", "Sent the Acme invoice late")
+    page = browse(team.user, "try", viewport=PHONE)
+    page.get_by_label("Agent").select_option("ops")
+    page.get_by_label("Task").fill(TASK)
+    briefing = page.locator("#prompt-block")
+    row = page.locator(".memory", has_text="invoice late")
+
+    row.get_by_role("button", name="Irrelevant").click()
+    expect(row).to_contain_text("Feedback called it irrelevant for a task like this")
+    expect(briefing).to_have_count(0)
+    assert_accessible(page)
+    page.get_by_role("button", name="Undo").click()
+    expect(briefing).to_contain_text("invoice late")
+    expect(page.get_by_label("Task")).to_have_value(TASK)
+
+
+def test_feedback_and_links_are_offered_only_where_they_work(team, api, second, web, visit):
+    own = api.learn("ops", "Acme invoices are Net-30")["id"]
+    trashed = api.learn("ops", "Acme invoices go by fax")["id"]
+    ok(api.delete(f"memories/{trashed}"))
+    included = second.learn("ops", "Send each Acme invoice as a PDF")["id"]
+    ok(api.put("includes/conventions"))
+
+    def offered(visitor):
+        page = outcome(visitor)
+        assert "as a PDF" in words(page.select_one(".list"))
+        links = {each["href"].removeprefix("/m/") for each in page.select("a.memory-text")}
+        return links, [each["aria-label"] for each in page.select("[role=group]")]
+
+    assert offered(web) == ({own, trashed, included}, [f"Feedback on {own}"])
+    assert offered(visit(team.add_user("viewer"))) == ({own, trashed}, [])

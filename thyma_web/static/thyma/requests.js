@@ -107,8 +107,17 @@ function rememberFocus() {
   };
 }
 
+// What such a page shows depends on its form, not on its address. The hooks above report a failure.
+async function postAgain(form) {
+  const restoreFocus = rememberFocus();
+  await htmx.ajax("post", location.pathname, { source: form }).catch(() => {});
+  if (document.activeElement === document.body) restoreFocus();
+}
+
 // Fetches the page again, so that every count and list on it is current.
 export async function refresh(cause) {
+  const preview = document.querySelector("form[data-preview]");
+  if (preview) return postAgain(preview);
   const turn = ++latestRefresh;
   let response, html;
   try {
