@@ -120,14 +120,20 @@ def _usable(secret: str, purpose: LinkPurpose) -> QuerySet[AccountLink]:
     )
 
 
-def _link_expired() -> NotFound:
-    return NotFound("That link has been used or has expired.", code="link_expired")
+def _link_expired(purpose: LinkPurpose) -> NotFound:
+    is_password = purpose == LinkPurpose.PASSWORD
+    command = "`thyma reset-password`, or ask an admin," if is_password else "`thyma dashboard`"
+    return NotFound(
+        "That link has been used or has expired.",
+        on_page=f"Run {command} for a new one.",
+        code="link_expired",
+    )
 
 
 def find_link(secret: str, purpose: LinkPurpose) -> AccountLink:
     if link := _usable(secret, purpose).select_related("user").first():
         return link
-    raise _link_expired()
+    raise _link_expired(purpose)
 
 
 def use_link(secret: str, purpose: LinkPurpose) -> AccountLink:
@@ -135,7 +141,7 @@ def use_link(secret: str, purpose: LinkPurpose) -> AccountLink:
     # Of two requests at once, only one deletes the row.
     deleted, _ = _usable(secret, purpose).delete()
     if not deleted:
-        raise _link_expired()
+        raise _link_expired(purpose)
     return link
 
 

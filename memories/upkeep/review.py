@@ -93,15 +93,21 @@ def ask_to_confirm(actor: Actor, memory_id: str) -> None:
     )
 
 
-def reopen(actor: Actor, finding_id: int) -> None:
-    """Reverse a decision to keep."""
+def reopen(actor: Actor, finding_id: int) -> int:
+    """Reverse a decision to keep. Returns how many entries of the kept list it covered."""
     actor.require_person("review memories")
     finding = _readable(actor, actor.project.findings.filter(pk=finding_id)).first()
     if finding is None:
         raise NotFound("That decision is gone: it was taken back, or its memories were erased.")
-    if finding.problem != Problem.UNCONFIRMED and finding.first_id == finding.second_id:
+    count = 1
+    if finding.problem == Problem.RECURRING:
+        # One episode alone does not recur, so it would not come back without the others.
+        together = actor.project.findings.filter(problem=finding.problem, kept_at=finding.kept_at)
+        count, _ = _readable(actor, together).delete()
+    elif finding.problem != Problem.UNCONFIRMED and finding.first_id == finding.second_id:
         finding.delete()
     else:
         finding.kept_at = None
         finding.save(update_fields=["kept_at"])
     recount(actor.project)
+    return count

@@ -74,5 +74,8 @@ class Admin(admin.ModelAdmin[Row]):
             messages.error(request, refusal.message)
             return HttpResponseRedirect(request.get_full_path())
 
+    def history_view(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponse:
+        return redirect("admin:projects_auditevent_changelist")
+
     def log_change(self, request: HttpRequest, obj: Row, message: Any) -> Any:
         """Skip the admin's own log: the change is already in the audit log."""

@@ -105,7 +105,7 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     except NotFound as error:
         if request.user.is_authenticated:
             return redirect(_next_url(request))
-        messages.error(request, f"{error.message} Run `thyma dashboard` for a new one.")
+        messages.error(request, error.page_message)
         return redirect_to_login(_next_url(request))
     auth.login(request, link.user)
     request.session[_CAME_BY_LINK] = time.time()

@@ -55,6 +55,10 @@ class Card:
         return "-".join(sorted(memory.public_id for memory in self.proposal.memories[:2]))
 
     @property
+    def tab(self) -> str:
+        return _TABS[self.proposal.problem]
+
+    @property
     def sides(self) -> list[tuple[Memory, SafeString]]:
         """Each memory with its text, where the words that the other lacks are marked."""
         memories = self.proposal.memories
@@ -184,8 +188,9 @@ def decide(request: HttpRequest, actor: Actor, action: Decision) -> HttpResponse
 @require_POST
 @project_page
 def reopen(request: HttpRequest, actor: Actor, finding: int) -> HttpResponse:
-    review.reopen(actor, finding)
-    return success_response(request, "It is back in the queue.")
+    count = review.reopen(actor, finding)
+    together = f"Reopened the {count:,} episodes that were kept together."
+    return success_response(request, together if count > 1 else "It is back in the queue.")
 
 
 @require_POST

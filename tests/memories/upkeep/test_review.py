@@ -158,3 +158,16 @@ def test_review_asks_about_a_correction_that_the_first_release_had_queued(api, w
     ok(api.post("experience/reports", json={"reports": reports}))
     (card,) = cards(web)
     assert "`uv` instead of `pip`" in words(card)
+
+
+def test_episodes_that_were_kept_together_are_reopened_together(api, web):
+    api.learn("ops", "The freeze lasts until 3 March 2021")
+    web.act("review/keep", **fields(cards(web, show="outdated")[0]))
+    api.learn_all("ops", [f"The build ran out of disk in run {n}" for n in (3, 8, 9)], "episodic")
+    web.act("review/keep", **fields(cards(web, show="recurring")[0]))
+    episode, *_, freeze = cards(web, show="kept")
+    assert "under Recurring" in words(episode)
+    assert "under Outdated" in words(freeze)
+
+    assert "3 episodes" in words(web.act(episode.select_one("button")["hx-post"]))
+    assert len(cards(web, show="recurring")) == len(cards(web, show="kept")) == 1

@@ -36,6 +36,11 @@ def admin_pages(team):
     ]
 
 
+def test_the_admin_sends_a_question_about_history_to_the_audit_log(team, visit, operator):
+    history = visit(operator).get(f"/admin/projects/project/{team.project.pk}/history/")
+    assert history.headers["Location"] == "/admin/projects/auditevent/"
+
+
 def test_the_admin_is_for_admins_and_shows_no_memory_or_secret(team, api, visit, operator):
     api.learn("ops", "The vault is kept by quillon")
     team.user.is_staff = True

@@ -121,8 +121,9 @@ def test_a_forgotten_password_is_reset_without_mail(team, cli, visit):
     link = cli("reset-password", forgetful.username).strip()
     visitor = visit(None)
     assert forgetful.username in visitor.text(link)
+    assert "Back to the dashboard" not in visitor.text(link)
     assert visitor.post(link, data=NEW).status_code == 302
-    assert visitor.get(link).status_code == 404
+    assert "thyma reset-password" in words(parsed(visitor.get(link), 404))
     typed = {"username": forgetful.username, "password": NEW["password"]}
     assert visit(None).post("/sign-in", data=typed).status_code == 302
 
