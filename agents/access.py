@@ -23,6 +23,15 @@ def _agent_by_key() -> QuerySet[Agent]:
     return Agent.objects.filter(project=Param("project"), key=Param("key"))
 
 
+@prepared
+def _active_agents() -> QuerySet[Agent]:
+    return Agent.objects.filter(project=Param("project"), archived_at=None).order_by("key")
+
+
+def active_agents(actor: Actor) -> list[Agent]:
+    return _active_agents().all(project=actor.project.pk)
+
+
 def find_agent(actor: Actor, name: str) -> Agent | None:
     key = name_key(clean_name(name, "agent"))
     return _agent_by_key().first(project=actor.project.pk, key=key)

@@ -118,6 +118,13 @@ def memberships_of(caller: Caller) -> QuerySet[Membership]:
     return _memberships(*_limits_of(caller)).filter(user=caller.user)
 
 
+def projects_of(caller: Caller) -> list[Project]:
+    """In the order of their names."""
+    return [
+        each.project for each in _sorted_memberships(*_limits_of(caller)).all(user=caller.user.pk)
+    ]
+
+
 def _limits_of(caller: Caller) -> tuple[int | None, tuple[int, ...]]:
     return caller.bound_project_id, tuple(caller.token.excluded_project_ids if caller.token else ())
 
@@ -125,6 +132,13 @@ def _limits_of(caller: Caller) -> tuple[int | None, tuple[int, ...]]:
 def _memberships(bound_id: int | None, excluded_ids: tuple[int, ...]) -> QuerySet[Membership]:
     memberships = Membership.objects.select_related("project").exclude(project__in=excluded_ids)
     return memberships if bound_id is None else memberships.filter(project=bound_id)
+
+
+@prepared
+def _sorted_memberships(
+    bound_id: int | None, excluded_ids: tuple[int, ...]
+) -> QuerySet[Membership]:
+    return _memberships(bound_id, excluded_ids).filter(user=Param("user")).order_by("project__name")
 
 
 @prepared

@@ -21,6 +21,7 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect, reswap, trigger_client_event
 
+from agents.access import active_agents
 from agents.models import Agent
 from inbox.reading import unread_by_person
 from memories.access import access_project_of
@@ -32,7 +33,7 @@ from projects.access import (
     Caller,
     access_project_or_personal,
     across_end_users,
-    memberships_of,
+    projects_of,
 )
 from projects.authentication import may_keep_browser_signed_in
 from projects.errors import Refusal
@@ -166,11 +167,11 @@ class Frame:
 
     @cached_property
     def projects(self) -> list[Project]:
-        return [each.project for each in memberships_of(self.actor).order_by("project__name")]
+        return projects_of(self.actor)
 
     @cached_property
     def agents(self) -> list[Agent]:
-        return list(self.actor.project.agents.filter(archived_at=None).order_by("key"))
+        return active_agents(self.actor)
 
     @property
     def menu_agents(self) -> list[Agent]:
