@@ -348,9 +348,10 @@ def test_query_counts_do_not_grow_with_the_rows(team, api):
         for number in numbers:
             api.learn(f"agent-{number}", f"Invoices go out on day {number}", tags=["t"])
             api.context(f"agent-{number}", "When do invoices go out?")
-            api.edit(shown, text=f"Invoices go out on the day {number}")
             api.learn("ops", f"Lesson {number}")
             ok(api.delete(f"memories/{api.learn('ops', f'Deleted {number}')['id']}"))
+            # Last, so that Home always lists a text that it must look up in the history.
+            api.edit(shown, text=f"Invoices go out on the day {number}")
             ok(api.post("agents/ops/close", json={"title": "Done"}))
             team.narrowed(agent="ops")
             team.add_user("member")
