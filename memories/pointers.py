@@ -15,6 +15,7 @@ from memories.writes.copies import with_predecessors
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.models import Project
+from projects.prepared import among
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def files_pointing_at(memory: Memory) -> list[str]:
 
 def files_pointing_at_any(project: Project, keys: Iterable[int]) -> list[str]:
     """File names only: a full path could reveal too much to other readers of the memory."""
-    lineage = Memory.objects.filter(pk__in=with_predecessors(keys))
+    lineage = Memory.objects.filter(among("pk", with_predecessors(keys)))
     reported = files_about(project).filter(pointers__memory_id__in=lineage.values("public_id"))
     moved = MovedEntry.objects.filter(memory__in=lineage, is_pointed_at=True)
     paths = reported.values_list("path", flat=True).union(moved.values_list("path", flat=True))

@@ -3,15 +3,15 @@
 The ORM takes several times longer to build such a query than Postgres takes to run it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, models
-from django.db.models import Expression, Lookup, QuerySet
+from django.db.models import Expression, F, Lookup, QuerySet, Value
 from django.db.models.query import get_related_populators  # type: ignore[attr-defined]
 
-from projects.sql import rows
+from projects.sql import array, rows
 
 M = TypeVar("M", bound=models.Model)
 
@@ -36,6 +36,11 @@ class AnyOf(Lookup[Any]):
         column, column_params = self.process_lhs(compiler, connection)
         values, params = self.process_rhs(compiler, connection)
         return f"{column} = ANY({values})", [*column_params, *params]
+
+
+def among(field: str, keys: Iterable[int]) -> AnyOf:
+    """`field__in=keys` for thousands of keys, which the ORM would convert and quote one by one."""
+    return AnyOf(F(field), Value(array(keys)))
 
 
 class PreparedQuery(Generic[M]):

@@ -14,6 +14,7 @@ from memories.journal import Event, Journal, in_batches
 from memories.models import Memory
 from memories.models.memory import WITHDRAWN, TrashReason
 from projects.access import Actor
+from projects.prepared import among
 
 _DELETED = (TrashReason.DELETED, TrashReason.DELETED_PRIVATE)
 
@@ -24,7 +25,7 @@ def with_predecessors(memory_ids: Iterable[int]) -> set[int]:
     generation = set(memory_ids)
     while generation := generation - found:
         found |= generation
-        replaced = Memory.objects.filter(successor__in=generation)
+        replaced = Memory.objects.filter(among("successor", generation))
         generation = set(replaced.values_list("pk", flat=True))
     return found
 

@@ -10,6 +10,7 @@ from memories.models import Action, Change, Memory, Revision
 from memories.writes.late import end_user_identifier, record_purged
 from projects.access import Actor
 from projects.audit import record_event
+from projects.cascade import delete_cascading
 from projects.errors import Forbidden
 
 
@@ -50,7 +51,7 @@ def _erase(memory_ids: list[int]) -> None:
     touched = Revision.objects.filter(memory__in=memory_ids)
     rows = set(touched.values_list("change", "change__part_of", "memory"))
     counts = Counter(whole for whole, _ in {(whole or pk, memory) for pk, whole, memory in rows})
-    Memory.objects.filter(pk__in=memory_ids).delete()
+    delete_cascading(Memory, memory_ids)
     emptied = Change.objects.filter(
         ~Exists(Revision.objects.filter(change=OuterRef("pk"))),
         ~Exists(Revision.objects.filter(change__part_of=OuterRef("pk"))),

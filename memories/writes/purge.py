@@ -19,6 +19,8 @@ from memories.writes.copies import with_predecessors
 from memories.writes.late import content_identifier, record_purged
 from projects.access import Actor
 from projects.audit import record_event
+from projects.cascade import delete_cascading
+from projects.prepared import among
 from thyma.shared.guard.corrections import Correction
 
 # Other memories are searched for the last few versions of the text. Short texts would match by
@@ -78,7 +80,7 @@ def purge_trashed(actor: Actor, chosen: QuerySet[Memory], *, dry_run: bool = Fal
             actor.require_may_change(end_user)
             keys_by_end_user[end_user].add(key)
         scope = purge_scope(set().union(*keys_by_end_user.values()))
-        erased = visible(actor).filter(pk__in=scope.erased_ids).order_by("id")
+        erased = visible(actor).filter(among("pk", scope.erased_ids)).order_by("id")
         purged = Purged(
             ids=list(erased.values_list("public_id", flat=True)),
             same_text=[],
@@ -86,7 +88,8 @@ def purge_trashed(actor: Actor, chosen: QuerySet[Memory], *, dry_run: bool = Fal
         )
         if purged.ids and not dry_run:
             for end_user, keys in keys_by_end_user.items():
-                record_purged(actor.project, _identifiers(purge_scope(keys), end_user))
+                own = purge_scope(keys) if len(keys_by_end_user) > 1 else scope
+                record_purged(actor.project, _identifiers(own, end_user))
             erase(journal, scope)
             record_event(actor, actor.project, "memory.purge", "from the trash", ids=purged.ids)
     return purged
@@ -95,8 +98,9 @@ def purge_trashed(actor: Actor, chosen: QuerySet[Memory], *, dry_run: bool = Fal
 def _identifiers(scope: PurgeScope, end_user: str) -> Iterator[str]:
     """The values that identify this content in a write still queued on another machine."""
     yield from (content_identifier(end_user, each) for each in scope.content_hashes)
-    yield from Failure.objects.filter(memory__in=scope.erased_ids).values_list("key", flat=True)
-    for rule in Memory.objects.filter(pk__in=scope.erased_ids, source=CORRECTION):
+    failures = Failure.objects.filter(among("memory", scope.erased_ids))
+    yield from failures.values_list("key", flat=True)
+    for rule in Memory.objects.filter(among("pk", scope.erased_ids), source=CORRECTION):
         if correction := Correction.from_rule(rule.body, rule.tags):
             yield correction.summary.casefold()
 
@@ -124,40 +128,39 @@ def _others_containing(actor: Actor, scope: PurgeScope) -> QuerySet[Memory]:
 
 
 def _content_revisions(memory_ids: set[int]) -> QuerySet[Revision]:
-    return Revision.objects.filter(memory__in=memory_ids, content__isnull=False)
+    return Revision.objects.filter(among("memory", memory_ids), content__isnull=False)
 
 
 def purge_scope(memory_ids: set[int]) -> PurgeScope:
     lineage = with_predecessors(memory_ids)
-    content_hashes = {
-        state["content_hash"]
-        for state in _content_revisions(lineage).values_list("state", flat=True)
-    }
+    content_hashes = set(
+        _content_revisions(lineage).values_list(KT("state__content_hash"), flat=True)
+    )
     copies = _copies_of(lineage)
-    unedited = Memory.objects.filter(pk__in=copies, content_hash__in=content_hashes)
-    erased_ids = with_predecessors([*lineage, *unedited.values_list("pk", flat=True)])
+    hashes = Memory.objects.filter(among("pk", copies)).values_list("pk", "content_hash")
+    erased_ids = lineage | with_predecessors(pk for pk, each in hashes if each in content_hashes)
     return PurgeScope(lineage, content_hashes, copies, erased_ids)
 
 
 def erase(journal: Journal, scope: PurgeScope) -> None:
-    erased = Memory.objects.filter(pk__in=scope.erased_ids)
+    erased = Memory.objects.filter(among("pk", scope.erased_ids))
     in_use = erased.filter(deleted_at=None).only("content_hash", "deleted_at")
     queue_change_notices(journal.change(), ((memory, None) for memory in in_use))
     # An edited copy survives. Only the revisions that hold the original's content are blanked.
-    _content_revisions(scope.copies).filter(state__content_hash__in=scope.content_hashes).update(
-        content={}
-    )
+    if scope.copies:
+        revisions = _content_revisions(scope.copies)
+        revisions.filter(state__content_hash__in=scope.content_hashes).update(content={})
     erase_excerpts(
         journal.project, _content_revisions(scope.lineage).values_list("content__body", flat=True)
     )
     _repoint_copies(scope)
-    erased.delete()
+    delete_cascading(Memory, scope.erased_ids)
     journal.count(list(scope.erased_ids))
 
 
 def _repoint_copies(scope: PurgeScope) -> None:
     """Point the copies of an erased original at its successor, so that they keep following."""
-    replaced = Memory.objects.filter(pk__in=scope.erased_ids, successor__isnull=False)
+    replaced = Memory.objects.filter(among("pk", scope.erased_ids), successor__isnull=False)
     for key, successor in replaced.values_list("pk", "successor"):
         if successor and successor not in scope.erased_ids:
             copies = Memory.objects.filter(original__in=with_predecessors([key]))
@@ -167,7 +170,7 @@ def _repoint_copies(scope: PurgeScope) -> None:
 def _copies_of(memory_ids: set[int]) -> set[int]:
     found: set[int] = set()
     while memory_ids:
-        copies = Memory.objects.filter(original__in=memory_ids)
+        copies = Memory.objects.filter(among("original", memory_ids))
         memory_ids = set(copies.values_list("pk", flat=True)) - found
         found |= memory_ids
     return found

@@ -2,17 +2,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.apps import apps
 from django.db import connection, transaction
+from django.db.models import CASCADE, DO_NOTHING, SET_NULL
 from playwright.sync_api import expect
 
 from projects.access import Caller, access_project
+from projects.cascade import delete_cascading
 from projects.models import AuditEvent, Project
 from projects.pairing import start_pairing
 from tests.inbox.mail import ask
 from tests.support.chromium import PHONE, assert_accessible
 from tests.support.clients import Cli, ok, refusal
 from tests.support.reporting import correct, record
-from tests.support.storage import tables_containing
+from tests.support.storage import row_counts, tables_containing
 from tests.support.visitor import words
 from tests.thyma_web.api.routes import FACT
 from thyma.client.connection import locate
@@ -81,6 +84,22 @@ def test_only_an_owner_in_person_renames_or_deletes(team, api):
     assert refusal(api.get(path)) == (404, "project_not_found")
 
 
+def rows_left_by(delete):
+    with transaction.atomic():
+        delete()
+        connection.check_constraints()
+        counts = row_counts()
+        transaction.set_rollback(True)
+    return counts
+
+
+def test_every_foreign_key_has_a_rule_that_bulk_deletion_follows():
+    for model in apps.get_models(include_auto_created=True):
+        for field in (each for each in model._meta.fields if each.is_relation):
+            assert field.remote_field.on_delete in (CASCADE, SET_NULL, DO_NOTHING), field
+            assert field.target_field.primary_key, field
+
+
 def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cli, another):
     conventions, app = another("conventions"), another("app")
     ok(api.put(f"includes/{conventions.project_id}"))
@@ -99,6 +118,10 @@ def test_deleting_erases_all_of_one_project_and_nothing_of_another(team, api, cl
     for client in (api, app):
         assert client.context("ops", "send the bladderwort invoices")["memory_ids"]
     here, there = team.narrowed(), team.narrowed(project=app.project_id)
+
+    assert rows_left_by(lambda: delete_cascading(Project, [team.project.pk])) == rows_left_by(
+        Project.objects.filter(pk=team.project.pk).delete
+    )
 
     name = team.project.name
     assert "--confirm" in cli.fails("project", "delete", name, exit_code=2)

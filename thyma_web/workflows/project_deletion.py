@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Model, QuerySet
 
-from memories.journal import BATCH_SIZE, lock_projects
+from memories.journal import lock_projects
 from memories.models import Memory
 from projects.access import Actor
 from projects.audit import record_event
+from projects.cascade import delete_cascading
 from projects.errors import Invalid
 from projects.includes import end_includes, includes_of
 from projects.models import Project
@@ -72,14 +72,8 @@ def delete_project(actor: Actor, *, confirmed_name: str) -> Deletion:
     record_event(
         actor, None, "project.delete", project.name, id=project.public_id, count=deletion.memories
     )
-    for rows in (project.memories.all(), project.changes.all(), project.threads.all()):
-        _delete_in_batches(rows)
-    Project.objects.filter(pk=project.pk).delete()
+    # The project's own row goes last, since other requests wait for its lock.
+    for rows in (project.memories, project.changes, project.threads):
+        delete_cascading(rows.model, list(rows.values_list("pk", flat=True)))
+    delete_cascading(Project, [project.pk])
     return deletion
-
-
-def _delete_in_batches(rows: QuerySet[Model]) -> None:
-    """Django loads what it deletes, and a project may hold hundreds of thousands of rows."""
-    keys = list(rows.order_by("-pk").values_list("pk", flat=True))
-    for start in range(0, len(keys), BATCH_SIZE):
-        rows.filter(pk__in=keys[start : start + BATCH_SIZE]).delete()
