@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from memories.models import Finding, Memory, Problem
@@ -20,10 +21,12 @@ def written_at(memory: Memory) -> tuple[datetime, int]:
 def current_findings(project: Project) -> QuerySet[Finding]:
     """Findings whose memories are still live and unchanged, and have the same audience."""
     one_agent = Q(first__agent=F("second__agent"), first__private=F("second__private"))
-    return project.findings.filter(
+    # One condition for both: after a wipe and an import, Postgres still takes live memories to be
+    # rare, and with a condition for each it would begin by pairing all of them.
+    deleted_at = Coalesce("first__deleted_at", "second__deleted_at")
+    return project.findings.alias(either_deleted_at=deleted_at).filter(
         one_agent | Q(first__private=False, second__private=False),
-        first__deleted_at=None,
-        second__deleted_at=None,
+        either_deleted_at=None,
         first__content_hash=F("first_hash"),
         second__content_hash=F("second_hash"),
     )
