@@ -48,7 +48,8 @@ def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
         try:
             check_store(project, model, deadline)
         except Exception as error:  # One project's error must not block the others.
-            failure = error
+            if Project.objects.filter(pk=project.pk).exists():  # It may have been deleted.
+                failure = error
     if model.cache_info().currsize:
         model.cache_clear()
         release_freed_memory()

@@ -7,6 +7,7 @@ from django.db import connection, transaction
 from django.db.models import CASCADE, DO_NOTHING, SET_NULL
 from playwright.sync_api import expect
 
+from memories.upkeep import checking
 from projects.access import Caller, access_project
 from projects.cascade import delete_cascading
 from projects.models import AuditEvent, Project
@@ -167,6 +168,18 @@ def test_a_write_that_waited_for_the_deletion_is_told_so(team, api, web, write):
                 time.sleep(0.02)
         reply = waiting.result()
     assert reply.status_code == 404, reply.text
+    assert not Project.objects.filter(pk=team.project.pk).exists()
+
+
+def test_a_job_that_was_checking_the_project_does_not_fail(team, api, monkeypatch):
+    api.learn("ops", "Acme pays on Net-30 terms")
+
+    def delete_meanwhile(project):
+        if project == team.project:
+            ok(api.post("delete", json={"confirm": project.name}))
+
+    monkeypatch.setattr(checking, "recount", delete_meanwhile)
+    checking.check_stores()
     assert not Project.objects.filter(pk=team.project.pk).exists()
 
 
