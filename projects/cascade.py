@@ -1,7 +1,7 @@
 """Deleting many rows by each foreign key's `on_delete`, in a few statements.
 
-`QuerySet.delete` builds an object for every row that others refer to, and quotes each key once for
-every table, which takes longer than the deleting does.
+`QuerySet.delete` removes a row after those that refer to it, so it fails if another is added in
+between, as a briefing's log is. It also builds an object for every row, which doubles its time.
 """
 
 from collections.abc import Collection

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.db import Error
-from psycopg.errors import DiskFull, LockNotAvailable, QueryCanceled
+from psycopg.errors import DeadlockDetected, DiskFull, LockNotAvailable, QueryCanceled
 
 from projects.errors import Refusal
 from thyma.shared.home import home_dir
@@ -50,7 +50,7 @@ def explain_outage(error: Error) -> Refusal:
         return OutOfDiskSpace(
             "The server's disk is full; nothing was stored. Free some space there."
         )
-    if isinstance(error.__cause__, LockNotAvailable):
+    if isinstance(error.__cause__, LockNotAvailable | DeadlockDetected):
         return Busy("Another change is still running, so this one was not made. Try again.")
     if isinstance(error.__cause__, QueryCanceled):
         logger.error("A statement was stopped: %s", error)

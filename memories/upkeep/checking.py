@@ -20,6 +20,7 @@ from memories.upkeep.compaction_notices import recount
 from memories.upkeep.findings import add_findings
 from memories.upkeep.policy import policy_of
 from projects.models import Project
+from projects.sql import array, rows
 
 COMPARED_TYPES = (MemoryType.SEMANTIC, MemoryType.PROCEDURAL)
 BATCH = 500
@@ -28,6 +29,10 @@ _SECONDS_COMPARING = 2
 _RECOUNT_EVERY = timedelta(hours=1)
 # A memory that still has no embedding after this long is compared by its terms.
 _WAIT_FOR_VECTORS = timedelta(minutes=10)
+# It skips memories that are being erased: to wait for one while holding another could deadlock.
+_LOCK_REMAINING = f"""
+    SELECT id FROM {Memory._meta.db_table} WHERE id = ANY(%s::bigint[]) FOR KEY SHARE SKIP LOCKED
+"""
 
 
 def check_stores(seconds_comparing: float = _SECONDS_COMPARING) -> None:
@@ -115,7 +120,12 @@ def _compare(policy: UpkeepPolicy, revisions: list[Revision], model: Embedder | 
     subjects = list({revision.memory for revision in revisions})
     pairs = find_pairs(subjects, _compared(policy.project_id), model)
     policy.compared_revision = revisions[-1].pk
-    # If a memory was purged meanwhile, this fails, and the next run compares the batch again.
+    keys = {memory.pk for pair in pairs for memory in (pair.older, pair.newer)}
     with transaction.atomic():
-        add_findings((pair.relation, pair.older, pair.newer) for pair in pairs)
+        remaining = {key for (key,) in rows(_LOCK_REMAINING, [array(keys)])}
+        add_findings(
+            (pair.relation, pair.older, pair.newer)
+            for pair in pairs
+            if {pair.older.pk, pair.newer.pk} <= remaining
+        )
         policy.save(update_fields=["compared_revision"])

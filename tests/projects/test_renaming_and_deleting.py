@@ -1,5 +1,5 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from django.apps import apps
@@ -7,6 +7,8 @@ from django.db import connection, transaction
 from django.db.models import CASCADE, DO_NOTHING, SET_NULL
 from playwright.sync_api import expect
 
+from memories.models import Memory
+from memories.search import backfill
 from memories.upkeep import checking
 from projects.access import Caller, access_project
 from projects.cascade import delete_cascading
@@ -14,7 +16,7 @@ from projects.models import AuditEvent, Project
 from projects.pairing import start_pairing
 from tests.inbox.mail import ask
 from tests.support.chromium import PHONE, assert_accessible
-from tests.support.clients import Cli, ok, refusal
+from tests.support.clients import Cli, ok, refusal, wait_for
 from tests.support.reporting import correct, record
 from tests.support.storage import row_counts, tables_containing
 from tests.support.visitor import words
@@ -164,8 +166,7 @@ def test_a_write_that_waited_for_the_deletion_is_told_so(team, api, web, write):
         with transaction.atomic():
             delete_project(owner, confirmed_name=team.project.name)
             waiting = pool.submit(write, api, web)
-            while not (waiting.done() or requests_waiting_for_locks()):
-                time.sleep(0.02)
+            wait_for(lambda: waiting.done() or requests_waiting_for_locks())
         reply = waiting.result()
     assert reply.status_code == 404, reply.text
     assert not Project.objects.filter(pk=team.project.pk).exists()
@@ -181,6 +182,29 @@ def test_a_job_that_was_checking_the_project_does_not_fail(team, api, monkeypatc
     monkeypatch.setattr(checking, "recount", delete_meanwhile)
     checking.check_stores()
     assert not Project.objects.filter(pk=team.project.pk).exists()
+
+
+def test_the_search_for_duplicates_does_not_wait_for_a_deletion(team, api):
+    # If it did, each could hold a memory that the other needs, and Postgres would stop one.
+    texts = ["Acme pays on Net-30 terms", "Acme pays on Net-60 terms"]
+    texts += ["The staging database is on port 5433", "The staging database is on port 5434"]
+    batch = [{"agent": "ops", "type": "semantic", "text": text} for text in texts]
+    erased, _, *others = ok(api.post("memories/batch", json={"memories": batch}))["ids"]
+    team.project.findings.all().delete()
+    backfill.embed_due()
+
+    def check():
+        with closing(connection):
+            checking.check_stores(float("inf"))
+
+    with ThreadPoolExecutor() as pool, transaction.atomic():
+        delete_cascading(Memory, [Memory.objects.get(public_id=erased).pk])
+        checked = pool.submit(check)
+        wait_for(lambda: checked.done() or requests_waiting_for_locks())
+        assert checked.done()
+    checked.result()
+    (finding,) = team.project.findings.all()
+    assert {finding.first.public_id, finding.second.public_id} == set(others)
 
 
 def test_a_machine_whose_default_project_was_deleted_still_opens_the_dashboard(team, api, tmp_path):
