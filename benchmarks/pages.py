@@ -30,6 +30,11 @@ def median_milliseconds(request: Callable[[], httpx.Response]) -> float:
     return median(timed(lambda _: request().raise_for_status(), range(_RUNS)))
 
 
+def machine_speed() -> float:
+    """A virtual machine's speed can halve from one minute to the next, even when it is idle."""
+    return median(timed(lambda _: sum(range(1_000_000)), range(_RUNS)))
+
+
 def measure(browser: httpx.Client, home: str, agent: str, report: Report) -> None:
     own = f"{home}agents/{agent}/"
     first = re.findall(r'href="(/m/[^"/]+)"', browser.get(own).text)[0]
@@ -85,7 +90,9 @@ def main() -> int:
         with httpx.Client(base_url=httpx.URL(link).join("/"), trust_env=False) as browser:
             home = browser.get(link, follow_redirects=True).url.path
             report.figure("Load average of the machine", os.getloadavg()[0])
+            report.figure("Adding a million numbers, before", machine_speed(), "ms")
             measure(browser, home, busiest, report)
+            report.figure("Adding a million numbers, after", machine_speed(), "ms")
     return report.exit_status
 
 
