@@ -70,6 +70,18 @@ class GuardCache:
         """Maps each correction to its ID, which is empty until the server has stored it."""
         return self._corrections.get(self.copy.experience_file, self._spool_file)
 
+    def own_corrections(self, *, personal: bool) -> list[Correction]:
+        """Of those in force, the person's own or the project's own."""
+        pending = (
+            row for row in spool.pending_reports(self._target) if row["kind"] == "correction"
+        )
+        own = {
+            Correction.from_json(row)
+            for row in (*self.state.get("corrections", []), *pending)
+            if row.get("personal", False) == personal and not row.get("origin")
+        }
+        return [each for each in self.corrections if each in own]
+
     @property
     def mentions(self) -> Mentions:
         return self._mentions.get(self.copy.shared.path)

@@ -261,3 +261,20 @@ def test_the_user_is_told_which_correction_theirs_replaces_and_can_undo_it(
         gate.open()
     alone(*shlex.split(undo)[1:])
     assert corrections(api) == [("npm", "bun"), ("pip", "uv")]
+
+
+@pytest.mark.parametrize("is_online", [True, False])
+def test_a_correction_of_another_scope_is_not_said_to_be_replaced(alone, gate, api, is_online):
+    def say(prompt):
+        return alone.fire("claude-code", "prompt", prompt=prompt)["systemMessage"]
+
+    say("In all my projects, use bun instead of npm")
+    say("use uv instead of pip")
+    if not is_online:
+        gate.close()
+    assert "replaces" not in say("In all my projects, use poetry instead of pip")
+    told = say("use yarn instead of npm")
+    assert "replaces" not in told
+    assert "bun" not in told
+    say("In all my projects, use jest instead of mocha")
+    assert "replaces" in say("In all my projects, use vitest instead of mocha")

@@ -117,9 +117,9 @@ def _save(call: HookCall, correction: Correction, *, personal: bool) -> _Saved |
     """None if nothing was saved, as on the Free plan."""
     target = call.target
     cache = guard_cache_for(target)
-    contradicted = [
+    replaced = [
         old
-        for old in cache.corrections
+        for old in cache.own_corrections(personal=personal)
         if correction.replaces(old) and old.summary.casefold() != correction.summary.casefold()
     ]
     body = {
@@ -151,8 +151,6 @@ def _save(call: HookCall, correction: Correction, *, personal: bool) -> _Saved |
         delivery = Delivery()
     change = delivery.changes.get(entry.id)
     if change or (entry.id not in delivery.settled and cache.captures):
-        # One of a nearer scope stays in force.
-        replaced = [old for old in contradicted if old not in cache.corrections]
         return _Saved(correction, personal, replaced, change)
     refused = delivery.settled.get(entry.id)
     # After a bug in the server it stays in the spool, which reports it and can retry it.
