@@ -86,6 +86,16 @@ def test_an_empty_project_and_a_bad_period_get_a_page(web):
     assert "such as 90d" in web.get("impact/?since=May").text
 
 
+def test_an_included_memory_is_a_link_only_for_those_who_can_open_it(team, api, second, web, visit):
+    included = second.learn("billing", TERMS)["id"]
+    ok(api.put("includes/conventions"))
+    api.context("ops", "check Acme's payment terms")
+    teammate = visit(team.add_user("member"))
+    for visitor, link in [(web, f"/m/{included}"), (teammate, None)]:
+        [row] = visitor.page("impact/most_used").select(".memory-text")
+        assert (words(row), row.get("href")) == (TERMS, link)
+
+
 def test_a_session_shows_what_was_told_as_it_was_then_and_takes_feedback(team, api, browse):
     terms = api.learn("billing", TERMS)
     api.learn("billing", "Keep the jitter", paths=["retries.py"])
