@@ -76,7 +76,7 @@ def excerpt(memory: Memory | Content, words: Sequence[str] = ()) -> SafeString:
         return format_html(
             '<b>{}</b> <span class="muted">{}</span>',
             _line(memory.title, wanted),
-            _line(_after_title(memory), wanted),
+            _line(after_title(memory), wanted),
         )
     body = _line(memory.body, wanted)
     if memory.when:
@@ -88,7 +88,7 @@ def excerpt(memory: Memory | Content, words: Sequence[str] = ()) -> SafeString:
     return body
 
 
-def _after_title(note: Memory | Content) -> str:
+def after_title(note: Memory | Content) -> str:
     """A note's body without Markdown, and without the title that `tidy` took from its start."""
     text = _LINK.sub(r"\1", _BOLD.sub(r"\1", _LAYOUT.sub("", note.body)))
     title = re.match(rf"\s*{re.escape(note.title.rstrip(':'))}[:,.]\s", text[:1000], re.IGNORECASE)

@@ -246,3 +246,10 @@ def test_a_bulk_action_passes_over_ticked_rows_that_have_gone(api, facts, web):
     deleted = words(web.act("memories/delete", id=ids))
     assert f"Moved 2 memories (“{FACTS[2]}”, “{FACTS[1]}”) to the trash. 1 other had" in deleted
     assert web.submit("memories/delete", id=[kept, trashed]).status_code == 409
+
+
+def test_a_toast_tells_apart_the_notes_that_share_a_title(api, web):
+    for text in ("Run tox before a release", "Testing: never skip the slow ones"):
+        note = api.note("ops", "Testing", text)["id"]
+        named = f"“Testing: {text.removeprefix('Testing: ')}”"
+        assert named in words(web.act("memories/delete", id=note))
