@@ -144,8 +144,8 @@ class ImpactPage:
         for name, totals in self.report.by_agent.items():
             tab = project_url(actor, "agent_impact", name) if name in existing else ""
             figures = [
-                (totals.briefings, tab and project_url(actor, "agent_sessions", name)),
-                (totals.tokens, f"{tab}most_used{self.query}"),
+                (totals.briefings, f"{tab}most_used{self.query}"),
+                (totals.tokens, f"{tab}{self.query}"),
                 (totals.crossed, f"{tab}crossed{self.query}"),
                 (totals.warnings, f"{tab}{self.query}#warnings"),
                 (totals.denials, f"{tab}{self.query}#warnings"),

@@ -41,8 +41,8 @@ def test_each_figure_of_an_agent_leads_to_what_it_counts(api, web):
     cells = {words(row.td): row.select("td.figure") for row in rows}
     assert not any(cell.a for cell in cells["passer-by has only read"])
     briefings, tokens, crossed, warnings, *_ = cells["impl_api"]
-    assert web.page(briefings.a["href"]).select("a[href*='/sessions/']")
-    assert words(web.page(tokens.a["href"]).h1) == "Most used"
+    assert words(web.page(briefings.a["href"]).h1) == "Most used"
+    assert f"{words(tokens)} tokens" in words(web.page(tokens.a["href"]))
     assert len(web.page(crossed.a["href"]).select(".memory")) == int(words(crossed))
     warned = web.page(warnings.a["href"]).select("#warnings td:nth-child(2)")
     assert sum(int(words(cell)) for cell in warned) == int(words(warnings))
