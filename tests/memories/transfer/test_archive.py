@@ -16,7 +16,7 @@ EXPORTED = {
 LEFT_OUT = {
     "who may do what is the server's own affair": {
         "projects": "User Membership Token Pairing Machine AccountLink Invitation AuditEvent "
-        "Licence PlanRequest PlanPolicy",
+        "Licence PlanRequest PlanPolicy DeletedProjectToken",
     },
     "derived again from the memories": {
         "memories": "IndexEntry Passage TermCount Chunk Finding Notice Origin",
