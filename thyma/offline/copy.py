@@ -168,7 +168,13 @@ class LocalCopy:
         records = map(read_record, self.folder.glob("agent-*.json"))
         return [self.own(record["agent"]) for record in records if record]
 
+    @property
+    def is_removed(self) -> bool:
+        return not (self.folder / "project.json").exists()
+
     def remove(self) -> None:
+        # First, so that a sync that loses a file meanwhile can tell why.
+        (self.folder / "project.json").unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
@@ -189,6 +195,10 @@ def open_copy(api: Connection) -> Iterator[LocalCopy]:
         raise
     except TimeoutError:
         raise Unreachable("Another process is still waiting for the server.") from None
+    except FileNotFoundError:
+        if copy and copy.is_removed:
+            raise Unreachable("Another process removed the local copy during its sync.") from None
+        raise
 
 
 def _is_by_name(target: Target) -> bool:

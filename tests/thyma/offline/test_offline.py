@@ -10,10 +10,12 @@ from django.utils import timezone
 from memories import sync
 from projects.models import IdempotencyKey
 from tests.support.clients import ok, refusal, wait_for
+from thyma import locks
 from thyma.client.connection import locate
 from thyma.offline.context import from_copy
 from thyma.offline.copy import LocalCopy
 from thyma.offline.sync import Syncer
+from thyma.shared.errors import Unreachable
 from thyma_web.operations.expiry import delete_expired
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -252,6 +254,17 @@ def test_a_damaged_copy_is_rebuilt_and_a_revoked_machine_loses_it(mirror, api):
     with pytest.raises(Exception, match="revoked"):
         mirror.texts()
     assert from_copy(mirror.target, "ops", "anything") is None
+
+
+def test_a_sync_whose_copy_another_process_removes_can_be_tried_again(mirror, api, monkeypatch):
+    api.learn("lead", "a")
+    mirror.texts()
+    copy, try_acquire = LocalCopy.find(mirror.target), locks.try_acquire
+    with monkeypatch.context() as patch:
+        patch.setattr(locks, "try_acquire", lambda path: copy.remove() or try_acquire(path))
+        with pytest.raises(Unreachable, match="removed"):
+            mirror.texts()
+    assert mirror.texts() == ["a"]
 
 
 def test_an_agents_token_syncs_no_other_agents_memories_nor_their_ids(team, api):
