@@ -259,9 +259,9 @@ def test_a_damaged_copy_is_rebuilt_and_a_revoked_machine_loses_it(mirror, api):
 def test_a_sync_whose_copy_another_process_removes_can_be_tried_again(mirror, api, monkeypatch):
     api.learn("lead", "a")
     mirror.texts()
-    copy, try_acquire = LocalCopy.find(mirror.target), locks.try_acquire
+    copy, acquire = LocalCopy.find(mirror.target), locks.acquire
     with monkeypatch.context() as patch:
-        patch.setattr(locks, "try_acquire", lambda path: copy.remove() or try_acquire(path))
+        patch.setattr(locks, "acquire", lambda path: copy.remove() or acquire(path))
         with pytest.raises(Unreachable, match="removed"):
             mirror.texts()
     assert mirror.texts() == ["a"]
