@@ -1,11 +1,13 @@
 """Fixtures for tests in a real browser."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.clients import wait_for
 from tests.support.visitor import sign_in_path
 
 NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -77,6 +79,25 @@ def browse(chromium, team):
 def wait_until_idle(page):
     """A toast or a live update can show an action's result before the page has been refreshed."""
     expect(page.locator("[aria-busy], .htmx-request, html[aria-disabled]")).to_have_count(0)
+
+
+@contextmanager
+def slow_post(page, start):
+    """The POST that `start` causes reaches the server only when the block ends."""
+    held = []
+
+    def hold_the_first(route):
+        if held or route.request.method != "POST":
+            route.continue_()
+        else:
+            held.append(route)
+
+    page.route("**/*", hold_the_first)
+    start()
+    # Playwright runs handlers only during a call, and this one needs no answer from the page.
+    wait_for(lambda: page.context.cookies() and held)
+    yield
+    held[0].continue_()
 
 
 def assert_accessible(page):

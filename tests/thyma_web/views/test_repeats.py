@@ -2,7 +2,6 @@
 
 import re
 import time
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -12,8 +11,8 @@ from projects import members
 from projects.access import Caller, access_project
 from projects.models import Project, Role
 from tests.inbox.mail import inbox
-from tests.support.chromium import wait_until_idle
-from tests.support.clients import new_user, ok, wait_for
+from tests.support.chromium import slow_post, wait_until_idle
+from tests.support.clients import new_user, ok
 from tests.support.visitor import words
 
 FACTS = ("Acme pays on Net-30 terms", "Deploys are frozen on Fridays", "Staging runs Postgres 16")
@@ -44,25 +43,6 @@ def posts_of(page):
     sent = []
     page.on("request", lambda each: each.method == "POST" and sent.append(each.url))
     return sent
-
-
-@contextmanager
-def slow_post(page, start):
-    """The POST that `start` causes reaches the server only when the block ends."""
-    held = []
-
-    def hold_the_first(route):
-        if held or route.request.method != "POST":
-            route.continue_()
-        else:
-            held.append(route)
-
-    page.route("**/*", hold_the_first)
-    start()
-    # Playwright runs handlers only during a call, and this one needs no answer from the page.
-    wait_for(lambda: page.context.cookies() and held)
-    yield
-    held[0].continue_()
 
 
 def test_a_double_click_spares_the_row_that_slid_into_place(listing):

@@ -1,6 +1,6 @@
 // Hooks for every htmx request: the CSRF token, error toasts, and the refresh after a change.
 import { addRequestKey, dropRequestKey, guardButtonsThatMove, holdUntil, isUnderWay, pageLeft } from "./repeats.js";
-import { clearErrors, showError } from "./toasts.js";
+import { showError } from "./toasts.js";
 
 const CSRF_FIELD = "csrfmiddlewaretoken";
 const csrfCookie = document.querySelector("meta[name=csrf-cookie]").content;
@@ -39,23 +39,23 @@ document.addEventListener("htmx:beforeSend", ({ detail: { elt, xhr, requestConfi
   holdUntil(elt, shown);
 });
 
-function showFailure(status, contentType, text) {
+function showFailure(status, contentType, text, control) {
   const isOurs = contentType?.startsWith("text/plain") && text;
-  showError(isOurs ? text : `The server answered ${status}. Try again.`, { offerSignIn: status === 401 });
+  showError(isOurs ? text : `The server answered ${status}. Try again.`, { offerSignIn: status === 401, control });
 }
 
-function showUnreachable() {
-  showError("The server did not answer. What you typed is still here; try again.");
+function showUnreachable(control) {
+  showError("The server did not answer. What you typed is still here; try again.", { control });
 }
 
 document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
-  showFailure(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText);
+  showFailure(xhr.status, xhr.getResponseHeader("Content-Type"), xhr.responseText, elt);
   // The row has gone or changed, so the list is out of date.
   if ([404, 409].includes(xhr.status) && elt.closest("[data-row], #bulk, .review, [name=shown]")) refresh();
 });
-document.addEventListener("htmx:sendError", showUnreachable);
-document.addEventListener("htmx:timeout", showUnreachable);
-document.addEventListener("htmx:afterRequest", ({ detail }) => detail.successful && clearErrors());
+for (const type of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(type, ({ detail }) => showUnreachable(detail.elt));
+}
 
 export function openEditors() {
   return [...document.querySelectorAll("[data-editing]")].filter((each) => !finished.has(each));

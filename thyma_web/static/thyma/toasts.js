@@ -1,24 +1,36 @@
-// Toasts for confirmations and errors. An error stays until it is dismissed.
+// Toasts for confirmations and errors. An error stays until it is dismissed or a later request succeeds.
 import { guardButtonsThatMove, isOnGuardedButton } from "./repeats.js";
 
 const TOAST_MILLISECONDS = 10_000;
 const MAX_CONFIRMATIONS = 3;
 const toasts = document.getElementById("toasts");
-let shutOutToast, ignoredToast;
+let failedControl, shutOutToast, ignoredToast;
 
 const newToast = () => document.getElementById("toast-template").content.firstElementChild.cloneNode(true);
+const errorToast = () => toasts.querySelector(".error");
 
-export function showError(text, { offerSignIn = false } = {}) {
+export function showError(text, { offerSignIn = false, control = null } = {}) {
   const toast = newToast();
   // Splitting on a group leaves the text between backticks at the odd places.
   const parts = text.split(/`([^`\n]+)`/);
   const asCode = (textContent) => Object.assign(document.createElement("code"), { textContent });
   toast.querySelector("span").replaceChildren(...parts.map((part, place) => (place % 2 ? asCode(part) : part)));
   toast.querySelector("a").hidden = !offerSignIn;
-  clearErrors();
+  errorToast()?.remove();
+  failedControl = control;
   toasts.append(toast);
   return toast;
 }
+
+// A success removes only an error that was on the screen when its request was sent.
+const errorsBefore = new WeakMap();
+document.addEventListener("htmx:beforeSend", ({ detail: { elt, xhr } }) => {
+  // Previews, searches and polls are sent by a timer, so they remove only their own errors.
+  if (elt === failedControl || !elt.hasAttribute("hx-trigger")) errorsBefore.set(xhr, errorToast());
+});
+document.addEventListener("htmx:afterRequest", ({ detail: { successful, xhr } }) => {
+  if (successful) errorsBefore.get(xhr)?.remove();
+});
 
 export function showIgnored(what) {
   ignoredToast?.remove();
@@ -44,10 +56,6 @@ export function showIfShutOut(response) {
   } else if (response.status === 404) {
     shutOutToast ??= showError("This page no longer updates: it is gone, or you have lost access to it.");
   }
-}
-
-export function clearErrors() {
-  for (const toast of toasts.querySelectorAll(".error")) toast.remove();
 }
 
 function expire(toast) {
