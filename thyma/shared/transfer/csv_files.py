@@ -1,6 +1,7 @@
 """Reading CSV, with any common separator, and with or without lines above the header."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from thyma.shared.transfer.rows import RowReader
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 30
 _ROWS_SAMPLED = 50
+# Such as "gotcha" or "how-to". Only ASCII, because some scripts have no spaces between words.
+_ONE_WORD = re.compile(r"[A-Za-z_-]{2,20}")
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,9 @@ def find_header(head: str, choices: ColumnChoices) -> Header | None:
     for separator in _SEPARATORS:
         rows = [_cells(line, separator) for line in lines]
         for number, names in enumerate(rows, 1):
-            below = rows[number:]
+            above, below = rows[: number - 1], rows[number:]
             is_chosen = choices and not choices.missing_from(names)
-            if any(names) and (is_chosen or not _is_data(names, below, is_first=number == 1)):
+            if any(names) and (is_chosen or not _is_data(names, above, below)):
                 columns = columns_among(choices.applied_to(dict.fromkeys(names)))
                 is_table = sum(map(bool, names)) > 1
                 alike = sum(len(row) == len(names) for row in below) if is_table else 0
@@ -68,16 +71,18 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _is_data(cells: list[str], below: list[list[str]], *, is_first: bool) -> bool:
-    """Whether this is a data row: `fact` and `note` are both column names and memory types."""
+def _is_data(cells: list[str], above: list[list[str]], below: list[list[str]]) -> bool:
+    """Whether this is a data row: `fact` or `memory` can name a column, or be a row's label."""
     name = columns_among(cells).get("text", "")
-    if len(cells) < 2 or not type_named(name):
+    continues_table = any(len(row) == len(cells) and all(row) for row in above)
+    if len(cells) < 2 or not name or not (type_named(name) or continues_table):
         return False
     column = cells.index(name)
     values = [row[column] for row in below if any(row[column : column + 1])]
-    if is_first and not values and any(map(any, below)):
+    if not above and not values and any(map(any, below)):
         return False  # The header of a column that nobody filled in.
-    return all(map(type_named, values))
+    labels = [value for value in values if type_named(value) or _ONE_WORD.fullmatch(value)]
+    return not values or 2 * len(labels) > len(values)
 
 
 def read_table(lines: Iterator[str], head: str, reader: RowReader) -> Items:

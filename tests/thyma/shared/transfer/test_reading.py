@@ -263,11 +263,26 @@ def test_a_code_block_around_a_file_is_no_record(name):
 
 
 @pytest.mark.parametrize(
-    "table", ["type,agent\nfact,ops\nother,ops\n", "Acme pays late,fact\nZoë approves,note\n"]
+    "table",
+    [
+        "type,agent\nfact,ops\nother,ops\n",
+        "Acme pays late,fact\nZoë approves,note\n",
+        "Acme pays late,fact\nZoë approves,gotcha\n",
+        "Lesson,Kind,Owner\nUse the client,fact,qa\nSend UTF-8,gotcha,qa\nKeep it,rule,ops\n",
+        "Lesson,Area\nFree the pool,memory\nRetry twice,network\nLog it,CI\nAsk,on call\n",
+        "Lesson,Area\nRetry twice,network\nFree the pool,memory\n",
+    ],
 )
 def test_a_row_of_data_is_not_taken_for_the_header(table):
     with pytest.raises(BadFile, match="No row names a column of text"):
         read(table, "a.csv")
+
+
+@pytest.mark.parametrize("name", ["fact", "memory"])
+@pytest.mark.parametrize("written", [["Acme pays late", "Zoë"], ["支払いは月末", "承認が必要"]])
+def test_a_header_is_found_below_a_row_of_the_same_width(name, written):
+    table = f"Exported,2026-01-05\n{name},owner\n" + "".join(f"{each},ops\n" for each in written)
+    assert texts(read(table, "a.csv")) == written
 
 
 def test_keywords_are_read_as_people_type_them_and_a_title_is_mentioned():
