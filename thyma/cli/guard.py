@@ -18,6 +18,7 @@ from thyma.cli.base import (
 )
 from thyma.cli.local_copy import TIMEOUT_SECONDS, refresh_guard_cache
 from thyma.client.connection import Target
+from thyma.client.http import NULL
 from thyma.client.tool_session import enclosing_session
 from thyma.shared.errors import ThymaError, Unreachable
 from thyma.shared.guard.modes import WHOLE_GUARD, Mode, describe_modes, mode_of
@@ -71,7 +72,7 @@ def guard(typed: tuple[str, ...], lists_rules: bool, mode: str | None, rule: str
         raise click.UsageError("Put the whole command in quotes: thyma guard 'git push -f'")
     if mode:
         api = server()
-        body = {"rule": rule or WHOLE_GUARD, "mode": None if mode == _DEFAULT else mode}
+        body = {"rule": rule or WHOLE_GUARD, "mode": NULL if mode == _DEFAULT else mode}
         modes = api.request("PATCH", api.project_path("guard"), body)["modes"]
         refresh_guard_cache(api.target)
         emit({"modes": modes}, describe_modes(modes))

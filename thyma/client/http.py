@@ -22,6 +22,8 @@ READ_SECONDS = 30
 WRITE_SECONDS = 600
 RETRY_DELAYS = (0.2, 1.0, 2.0)
 _GATEWAY_ERRORS = (502, 503, 504)
+# A field of a body that is None is left out. One with this value is sent as null.
+NULL = object()
 
 
 class Refused(ThymaError):
@@ -204,7 +206,9 @@ def _with_query(path: str, query: dict[str, Any] | None) -> str:
 
 
 def _encode(body: dict[str, Any]) -> bytes:
-    present = {name: value for name, value in body.items() if value is not None}
+    present = {
+        name: None if value is NULL else value for name, value in body.items() if value is not None
+    }
     # A lone surrogate is sent as a JSON escape, so that the server's error can name the field.
     payload = json.dumps(present, ensure_ascii=False).encode(errors="backslashreplace")
     if len(payload) > REQUEST_BYTES:

@@ -62,6 +62,14 @@ def test_a_project_sets_a_rule_or_the_whole_guard_and_install_says_which_applies
     assert "The guard is off in this project (git.reset-hard: warn)." in machine("install", "codex")
 
 
+def test_a_rule_or_the_whole_guard_goes_back_to_its_default(machine):
+    machine("guard", "--set", "warn", "--rule", "git.reset-hard")
+    machine("guard", "--set", "off")
+    assert machine.json("guard", "--set", "default")["modes"] == {"git.reset-hard": "warn"}
+    assert machine.json("guard", "--set", "default", "--rule", "git.reset-hard")["modes"] == {}
+    assert machine.json("guard", RESET, exit_code=1)["verdict"] == "deny"
+
+
 def test_a_correction_takes_effect_on_the_very_next_command_and_can_be_undone(machine, api):
     told = machine.told("prompt", prompt="Fix the tangelo bug. And use bun instead of npm, please.")
     assert "saved the user's correction (tool-preference)" in told
