@@ -17,6 +17,8 @@ class Listed:
     times: int
     # The agents that it crossed to, the most often first.
     readers: list[str]
+    # Whether some of the servings that are counted were of an earlier text.
+    has_changed: bool
 
 
 @dataclass(frozen=True)
@@ -40,5 +42,6 @@ class MemoryList:
             return self.keys.order_by()[:limit].count()
         return len(self.keys[:limit])
 
-    def row(self, memory: Memory) -> Listed:
-        return Listed(memory, self.times.get(memory.pk, 0), self.readers.get(memory.pk, []))
+    def row(self, memory: Memory, *, has_changed: bool) -> Listed:
+        key = memory.pk
+        return Listed(memory, self.times.get(key, 0), self.readers.get(key, []), has_changed)

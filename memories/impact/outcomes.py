@@ -62,7 +62,7 @@ def failures_solved_in(period: Period) -> SolvedFailures:
 
 
 def feedback_in(period: Period) -> dict[Verdict, Counter[int]]:
-    """How often each memory got each verdict. Feedback that was undone does not count."""
+    """How often each memory got each verdict, without what was undone or only said again."""
     actor = period.actor
     changes = actor.project.changes.filter(
         period.of_agent(),
@@ -73,9 +73,11 @@ def feedback_in(period: Period) -> dict[Verdict, Counter[int]]:
     # A change's later revisions are of memories with the same text.
     rated = Revision.objects.filter(change__in=changes).order_by("change", "id").distinct("change")
     readable = rated.filter(managed_by(actor, "memory__")).exclude(memory__in=hidden(actor))
-    votes = list(readable.values_list("change__action", "memory"))
+    said_by = ("change__user", "change__agent", "change__session", "change__created_at__date")
+    votes = set(readable.values_list("change__action", "memory", *said_by))
     return {
-        verdict: Counter(key for action, key in votes if action == verdict) for verdict in Verdict
+        verdict: Counter(key for action, key, *_ in votes if action == verdict)
+        for verdict in Verdict
     }
 
 

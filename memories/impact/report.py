@@ -11,13 +11,14 @@ from memories.impact import outcomes
 from memories.impact.briefings import Briefings, briefings_in
 from memories.impact.lists import Listed, MemoryList
 from memories.impact.period import Period, readable
-from memories.impact.usage import Uses, never_used, uses_in
+from memories.impact.usage import Uses, never_used, reworded_since_served, uses_in
 from memories.models import Memory
 from memories.upkeep import review, stale
 from thyma.shared.text.feedback import Verdict
 
+_SERVED_LISTS = ("most_used", "crossed", "crossed_people")
 MEMORY_LISTS = (
-    *("most_used", "crossed", "crossed_people", "never_used", "disputed", "stale"),
+    *(*_SERVED_LISTS, "never_used", "disputed", "stale"),
     *("not_recurred", "recurred", "helped", "irrelevant", "wrong"),
 )
 
@@ -134,8 +135,18 @@ class Report:
         """These lists, from `start` to the limit. One query loads the memories of them all."""
         keys = {name: list(self.memories(name).keys[start : self._limit]) for name in names}
         found = self._readable.in_bulk(set(chain(*keys.values())))
+        served = [
+            found[key] for name in _SERVED_LISTS for key in keys.get(name, []) if key in found
+        ]
+        reworded = reworded_since_served(self.period, served)
         return {
-            name: [self.memories(name).row(found[key]) for key in own if key in found]
+            name: [
+                self.memories(name).row(
+                    found[key], has_changed=name in _SERVED_LISTS and key in reworded
+                )
+                for key in own
+                if key in found
+            ]
             for name, own in keys.items()
         }
 

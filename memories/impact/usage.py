@@ -1,5 +1,6 @@
 """Which memories were served to whom, and which never were."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
@@ -7,7 +8,7 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from memories.access import from_other_scopes, hidden, listed
 from memories.impact.lists import MemoryList
 from memories.impact.period import Period
-from memories.models import Memory, Serving
+from memories.models import Memory, Revision, Serving
 from memories.models.serving import ServedFrom
 from memories.seeding import seeding
 from projects.sql import rows
@@ -83,6 +84,24 @@ def _memory_list(
     times = {key: times for key, times, _ in first}
     readers = {key: readers for key, _, readers in first if with_readers}
     return MemoryList(list(times), times, readers, full_count=count)
+
+
+def reworded_since_served(period: Period, memories: Iterable[Memory]) -> set[int]:
+    """The keys of those that were served in the period with another text than they have now."""
+    edited = {each.pk: each for each in memories if each.version > 1}
+    servings = Serving.objects.filter(
+        memory=OuterRef("memory"),
+        version=OuterRef("version"),
+        project=period.actor.project,
+        served_at__gte=period.since,
+    )
+    served = Revision.objects.filter(
+        Exists(period.of_reader(servings)),
+        memory__in=list(edited),
+        version__lt=F("memory__version"),
+    )
+    texts = served.values_list("memory", "state__content_hash")
+    return {key for key, content_hash in texts if content_hash != edited[key].content_hash}
 
 
 def never_used(period: Period) -> QuerySet[Memory]:

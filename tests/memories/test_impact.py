@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from memories.models import BriefingLog, Serving
+from memories.models import BriefingLog, Change, Serving
 from projects.models import Project
 from tests.support.clients import ok, refusal
 from tests.support.reporting import capture, correct, fail, key, report
@@ -140,6 +140,17 @@ def test_feedback_counts_once_for_twins_and_not_after_an_undo(api):
     assert ids(found, "helped") == [fact["id"]]
     assert fact["id"] in ids(found, "disputed")
     assert read(api, agent="a")["feedback"] == {"helped": 1, "irrelevant": 0, "wrong": 0}
+
+
+def test_feedback_that_is_said_again_counts_once_a_day(api):
+    path = f"memories/{api.learn('billing', TERMS)['id']}/feedback"
+    for agent in [None, None, None, "support", "support"]:
+        ok(api.post(path, json={"verdict": "helped", "agent": agent}))
+    assert read(api)["feedback"]["helped"] == 2
+    changes = Change.objects.filter(revisions__memory__public_id=path.split("/")[1])
+    changes.update(created_at=F("created_at") - timedelta(days=1))
+    ok(api.post(path, json={"verdict": "helped"}))
+    assert read(api)["feedback"]["helped"] == 3
 
 
 def test_a_failure_did_not_recur_only_if_it_was_solved_and_has_not_failed_since(api):

@@ -98,4 +98,5 @@ def _memories(title: str, found: Json) -> str:
 def _use(memory: Json) -> str:
     readers = listed(memory["readers"], 2) if memory["readers"] else ""
     path = " → ".join(filter(None, [memory["agent"], readers]))
-    return f"{path}, {counted(memory['times'], 'time')}" if memory["times"] else path
+    times = counted(memory["times"], "time") if memory["times"] else ""
+    return ", ".join(filter(None, [path, times, "changed since" if memory["changed"] else ""]))

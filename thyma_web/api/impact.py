@@ -29,6 +29,7 @@ class ListedMemoryOut(BaseModel):
     agent: str = Field(description="Who saved it, or the included project that it comes from")
     times: int = Field(description="How often it was served or rated, if the list counts that")
     readers: list[str] = Field(description="The agents that it crossed to")
+    changed: bool = Field(description="Whether it was served with an earlier text")
 
 
 class MemoryListOut(BaseModel):
@@ -92,6 +93,7 @@ def _list_out(actor: Actor, memories: MemoryList, first: list[Listed]) -> Memory
             agent=origin_of(actor, row.memory) or row.memory.agent.name,
             times=row.times,
             readers=row.readers,
+            changed=row.has_changed,
         )
         for row in first
     ]

@@ -62,6 +62,25 @@ def test_a_long_list_goes_on_in_order_and_ends_at_its_last_page(api, web):
     assert listed(99) == listed(0) == listed(2)
 
 
+def test_a_lesson_that_was_served_with_an_earlier_text_is_marked(api, web, cli):
+    reworded, tagged = api.learn("billing", TERMS), api.learn("billing", "Acme pays by wire")
+    api.context("support", "check Acme Corp payment terms, and how Acme pays")
+    api.edit(reworded, text="Acme Corp payment terms are Net-45")
+    api.edit(tagged, tags=["finance"])
+    api.context("billing", "check Acme Corp payment terms")
+
+    def marked(path):
+        return {
+            words(row.select_one(".memory-text")): "changed since" in words(row)
+            for row in web.page(path).select(".memory")
+        }
+
+    now = "Acme Corp payment terms are Net-45"
+    assert marked("impact/crossed") == {now: True, "Acme pays by wire": False}
+    assert marked("agents/billing/impact/most_used")[now] is False
+    assert "billing → support, 1 time, changed since" in cli("report")
+
+
 def test_the_demo_happened_in_order(api):
     demo = Project.objects.get(public_id=ok(api.post("/demo"))["id"])
     servings = Serving.objects.filter(project=demo)
