@@ -83,8 +83,11 @@ def main() -> int:
     report = Report()
     with running_stack(arguments.home) as stack:
         project = filled_project(stack, source_texts(arguments.data), arguments.size)
-        stack.home.shell(_FILL_LOG.format(root=str(Path(__file__).parents[1]), **vars(arguments)))
         agents = stack.get(f"{project}/agents")["agents"]
+        # The log needs a session of each agent, and loading in batches starts none.
+        for agent in agents:
+            stack.post(f"{project}/context", agent=agent["name"], task=_TASK)
+        stack.home.shell(_FILL_LOG.format(root=str(Path(__file__).parents[1]), **vars(arguments)))
         busiest = max(agents, key=lambda agent: sum(agent["counts"].values()))["name"]
         link = stack.home.thyma("dashboard", "--project", stack.get(project)["id"])["url"]
         with httpx.Client(base_url=httpx.URL(link).join("/"), trust_env=False) as browser:
