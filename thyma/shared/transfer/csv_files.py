@@ -9,7 +9,13 @@ from itertools import chain, islice, repeat
 
 from thyma.shared.text.display import listed
 from thyma.shared.text.limits import REQUEST_BYTES
-from thyma.shared.transfer.columns import USUAL_NAMES, ColumnChoices, columns_among, holds_text
+from thyma.shared.transfer.columns import (
+    SECONDARY_TEXT_NAMES,
+    USUAL_NAMES,
+    ColumnChoices,
+    columns_among,
+    holds_text,
+)
 from thyma.shared.transfer.fields import type_named
 from thyma.shared.transfer.records import BadFile, BadRecord, Items, Problem, Remark
 from thyma.shared.transfer.rows import RowReader
@@ -73,7 +79,8 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _is_data(cells: list[str], above: list[list[str]], below: list[list[str]]) -> bool:
     """Whether this is a data row: `fact` or `memory` can name a column, or be a row's label."""
-    name = columns_among(cells).get("text", "")
+    columns = columns_among(cells)
+    name = columns.get("text", "")
     continues_table = any(len(row) == len(cells) and all(row) for row in above)
     if len(cells) < 2 or not name or not (type_named(name) or continues_table):
         return False
@@ -81,6 +88,9 @@ def _is_data(cells: list[str], above: list[list[str]], below: list[list[str]]) -
     values = [row[column] for row in below if any(row[column : column + 1])]
     if not above and not values and any(map(any, below)):
         return False  # The header of a column that nobody filled in.
+    # One-word values are common under a real header too, above all in a column of comments.
+    if len(columns) > 1 or (name.casefold() in SECONDARY_TEXT_NAMES and not continues_table):
+        return bool(type_named(name)) and all(map(type_named, values))
     labels = [value for value in values if type_named(value) or _ONE_WORD.fullmatch(value)]
     return not values or 2 * len(labels) > len(values)
 

@@ -285,6 +285,23 @@ def test_a_header_is_found_below_a_row_of_the_same_width(name, written):
     assert texts(read(table, "a.csv")) == written
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "when,then,note\nit times out,retry twice,urgent\nit is busy,wait a bit,todo\n",
+        "Exported,today,ops\nwhen,then,description\nit fails,retry,urgent\nit hangs,wait,todo\n",
+        "fact,agent\nPostgres,ops\nRedis,ops\n",
+    ],
+)
+def test_a_header_is_found_above_values_of_one_word(table):
+    assert len([each for each in read(table, "a.csv") if isinstance(each, Record)]) == 2
+
+
+def test_a_column_of_short_comments_leaves_its_header_to_choose_from():
+    with pytest.raises(BadFile, match="Lesson"):
+        read("Lesson,Note\nUse the test client here,important\nSend it as UTF-8,todo\n", "a.csv")
+
+
 def test_keywords_are_read_as_people_type_them_and_a_title_is_mentioned():
     remark, record = read("My list\ntext,type,pinned\nIt broke,Ｅpisode.,Yes.\n", "a.csv")
     assert "header is on line 2" in remark.message
