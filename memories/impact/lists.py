@@ -17,7 +17,7 @@ class Listed:
     times: int
     # The agents that it crossed to, the most often first.
     readers: list[str]
-    # Whether some of the servings that are counted were of an earlier text.
+    # Whether an earlier text of it was served in the period.
     has_changed: bool
 
 
